@@ -1,0 +1,1 @@
+"""What the compiled loops share. A module that imports `cython` is compiled; none runs uncompiled."""

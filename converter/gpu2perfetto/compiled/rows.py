@@ -1,0 +1,90 @@
+"""A table of integers that grows without the GIL, for loops whose output has no known size."""
+
+import cython
+import numpy as np
+from cython.cimports.gpu2perfetto.compiled.types import I64Grid, Row, i64
+from cython.cimports.libc.stdlib import free, realloc
+from cython.cimports.libc.string import memcpy, memmove, memset
+from numpy.typing import NDArray
+
+CELL_BYTES = cython.declare(i64, 8)
+ADDED_CELLS = cython.declare(i64, 4)  # `add` always writes this many, so every table has as many spare
+
+
+@cython.final
+@cython.cclass
+class Rows:
+    """Rows of 64-bit integers. A `Row` points into the table, and is valid until the table next grows."""
+
+    data: Row
+    count: i64
+    capacity: i64
+    width: i64
+    names: list[str]
+
+    def __init__(self, names: str) -> None:
+        self.names = names.split()
+        self.width = len(self.names)
+
+    def __dealloc__(self) -> None:
+        free(self.data)
+
+    def reserve(self, count: i64) -> int:
+        if count > self.capacity:
+            capacity: i64 = max(count, 2 * self.capacity, 16)
+            grown: Row = cython.cast(Row, realloc(self.data, (capacity * self.width + ADDED_CELLS) * CELL_BYTES))
+            if not grown:
+                raise MemoryError
+            self.data, self.capacity = grown, capacity
+        return 0
+
+    def add(self, a: i64, b: i64 = 0, c: i64 = 0, d: i64 = 0) -> int:
+        """Append a row to a table of at most four columns."""
+        self.reserve(self.count + 1)
+        row: Row = self.data + self.count * self.width
+        row[0], row[1], row[2], row[3] = a, b, c, d
+        self.count += 1
+        return 0
+
+    def new(self) -> Row:
+        """Append a row of zeros."""
+        self.reserve(self.count + 1)
+        row: Row = self.data + self.count * self.width
+        memset(row, 0, self.width * CELL_BYTES)
+        self.count += 1
+        return row
+
+    def at(self, index: i64) -> Row:
+        if not 0 <= index < self.count:
+            raise IndexError("no such row")
+        return self.data + index * self.width
+
+    def last(self) -> Row:
+        return self.at(self.count - 1)
+
+    def remove(self, index: i64) -> int:
+        row: Row = self.at(index)
+        self.count -= 1
+        memmove(row, row + self.width, (self.count - index) * self.width * CELL_BYTES)
+        return 0
+
+    def extend(self, other: "Rows") -> int:
+        """Append the rows of a table of the same width."""
+        if other.count:
+            self.reserve(self.count + other.count)
+            memcpy(self.data + self.count * self.width, other.data, other.count * self.width * CELL_BYTES)
+            self.count += other.count
+        return 0
+
+    def drain(self) -> dict[str, NDArray[np.int64]]:
+        """Empty the table into one array for each column."""
+        result = np.empty((self.width, self.count), np.int64)
+        columns: I64Grid = result
+        row: i64
+        column: i64
+        with cython.nogil:
+            for row in range(self.count):
+                for column in range(self.width):
+                    columns[column, row] = self.data[row * self.width + column]
+        self.count = 0
+        return dict(zip(self.names, result, strict=True))

@@ -1,0 +1,34 @@
+"""A file that takes the place of the output only once it is whole."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from gpu2perfetto.errors import Gpu2PerfettoError
+
+
+def refuse_to_overwrite(output: Path, inputs: Iterable[Path]) -> None:
+    if output.is_dir():
+        raise Gpu2PerfettoError(f"{output}: is a folder; give the name of a file to write")
+    if output.exists() and any(output.samefile(path) for path in inputs):
+        raise Gpu2PerfettoError(f"{output}: is one of the inputs, and will not be overwritten; choose another with -o")
+
+
+@contextmanager
+def replacing(output: Path) -> Iterator[BinaryIO]:
+    target = Path(os.path.realpath(output))
+    if target.exists() and not target.is_file():
+        raise Gpu2PerfettoError(f"{output}: is not a regular file, so a trace cannot take its place")
+    unfinished = target.with_name(f".gpu2perfetto-{secrets.token_hex(6)}.part")
+    try:
+        with unfinished.open("xb") as file:
+            yield file
+        unfinished.replace(target)
+    except OSError as error:
+        raise Gpu2PerfettoError(f"{output}: cannot be written: {error.strerror}") from None
+    finally:
+        if os.path.lexists(unfinished):
+            unfinished.unlink()

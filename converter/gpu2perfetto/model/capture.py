@@ -1,0 +1,68 @@
+"""A thread trace of one GPU, outlined up front and read one SE at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from gpu2perfetto.model.code import Code
+from gpu2perfetto.model.dispatches import Dispatch, Gpu
+from gpu2perfetto.model.engine import Engine, Waves
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.table import Flags, Ints
+
+# Says which waves are wanted, so that a reader need not read the instructions of the others.
+WaveFilter: TypeAlias = Callable[[Waves], Flags]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str  # demangled
+    symbol: str
+
+
+UNKNOWN_KERNEL = Kernel("unknown kernel", "")
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What must be known of every SE before the first can be drawn."""
+
+    se: int
+    first_wave: int | None  # the first start that was seen
+    earliest: int  # begin of the first wave, started or not
+    latest: int  # end of the last
+    launch: int | None
+    realtime: Ints  # rows of (cycle, realtime tick)
+    places: Ints  # those that held a wave
+
+
+@dataclass(frozen=True)
+class Contents:
+    code: Code
+    engine: Callable[[int, WaveFilter], Engine]  # by SE number; any thread may call it
+    problems: list[Problem] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """One start-to-stop trace on one GPU. `file` is the one that stands for it in messages."""
+
+    run: str
+    agent: int | None
+    dispatch: int | None
+    file: str
+    form: str  # raw or decoded
+    generation: int
+    gpu: Gpu
+    kernels: list[Kernel]
+    outlines: list[Outline]
+    contents: Callable[[], Contents]
+    counter_names: list[str] = field(default_factory=list)
+    realtime_hz: int = 0  # 0 if unknown
+    resources: dict[str, int] = field(default_factory=dict)  # vgprs, sgprs, lds_bytes, workgroup_size, grid_size
+    host: Dispatch | None = None
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def kernel(self) -> str:
+        return ", ".join(dict.fromkeys(k.name for k in self.kernels if k != UNKNOWN_KERNEL)) or UNKNOWN_KERNEL.name

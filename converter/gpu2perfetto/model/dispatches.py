@@ -1,0 +1,43 @@
+"""GPUs and kernel dispatches as the host saw them."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """`name` is the chip, as in gfx942, or else its generation. A number that is not known is 0."""
+
+    name: str
+    product: str = ""
+    max_clock_mhz: int = 0
+    max_waves_per_simd: int = 0
+    lds_bytes: int = 0  # for each CU
+    wave_size: int = 0
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """One kernel launch, in host nanoseconds on boottime.
+
+    `node` is the GPU's number in its run. `resources` has those of vgprs (accumulation registers included), sgprs,
+    lds_bytes, scratch_bytes, workgroup_size and grid_size (both in work-items) that are known.
+    """
+
+    id: int
+    kernel: str
+    start_ns: int
+    end_ns: int
+    node: int
+    queue: int
+    resources: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class KernelTrace:
+    """All dispatches of one run. `incidental` says that it was only found lying beside a capture."""
+
+    run: str
+    file: str
+    gpus: dict[int, Gpu]  # by node
+    dispatches: list[Dispatch]
+    incidental: bool

@@ -1,0 +1,151 @@
+"""What one shader engine (SE) recorded. Every time is in cycles on that SE's own axis."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from gpu2perfetto.model.markers import Markers
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.table import Flags, Ints, Table
+
+Category = IntEnum("Category", "NONE SMEM SALU VMEM FLAT LDS VALU JUMP NEXT IMMED CONTEXT MESSAGE BVH", start=0)
+State = IntEnum("State", "EMPTY IDLE EXEC WAIT STALL", start=0)
+
+CUS = 256
+SIMDS = 4
+SLOTS = 32
+CUS_PER_ARRAY = 128  # from gfx10, `cu` is 128 x shader array + workgroup processor
+
+
+def place_of(cu: Ints, simd: Ints, slot: Ints) -> Ints:
+    """One number for a wave slot of an SE. Places sort by CU, then SIMD, then slot."""
+    place: Ints = (cu * SIMDS + simd) * SLOTS + slot
+    return place
+
+
+def cu_name(generation: int, cu: int) -> str:
+    if generation < 10:
+        return f"CU {cu}"
+    array, processor = divmod(cu, CUS_PER_ARRAY)
+    return f"SA {array} WGP {processor}"
+
+
+@dataclass(frozen=True)
+class Waves(Table):
+    """Every wave of the SE, in order of place and then of begin. A context save ends a row, a restore begins one."""
+
+    place: Ints
+    begin: Ints
+    end: Ints
+    kernel: Ints  # position in Capture.kernels
+    started: Flags  # False if the wave was already running when the trace began, or its start was lost
+    finished: Flags  # False if its end was not seen; `end` is then the last time seen on the SE
+    resumes: Ints  # the row of the saved wave that this one continues, NOT_RESUMED or SAVE_UNSEEN
+
+    @property
+    def cu(self) -> Ints:
+        return self.place // (SIMDS * SLOTS)
+
+    @property
+    def simd(self) -> Ints:
+        return self.place // SLOTS % SIMDS
+
+    @property
+    def slot(self) -> Ints:
+        return self.place % SLOTS
+
+
+NOT_RESUMED = -1
+SAVE_UNSEEN = -2
+
+
+@dataclass(frozen=True)
+class Instructions(Table):
+    """Executed instructions, in order of wave and then of execution."""
+
+    wave: Ints  # int32: row of Waves
+    time: Ints  # int64: first attempt to issue
+    category: Ints  # uint8
+    stall: Ints  # int32: cycles until it issued
+    duration: Ints  # int32, the stall included
+    row: Ints  # int32: row of Code, or UNPLACED
+
+    @classmethod
+    def of(cls, wave: Ints, time: Ints, category: Ints, stall: Ints, duration: Ints, row: Ints) -> "Instructions":
+        """With the columns narrowed to the widths that the compiled loops take."""
+        wave, stall, duration, row = (np.ascontiguousarray(c, np.int32) for c in (wave, stall, duration, row))
+        time, category = np.ascontiguousarray(time, np.int64), np.ascontiguousarray(category, np.uint8)
+        return cls(wave, time, category, stall, duration, row)
+
+    @classmethod
+    def empty(cls) -> "Instructions":
+        return cls.of(*[np.empty(0)] * 6)
+
+
+@dataclass(frozen=True)
+class States(Table):
+    """State spans longer than 0, in order of wave and then of the wave's timeline."""
+
+    wave: Ints
+    time: Ints
+    duration: Ints
+    state: Ints
+
+    @classmethod
+    def from_timelines(cls, wave: Ints, state: Ints, duration: Ints, begins: Ints) -> "States":
+        """From AMD's timelines, whose spans run back to back from the begin of their wave. `wave` is sorted."""
+        before = np.cumsum(duration, dtype=np.int64) - duration
+        first = np.searchsorted(wave, np.arange(len(begins), dtype=wave.dtype))
+        origins = begins - np.append(before, 0)[first]
+        spans = cls(wave.astype(np.int32), before + origins[wave], duration, state.astype(np.uint8))
+        return spans.take((duration > 0) & (state != State.EMPTY))
+
+
+@dataclass(frozen=True)
+class Counters(Table):
+    """Hardware counter samples. A value counts the interval that ends at `time`."""
+
+    cu: Ints
+    index: Ints  # 4 x bank + column
+    time: Ints
+    value: Ints
+
+
+@dataclass(frozen=True)
+class OtherSimd(Table):
+    """Memory instructions of the SIMD that shares its memory path with the traced one (gfx11 and later)."""
+
+    cu: Ints
+    time: Ints
+    duration: Ints
+    category: Ints
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened to the whole SE, such as a launch or a cache flush."""
+
+    time: int
+    name: str
+    facts: dict[str, int | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Engine:
+    """`markers` decodes a few waves at a time, so that tens of millions of them are never held at once.
+
+    `traced_cus` are those whose instructions were traced, even if no instruction is at hand.
+    """
+
+    se: int
+    waves: Waves
+    instructions: Instructions
+    states: States
+    counters: Counters
+    other_simd: OtherSimd
+    traced_cus: frozenset[int]
+    events: list[Event]
+    problems: list[Problem]
+    markers: Callable[[], Iterator[Markers]]

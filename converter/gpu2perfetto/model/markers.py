@@ -1,0 +1,51 @@
+"""Named markers, and shaderdata words that have no name."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.table import Flags, Ints, Table
+
+NO_VALUE = -1
+
+
+class MarkerKind(IntEnum):
+    SCOPE = 0
+    POINT = 1
+    WORD = 2  # raw shaderdata
+
+
+@dataclass(frozen=True)
+class MarkerName:
+    name: str
+    kind: MarkerKind
+    location: str = ""
+
+
+@dataclass(frozen=True)
+class MarkerRows(Table):
+    """In order of wave, and within a wave in the order of entry, so a scope comes before what it holds."""
+
+    wave: Ints
+    name: Ints  # position in Markers.names
+    begin: Ints
+    end: Ints
+    depth: Ints
+    value: Ints  # or NO_VALUE
+    finished: Flags  # False for a scope that never closed, or a point whose payload was cut off
+
+
+@dataclass(frozen=True)
+class Markers:
+    """All the markers of some waves.
+
+    `facts` has further columns for the `described` rows, which are address traces: a fact of NO_VALUE is unknown.
+    `lane_addresses` has a text for each of those rows, if the user asked for it.
+    """
+
+    names: list[MarkerName]
+    rows: MarkerRows
+    described: Ints
+    facts: dict[str, Ints] = field(default_factory=dict)
+    lane_addresses: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)

@@ -1,0 +1,186 @@
+"""The options of the commands, checked once. The keywords of the Python functions are the flags' names."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gpu2perfetto.errors import UsageError
+
+DEFAULT_MAX_SLICES = 5_000_000
+TRACK_KINDS = ("instructions", "states", "markers", "occupancy", "counters", "waits", "loops", "pipes", "hidden")
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A choice such as `0,4-7`. With no ranges, everything is chosen."""
+
+    ranges: tuple[range, ...] = ()
+
+    def __contains__(self, number: int | None) -> bool:
+        return not self.ranges or (number is not None and any(number in span for span in self.ranges))
+
+    def __bool__(self) -> bool:
+        return bool(self.ranges)
+
+    def __str__(self) -> str:
+        return ",".join(f"{r.start}-{r.stop - 1}" if r.stop - r.start > 1 else str(r.start) for r in self.ranges)
+
+
+@dataclass(frozen=True)
+class CodeObjectOption:
+    path: Path
+    address: int | None
+
+
+@dataclass(frozen=True)
+class Options:
+    from_: str | None = None
+    code_object: tuple[CodeObjectOption, ...] = ()
+    objdump: str | None = None
+    marker_names: Path | None = None
+    numeric_markers: bool = False
+    lane_addresses: bool = False
+    time: str | None = None
+    tracks: frozenset[str] = frozenset(TRACK_KINDS)
+    dispatch: Numbers = Numbers()
+    se: Numbers = Numbers()
+    cu: Numbers = Numbers()
+    simd: Numbers = Numbers()
+    kernel: re.Pattern[str] | None = None
+    range: tuple[int | None, int | None] | None = None
+    jobs: int = field(default_factory=lambda: _cores())
+    max_size: int | None = None
+    max_slices: int | None = None
+    all: bool = False
+    redact: bool = False
+    strict: bool = False
+    given: tuple[tuple[str, object], ...] = ()  # as the user wrote them, for the trace to state
+
+    @classmethod
+    def parse(cls, keywords: dict[str, Any]) -> "Options":
+        given = {name: value for name, value in keywords.items() if value not in (None, ()) and value is not False}
+        parsed = {}
+        for name, value in given.items():
+            if name not in _PARSERS:
+                raise UsageError(f"there is no option {name!r}; there are {', '.join(_PARSERS)}")
+            try:
+                parsed[name] = _PARSERS[name](value)
+            except (ValueError, TypeError, re.error) as error:
+                raise UsageError(f"{flag_of(name)} {value}: {error}") from None
+        if "all" in parsed and {"max_size", "max_slices"} & parsed.keys():
+            raise UsageError("--all lifts the budgets, so it cannot go with --max-size or --max-slices")
+        return cls(**parsed, given=tuple(sorted(given.items())))
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _items(value: object) -> list[str]:
+    parts = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return [item.strip() for part in parts for item in str(part).split(",")]
+
+
+def _several(value: Any) -> list[str]:
+    return [os.fspath(part) for part in ([value] if isinstance(value, str | os.PathLike) else value)]
+
+
+def _choice(*allowed: str) -> Callable[[object], object]:
+    def check(value: object) -> object:
+        if value not in allowed:
+            raise ValueError(f"expected {' or '.join(allowed)}")
+        return value
+
+    return check
+
+
+def _numbers(value: object) -> Numbers:
+    spans = []
+    for item in _items(value):
+        found = re.fullmatch(r"(\d+)(?:-(\d+))?", item)
+        if not found or int(found[2] or found[1]) < int(found[1]):
+            raise ValueError("expected numbers and rising ranges, as in 0,4-7")
+        spans.append(range(int(found[1]), int(found[2] or found[1]) + 1))
+    return Numbers(tuple(spans))
+
+
+def _cycles(value: Any) -> tuple[int | None, int | None]:
+    ends = value.split(":") if isinstance(value, str) else list(value)
+    if len(ends) != 2 or not all(end in ("", None) or re.fullmatch(r"\d[\d_]{0,17}", str(end)) for end in ends):
+        raise ValueError("expected BEGIN:END in whole cycles; either may be left out")
+    begin, end = (None if end in ("", None) else int(end) for end in ends)
+    if end is not None and end <= (begin or 0):
+        raise ValueError("the end must be after the begin")
+    return begin, end
+
+
+def _amount(value: object) -> int:
+    found = re.fullmatch(r"(\d[\d_]*(?:\.\d+)?) ?([kmg]i?|)b?", str(value).lower())
+    amount = round(float(found[1]) * _UNITS[found[2]]) if found else 0
+    if amount < 1:
+        raise ValueError("expected an amount above 0, as in 500k, 25MB or 1.5GiB")
+    return amount
+
+
+def _jobs(value: Any) -> int:
+    if int(value) < 1:
+        raise ValueError("expected 1 or more")
+    return int(value)
+
+
+def _tracks(value: object) -> frozenset[str]:
+    """Names choose those kinds alone; `-name` takes one away from the default."""
+    items = _items(value)
+    chosen = set(TRACK_KINDS if items and items[0].startswith("-") else ())
+    for item in items:
+        kind = item.removeprefix("-")
+        if kind not in (*TRACK_KINDS, "waves", "all"):
+            raise ValueError(f"expected some of waves, {', '.join(TRACK_KINDS)}, all")
+        kinds = set(TRACK_KINDS) if kind == "all" else {kind}
+        chosen = chosen - kinds if item.startswith("-") else chosen | kinds
+    return frozenset(chosen)
+
+
+def _code_objects(value: object) -> tuple[CodeObjectOption, ...]:
+    result = []
+    for item in _several(value):
+        path, _, address = item.rpartition("@")
+        if not path or os.path.exists(item):
+            result.append(CodeObjectOption(Path(item), None))
+        elif re.fullmatch(r"0[xX][0-9a-fA-F]{1,15}|[1-9]\d{0,17}|0", address):
+            result.append(CodeObjectOption(Path(path), int(address, 0)))
+        else:
+            raise ValueError("expected FILE or FILE@ADDRESS, as in kernel.hsaco@0x7f2a10000000")
+    return tuple(result)
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "from_": _choice("decoded", "raw"),
+    "code_object": _code_objects,
+    "objdump": os.fspath,
+    "marker_names": Path,
+    "numeric_markers": bool,
+    "lane_addresses": bool,
+    "time": _choice("cycles", "ns"),
+    "tracks": _tracks,
+    "dispatch": _numbers,
+    "se": _numbers,
+    "cu": _numbers,
+    "simd": _numbers,
+    "kernel": re.compile,
+    "range": _cycles,
+    "jobs": _jobs,
+    "max_size": _amount,
+    "max_slices": _amount,
+    "all": bool,
+    "redact": bool,
+    "strict": bool,
+}

@@ -1,0 +1,40 @@
+"""Threads that give their results in order, so that the output does not depend on how many there are."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self, TypeVar
+
+T = TypeVar("T")
+
+
+class Workers:
+    """With one job, everything runs on the calling thread."""
+
+    def __init__(self, jobs: int) -> None:
+        self.jobs = jobs
+        self._pool = ThreadPoolExecutor(jobs) if jobs > 1 else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def start(self, task: Callable[[], T]) -> Future[T]:
+        if self._pool:
+            return self._pool.submit(task)
+        done: Future[T] = Future()
+        done.set_result(task())
+        return done
+
+    def results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+        """Runs only as far ahead of the consumer as keeps the threads busy, which bounds the memory."""
+        running: deque[Future[T]] = deque()
+        for task in tasks:
+            running.append(self.start(task))
+            if len(running) >= self.jobs:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

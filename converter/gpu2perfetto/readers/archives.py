@@ -1,0 +1,108 @@
+"""Unpacks zip and tar archives into a scratch folder, within `limits`."""
+
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import IO, TypeAlias
+
+from gpu2perfetto import limits
+from gpu2perfetto.errors import Gpu2PerfettoError, LimitError
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.text import printable
+
+ARCHIVE_NAME = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.\w+)$", re.IGNORECASE)
+BLOCK_BYTES = 1 << 20
+DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
+
+Member: TypeAlias = tuple[str, int, Callable[[], IO[bytes] | None] | None]  # name, size, opener of a regular file
+
+
+def is_archive(path: Path, by_content: bool) -> bool:
+    """Inside a folder only the name counts, since many files that are not captures are zip archives."""
+    if ARCHIVE_NAME.search(path.name):
+        return True
+    try:
+        return by_content and (_is_zip(path) or _is_tar(path))
+    except DAMAGE:
+        return False
+
+
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(2) == b"PK"
+
+
+def _is_tar(path: Path) -> bool:
+    with tarfile.open(path) as archive:
+        return archive.next() is not None
+
+
+def _members(path: Path) -> Iterator[Member]:
+    if _is_zip(path):
+        with zipfile.ZipFile(path) as packed:
+            yield from (
+                (e.filename, e.file_size, None if e.is_dir() else partial(packed.open, e)) for e in packed.filelist
+            )
+    else:
+        with tarfile.open(path) as tar:
+            yield from ((e.name, e.size, partial(tar.extractfile, e) if e.isreg() or e.islnk() else None) for e in tar)
+
+
+class Unpacker:
+    """Only regular files are unpacked, so no link leads out of the scratch folder."""
+
+    def __init__(self, scratch: Path) -> None:
+        self.problems: list[Problem] = []
+        self._scratch = scratch
+        self._archives = self._members = self._bytes = self._packed_bytes = 0
+
+    def unpack(self, path: Path, name: str, depth: int) -> Path:
+        """The folder that now holds the archive's files; of a damaged archive, those before the damage."""
+        if depth >= limits.ARCHIVE_DEPTH:
+            raise LimitError(f"{name}: archives are nested past the limit of {limits.ARCHIVE_DEPTH}; unpack it first")
+        self._archives += 1
+        self._packed_bytes += 0 if depth else path.stat().st_size
+        folder = self._scratch / str(self._archives)
+        folder.mkdir()
+        try:
+            for member, size, opener in _members(path):
+                self._members += 1
+                self._check_limits(name, size)
+                if opener and (target := self._target(folder, member, name)) and (stream := opener()):
+                    self._copy(stream, target, name)
+        except DAMAGE as error:
+            cause = f"the archive is damaged, cut short or of an unknown kind ({printable(str(error).splitlines()[0])})"
+            self.problems.append(Problem("damaged_archive", cause, name, partial=True))
+        return folder
+
+    def _check_limits(self, name: str, coming_bytes: int) -> None:
+        room = min(limits.UNPACKED_BYTES, max(limits.UNPACKED_FREELY, self._packed_bytes * limits.UNPACKED_RATIO))
+        if self._members > limits.ARCHIVE_MEMBERS:
+            raise LimitError(f"{name}: holds more than the limit of {limits.ARCHIVE_MEMBERS:,} members")
+        if self._bytes + coming_bytes > room:
+            raise LimitError(f"{name}: unpacks to more than the limit of {room:,} bytes; unpack it yourself")
+
+    def _target(self, folder: Path, member: str, name: str) -> Path | None:
+        inside = PurePosixPath(member.replace("\\", "/"))
+        if inside.is_absolute() or PureWindowsPath(member).drive or ".." in inside.parts or not inside.parts:
+            cause = f"the member {printable(member)!r} points outside the archive, and was left out"
+            self.problems.append(Problem("unsafe_name", cause, name, partial=True))
+            return None
+        return folder / inside
+
+    def _copy(self, stream: IO[bytes], target: Path, name: str) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with stream, target.open("wb", buffering=0) as copy:
+            while block := stream.read(BLOCK_BYTES):
+                self._bytes += len(block)
+                self._check_limits(name, 0)
+                try:
+                    copy.write(block)
+                except OSError as error:
+                    cause = f"cannot be unpacked into {self._scratch.parent}: {error.strerror}; set TMPDIR"
+                    raise Gpu2PerfettoError(f"{name}: {cause}") from None

@@ -1,0 +1,1 @@
+from gpu2perfetto.compiled.rows import Rows as Rows
