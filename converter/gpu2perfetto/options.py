@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,9 @@ class Options:
     marker_names: Path | None = None
     numeric_markers: bool = False
     lane_addresses: bool = False
+    plugin: tuple[str, ...] = ()
+    sdk_payload: bool = False
+    offset: int | None = None  # ns
     time: str | None = None
     tracks: frozenset[str] = frozenset(TRACK_KINDS)
     dispatch: Numbers = Numbers()
@@ -56,6 +60,7 @@ class Options:
     max_size: int | None = None
     max_slices: int | None = None
     all: bool = False
+    each: bool = False
     redact: bool = False
     strict: bool = False
     given: tuple[tuple[str, object], ...] = ()  # as the user wrote them, for the trace to state
@@ -130,6 +135,13 @@ def _amount(value: object) -> int:
     return amount
 
 
+def _nanoseconds(value: object) -> int:
+    found = re.fullmatch(r"([-+]?\d{1,19}(?:\.\d+)?) ?(ns|us|ms|s|)", str(value))
+    if not found:
+        raise ValueError("expected a time in ns, us, ms or s, as in -250us")
+    return round(Decimal(found[1]) * {"": 1, "ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}[found[2]])
+
+
 def _jobs(value: Any) -> int:
     if int(value) < 1:
         raise ValueError("expected 1 or more")
@@ -169,6 +181,9 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "marker_names": Path,
     "numeric_markers": bool,
     "lane_addresses": bool,
+    "plugin": lambda value: tuple(_items(value)),
+    "sdk_payload": bool,
+    "offset": _nanoseconds,
     "time": _choice("cycles", "ns"),
     "tracks": _tracks,
     "dispatch": _numbers,
@@ -181,6 +196,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "max_size": _amount,
     "max_slices": _amount,
     "all": bool,
+    "each": bool,
     "redact": bool,
     "strict": bool,
 }

@@ -1,5 +1,7 @@
 """A table of integers that grows without the GIL, for loops whose output has no known size."""
 
+from __future__ import annotations
+
 import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.types import I64Grid, Row, i64
@@ -68,7 +70,7 @@ class Rows:
         memmove(row, row + self.width, (self.count - index) * self.width * CELL_BYTES)
         return 0
 
-    def extend(self, other: "Rows") -> int:
+    def extend(self, other: Rows) -> int:
         """Append the rows of a table of the same width."""
         if other.count:
             self.reserve(self.count + other.count)

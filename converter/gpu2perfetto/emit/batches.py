@@ -34,7 +34,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Flows:
-    """Row r has the flow ids `ids[bounds[r]:bounds[r + 1]]`. An id is negative where its flow ends, and is free again."""
+    """Row r has the flow ids `ids[bounds[r]:bounds[r + 1]]`. An id is negative where it ends and is free again."""
 
     bounds: Ints
     ids: Ints

@@ -118,6 +118,7 @@ class Encoder:
     @cython.cfunc
     @cython.nogil
     @cython.inline
+    @cython.exceptval(-1)
     def open(self, kind: u64, track: i64, time: i64, more_bytes: i64) -> Void:
         needed: i64 = PACKET_BYTES + self.rewind.shape[0] + self.note_kinds.shape[0] * NOTE_BYTES + more_bytes
         if self.written() + needed > self.buffer.shape[0] or more_bytes < 0:
@@ -147,6 +148,7 @@ class Encoder:
     @cython.cfunc
     @cython.nogil
     @cython.inline
+    @cython.exceptval(-1)
     def annotate(self, row: i64) -> Void:
         note: i64
         for note in range(self.note_kinds.shape[0]):
@@ -166,6 +168,7 @@ class Encoder:
     @cython.cfunc
     @cython.nogil
     @cython.inline
+    @cython.exceptval(-1)
     def end_down_to(self, depth: i64, ends: Rows, track: i64) -> Void:
         while ends.count > max(depth, 0):
             ends.count -= 1

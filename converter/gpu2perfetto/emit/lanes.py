@@ -34,6 +34,7 @@ class Lanes:
     @cython.cfunc
     @cython.nogil
     @cython.inline
+    @cython.exceptval(-1)
     def take(self, begin: i64, end: i64) -> i64:
         lane: i64 = 0
         while lane < self.ends.count and self.ends.data[lane] > begin:

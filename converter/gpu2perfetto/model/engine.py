@@ -50,7 +50,8 @@ class Waves(Table):
 
     @property
     def simd(self) -> Ints:
-        return self.place // SLOTS % SIMDS
+        simd: Ints = self.place // SLOTS % SIMDS
+        return simd
 
     @property
     def slot(self) -> Ints:

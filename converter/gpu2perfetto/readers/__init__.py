@@ -1,1 +1,54 @@
+"""Files to model. Nothing here knows Perfetto.
 
+Each package in READERS has two functions, and imports nothing heavy until the second is called:
+
+    recognise(files, options) -> list[File]      which of the files are its own
+    read(files, options, workers) -> Inputs      those files as model
+"""
+
+from collections.abc import Sequence
+from importlib import import_module
+
+from gpu2perfetto.errors import Gpu2PerfettoError, InputError
+from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.options import Options
+from gpu2perfetto.parallel import Workers
+from gpu2perfetto.readers.files import File
+
+READERS = ("amd", "smartperf", "intel", "timelines")
+MOST_REFUSALS_SHOWN = 5
+
+
+def read_inputs(
+    files: list[File], roots: Sequence[str], problems: list[Problem], options: Options, workers: Workers
+) -> Inputs:
+    """Read all that the readers recognise. `problems` were met on the way to the files."""
+    inputs = Inputs(problems=list(problems))
+    fruitful: set[str] = set()
+    for name in READERS:
+        reader = import_module(f"{__name__}.{name}")
+        if own := reader.recognise(files, options):
+            inputs.add(reader.read(own, options, workers))
+            fruitful.update(file.root for file in own)
+            taken = set(own)
+            files = [file for file in files if file not in taken]
+    unknown = {file.root: file for file in files if file.named}
+    for root in roots:
+        if root not in fruitful:
+            inputs.refusals.append(InputError(root, _why_not(unknown.get(root))))
+    if not inputs.usable:
+        causes = [*(p.message for p in inputs.problems if p.partial), *map(str, inputs.refusals)]
+        more = [f"and {len(causes) - MOST_REFUSALS_SHOWN} more"] if len(causes) > MOST_REFUSALS_SHOWN else []
+        raise Gpu2PerfettoError("\n".join(causes[:MOST_REFUSALS_SHOWN] + more) or f"{roots[0]}: {_why_not(None)}")
+    inputs.problems += [Problem("unusable_file", e.cause, e.file, partial=True) for e in inputs.refusals]
+    return inputs
+
+
+def _why_not(file: File | None) -> str:
+    known = (
+        "an AMD thread trace (.att, or a folder with filenames.json), SmartPerf data, Intel statistics or a timeline"
+    )
+    if file is None:
+        return f"holds nothing to convert; expected {known}"
+    return f"is not {known}" if file.head else "is empty"

@@ -1,0 +1,22 @@
+"""Tests go through the front door: build an input, convert it, and ask the real trace_processor."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.harness import Session
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def session(tmp_path):
+    with Session(tmp_path) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def shared_session(tmp_path_factory):
+    """For traces that all tests of a module ask about: an engine takes a second or two to start."""
+    with Session(tmp_path_factory.mktemp("shared")) as opened:
+        yield opened
