@@ -29,3 +29,12 @@ class Inputs:
     def in_real_time(self) -> bool:
         """Whether the user gave something that is in real time, which makes nanoseconds the default ruler."""
         return any(not trace.incidental for trace in self.kernel_traces)
+
+    @property
+    def start_ns(self) -> int | None:
+        """Where the SmartPerf captures and timelines begin on the trace's timeline."""
+        return None
+
+    @property
+    def merges_perfetto(self) -> bool:
+        return False
