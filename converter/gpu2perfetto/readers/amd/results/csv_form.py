@@ -22,7 +22,7 @@ _DELIMITERS = ",;\t"
 _LINES_BEFORE_HEADER = 10
 _LONGEST_CELL = 2**31 - 1  # the csv module's default is less than some kernels' names
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,19})(?:[.,]00?)?")
-_ROUNDED = re.compile(r"[0-9.,]+e\+?[0-9]+", re.IGNORECASE)
+_SCIENTIFIC = re.compile(r"([0-9])[.,]?([0-9]{0,17})e\+?([0-9]{1,2})", re.IGNORECASE)
 _AGENT = re.compile(r"(agent|gpu|)\s*([0-9]{1,18})", re.IGNORECASE)
 
 
@@ -47,8 +47,10 @@ class _Row:
         found = _WHOLE_NUMBER.fullmatch(text)
         if found and int(found[1]) < NUMBER_END:
             return int(found[1])
-        fault = "has been rounded by a spreadsheet" if _ROUNDED.fullmatch(text) else "is not a plain whole number"
-        raise self.error(column, fault)
+        found = _SCIENTIFIC.fullmatch(text)
+        if found and len(found[2]) == int(found[3]):  # every digit is there
+            return int(found[1] + found[2])
+        raise self.error(column, "has been rounded by a spreadsheet" if found else "is not a plain whole number")
 
     def optional_number(self, *columns: str) -> int | None:
         """From the first of the columns that has a value."""
