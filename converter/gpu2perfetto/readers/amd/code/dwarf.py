@@ -26,7 +26,8 @@ def source_lines(code_object: CodeObject, addresses: Sequence[int]) -> dict[int,
         for unit in dwarf.iter_CUs():
             lines.update(_Unit(dwarf, unit, wanted).lines())
     except Exception as error:  # pyelftools checks little, and fails on damaged input in whatever way Python does
-        raise code_object.file.error(f"has damaged debug information ({error or type(error).__name__})") from None
+        cause = str(error) or type(error).__name__
+        raise code_object.file.error(f"has damaged debug information ({cause})") from None
     return lines
 
 
