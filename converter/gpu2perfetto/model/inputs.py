@@ -4,8 +4,12 @@ from dataclasses import dataclass, field, fields
 
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.model.capture import Capture
+from gpu2perfetto.model.compilations import Compilation
 from gpu2perfetto.model.dispatches import KernelTrace
+from gpu2perfetto.model.placement import Placement, place
 from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.sdk import SdkCapture
+from gpu2perfetto.model.timelines import PerfettoTimeline, Timeline
 
 
 @dataclass
@@ -14,6 +18,9 @@ class Inputs:
 
     captures: list[Capture] = field(default_factory=list)
     kernel_traces: list[KernelTrace] = field(default_factory=list)
+    sdk_captures: list[SdkCapture] = field(default_factory=list)
+    compilations: list[Compilation] = field(default_factory=list)
+    timelines: list[Timeline] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     refusals: list[InputError] = field(default_factory=list)
 
@@ -23,18 +30,22 @@ class Inputs:
 
     @property
     def usable(self) -> bool:
-        return bool(self.captures or self.kernel_traces)
+        return bool(self.captures or self.kernel_traces or self.sdk_captures or self.compilations or self.timelines)
 
     @property
     def in_real_time(self) -> bool:
         """Whether the user gave something that is in real time, which makes nanoseconds the default ruler."""
-        return any(not trace.incidental for trace in self.kernel_traces)
+        return bool(self.sdk_captures or self.timelines) or any(not trace.incidental for trace in self.kernel_traces)
+
+    @property
+    def placement(self) -> Placement:
+        return place(self.timelines, self.sdk_captures, bool(self.kernel_traces), bool(self.captures))
 
     @property
     def start_ns(self) -> int | None:
         """Where the SmartPerf captures and timelines begin on the trace's timeline."""
-        return None
+        return self.placement.start_ns
 
     @property
     def merges_perfetto(self) -> bool:
-        return False
+        return any(isinstance(timeline, PerfettoTimeline) for timeline in self.timelines)

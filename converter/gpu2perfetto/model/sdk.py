@@ -1,0 +1,74 @@
+"""SmartPerf captures. Times are boottime in ns, unless the capture has no clock snapshot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu2perfetto.model.table import Ints, Table
+
+
+@dataclass(frozen=True)
+class CounterSamples(Table):
+    """In order of id and time. `id` is 32 bits wide, and `ts` 64."""
+
+    id: Ints
+    ts: Ints
+    value: Ints
+
+
+@dataclass(frozen=True)
+class SdkSlices(Table):
+    """In order of id and begin. `id` names a track, and `caption` is a position in the plugin's `captions`."""
+
+    id: Ints
+    begin: Ints
+    end: Ints
+    value: NDArray[np.float64]
+    caption: Ints
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """One SDK plugin's data. `counters` and `slice_tracks` name every id that is declared or used, in order of id.
+
+    A caption is a slice's start and end as the plugin would display them. The first is the empty one.
+    """
+
+    name: str
+    counters: dict[int, str]
+    slice_tracks: dict[int, str]
+    samples: CounterSamples
+    slices: SdkSlices
+    captions: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """The GPU's load, frequency or memory, as a system plugin saw it. In order of time."""
+
+    name: str
+    unit: str
+    plugin: str
+    ts: Ints
+    value: Ints
+
+
+@dataclass(frozen=True)
+class SdkCapture:
+    """One file, or the parts of a split one. `held` counts the messages of every plugin, read or not.
+
+    `boot_ns` is the realtime at which boottime was 0, if the capture says.
+    """
+
+    files: list[str]
+    plugins: list[Plugin]
+    gauges: list[Gauge]
+    held: dict[str, int]
+    boot_ns: int | None
+
+    @property
+    def start_ns(self) -> int | None:
+        columns = [column for plugin in self.plugins for column in (plugin.samples.ts, plugin.slices.begin)]
+        columns += [gauge.ts for gauge in self.gauges]
+        return min((int(column.min()) for column in columns if len(column)), default=None)

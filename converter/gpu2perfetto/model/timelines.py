@@ -1,0 +1,114 @@
+"""Timelines that other tools recorded. Times are in ns on the file's own clock."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from gpu2perfetto.model.compilations import Value
+from gpu2perfetto.model.table import Ints, Table
+
+# How a track of this converter's ends its description, for the SQL views to find it by.
+VIEW_MARK = re.compile(r" ?SQL: (?:att|sdk|visa)_\w+\Z")
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a timeline says about which code ran."""
+
+    kernel: str
+    simd: int | None
+
+
+@dataclass(frozen=True)
+class EventKind:
+    """What events can have in common: all but their times and their integer arguments."""
+
+    name: str
+    category: str
+    arguments: dict[str, Value]
+    launch: Launch | None
+
+
+@dataclass(frozen=True)
+class Events(Table):
+    """In order of thread and begin. An event lies within the latest one of the next lower `depth`."""
+
+    thread: Ints
+    begin: Ints
+    end: Ints
+    depth: Ints
+    kind: Ints
+
+
+@dataclass(frozen=True)
+class Integers(Table):
+    """The events' integer arguments, in order of event. `key` is a position in the timeline's `integer_keys`."""
+
+    event: Ints
+    key: Ints
+    value: Ints
+
+
+@dataclass(frozen=True)
+class Links(Table):
+    """Arrows from one event to another."""
+
+    source: Ints
+    target: Ints
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A row of events: a thread, a device's queue, or the asynchronous events of one name."""
+
+    process: int
+    name: str
+
+
+@dataclass(frozen=True)
+class HostCounter:
+    process: int
+    name: str
+    samples: list[tuple[int, int | float]]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """`tool` is what wrote it, and `offset_ns` how far the user wants it moved."""
+
+    file: str
+    tool: str
+    start_ns: int
+    end_ns: int
+    offset_ns: int
+
+
+@dataclass(frozen=True)
+class ChromeTimeline(Timeline):
+    """`epoch_ns` is the realtime at which its clock was 0, if known. Lists are in the order to show them in."""
+
+    epoch_ns: int | None
+    processes: list[str]
+    threads: list[Thread]
+    kinds: list[EventKind]
+    events: Events
+    integer_keys: list[str]
+    integers: Integers
+    links: Links
+    counters: list[HostCounter]
+
+
+@dataclass(frozen=True)
+class PerfettoTimeline(Timeline):
+    """`pieces` reads the file again, as Trace messages in which every time is absolute and on one clock.
+
+    `boot_ns` is the realtime at which that clock was 0, if known. `ours` says that this converter wrote the file.
+    """
+
+    on_boottime: bool
+    boot_ns: int | None
+    ours: bool
+    slices: int
+    events: int  # of any kind, counting 2 for a slice
+    pieces: Callable[[], Iterator[Any]]

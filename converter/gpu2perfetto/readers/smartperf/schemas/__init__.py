@@ -1,0 +1,1 @@
+"""Code that protos/generate.py makes from the .proto files."""
