@@ -57,7 +57,8 @@ def _beside(file: File, name: str) -> File | None:
 
 
 def _kernels(file: File) -> list[tuple[str, dict[str, Value]]]:
-    kernels = [(name, parts) for name, parts in _named(jsonfile.load(file)) if all(key in parts for key in KEYS)]
+    named = _named(jsonfile.load(file))
+    kernels = [(name, fields) for name, fields in named if all(fields.get(key) is not None for key in KEYS)]
     if not kernels:
         raise file.error(f"is not vISA statistics: it has no named kernel with {' and '.join(KEYS)}")
     try:

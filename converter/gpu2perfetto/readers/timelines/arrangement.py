@@ -43,7 +43,8 @@ def arrange(collector: Collector) -> Arranged:
 
     event, key, value = np.array(collector.integers).reshape(-1, 3).T
     integers = Integers(position[event], key, value)
-    links = [link for steps in collector.flows.values() for link in _links(steps, nesting, thread_of, position)]
+    flows = [list(_links(steps, nesting, thread_of, position)) for steps in collector.flows.values()]
+    collector.unlinked = flows.count([])
     launch = {pair: launch_of(*pair, collector.tool) for pair in {key[:2] for key in collector.kinds}}
     return Arranged(
         [names.process(pid, number) for number, pid in enumerate(pids, 1)],
@@ -55,7 +56,7 @@ def arrange(collector: Collector) -> Arranged:
         Events(thread, begin, end, np.array(nesting.depth, np.int64), kind[order]),
         list(collector.integer_keys),
         integers.take(np.argsort(integers.event, kind="stable")),
-        Links(*np.array(links, np.int64).reshape(-1, 2).T),
+        Links(*np.array([link for links in flows for link in links], np.int64).reshape(-1, 2).T),
         [
             HostCounter(process[pid], names.text(name), sorted(samples, key=lambda sample: sample[0]))
             for (pid, name), samples in sorted(collector.counters.items(), key=lambda item: item[0])

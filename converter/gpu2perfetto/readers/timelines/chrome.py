@@ -47,14 +47,18 @@ def read_chrome(file: File, shown_as: str, tool: str, options: Options) -> Input
     parts = arrange(collector)
     if collector.start_ns > collector.end_ns or not (len(parts.events) or parts.counters):
         raise file.error("is a Chrome trace with no slice, instant or counter that can be read")
-    base = top.get("baseTimeNanoseconds")
-    epoch_ns = base if isinstance(base, int) and 0 < base < LATEST_NS else None
-    if collector.start_ns >= EPOCH_LIKE_NS:
-        epoch_ns = 0
+    epoch_ns = 0 if collector.start_ns >= EPOCH_LIKE_NS else _base_ns(top.get("baseTimeNanoseconds"))
     span = collector.start_ns, collector.end_ns
     timeline = ChromeTimeline(shown_as, tool, *span, options.offset or 0, epoch_ns, **parts._asdict())
     problems += [replace(problem, file=shown_as) for problem in _losses(collector)]
     return Inputs(timelines=[timeline], problems=problems)
+
+
+def _base_ns(value: Any) -> int | None:
+    try:
+        return int(value) if 0 < int(value) < LATEST_NS else None
+    except (TypeError, ValueError):
+        return None
 
 
 def _ends_after_an_event(file: File) -> bool:
@@ -72,6 +76,7 @@ def _losses(collector: Collector) -> list[Problem]:
         ("unfinished", collector.unfinished, True, "the end is missing in {}, drawn up to the timeline's end"),
         ("no_start", collector.unstarted, True, "left out the end of {} with no begin"),
         ("unsupported", collector.other_phases.total(), False, "left out {} that cannot be drawn, of phase PHASES"),
+        ("unlinked_flow", collector.unlinked, False, "left out the flow of {}, which links no two slices"),
         ("redacted", collector.redacted, False, "--redact left out the text arguments of {}"),
     ]
     return [

@@ -71,7 +71,7 @@ class Collector:
         self.counters: dict[tuple[str, str], list[tuple[int, int | float]]] = defaultdict(list)
         self.flows: dict[Hashable, list[FlowStep]] = defaultdict(list)
         self.other_phases: Counter[str] = Counter()
-        self.malformed = self.backward = self.unfinished = self.unstarted = self.redacted = 0
+        self.malformed = self.backward = self.unfinished = self.unstarted = self.unlinked = self.redacted = 0
         self._edges: dict[Hashable, list[Edge]] = defaultdict(list)
 
     def add(self, event: dict[str, Any]) -> None:
@@ -82,7 +82,7 @@ class Collector:
             self.malformed += 1
 
     def _add(self, event: dict[str, Any]) -> None:
-        phase, pid, tid = event["ph"], str(event.get("pid", 0)), str(event.get("tid", 0))
+        phase, pid, tid = event["ph"], _id(event.get("pid", 0)), _id(event.get("tid", 0))
         if not isinstance(phase, str):
             raise ValueError("not a phase")
         if phase == "M":
@@ -176,6 +176,11 @@ class Collector:
             self.start_ns, self.end_ns = min(self.start_ns, ts), max(self.end_ns, ts)
 
 
+def _id(value: object) -> str:
+    """Writers spell one id as 7, 7.0 or "7"."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def _name(event: dict[str, Any]) -> str:
     return str(event.get("name", ""))
 
@@ -189,4 +194,4 @@ def _identity(event: dict[str, Any], pid: str) -> Hashable:
     """What the parts of one asynchronous event, or the steps of one flow, have in common."""
     scoped = event.get("id2")
     number = event.get("id") if not isinstance(scoped, dict) else scoped.get("global", (pid, scoped.get("local")))
-    return str(event.get("cat", "")), str(number)
+    return str(event.get("cat", "")), _id(number)

@@ -39,11 +39,11 @@ class Names:
             name = found[1] if (found := UNITRACE_PROCESS.search(name)) else "Process"
             labels = labels if DEVICE_LABEL.fullmatch(labels) else ""
             pid = pid if _is_number(pid) else f"#{number}"
-        return _titled(name or ("Process" if _is_number(pid) else ""), pid) + (f" ({labels})" if labels else "")
+        return _titled(name or _noun("Process", pid), pid) + (f" ({labels})" if labels else "")
 
     def thread(self, pid: str, tid: str) -> str:
         name = str(self._settings.get(("thread_name", pid, tid), "")).strip()
-        return self.text(name or _titled("Thread" if _is_number(tid) else "", tid))
+        return self.text(name or _titled(_noun("Thread", tid), tid))
 
     def process_order(self, pid: str) -> tuple[float, int, str]:
         return _order(self._settings.get(("process_sort_index", pid)), pid)
@@ -63,6 +63,11 @@ class Names:
 
 def _is_number(text: str) -> bool:
     return text.removeprefix("-").isdecimal()
+
+
+def _noun(noun: str, identifier: str) -> str:
+    """An identifier that is text is name enough."""
+    return noun if _is_number(identifier) or not identifier else ""
 
 
 def _titled(name: str, number: str) -> str:
