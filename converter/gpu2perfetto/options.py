@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
@@ -12,6 +12,7 @@ from gpu2perfetto.errors import UsageError
 
 DEFAULT_MAX_SLICES = 5_000_000
 TRACK_KINDS = ("instructions", "states", "markers", "occupancy", "counters", "waits", "loops", "pipes", "hidden")
+PATH_OPTIONS = ("code_object", "objdump", "marker_names")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
 
@@ -63,7 +64,11 @@ class Options:
     each: bool = False
     redact: bool = False
     strict: bool = False
-    given: tuple[tuple[str, object], ...] = ()  # as the user wrote them, for the trace to state
+    given: tuple[tuple[str, str], ...] = ()  # as the user wrote them, for the trace to state
+
+    @property
+    def filters(self) -> bool:
+        return any((self.dispatch, self.se, self.cu, self.simd, self.kernel, self.range))
 
     @classmethod
     def parse(cls, keywords: dict[str, Any]) -> "Options":
@@ -78,7 +83,16 @@ class Options:
                 raise UsageError(f"{flag_of(name)} {value}: {error}") from None
         if "all" in parsed and {"max_size", "max_slices"} & parsed.keys():
             raise UsageError("--all lifts the budgets, so it cannot go with --max-size or --max-slices")
-        return cls(**parsed, given=tuple(sorted(given.items())))
+        return cls(**parsed, given=tuple(pair for name in sorted(given) for pair in _written(name, given[name])))
+
+
+def _written(name: str, value: Any) -> list[tuple[str, str]]:
+    if name in PATH_OPTIONS:
+        return [(name, path) for path in _several(value)]
+    if name == "range" and not isinstance(value, str):
+        return [(name, ":".join("" if end is None else str(end) for end in value))]
+    items = [getattr(value, "pattern", value)] if name == "kernel" else _items(value)
+    return [(name, "" if value is True else ",".join(sorted(items) if isinstance(value, Set) else items))]
 
 
 def flag_of(name: str) -> str:

@@ -19,6 +19,10 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """Drop the tasks that have not begun, and wait for the others."""
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 

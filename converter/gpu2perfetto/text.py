@@ -6,8 +6,11 @@ import pycxxfilt
 
 # The folders of each path in a chain such as `/a/b.h:3 -> /c/d.hip:9`. Folder names may hold spaces.
 _CHAIN_FOLDERS = re.compile(r"(^| -> )(?:(?! -> ).)*[/\\]")
-# The folders of a path in running text, where a space ends it.
-_FOLDERS = re.compile(r"""[^\s"'(<\[=,]*[^\s"'(<\[=,\d][/\\](?=[\w.])|(?<![\w)\]])/(?=[A-Za-z_.])""")
+# A word that is a path: by how it begins, by having two separators, or by ending in a file's suffix.
+_WORD = re.compile(r"""[^\s"'()<>\[\]=,]+""")
+_PATH = re.compile(r"(?:[.~]{0,2}|\w:)[/\\]\S|.*[/\\].*[/\\]|.*[/\\].*\.\w")
+_LONGEST_PATH = 4096
+ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.\w+)$", re.IGNORECASE)
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LONGEST_SYMBOL = 16_384
 
@@ -38,7 +41,13 @@ def base_names(chain: str) -> str:
 
 def without_folders(text: str) -> str:
     """Running text, with each path in it cut down to its last part."""
-    return _FOLDERS.sub("", text)
+    if "/" not in text and "\\" not in text:
+        return text
+    return _WORD.sub(lambda word: base_names(word[0]) if _PATH.match(word[0][:_LONGEST_PATH]) else word[0], text)
+
+
+def is_archive_name(name: str) -> bool:
+    return ARCHIVE_SUFFIX.search(name) is not None
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 UNPLACED = -1  # in place of a row, for an instruction whose address is unknown
 
 
-@dataclass(frozen=True)
-class CodeRow:
+class CodeRow(NamedTuple):
     """One instruction. `pc` is an ELF address, or an absolute one if `code_object` is 0.
 
     `text` is empty if nothing could disassemble it. `source` is `path:line`, an inline chain of those joined by

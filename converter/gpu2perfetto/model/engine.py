@@ -44,6 +44,11 @@ class Waves(Table):
     finished: Flags  # False if its end was not seen; `end` is then the last time seen on the SE
     resumes: Ints  # the row of the saved wave that this one continues, NOT_RESUMED or SAVE_UNSEEN
 
+    @classmethod
+    def empty(cls) -> "Waves":
+        numbers, flags = np.empty(0, np.int64), np.empty(0, np.bool_)
+        return cls(numbers, numbers, numbers, numbers, flags, flags, numbers)
+
     @property
     def cu(self) -> Ints:
         return self.place // (SIMDS * SLOTS)
@@ -66,19 +71,19 @@ SAVE_UNSEEN = -2
 class Instructions(Table):
     """Executed instructions, in order of wave and then of execution."""
 
-    wave: Ints  # int32: row of Waves
-    time: Ints  # int64: first attempt to issue
-    category: Ints  # uint8
-    stall: Ints  # int32: cycles until it issued
-    duration: Ints  # int32, the stall included
-    row: Ints  # int32: row of Code, or UNPLACED
+    wave: Ints  # row of Waves
+    time: Ints  # first attempt to issue
+    category: Ints
+    stall: Ints  # cycles until it issued
+    duration: Ints  # the stall included
+    row: Ints  # row of Code, or UNPLACED
+
+    WIDTHS = (np.int32, np.int64, np.uint8, np.int32, np.int32, np.int32)
 
     @classmethod
-    def of(cls, wave: Ints, time: Ints, category: Ints, stall: Ints, duration: Ints, row: Ints) -> "Instructions":
+    def of(cls, *columns: Ints) -> "Instructions":
         """With the columns narrowed to the widths that the compiled loops take."""
-        wave, stall, duration, row = (np.ascontiguousarray(c, np.int32) for c in (wave, stall, duration, row))
-        time, category = np.ascontiguousarray(time, np.int64), np.ascontiguousarray(category, np.uint8)
-        return cls(wave, time, category, stall, duration, row)
+        return cls(*(np.ascontiguousarray(column, width) for column, width in zip(columns, cls.WIDTHS, strict=True)))
 
     @classmethod
     def empty(cls) -> "Instructions":
@@ -95,13 +100,13 @@ class States(Table):
     state: Ints
 
     @classmethod
-    def from_timelines(cls, wave: Ints, state: Ints, duration: Ints, begins: Ints) -> "States":
-        """From AMD's timelines, whose spans run back to back from the begin of their wave. `wave` is sorted."""
-        before = np.cumsum(duration, dtype=np.int64) - duration
-        first = np.searchsorted(wave, np.arange(len(begins), dtype=wave.dtype))
-        origins = begins - np.append(before, 0)[first]
-        spans = cls(wave.astype(np.int32), before + origins[wave], duration, state.astype(np.uint8))
-        return spans.take((duration > 0) & (state != State.EMPTY))
+    def from_timelines(cls, waves: Ints, begins: Ints, counts: Ints, state: Ints, duration: Ints) -> "States":
+        """From AMD's timelines: each of `waves` has its count of spans, which run back to back from its begin."""
+        elapsed = np.append(0, np.cumsum(duration, dtype=np.int64))
+        time = elapsed[:-1] + np.repeat(begins - elapsed[np.cumsum(counts) - counts], counts)
+        spans = cls(np.repeat(waves.astype(np.int32), counts), time, duration, state.astype(np.uint8))
+        drawn = (duration > 0) & (state != State.EMPTY)
+        return spans if drawn.all() else spans.take(drawn)
 
 
 @dataclass(frozen=True)
@@ -137,16 +142,16 @@ class Event:
 class Engine:
     """`markers` decodes a few waves at a time, so that tens of millions of them are never held at once.
 
-    `traced_cus` are those whose instructions were traced, even if no instruction is at hand.
+    `kept` says which waves the user wants; the others have no instructions, states or markers here.
     """
 
     se: int
     waves: Waves
+    kept: Flags
     instructions: Instructions
     states: States
     counters: Counters
     other_simd: OtherSimd
-    traced_cus: frozenset[int]
     events: list[Event]
     problems: list[Problem]
     markers: Callable[[], Iterator[Markers]]

@@ -40,12 +40,12 @@ class Markers:
     """All the markers of some waves.
 
     `facts` has further columns for the `described` rows, which are address traces: a fact of NO_VALUE is unknown.
-    `lane_addresses` has a text for each of those rows, if the user asked for it.
+    `texts` has further arguments of a few rows, by row.
     """
 
     names: list[MarkerName]
     rows: MarkerRows
     described: Ints
     facts: dict[str, Ints] = field(default_factory=dict)
-    lane_addresses: list[str] = field(default_factory=list)
+    texts: dict[int, dict[str, str]] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)

@@ -13,9 +13,9 @@ from typing import IO, TypeAlias
 from gpu2perfetto import limits
 from gpu2perfetto.errors import Gpu2PerfettoError, LimitError
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.text import printable
+from gpu2perfetto.text import is_archive_name, printable
 
-ARCHIVE_NAME = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.\w+)$", re.IGNORECASE)
+TAR_START = re.compile(rb"\x1f\x8b|BZh|\xfd7zXZ|.{257}ustar", re.DOTALL)
 BLOCK_BYTES = 1 << 20
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 
@@ -24,7 +24,7 @@ Member: TypeAlias = tuple[str, int, Callable[[], IO[bytes] | None] | None]  # na
 
 def is_archive(path: Path, by_content: bool) -> bool:
     """Inside a folder only the name counts, since many files that are not captures are zip archives."""
-    if ARCHIVE_NAME.search(path.name):
+    if is_archive_name(path.name):
         return True
     try:
         return by_content and (_is_zip(path) or _is_tar(path))
@@ -38,6 +38,9 @@ def _is_zip(path: Path) -> bool:
 
 
 def _is_tar(path: Path) -> bool:
+    with path.open("rb") as stream:
+        if not TAR_START.match(stream.read(tarfile.BLOCKSIZE)):
+            return False
     with tarfile.open(path) as archive:
         return archive.next() is not None
 

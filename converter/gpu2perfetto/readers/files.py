@@ -43,6 +43,12 @@ class File:
         return InputError(self.name, cause)
 
 
+def file_at(path: Path) -> File:
+    """A file that an option names."""
+    name = printable(str(path))
+    return File(path, name, name, True, path)
+
+
 def find_files(paths: Iterable[Path], unpacker: Unpacker) -> list[File]:
     """Each regular file once, in an order that does not depend on the file system."""
     found: dict[Path, File] = {}

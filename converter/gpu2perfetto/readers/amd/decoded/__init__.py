@@ -1,0 +1,1 @@
+"""The folders of JSON files that rocprofv3 decodes a trace into."""

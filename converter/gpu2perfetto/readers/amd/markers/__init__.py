@@ -1,0 +1,1 @@
+"""From shaderdata words to named markers."""

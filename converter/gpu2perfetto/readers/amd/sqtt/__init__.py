@@ -1,0 +1,1 @@
+"""Raw thread-trace (SQTT) streams: token layouts, and the loops that turn tokens into records."""

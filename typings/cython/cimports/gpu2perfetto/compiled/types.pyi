@@ -1,4 +1,4 @@
-from typing import Any, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -16,8 +16,15 @@ class Row:
 
 Bytes = Row
 
-I64s: TypeAlias = NDArray[Any]
-I32s: TypeAlias = NDArray[Any]
-U8s: TypeAlias = NDArray[Any]
+class _Integers(Protocol):
+    @property
+    def shape(self) -> tuple[Any, ...]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: Any, /) -> int: ...
+    def __setitem__(self, index: Any, value: Any, /) -> None: ...
+
+I64s: TypeAlias = _Integers
+I32s: TypeAlias = _Integers
+U8s: TypeAlias = _Integers
 I64Grid: TypeAlias = NDArray[Any]
 Blob: TypeAlias = Any

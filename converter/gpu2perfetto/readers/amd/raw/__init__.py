@@ -1,0 +1,1 @@
+"""Captures from raw streams and whatever code is at hand."""

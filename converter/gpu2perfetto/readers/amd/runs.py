@@ -1,0 +1,123 @@
+"""Reads each profiled process: its captures, in the form that suits, and its kernel trace."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from gpu2perfetto.errors import InputError
+from gpu2perfetto.model.capture import Capture
+from gpu2perfetto.model.dispatches import KernelTrace
+from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.options import Options
+from gpu2perfetto.parallel import Workers
+from gpu2perfetto.readers.amd import catalogue, is_stream
+from gpu2perfetto.readers.amd.catalogue import CODE, CODE_OBJECT, INDEX, RESULTS, V3_STREAM, Process, Shot
+from gpu2perfetto.readers.amd.code.elf import is_code_object
+from gpu2perfetto.readers.amd.code.library import Stray
+from gpu2perfetto.readers.amd.code.listing import read_listing
+from gpu2perfetto.readers.amd.decoded.capture import is_complete, read_decoded
+from gpu2perfetto.readers.amd.results import Results, is_results, read_results
+from gpu2perfetto.readers.amd.surroundings import Surroundings
+from gpu2perfetto.readers.files import File, file_at
+from gpu2perfetto.selection import nothing_matches
+
+
+def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
+    read_listing.cache_clear()
+    files = list({file.path: file for file in [*_companions(files), *files]}.values())
+    homes = {file.path.parent for file in files if file.path.name in (INDEX, CODE)}
+    folders: dict[Path, dict[str, File]] = {}
+    numbered, streams, results, strays = [], [], [], []
+    for file in files:
+        if file.path.parent in homes and file.path.suffix == ".json" and not file.path.stem.endswith("results"):
+            folders.setdefault(file.path.parent, {})[file.path.name] = file
+        elif CODE_OBJECT.fullmatch(file.path.name):
+            numbered.append(file)
+        elif is_stream(file):
+            streams.append(file)
+        elif is_code_object(file.head):
+            strays.append(Stray(file))
+        elif is_results(file):
+            results.append(file)
+    strays += [Stray(file_at(given.path), given.address, required=True) for given in options.code_object]
+    processes = catalogue.processes_of(streams, list(folders.values()), numbered)
+    dispatches = [shot.dispatch for process in processes for shot in process.shots]
+    if dispatches and not any(dispatch in options.dispatch for dispatch in dispatches):
+        raise nothing_matches("dispatch", options.dispatch, dispatches)
+    inputs = Inputs()
+    for process in _with_results(processes, results):
+        _read_process(process, strays, bool(processes), options, workers, inputs)
+    if not processes and not inputs.kernel_traces:
+        cause = "belongs to a thread trace, but there is no .att file or decoded folder with it"
+        inputs.refusals += [file.error(cause) for file in files[:1]]
+    return inputs
+
+
+def _companions(files: list[File]) -> Iterator[File]:
+    """The code and results that rocprofv3 leaves with a stream, for a user who names only the stream."""
+    for file in files:
+        if file.named and (stream := V3_STREAM.fullmatch(file.path.name)):
+            folder = f"ui_output_agent_{stream['agent']}_dispatch_{stream['dispatch']}"
+            names = [os.path.join(up, folder, CODE) for up in (".", "..")]
+            for name in sorted(os.listdir(file.path.parent)):
+                found = CODE_OBJECT.fullmatch(name) or RESULTS.fullmatch(name)
+                names += [name] if found and found["prefix"] == stream["prefix"] else []
+            for name in names:
+                path = Path(os.path.normpath(file.path.parent / name))
+                if path.is_file():
+                    yield File(path, os.path.normpath(os.path.join(file.name, "..", name)), file.root, False, path)
+
+
+def _with_results(processes: list[Process], results: list[File]) -> list[Process]:
+    """The processes with their results files, and one more for each set of such files that has no thread trace."""
+    bare: dict[tuple[Path, str | None], Process] = {}
+    prefixes = {
+        file: (name["prefix"] or "") if (name := RESULTS.fullmatch(file.path.name)) else None for file in results
+    }
+    for file, prefix in prefixes.items():
+        owners = catalogue.owners_of(file, prefix, processes)
+        rivals = {other for each, other in prefixes.items() if each.path.parent == file.path.parent}
+        owners = [owner for owner in owners if owner.prefix == prefix or len(rivals) == 1]
+        if not owners and len(processes) == 1 and (file.named or prefix is None):
+            owners = processes
+        home = (file.path.parent, prefix)
+        for owner in owners or [bare.setdefault(home, Process(*home, file.name, run=file.name))]:
+            owner.results.append(file)
+    return [*processes, *bare.values()]
+
+
+def _read_process(
+    process: Process, strays: list[Stray], any_captures: bool, options: Options, workers: Workers, inputs: Inputs
+) -> None:
+    results = read_results(process.results) if process.results else Results()
+    inputs.problems += results.problems
+    if results.dispatches:
+        incidental = any_captures and not any(file.named for file in process.results)
+        inputs.kernel_traces.append(
+            KernelTrace(process.run, process.results[0].name, results.gpus, results.dispatches, incidental)
+        )
+    for shot in process.shots:
+        if shot.dispatch in options.dispatch:
+            try:
+                inputs.captures.append(
+                    _read_shot(shot, Surroundings.of(shot, process, results, strays), options, workers)
+                )
+            except InputError as error:
+                if any(stray.required and stray.file.name == error.file for stray in strays):
+                    raise
+                inputs.refusals.append(error)
+
+
+def _read_shot(shot: Shot, around: Surroundings, options: Options, workers: Workers) -> Capture:
+    """The form that the user asked for or, by default, the decoded one if it is complete. Else whichever there is."""
+    decoded = INDEX in shot.folder
+    if decoded and (not shot.streams or options.from_ == "decoded" or (not options.from_ and is_complete(shot))):
+        return read_decoded(shot, around, options)
+    from gpu2perfetto.readers.amd.raw.capture import read_raw
+
+    try:
+        return read_raw(shot, around, options, workers)
+    except InputError:
+        if options.from_ or not decoded:
+            raise
+    return read_decoded(shot, around, options)

@@ -1,0 +1,15 @@
+from gpu2perfetto.compiled.types cimport i64
+
+# The columns of a wave's entries, spans and anchors.
+cdef enum:
+    TIME, CATEGORY, STALL, DURATION
+
+cdef enum:
+    SPAN_STATE, SPAN_DURATION
+
+cdef enum:
+    ANCHOR_ENTRY, ANCHOR_ADDRESS, ANCHOR_TIME
+
+
+cdef inline i64 place_of(i64 cu, i64 simd, i64 slot) noexcept nogil:
+    return (cu * 4 + simd) * 32 + slot  # as in model/engine.py

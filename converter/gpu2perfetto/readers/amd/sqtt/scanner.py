@@ -1,0 +1,65 @@
+"""Splits a stream into tokens, by tables made from the construct declarations."""
+
+import sys
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import cython
+from cython.cimports.gpu2perfetto.compiled.rows import Rows
+from cython.cimports.gpu2perfetto.compiled.types import Blob, Void, i64
+from cython.cimports.gpu2perfetto.readers.amd.sqtt.scanner import get, token_at
+
+from gpu2perfetto.readers.amd.sqtt.layout import Dialect, Field, Kind
+
+PADDING = 32  # bytes that must follow the stream, so that no field of a last token is read outside the buffer
+MOST_TOKENS, MOST_FIELDS, WIDEST_FIELD = 32, 48, 57  # see scanner.pxd
+
+
+@cython.cclass
+class Scanner:
+    """A subclass keeps one generation's clock. Positions are in bits.
+
+    `fill` puts the position and time of the next few thousand wanted tokens into `block`, in the order in which they
+    take effect. It leaves the block empty at the end. A last token that is cut short is never given, and `position`
+    then stays before `end`.
+    """
+
+    shapes: Any
+    by_first_byte: Any
+    position: i64
+    clock: i64
+
+    def __init__(self, padded: Blob, dialect: Dialect, wanted: Collection[Kind]) -> None:
+        shapes = dialect.shapes
+        assert len(shapes.kind) <= MOST_TOKENS and len(Field) <= MOST_FIELDS and shapes.width.max() <= WIDEST_FIELD
+        assert sys.byteorder == "little" and len(padded) >= PADDING
+        self.data, self.clock = padded, 0
+        self.end = 8 * (len(padded) - PADDING)
+        self.position = min(dialect.header_bits, self.end)
+        self.block = Rows("position time")
+        row: i64
+        field: i64
+        for row, (offsets, widths) in enumerate(zip(shapes.offset.tolist(), shapes.width.tolist(), strict=True)):
+            self.shapes[row].kind, self.shapes[row].bits = shapes.kind[row], shapes.bits[row]
+            self.shapes[row].bias, self.shapes[row].wanted = shapes.bias[row], shapes.kind[row] in wanted
+            for field in range(len(offsets)):
+                self.shapes[row].offset[field], self.shapes[row].mask[field] = offsets[field], (1 << widths[field]) - 1
+        for byte, row in enumerate(shapes.by_first_byte.tolist()):
+            self.by_first_byte[byte] = cython.address(self.shapes[row])
+
+    def fill(self) -> Void:
+        raise NotImplementedError
+
+    def tokens(self) -> Iterator[tuple[int, int]]:
+        """The position and time of each wanted token."""
+        self.fill()
+        while self.block.count:
+            columns = self.block.drain()
+            yield from zip(columns["position"].tolist(), columns["time"].tolist(), strict=True)
+            self.fill()
+
+    def fields(self, position: i64) -> dict[str, int]:
+        """Every field of a token as the compiled loops read it."""
+        if not 0 <= position < self.end:
+            raise IndexError("outside the stream")
+        return {field.name: get(token_at(self, position), field) for field in Field}

@@ -1,0 +1,103 @@
+"""Runs the compiled decoder of a stream's generation over one file."""
+
+import os
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.table import Ints
+from gpu2perfetto.readers.amd.sqtt import gfx9_tokens
+from gpu2perfetto.readers.amd.sqtt.header import read_header
+from gpu2perfetto.readers.amd.sqtt.layout import Dialect, Kind
+from gpu2perfetto.readers.amd.sqtt.numbers import Oddity
+from gpu2perfetto.readers.amd.sqtt.recorder import Recorder
+from gpu2perfetto.readers.amd.sqtt.scanner import PADDING, Scanner
+from gpu2perfetto.readers.files import File
+from gpu2perfetto.text import counted
+
+BUFFER_UNIT_BITS = 256  # the hardware writes whole units, and can stop in the middle of a token
+
+_SURVEYED = {Kind.HEADER, Kind.STAMP, Kind.REG, Kind.REG_CS, Kind.REG_INIT, Kind.START, Kind.START_EXT, Kind.END}
+_SURVEYED |= {Kind.NEW_PC}
+_DECODED = set(Kind) - {Kind.OTHER, Kind.NOP, Kind.TIMESTAMP}
+
+_ODDITIES = {
+    Oddity.UNKNOWN_TOKEN: ("unknown token", "; what follows one may be misread"),
+    Oddity.UNKNOWN_OP: ("instruction token", " with an unknown opcode"),
+    Oddity.IMPOSSIBLE_SLOT: ("token", " for a wave slot that does not exist; the file is damaged"),
+    Oddity.START_WITHOUT_END: ("wave start", " in a slot whose wave had not ended; such waves count as one"),
+    Oddity.END_WITHOUT_WAVE: ("wave end", " with no start"),
+    Oddity.ANSWER_WITHOUT_ISSUE: ("instruction token", " with no issue to belong to"),
+}
+
+
+@dataclass(frozen=True)
+class Decoded:
+    dialect: Dialect
+    records: Recorder
+    problems: list[Problem]
+
+
+def padded(file: File) -> Ints:
+    try:
+        with file.path.open("rb") as stream:
+            data = np.zeros(os.fstat(stream.fileno()).st_size + PADDING, np.uint8)
+            return data[: stream.readinto(data.data[:-PADDING]) + PADDING]
+    except OSError as error:
+        raise file.error(f"cannot be read: {error.strerror}") from None
+
+
+def scanner(data: Ints, dialect: Dialect, wanted: Collection[Kind], in_file_order: bool = False) -> Scanner:
+    if dialect is gfx9_tokens.GFX9:
+        from gpu2perfetto.readers.amd.sqtt.gfx9_clock import Gfx9Scanner
+
+        return Gfx9Scanner(data, dialect, wanted)
+    from gpu2perfetto.readers.amd.sqtt.rdna_clock import RdnaScanner
+
+    return RdnaScanner(data, dialect, wanted, in_file_order)
+
+
+def survey(file: File) -> Decoded:
+    """Waves, registers and clocks only, which takes a fraction of the time."""
+    return _run(file, _SURVEYED, lambda words: None)
+
+
+def decode(file: File, take_words: Callable[[dict[str, Ints]], None]) -> Decoded:
+    return _run(file, _DECODED, take_words)
+
+
+def _run(file: File, wanted: set[Kind], take_words: Callable[[dict[str, Ints]], None]) -> Decoded:
+    header = read_header(file)
+    records: Recorder
+    if header.dialect is gfx9_tokens.GFX9:
+        from gpu2perfetto.readers.amd.sqtt.gfx9 import Gfx9Recorder
+
+        tokens = scanner(padded(file), header.dialect, wanted - {Kind.MISC})
+        records = Gfx9Recorder(tokens, take_words, header.cu)
+    else:
+        from gpu2perfetto.readers.amd.sqtt.rdna import RdnaRecorder
+
+        tokens = scanner(padded(file), header.dialect, wanted)
+        records = RdnaRecorder(tokens, take_words, header.dialect)
+    absurd = records.run()
+    problems = _oddities(records, file)
+    if absurd is not None:
+        cause = f"is damaged: at byte {absurd // 8:,} the clock jumps by years, so the rest is left out"
+        problems.append(Problem("damaged_stream", cause, file.name, partial=True))
+    elif tokens.position < tokens.end and (tokens.end - header.dialect.header_bits) % BUFFER_UNIT_BITS:
+        cause = f"is cut short in the middle of the token at byte {tokens.position // 8:,}"
+        problems.append(Problem("cut_short", cause, file.name, partial=True, cycle=tokens.clock))
+    return Decoded(header.dialect, records, problems)
+
+
+def _oddities(records: Recorder, file: File) -> list[Problem]:
+    table = records.oddities.drain()
+    problems = []
+    for oddity, (noun, rest) in _ODDITIES.items():
+        count, position, time = (int(table[column][oddity]) for column in ("count", "position", "time"))
+        if count:
+            cause = f"from byte {position // 8:,} on, passed over {counted(count, noun)}{rest}"
+            problems.append(Problem(oddity.name.lower(), cause, file.name, count, partial=True, cycle=time))
+    return problems

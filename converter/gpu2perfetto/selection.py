@@ -1,0 +1,92 @@
+"""The filters: which captures, SEs, waves and cycles the user wants."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu2perfetto import limits
+from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Kernel, Outline
+from gpu2perfetto.model.engine import SIMDS, SLOTS, Waves
+from gpu2perfetto.model.table import Flags, Ints
+from gpu2perfetto.options import Numbers, Options
+from gpu2perfetto.text import shortened
+
+MOST_LISTED = 40
+
+
+def nothing_matches(option: str, wanted: object, present: Iterable[int | str | None]) -> Gpu2PerfettoError:
+    known = {item for item in present if item is not None}
+    items = [shortened(str(item), 120) for item in sorted(known, key=lambda item: (isinstance(item, str), item))]
+    listed = ", ".join(items[:MOST_LISTED]) + (
+        f" and {len(items) - MOST_LISTED} more" if len(items) > MOST_LISTED else ""
+    )
+    return Gpu2PerfettoError(
+        f"--{option} {wanted} matches nothing; there {'is' if len(items) == 1 else 'are'}: {listed or 'none'}"
+    )
+
+
+@dataclass(frozen=True)
+class Window:
+    """Cycles on one SE's axis, from `begin` up to `end`."""
+
+    begin: int = -limits.CYCLE
+    end: int = 2 * limits.CYCLE
+
+    def __bool__(self) -> bool:
+        return self != Window()
+
+    def overlaps(self, begin: Ints, end: Ints) -> Flags:
+        """Something with no length counts if it lies inside."""
+        return (begin < self.end) & ((end > self.begin) | (begin >= self.begin))
+
+
+def window_of(options: Options, first_wave: int) -> Window:
+    """`first_wave` is the capture's, on the axis in question."""
+    begin, end = options.range or (None, None)
+    return Window(
+        Window.begin if begin is None else first_wave + begin, Window.end if end is None else first_wave + end
+    )
+
+
+def wanted_waves(waves: Waves, capture: Capture, window: Window, options: Options) -> Flags:
+    wanted = np.array([_is_wanted(kernel, options) for kernel in capture.kernels])[waves.kernel]
+    wanted &= window.overlaps(waves.begin, np.where(waves.finished, waves.end, np.maximum(waves.end, window.begin + 1)))
+    result: Flags = wanted & among(waves.cu, options.cu) & among(waves.simd, options.simd)
+    return result
+
+
+def among(values: Ints, numbers: Numbers) -> Flags:
+    return np.isin(values, [value for value in np.unique(values).tolist() if value in numbers])
+
+
+def _is_wanted(kernel: Kernel, options: Options) -> bool:
+    return options.kernel is None or any(options.kernel.search(name) for name in (kernel.name, kernel.symbol) if name)
+
+
+def wanted_captures(captures: list[Capture], options: Options) -> list[Capture]:
+    """Those that have something to show. Each filter is judged on what the ones before it left."""
+    if not captures:
+        return captures
+    chosen = [
+        c
+        for c in captures
+        if any(_is_wanted(k, options) for k in c.kernels if k != UNKNOWN_KERNEL or len(c.kernels) == 1)
+    ]
+    if not chosen and options.kernel:
+        raise nothing_matches("kernel", options.kernel.pattern, (capture.kernel for capture in captures))
+    places = {capture: [at for o in capture.outlines for at in _places(o)] for capture in chosen}
+    for column, (option, numbers) in enumerate((("se", options.se), ("cu", options.cu), ("simd", options.simd))):
+        if numbers:
+            left = {capture: [at for at in own if at[column] in numbers] for capture, own in places.items()}
+            if not any(left.values()):
+                raise nothing_matches(option, numbers, (at[column] for own in places.values() for at in own))
+            places = {capture: own for capture, own in left.items() if own}
+    return list(places)
+
+
+def _places(outline: Outline) -> list[tuple[int, int | None, int | None]]:
+    """The SE, CU and SIMD wherever a wave ran."""
+    simds = np.unique(outline.places // SLOTS).tolist()
+    return [(outline.se, simd // SIMDS, simd % SIMDS) for simd in simds] or [(outline.se, None, None)]

@@ -1,0 +1,11 @@
+TIME: int
+CATEGORY: int
+STALL: int
+DURATION: int
+SPAN_STATE: int
+SPAN_DURATION: int
+ANCHOR_ENTRY: int
+ANCHOR_ADDRESS: int
+ANCHOR_TIME: int
+
+def place_of(cu: int, simd: int, slot: int) -> int: ...
