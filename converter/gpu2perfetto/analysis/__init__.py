@@ -1,0 +1,1 @@
+"""Model in, model out: alignment, waits, loops, pipes, hidden latency and totals."""

@@ -1,0 +1,205 @@
+"""What the waves of one SIMD do together: keep its pipes busy, and hide each other's stalls."""
+
+from itertools import pairwise
+
+import cython
+import numpy as np
+from cython.cimports.gpu2perfetto.compiled.rows import Rows
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, U8s, Void, i64
+
+from gpu2perfetto.analysis import matrix_unit
+from gpu2perfetto.model.analysed import Busy, Pipe
+from gpu2perfetto.model.engine import SLOTS, Category, Instructions, Waves
+from gpu2perfetto.model.table import Ints, bounds_of, run_starts
+
+NO_PIPE = cython.declare(i64, len(Pipe))
+NO_ISSUE = cython.declare(i64, len(Pipe) + 1)
+VALU = cython.declare(i64, Pipe.VALU)
+MATRIX = cython.declare(i64, Pipe.MATRIX)
+NOT_MATRIX = cython.declare(i64, matrix_unit.NOT_MATRIX)
+SEVERAL = cython.declare(i64, -1)
+
+# The columns of a period: one in which a pipe is busy, or in which one wave, or SEVERAL, issue.
+BEGIN = cython.declare(i64, 0)
+END = cython.declare(i64, 1)
+OWNER = cython.declare(i64, 2)
+BEFORE = cython.declare(i64, 3)  # the cycles of all earlier periods
+
+_PIPES = {
+    Category.VALU: Pipe.VALU,
+    Category.LDS: Pipe.LDS,
+    **dict.fromkeys((Category.VMEM, Category.FLAT, Category.BVH), Pipe.VMEM),
+    **dict.fromkeys((Category.SALU, Category.SMEM), Pipe.SCALAR),
+    **dict.fromkeys((Category.JUMP, Category.NEXT), NO_PIPE),
+}
+
+
+@cython.final
+@cython.cclass
+class Simd:
+    """An instruction issues from the end of its stall to its own end. Waits and other immediates issue nothing."""
+
+    wave: I32s
+    time: I64s
+    category: U8s
+    stall: I32s
+    duration: I32s
+    row: I32s
+    matrix_cycles: I32s
+    pipe_of: I64s
+    last_of_pipe: I64s
+    issuing: Rows
+    busy = cython.declare(Rows, visibility="readonly")
+
+    def __init__(self, instructions: Instructions, matrix_cycles: I32s) -> None:
+        self.wave, self.time, self.category = instructions.wave, instructions.time, instructions.category
+        self.stall, self.duration, self.row = instructions.stall, instructions.duration, instructions.row
+        self.matrix_cycles = matrix_cycles
+        self.pipe_of = np.array([_PIPES.get(category, NO_ISSUE) for category in Category], np.int64)
+        self.last_of_pipe = np.full(len(Pipe), -1, np.int64)
+        self.issuing, self.busy = Rows("begin end owner before"), Rows("begin end pipe")
+
+    def sweep(self, order: I64s) -> None:
+        """Take the instructions in order of issue."""
+        position: i64
+        with cython.nogil:
+            for position in range(order.shape[0]):
+                index: i64 = order[position]
+                pipe: i64 = self.pipe_of[self.category[index]]
+                begin: i64 = self.time[index] + self.stall[index]
+                cycles: i64 = self.duration[index] - self.stall[index]
+                if pipe == NO_ISSUE or cycles <= 0:
+                    continue
+                self.issue(self.wave[index], begin, begin + cycles)
+                modelled: i64 = self.matrix_cycles[self.row[index]] if self.row[index] >= 0 else NOT_MATRIX
+                if pipe == VALU and modelled != NOT_MATRIX:
+                    self.work(MATRIX, begin, modelled if modelled > 0 else cycles)
+                elif pipe != NO_PIPE:
+                    self.work(pipe, begin, cycles)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def work(self, pipe: i64, begin: i64, cycles: i64) -> Void:
+        """A pipe does one job at a time, so a job that finds it busy lengthens the period."""
+        last: i64 = self.last_of_pipe[pipe]
+        if last >= 0 and self.busy.at(last)[END] >= begin:
+            self.busy.at(last)[END] += cycles
+        else:
+            self.last_of_pipe[pipe] = self.busy.count
+            self.busy.add(begin, begin + cycles, pipe)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def issue(self, wave: i64, begin: i64, end: i64) -> Void:
+        """Only the last periods can reach past `begin`: at most one of SEVERAL waves, and then one of a single wave."""
+        last: Row = self.issuing.last() if self.issuing.count else cython.NULL
+        if not last or begin > last[END]:
+            return self.period(begin, end, wave)
+        owner: i64 = last[OWNER]
+        old_end: i64 = last[END]
+        shared_from: i64 = max(begin, last[BEGIN])
+        if owner != wave and shared_from < min(end, old_end):
+            last[END] = shared_from
+            self.issuing.count -= shared_from == last[BEGIN]
+            self.period(shared_from, min(end, old_end), SEVERAL)
+            self.period(end, old_end, owner)
+        self.period(old_end, end, wave)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def period(self, begin: i64, end: i64, owner: i64) -> Void:
+        last: Row = self.issuing.last() if self.issuing.count else cython.NULL
+        if begin >= end:
+            return 0
+        if last and last[END] == begin and last[OWNER] == owner:
+            last[END] = end
+        else:
+            self.issuing.add(begin, end, owner, last[BEFORE] + last[END] - last[BEGIN] if last else 0)
+
+    def hide(self, hidden: I32s) -> None:
+        """Count the stalled cycles of each instruction in which another wave issued."""
+        index: i64
+        at: i64 = 0
+        own_end: i64 = 0
+        with cython.nogil:
+            for index in range(self.wave.shape[0]):
+                if index and self.wave[index] != self.wave[index - 1]:
+                    own_end = 0
+                begin: i64 = self.time[index]
+                end: i64 = begin + self.stall[index]
+                if end > begin:
+                    at = self.first_ending_after(begin, at)
+                    stop: i64 = self.first_ending_after(end, at)
+                    hidden[index] = self.issued_until(end, stop) - self.issued_until(begin, at)
+                    overlapped: i64 = end if self.is_overtaken(index, end) else min(end, own_end)
+                    hidden[index] -= self.own_cycles(self.wave[index], begin, overlapped, at)
+                own_end = max(own_end, begin + self.duration[index])
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def is_overtaken(self, index: i64, end: i64) -> i64:
+        return (
+            index + 1 < self.wave.shape[0] and self.wave[index + 1] == self.wave[index] and self.time[index + 1] < end
+        )
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def first_ending_after(self, time: i64, near: i64) -> i64:
+        """The first period that ends after a time. It is usually at or just after `near`."""
+        low: i64 = near if near and self.issuing.at(near - 1)[END] <= time else 0
+        step: i64 = 1
+        while low + step <= self.issuing.count and self.issuing.at(low + step - 1)[END] <= time:
+            low += step
+            step *= 2
+        while step > 1:
+            step >>= 1
+            if low + step <= self.issuing.count and self.issuing.at(low + step - 1)[END] <= time:
+                low += step
+        return low
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def issued_until(self, time: i64, at: i64) -> i64:
+        if not self.issuing.count:
+            return 0
+        period: Row = self.issuing.at(min(at, self.issuing.count - 1))
+        return period[BEFORE] + max(0, min(time, period[END]) - period[BEGIN])
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def own_cycles(self, wave: i64, begin: i64, end: i64, at: i64) -> i64:
+        cycles: i64 = 0
+        while begin < end and at < self.issuing.count and self.issuing.at(at)[BEGIN] < end:
+            period: Row = self.issuing.at(at)
+            cycles += (min(end, period[END]) - max(begin, period[BEGIN])) * (period[OWNER] == wave)
+            at += 1
+        return cycles
+
+
+def share_simds(instructions: Instructions, waves: Waves, matrix_cycles: Ints, hide: bool) -> tuple[Busy, Ints]:
+    """The busy periods of every pipe, and the hidden part of each instruction's stall."""
+    hidden = np.zeros(len(instructions), np.int32)
+    simds = waves.place // SLOTS
+    starts = run_starts(simds)
+    bounds = bounds_of(instructions.wave, len(waves))[np.append(starts, len(waves))].tolist()
+    parts = []
+    for number, (first, stop) in zip(simds[starts].tolist(), pairwise(bounds), strict=True):
+        if first < stop:
+            own = instructions.take(slice(first, stop))
+            simd = Simd(own, matrix_cycles)
+            simd.sweep(np.argsort(own.time + own.stall, kind="stable"))
+            if hide:
+                simd.hide(hidden[first:stop])
+            begin, end, pipe = simd.busy.drain().values()
+            order = np.argsort(pipe.astype(np.uint8), kind="stable")
+            parts.append(
+                Busy(np.full(len(order), number, np.int16), pipe[order].astype(np.uint8), begin[order], end[order])
+            )
+    return Busy.joined(parts), hidden

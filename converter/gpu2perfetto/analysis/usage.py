@@ -1,0 +1,32 @@
+"""How much is in use over time: wave slots and pipes."""
+
+import numpy as np
+
+from gpu2perfetto.model.analysed import Busy
+from gpu2perfetto.model.table import Ints
+
+UTILISATION_STEPS = 256
+SHORTEST_STEP = 64
+
+
+def resident_waves(begin: Ints, end: Ints) -> tuple[Ints, Ints]:
+    """The times at which the number of resident waves changes, and that number."""
+    times, position = np.unique(np.concatenate([begin, np.maximum(begin, end)]), return_inverse=True)
+    changes = np.bincount(position, np.repeat([1, -1], len(begin)), len(times))
+    return times, np.cumsum(changes).astype(np.int64)
+
+
+def covered_until(times: Ints, begin: Ints, end: Ints) -> Ints:
+    """The cycles before each time that the periods cover. They are in order and do not overlap."""
+    ended = np.searchsorted(end, times, "right")
+    before = np.append(0, np.cumsum(end - begin))[ended]
+    covered: Ints = before + np.maximum(times - np.append(begin, np.iinfo(np.int64).max // 2)[ended], 0)
+    return covered
+
+
+def utilisation(periods: Busy, begin: int, end: int) -> tuple[Ints, Ints]:
+    """One pipe's use in percent, in equal steps from `begin`, and 0 from `end` on."""
+    step = max(SHORTEST_STEP, -(-(end - begin) // UTILISATION_STEPS))
+    edges = np.append(np.arange(begin, end, step), end)
+    percent = np.rint(100 * np.diff(covered_until(edges, periods.begin, periods.end)) / np.diff(edges))
+    return edges, np.append(percent, 0).astype(np.int64)
