@@ -1,0 +1,51 @@
+"""The command line. Results go to stdout; progress, warnings and errors go to stderr."""
+
+import os
+import signal
+import sys
+
+EXIT_UNUSABLE, EXIT_USAGE, EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 1, 2, 130, 141
+
+
+def main() -> None:
+    # NumPy's BLAS would start a thread for each core, and is never used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Threads leave the compiled loops often and briefly. At the default 5 ms, they would mostly wait for the GIL.
+    sys.setswitchinterval(0.0002)
+    # Unwinding, unlike dying, removes an unfinished output.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(_run())
+
+
+def _run() -> int:
+    import click
+
+    from gpu2perfetto.cli.commands import program
+    from gpu2perfetto.cli.terminal import complain
+    from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
+
+    try:
+        with program.make_context("gpu2perfetto", sys.argv[1:]) as context:
+            program.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except Gpu2PerfettoError as error:
+        complain("error", str(error))
+        return EXIT_USAGE if isinstance(error, UsageError) else EXIT_UNUSABLE
+    except MemoryError:
+        complain("error", "out of memory; --jobs 1 needs less, and so does a part chosen with --se or --dispatch")
+        return EXIT_UNUSABLE
+    except KeyboardInterrupt:
+        complain("error", "interrupted")
+        return EXIT_INTERRUPTED
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it again as it exits
+        if isinstance(error, BrokenPipeError):
+            return EXIT_CLOSED_PIPE
+        complain("error", f"{error.filename or 'the output'}: {error.strerror}")
+        return EXIT_UNUSABLE
+    return 0

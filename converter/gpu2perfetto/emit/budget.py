@@ -39,7 +39,7 @@ class Budget:
 
     def __init__(self, plan: Flags | None, spent: Callable[[], bool]) -> None:
         self.admitted_slices = self.admitted_events = 0
-        self.gave_up = False
+        self.planned, self.gave_up = plan is not None, False
         self._plan, self._spent = plan, spent
         self._offers: list[Parts] = []
         self._parts = self._groups = 0

@@ -29,6 +29,7 @@ class Canvas:
 
     def __init__(self, stream: PacketStream, clean: Callable[[str], str]) -> None:
         self.stream = stream
+        self.clean = clean
         self.slice_count = 0
         self._strings = Strings(clean)
         self._uuids: dict[Hashable, int] = {}
@@ -47,7 +48,7 @@ class Canvas:
             return self._uuids[parent, name, rank, key]
         fields = {
             "sibling_merge_behavior": merging,
-            "sibling_merge_key": f"{rank} {self._strings.clean(name)}",
+            "sibling_merge_key": f"{rank} {self.clean(name)}",
             **order,
         }
         return self._describe((parent, name, rank, key), self._common(parent, name, rank, description) | fields)
@@ -63,8 +64,7 @@ class Canvas:
         return self._describe(identity, self._common(parent, name, rank, description) | {"counter": counter})
 
     def _common(self, parent: int, name: str, rank: int, description: str) -> dict[str, Any]:
-        clean = self._strings.clean
-        texts = {"name": clean(name), "description": clean(description) or None}
+        texts = {"name": self.clean(name), "description": self.clean(description) or None}
         return {"parent_uuid": parent or None, "sibling_order_rank": rank, **texts}
 
     def _describe(self, identity: Hashable, fields: dict[str, Any]) -> int:

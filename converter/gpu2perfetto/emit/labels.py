@@ -19,6 +19,10 @@ class Unique(str):
     """A string that no other slice has, so that interning it would only cost memory."""
 
 
+class Verbatim(Unique):
+    """A string that has been redacted already, and that redacting again could break."""
+
+
 Fact: TypeAlias = bool | int | float | str | None
 
 
@@ -76,7 +80,7 @@ class Strings:
 
     def _value(self, value: bool | int | float | str) -> dict[str, Any]:
         if isinstance(value, Unique):
-            return {"string_value": self.clean(value)}
+            return {"string_value": value if isinstance(value, Verbatim) else self.clean(value)}
         if isinstance(value, str):
             return {"string_value_iid": self.fact_text(value)}
         if isinstance(value, bool):

@@ -9,8 +9,6 @@ from gpu2perfetto import limits
 from gpu2perfetto.errors import LimitError
 from gpu2perfetto.model.table import Ints
 
-MAX_LANES = cython.declare(i64, limits.LANES)
-
 # The columns of an open slice.
 LANE = cython.declare(i64, 0)
 DEPTH = cython.declare(i64, 1)
@@ -24,9 +22,10 @@ class Lanes:
     """The lanes of one track. Slices may come in any order, but take the fewest lanes in order of begin."""
 
     ends: Rows
+    limit: i64
 
-    def __init__(self) -> None:
-        self.ends = Rows("end")
+    def __init__(self, limit: int = limits.LANES) -> None:
+        self.ends, self.limit = Rows("end"), limit
 
     def __len__(self) -> int:
         return self.ends.count
@@ -40,9 +39,9 @@ class Lanes:
         while lane < self.ends.count and self.ends.data[lane] > begin:
             lane += 1
         if lane == self.ends.count:
-            if lane == MAX_LANES:
+            if lane == self.limit:
                 with cython.gil:
-                    raise LimitError(f"more slices overlap on one track than the limit of {MAX_LANES:,}")
+                    raise LimitError(f"more slices overlap on one track than the limit of {self.limit:,}")
             self.ends.new()
         self.ends.data[lane] = end
         return lane
@@ -72,9 +71,9 @@ class Lanes:
                 parents.add(lane[row], depth[row], begin[row], end[row])
 
 
-def pack(begin: Ints, end: Ints) -> Ints:
+def pack(begin: Ints, end: Ints, limit: int) -> Ints:
     """Lanes for intervals that belong to no track."""
     begins = np.ascontiguousarray(begin, np.int64)
     lane = np.empty(len(begins), np.int32)
-    Lanes().pack(begins, np.ascontiguousarray(end, np.int64), lane)
+    Lanes(limit).pack(begins, np.ascontiguousarray(end, np.int64), lane)
     return lane

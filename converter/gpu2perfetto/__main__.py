@@ -1,0 +1,3 @@
+from gpu2perfetto.cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""Messages, tables and the progress bar."""
+
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+from gpu2perfetto.reporting.pages import Section, page
+from gpu2perfetto.results import Problem
+from gpu2perfetto.text import one_line
+
+MOST_OF_A_KIND = 5
+
+
+def say(line: str = "", err: bool = False) -> None:
+    """A kernel's name is the user's text: it can neither steer the terminal nor fail to encode."""
+    stream = sys.stderr if err else sys.stdout
+    stream.write(one_line(line).encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8") + "\n")
+
+
+def complain(level: str, message: str) -> None:
+    label = click.style(level, "red" if level == "error" else "yellow", bold=True)
+    for line in message.splitlines():
+        click.echo(f"{label}: ", err=True, nl=False)
+        say(line, err=True)
+
+
+def warn(problems: Iterable[Problem]) -> None:
+    kinds: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for problem in problems:
+        of_dispatch = (
+            f"dispatch {problem.dispatch}: " if problem.kind == "budget" and problem.dispatch is not None else ""
+        )
+        counts = kinds[problem.kind]
+        counts[of_dispatch + problem.message] = counts.get(of_dispatch + problem.message, 0) + problem.count
+    for kind, messages in kinds.items():
+        for message, count in list(messages.items())[:MOST_OF_A_KIND]:
+            complain(
+                "warning", one_line(message) + (f" ({count:,})" if count > 1 and f"{count:,}" not in message else "")
+            )
+        if len(messages) > MOST_OF_A_KIND:
+            complain("warning", f"and {len(messages) - MOST_OF_A_KIND:,} more of the kind {kind}")
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(activity, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def show(figures: object, sections: Sequence[Section], form: str) -> None:
+    for line in json.dumps(figures, indent=2).splitlines() if form == "json" else page(sections, form == "markdown"):
+        say(line)

@@ -1,0 +1,131 @@
+"""Draws the lanes below a wave: instructions with their waits, states, and loop iterations."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from gpu2perfetto.analysis.matrix_unit import NOT_MATRIX
+from gpu2perfetto.analysis.wait_rules import Counter
+from gpu2perfetto.analysis.window import only_instructions
+from gpu2perfetto.emit import colours, lanes
+from gpu2perfetto.emit.batches import Flows, Note, Slices
+from gpu2perfetto.emit.budget import Tier
+from gpu2perfetto.emit.labels import Address, Label, Labels
+from gpu2perfetto.emit.stage import Lane, Scene, Stage
+from gpu2perfetto.model.analysed import Analysed, Iterations, Waits
+from gpu2perfetto.model.code import UNPLACED
+from gpu2perfetto.model.engine import Category, State, States
+from gpu2perfetto.model.table import Flags, Ints, bounds_of, run_starts
+
+CATEGORY_COLOURS = {
+    Category.NONE: colours.DARK_TEAL,
+    Category.SMEM: colours.DARK_BLUE,
+    Category.SALU: colours.BLUE,
+    Category.VMEM: colours.MUSTARD,
+    Category.FLAT: colours.MUSTARD,
+    Category.LDS: colours.TEAL,
+    Category.VALU: colours.GREEN,
+    Category.JUMP: colours.LAVENDER,
+    Category.NEXT: colours.LAVENDER,
+    Category.IMMED: colours.ORANGE,
+    Category.CONTEXT: colours.DARK_RED,
+    Category.MESSAGE: colours.PINK,
+    Category.BVH: colours.BROWN,
+}
+MATRIX_COLOUR = colours.PURPLE
+STATE_COLOURS = (0, colours.PALE_BLUE, colours.LIGHT_GREEN, colours.ORANGE, colours.RED)
+
+NO_COUNTER = -1
+FIRST_FLOW = 2**32  # trace_processor numbers the flows of a merged JSON trace from 0
+FLOWS_PER_TRACK = 2**16
+
+
+class Detail:
+    """Holds the labels that all SEs of a capture share."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._instruction_labels = Labels((len(scene.subject.code) + 1) * len(Category), self._instruction_label)
+        self._loop_labels = Labels(len(scene.subject.code), self._loop_label)
+        self._state_labels = Labels.of([Label(state.name, colour=STATE_COLOURS[state]) for state in State])
+
+    def _instruction_label(self, number: int) -> Label:
+        row, category = number // len(Category) - 1, Category(number % len(Category))
+        if row == UNPLACED:
+            return Label(category.name, category.name, CATEGORY_COLOURS[category])
+        code, subject = self._scene.subject.code.rows[row], self._scene.subject
+        matrix = category == Category.VALU and subject.matrix[row] != NOT_MATRIX
+        facts = {"code_object": code.code_object, "source": self._scene.source(code.source), "pc": Address(code.pc)}
+        return Label(
+            code.text or category.name, category.name, MATRIX_COLOUR if matrix else CATEGORY_COLOURS[category], facts
+        )
+
+    def _loop_label(self, row: int) -> Label:
+        code = self._scene.subject.code.rows[row]
+        facts = {"code_object": code.code_object, "source": self._scene.source(code.source), "pc": Address(code.pc)}
+        return Label(f"loop at {code.pc:#x}", "iteration", colours.DARK_TEAL if row % 2 else colours.DARK_BLUE, facts)
+
+    def draw(self, stage: Stage, analysed: Analysed, drawn_waves: Flags) -> None:
+        scene, wanted = self._scene, self._scene.options.tracks
+        instructions, states, iterations = analysed.engine.instructions, analysed.engine.states, analysed.iterations
+        tables = {"instructions": instructions.wave, "states": states.wave, "loops": iterations.wave}
+        counts = {kind: np.diff(bounds_of(wave, len(stage.waves))) * (kind in wanted) for kind, wave in tables.items()}
+        slices = np.sum(list(counts.values()), axis=0)
+        admitted = scene.budget.admit(Tier.DETAIL, slices, group=stage.cohorts) & drawn_waves
+        scene.leave_out("instructions", counts["instructions"], admitted)
+        scene.leave_out("detailed waves", slices > 0, admitted)
+        if not slices[admitted].any():
+            return
+        if slices[~admitted].any():
+            analysed = only_instructions(analysed, admitted[instructions.wave])
+            states, iterations = states.take(admitted[states.wave]), iterations.take(admitted[iterations.wave])
+        if "instructions" in wanted and len(analysed.engine.instructions):
+            self._draw_instructions(stage, analysed)
+        if "states" in wanted and len(states):
+            self._draw_states(stage, states)
+        if len(iterations):
+            self._draw_iterations(stage, iterations)
+
+    def _draw_instructions(self, stage: Stage, analysed: Analysed) -> None:
+        table = analysed.engine.instructions
+        begin, end, notes = stage.times(table.wave, table.time, table.time + table.duration)
+        tracks, track = stage.tracks(table.wave, Lane.INSTRUCTIONS)
+        notes += [Note("stall", table.stall, 0), Note("hidden", analysed.hidden, 0), Note("idle", analysed.idle, 0)]
+        notes += stage.owners(table.wave, begin)
+        waits = analysed.waits.take(begin[analysed.waits.memory] <= begin[analysed.waits.wait])
+        flows = _flows(waits, begin, tracks, track) if len(waits) else None
+        if flows:
+            counter = np.full(len(table), NO_COUNTER, np.int8)
+            counter[waits.memory] = waits.counter
+            notes.insert(0, Note("counter", counter, NO_COUNTER, texts=[counter.name for counter in Counter]))
+        label = (table.row + 1) * len(Category) + table.category
+        self._scene.canvas.slices(
+            Slices(tracks, track, begin, end, self._instruction_labels, label, notes, flows=flows)
+        )
+
+    def _draw_states(self, stage: Stage, states: States) -> None:
+        begin, end, notes = stage.times(states.wave, states.time, states.time + states.duration)
+        notes += stage.owners(states.wave, begin)
+        tracks, track = stage.tracks(states.wave, Lane.STATES)
+        self._scene.canvas.slices(Slices(tracks, track, begin, end, self._state_labels, states.state, notes))
+
+    def _draw_iterations(self, stage: Stage, table: Iterations) -> None:
+        begin, end, notes = stage.times(table.wave, table.begin, table.end)
+        notes += [Note("iteration", table.number), *stage.owners(table.wave, begin)]
+        tracks, track = stage.tracks(table.wave, Lane.LOOPS)
+        self._scene.canvas.slices(Slices(tracks, track, begin, end, self._loop_labels, table.head, notes, table.depth))
+
+
+def _flows(waits: Waits, ts: Ints, tracks: list[int], track: Ints) -> Flows:
+    """A flow from each memory instruction to its wait. An id is used again once its flow has ended, as that deflates.
+
+    Events with one timestamp on different lanes have no set order, so an id stays taken for a nanosecond more.
+    """
+    ids, own = np.empty(len(waits), np.int64), track[waits.memory]
+    for first, stop in pairwise([*run_starts(own).tolist(), len(waits)]):
+        number = lanes.pack(ts[waits.memory[first:stop]], ts[waits.wait[first:stop]] + 1, FLOWS_PER_TRACK)
+        ids[first:stop] = number.astype(np.int64) + (FIRST_FLOW + tracks[own[first]] * FLOWS_PER_TRACK)
+    rows = np.concatenate([waits.wait, waits.memory])
+    bounds = np.zeros(len(ts) + 1, np.int64)
+    np.cumsum(np.bincount(rows, minlength=len(ts)), out=bounds[1:])
+    return Flows(bounds, np.concatenate([-ids, ids])[np.argsort(rows, kind="stable")])

@@ -1,0 +1,150 @@
+"""What the drawing of one capture, and of one SE of it, has at hand."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from gpu2perfetto.analysis.study import Subject
+from gpu2perfetto.emit.batches import Note
+from gpu2perfetto.emit.budget import Budget
+from gpu2perfetto.emit.canvas import Canvas
+from gpu2perfetto.emit.ruler import RATE_BITS, Clock
+from gpu2perfetto.model.engine import CUS, SIMDS, SLOTS, Waves, cu_name
+from gpu2perfetto.model.table import Flags, Ints, run_starts
+from gpu2perfetto.options import Options
+from gpu2perfetto.text import base_names
+
+NO_WAVE = -1
+
+
+class Rank(IntEnum):
+    """The order within a GPU's group. Traced CUs count up from TRACED_CUS."""
+
+    DISPATCHES = 0
+    HOST_DISPATCHES = 1
+    PROBLEMS = 500
+    TRACED_CUS = 1000
+    OCCUPANCY = 10**8
+    COUNTERS = 10**8 + 1
+    MARKER_VALUES = 10**8 + 2
+    EVENTS = 10**8 + 3
+    OTHER_CUS = 10**8 + 4
+
+
+class Lane(IntEnum):
+    """The order within a slot. The views take a lane's slot from its rank, over 10."""
+
+    WAVES = 0
+    INSTRUCTIONS = 1
+    STATES = 2
+    LOOPS = 3
+
+
+_DESCRIPTIONS = {
+    Lane.WAVES: "Waves, named after their kernel, with their markers inside. SQL: att_wave",
+    Lane.INSTRUCTIONS: "From the first attempt to issue, so the stall is included. SQL: att_instruction",
+    Lane.STATES: "EXEC: issuing. WAIT: in a wait or barrier. STALL: ready, but cannot issue. SQL: att_state",
+    Lane.LOOPS: "One slice for each execution of a loop's head. SQL: att_iteration",
+}
+RANKS_PER_SIMD = 1000
+FIRST_SLOT_RANK = 100
+
+
+@dataclass
+class Scene:
+    """One capture. `left_out` counts what the budget did not admit, and `end` is the latest time drawn."""
+
+    canvas: Canvas
+    budget: Budget
+    options: Options
+    subject: Subject
+    number: int
+    gpu: int
+    end: int
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def source(self, chain: str) -> str | None:
+        return (base_names(chain) if self.options.redact else chain) or None
+
+    def leave_out(self, what: str, counts: Ints, admitted: Flags) -> None:
+        self.left_out[what] += int(counts[~admitted].sum())
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One SE. A wave's id is `first_id` plus its row. `traced` has the SIMDs with instructions, as 4 x CU + SIMD."""
+
+    scene: Scene
+    se: int
+    clock: Clock
+    waves: Waves
+    first_id: int
+    traced: frozenset[int]
+
+    def cu_title(self, cu: int) -> str:
+        return f"SE {self.se} {cu_name(self.scene.subject.capture.generation, cu)}"
+
+    def cu_rank(self, cu: int) -> int:
+        return self.se * CUS + cu
+
+    def traced_cu(self, cu: int) -> int:
+        return self.scene.canvas.track(self.scene.gpu, self.cu_title(cu), Rank.TRACED_CUS + self.cu_rank(cu))
+
+    def track(self, place: int, lane: Lane) -> int:
+        """The slots of a SIMD with no instructions share one track for their whole CU."""
+        canvas, (simd_of_se, slot) = self.scene.canvas, divmod(place, SLOTS)
+        cu, simd = divmod(simd_of_se, SIMDS)
+        if simd_of_se not in self.traced and lane == Lane.WAVES:
+            others = canvas.track(
+                self.scene.gpu, "Other CUs", Rank.OTHER_CUS, "Waves whose instructions are not traced."
+            )
+            return canvas.track(others, self.cu_title(cu), self.cu_rank(cu), _DESCRIPTIONS[lane], key=place)
+        name = f"SIMD {simd} slot {slot}" + ("" if lane == Lane.WAVES else f" {lane.name.lower()}")
+        rank = simd * RANKS_PER_SIMD + FIRST_SLOT_RANK + 10 * slot + lane
+        return canvas.track(self.traced_cu(cu), name, rank, _DESCRIPTIONS[lane])
+
+    def tracks(self, wave: Ints, lane: Lane) -> tuple[list[int], Ints]:
+        """The tracks for rows that are in order of wave, and each row's position among them."""
+        places, position = np.unique(self.waves.place[wave[run_starts(wave)]], return_inverse=True)
+        lengths = np.diff(np.append(run_starts(wave), len(wave)))
+        return [self.track(place, lane) for place in places.tolist()], np.repeat(position.astype(np.int16), lengths)
+
+    @cached_property
+    def wave_ts(self) -> Ints:
+        return np.maximum(self.clock(self.waves.begin), 0)
+
+    @cached_property
+    def cohorts(self) -> Ints:
+        """A number for each wave, shared by those that run on one SIMD at about the same time."""
+        simd = self.waves.place // SLOTS
+        order = np.lexsort((self.waves.begin, simd))
+        slots = np.bincount(np.unique(self.waves.place) // SLOTS)[simd[order]]
+        nth = np.arange(len(order)) - np.searchsorted(simd[order], simd[order])
+        cohorts = np.empty(len(order), np.int64)
+        cohorts[order] = np.cumsum(nth % (2 * slots) == 0) - 1
+        return cohorts
+
+    def times(self, wave: Ints, begin: Ints, end: Ints) -> tuple[Ints, Ints, list[Note]]:
+        """Trace times, and the arguments from which the views get the exact cycles back, if the ruler loses them."""
+        ts, end_ts = self.clock(begin), self.clock(end)
+        self.scene.end = max(self.scene.end, int(end_ts.max(initial=0)))
+        if self.clock.curve is None and ts.min(initial=0) >= 0:
+            return ts, end_ts, []
+        estimate = self.waves.begin[wave] + ((np.maximum(ts, 0) - self.wave_ts[wave]) * self.clock.rate >> RATE_BITS)
+        return ts, end_ts, [Note("cycles", end - begin), Note("cycle_rounding", begin - estimate, absent=0)]
+
+    def owners(self, wave: Ints, ts: Ints) -> list[Note]:
+        """The views give a slice to the wave that began last in its slot. Where that is wrong, it names its wave."""
+        waves, begins = self.waves, self.wave_ts
+        follows = np.append(False, waves.place[1:] == waves.place[:-1])
+        until = np.where(np.roll(follows, -1), np.roll(begins, -1), np.iinfo(np.int64).max)
+        until[follows & (begins == np.roll(begins, 1))] = 0
+        starts = run_starts(wave)
+        own = wave[starts]
+        if ((np.minimum.reduceat(ts, starts) >= begins[own]) & (np.maximum.reduceat(ts, starts) < until[own])).all():
+            return []
+        stray = (ts < begins[wave]) | (ts >= until[wave])
+        return [Note("wave", np.where(stray, self.first_id + wave.astype(np.int64), NO_WAVE), absent=NO_WAVE)]

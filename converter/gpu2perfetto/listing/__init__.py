@@ -1,0 +1,1 @@
+"""Describes inputs in words and tables."""

@@ -1,0 +1,1 @@
+"""Reports and comparisons: their figures, their findings, and their text."""

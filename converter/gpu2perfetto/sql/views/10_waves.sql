@@ -1,0 +1,50 @@
+create or replace perfetto table att_capture as
+select
+  extract_arg(s.arg_set_id, 'debug.capture') as id,
+  extract_arg(s.arg_set_id, 'debug.run') as run,
+  extract_arg(s.arg_set_id, 'debug.agent') as agent,
+  extract_arg(s.arg_set_id, 'debug.dispatch') as dispatch,
+  extract_arg(s.arg_set_id, 'debug.gpu') as gpu,
+  s.name as kernel,
+  s.id as slice_id,
+  extract_arg(s.arg_set_id, 'debug.waves') as waves,
+  extract_arg(s.arg_set_id, 'debug.instructions') as instructions,
+  extract_arg(s.arg_set_id, 'debug.workgroup_size') as workgroup_size,
+  extract_arg(s.arg_set_id, 'debug.grid_size') as grid_size,
+  extract_arg(s.arg_set_id, 'debug.vgprs') as vgprs,
+  extract_arg(s.arg_set_id, 'debug.sgprs') as sgprs,
+  extract_arg(s.arg_set_id, 'debug.lds_bytes') as lds_bytes
+from _g2p_track t cross join slice s on s.track_id = t.id
+where t.view = 'att_capture'
+order by 1;
+
+-- Slice ids rise with time, so a slot's key plus a slice's id sorts everything in the slot, and each wave owns the keys
+-- up to the next wave's. rate is the cycles in a nanosecond, times 65536.
+create or replace perfetto table _g2p_wave as
+with drawn as (
+  select s.id as slice_id, s.ts, s.name, s.arg_set_id as args, t.slot_key
+  from _g2p_track t cross join slice s on s.track_id = t.id
+  where t.view = 'att_wave' and s.category = 'wave'
+)
+select extract_arg(args, 'debug.wave') as id, slice_id, ts, name, args,
+  extract_arg(args, 'debug.capture') as capture,
+  extract_arg(args, 'debug.begin_cycle') as begin_cycle,
+  ifnull(extract_arg(args, 'debug.rate'), 65536) as rate,
+  slot_key + slice_id as first_key,
+  slot_key + ifnull(lead(slice_id) over (partition by slot_key order by slice_id), 1 << 32) as stop_key
+from drawn
+order by 1;
+
+create or replace perfetto table att_wave as
+select w.id, w.slice_id, w.capture, c.dispatch,
+  extract_arg(args, 'debug.se') as se,
+  extract_arg(args, 'debug.cu') as cu,
+  extract_arg(args, 'debug.simd') as simd,
+  extract_arg(args, 'debug.slot') as slot,
+  w.name as kernel, w.begin_cycle,
+  extract_arg(args, 'debug.end_cycle') as end_cycle,
+  extract_arg(args, 'debug.status') = 'finished' as finished
+from _g2p_wave w left join att_capture c on c.id = w.capture
+order by 1;
+
+create or replace perfetto index _g2p_wave_by_slice on att_wave(slice_id);
