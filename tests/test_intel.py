@@ -114,7 +114,7 @@ def test_unknown_keys_are_kept(alone):
 def test_kept_or_discarded(alone, name, kept, evidence, kinds):
     rows = alone.rows(f"select kept, kept_by from visa_kernel where name = '{name}' order by retry, simd")
     assert rows == [(each, evidence) for each in kept]
-    assert {problem.kind for problem in alone.result.problems if f"/{name}/" in (problem.file or "")} == kinds
+    assert {problem.kind for problem in alone.result.problems if f"/{name}/" in problem.message} == kinds
 
 
 def test_entries_are_labelled_and_equally_wide(alone):
@@ -127,8 +127,10 @@ def test_entries_are_labelled_and_equally_wide(alone):
 
 
 def test_a_cut_file_is_named_and_another_tools_is_ignored(alone):
-    files = [problem.file for problem in alone.result.problems if problem.partial and problem.file.endswith(".json")]
-    assert [file.rpartition("_")[2] for file in files] == ["cut.stats.json"]
+    (message,) = [
+        problem.message for problem in alone.result.problems if problem.partial and ".json" in problem.message
+    ]
+    assert "_cut.stats.json: is cut short" in message
 
 
 @pytest.fixture(scope="module")
@@ -197,7 +199,7 @@ def test_counters_show_the_highest_of_the_kernels_that_run(timed):
 
 def test_it_says_what_matched_nothing_or_several(timed):
     def causes(kind):
-        return [problem.cause for problem in timed.result.problems if problem.kind == kind]
+        return [problem.message.partition(".json: ")[2] for problem in timed.result.problems if problem.kind == kind]
 
     assert causes("unmatched_kernel") == ["no statistics match 1 kernel: library_gemm (SIMD16)"]
     widths, twice = causes("ambiguous_kernel")
@@ -208,7 +210,7 @@ def test_it_says_what_matched_nothing_or_several(timed):
 
 
 def test_only_unitrace_is_cut_short_and_entries_take_no_time(timed):
-    assert [p.file.rpartition("/")[2] for p in timed.result.problems if p.partial] == ["unitrace.json"]
+    assert ["unitrace.json: is cut short" in p.message for p in timed.result.problems if p.partial] == [True]
     assert timed.column("select distinct dur from visa_kernel v join slice s on s.id = v.slice_id") == [0]
     assert timed.value("select count(*) from visa_kernel") == 10
 

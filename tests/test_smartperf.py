@@ -182,7 +182,7 @@ def times_of(trace, file):
 
 
 def problems_of(trace, file):
-    return {p.kind: p for p in trace.result.problems if p.file and p.file.endswith(f"/{file}")}
+    return {p.kind: p for p in trace.result.problems if f"/{file}: " in p.message}
 
 
 @pytest.mark.parametrize("file", ["plain.htrace", "array-of-one.htrace", "padded.htrace", "vendor.htrace"])

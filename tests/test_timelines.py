@@ -16,6 +16,7 @@ from tests.harness import FIXTURES
 HOST = FIXTURES / "timelines" / "host.pftrace"
 PYTORCH = FIXTURES / "timelines" / "pytorch.json"
 FRAMES = FIXTURES / "smartperf" / "frames.htrace"
+WAVES = FIXTURES / "demo"
 BEGIN, END, INSTANT, COUNTER = 1, 2, 3, 4
 BOOT, MONOTONIC, REAL, RAW = 6, 3, 1, 5
 FLOWS = """select a.name as source, b.name as target
@@ -134,7 +135,7 @@ def foreign(name, boot_ns):
     steps["clock_snapshot"]["clocks"][1] |= {"is_incremental": True, "unit_multiplier_ns": 1000}
     defaults = {"timestamp_clock_id": 64, "track_event_defaults": {"track_uuid": 2, "extra_counter_track_uuids": [3]}}
     interned = {"event_names": [{"iid": 1, "name": f"{name} first"}, {"iid": 2, "name": f"{name} second"}]}
-    flows = [1, 2**32, 2**40, 2**48]
+    flows = [1, 2**32, 2**56, 2**60]
     events = packets(
         {"sequence_flags": 1, "trace_packet_defaults": defaults, **steps},
         {"track_descriptor": {"uuid": 1, "name": name}},
@@ -232,7 +233,7 @@ def test_unrelated_clocks_are_reported_with_an_offset_that_works(session, tmp_pa
     first = write_json(tmp_path / "first.json", [event("X", "a", 5, dur=1)])
     second = write_json(tmp_path / "second.json", [event("X", "b", 900, dur=1)])
     (problem,) = gpu2perfetto.convert(first, second, output=tmp_path / "out.pftrace").problems
-    assert problem.kind == "unrelated_clocks" and "--offset -895000 makes them begin together" in problem.cause
+    assert problem.kind == "clocks_unrelated" and "--offset -895000 makes them begin together" in problem.message
     trace = session.convert(first, second, offset="-902us")
     assert not trace.result.problems
     assert trace.rows("select name, ts from slice where name in ('a', 'b') order by ts") == [("b", 0), ("a", 7000)]
@@ -248,6 +249,30 @@ def test_ranks_with_different_bases_line_up_and_a_budget_keeps_whole_stretches(s
     assert 1900 < kept <= 2000
     assert sum(problem.count for problem in trace.result.problems if problem.kind == "budget") == 6000 - kept
     assert trace.column("select distinct ts % 10000 from slice where name = 'k' order by 1") == [0, 3]
+
+
+def test_an_offset_moves_a_timeline_against_waves_that_have_no_host_times(session, tmp_path):
+    own = tmp_path / "own.pftrace"
+    gpu2perfetto.convert(WAVES, output=own, time="ns")
+    alone = session.load(own)
+    problems = gpu2perfetto.convert(WAVES, PYTORCH, output=tmp_path / "out.pftrace").problems
+    assert any(problem.kind == "clocks_unrelated" and "--offset" in problem.message for problem in problems)
+
+    trace = session.convert(WAVES, PYTORCH, own, offset="1ms")
+    for view in ("att_wave", "att_instruction", "att_wait", "att_hotspot"):
+        assert trace.value(f"select count(*) from {view}") == alone.value(f"select count(*) from {view}") > 0
+    assert trace.value("select count(*) from flow") == 2 * alone.value("select count(*) from flow") + 3
+    assert trace.value("select min(ts) from slice where name = 'gemm_kernel'") == 1_020_000
+    assert trace.value("select min(s.ts) from att_wave w join slice s on s.id = w.slice_id") < 100_000
+    assert trace.result.slices == trace.value("select count(*) from slice")
+
+
+def test_a_perfetto_trace_is_left_out_whole_if_it_is_over_the_budget(tmp_path):
+    path, output = tmp_path / "in.pftrace", tmp_path / "out.pftrace"
+    path.write_bytes(HOST.read_bytes() * 100)
+    result = gpu2perfetto.convert(path, FRAMES, output=output, max_slices=200)
+    assert [problem.count for problem in result.problems if problem.kind == "budget"] == [300]
+    assert b"read batch" not in unpacked(output) and b"Vertex jobs" in unpacked(output)
 
 
 def unpacked(path):

@@ -20,7 +20,7 @@ from gpu2perfetto.model.table import Flags, Ints, bounds_of
 from gpu2perfetto.model.timelines import ChromeTimeline, Launch
 from gpu2perfetto.text import base_names, counted, shortened
 
-FIRST_FLOW = 2**40  # those of the thread traces are lower
+FIRST_FLOW = 2**56  # those of the thread traces are lower
 RANKS_PER_THREAD = 1 + len(LEVELS)
 MOST_NAMES_SHOWN = 10
 
@@ -53,7 +53,6 @@ class ChromeDrawer:
         self, timeline: ChromeTimeline, shift: int, groups: list[int], matches: list[Compilation | None], kept: Flags
     ) -> None:
         uses = np.bincount(timeline.events.kind, minlength=len(timeline.kinds))
-        labels = Labels(len(timeline.kinds), partial(_label, timeline, matches, uses))
         flow_bounds, flow_ids = self._flows(timeline, kept)
         bounds = bounds_of(timeline.events.thread, len(timeline.threads))
         for number, thread in enumerate(timeline.threads):
@@ -64,9 +63,11 @@ class ChromeDrawer:
             track = self._canvas.track(groups[thread.process], thread.name, number * RANKS_PER_THREAD)
             events = timeline.events.take(rows)
             flows = Flows(np.r_[flow_bounds[rows], flow_bounds[stop]], flow_ids)
+            kinds, label = np.unique(events.kind, return_inverse=True)
+            labels = Labels(len(kinds), partial(_label, timeline, matches, uses, kinds))
             notes = _notes(timeline, first, stop, rows)
             begin, end, place = events.begin + shift, events.end + shift, np.zeros(len(rows), np.int64)
-            self._canvas.slices(Slices([track], place, begin, end, labels, events.kind, notes, events.depth, flows))
+            self._canvas.slices(Slices([track], place, begin, end, labels, label, notes, events.depth, flows))
 
     def _flows(self, timeline: ChromeTimeline, kept: Flags) -> tuple[Ints, Ints]:
         """Each link has an id of its own. Perfetto draws it from the slice that begins first."""
@@ -117,7 +118,8 @@ class ChromeDrawer:
         return drawn, total
 
 
-def _label(timeline: ChromeTimeline, matches: list[Compilation | None], uses: Ints, number: int) -> Label:
+def _label(timeline: ChromeTimeline, matches: list[Compilation | None], uses: Ints, kinds: Ints, place: int) -> Label:
+    number = kinds[place]
     kind = timeline.kinds[number]
     facts: dict[str, Fact] = dict(kind.arguments)
     if uses[number] == 1:

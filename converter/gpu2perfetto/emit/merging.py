@@ -1,5 +1,6 @@
 """Copies the packets of other Perfetto traces, with new ids, so that none clashes with this trace's or another's."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
@@ -10,26 +11,27 @@ import numpy as np
 from gpu2perfetto import limits
 from gpu2perfetto.emit import wire
 from gpu2perfetto.emit.budget import Budget, Tier
-from gpu2perfetto.emit.stream import PacketStream
+from gpu2perfetto.emit.canvas import Canvas
 from gpu2perfetto.emit.thinning import ADVICE
 from gpu2perfetto.emit.wire import protos
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.timelines import VIEW_MARK, PerfettoTimeline
+from gpu2perfetto.model.timelines import PerfettoTimeline
 from gpu2perfetto.text import base_names
 
-FIRST_FLOW = 2**48  # those that this converter draws are lower
+FIRST_FLOW = 2**60  # those that this converter draws are lower
 FLOW_FIELDS = {"flow_ids", "flow_ids_old", "terminating_flow_ids", "terminating_flow_ids_old"}
 TRACK_LISTS = {"extra_counter_track_uuids", "extra_double_counter_track_uuids"}
 LEGACY_IDS = ("unscoped_id", "local_id", "global_id", "bind_id")
 
 # These speak for the whole file. A service event can also make Perfetto refuse earlier times from there on.
 WHOLE_FILE = {"service_event", "trace_uuid", "track_event_range_of_interest"}
-OUR_METADATA = {"trace_attributes", "chrome_events"}
+OUR_METADATA = {"chrome_events"}
+VIEW_MARK = re.compile(r" ?SQL: \w+\Z")  # what the SQL views find a track by
 
 
 class Merger:
-    def __init__(self, stream: PacketStream, budget: Budget) -> None:
-        self._stream, self._budget = stream, budget
+    def __init__(self, canvas: Canvas, budget: Budget) -> None:
+        self._canvas, self._stream, self._budget = canvas, canvas.stream, budget
         self._counts = count(wire.SEQUENCE_ID + 1), count(limits.TRACKS + 1), count(FIRST_FLOW)
         self._has_realtime = False
 
@@ -41,6 +43,7 @@ class Merger:
             cause = f"left out this trace, with its {timeline.slices:,} slices, {ADVICE}"
             yield Problem("budget", cause, timeline.file, max(timeline.slices, 1))
             return
+        self._canvas.slice_count += timeline.slices
         self._state_realtime(timeline, shift)
         rewriter = _Rewriter(timeline, shift, *self._counts)
         events = timeline.events

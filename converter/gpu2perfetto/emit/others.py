@@ -34,7 +34,7 @@ def draw_others(canvas: Canvas, budget: Budget, inputs: Inputs, options: Options
     for capture in inputs.sdk_captures:
         problems += draw_sdk(canvas, budget, capture, ranks)
     chrome = ChromeDrawer(canvas, budget, compilations, ranks, several=len(inputs.timelines) > 1)
-    merger = Merger(canvas.stream, budget)
+    merger = Merger(canvas, budget)
     for timeline, shift in zip(inputs.timelines, placement.shifts, strict=True):
         _check_fit(timeline, shift)
         if isinstance(timeline, ChromeTimeline):
@@ -48,10 +48,6 @@ def draw_others(canvas: Canvas, budget: Budget, inputs: Inputs, options: Options
     return problems
 
 
-def tail(inputs: Inputs, options: Options) -> Iterator[bytes]:
-    yield from ()
-
-
 def _check_fit(timeline: Timeline, shift: int) -> None:
     if (early := -(timeline.start_ns + shift)) > 0:
         needed = timeline.offset_ns + early
@@ -62,10 +58,7 @@ def _check_fit(timeline: Timeline, shift: int) -> None:
 
 def _unrelated_clocks(inputs: Inputs, options: Options, placement: Placement, start_ns: int) -> Iterator[Problem]:
     """Each timeline is held against the thread traces, or else the first input that keeps its own times."""
-    waves_have_times = bool(inputs.kernel_traces) and options.time != "cycles"
-    if inputs.captures and inputs.sdk_captures and not waves_have_times:
-        cause = "shares no clock with the thread traces, which are drawn from its start; --offset moves neither"
-        yield Problem("unrelated_clocks", cause, inputs.sdk_captures[0].files[0])
+    waves_have_times = options.time != "cycles" and any(capture.host for capture in inputs.captures)
     starts = [timeline.start_ns + shift for timeline, shift in zip(inputs.timelines, placement.shifts, strict=True)]
     rows = list(zip(inputs.timelines, placement.clocks, starts, strict=True))
     if options.offset is not None or not rows:
@@ -85,4 +78,4 @@ def _unrelated_clocks(inputs: Inputs, options: Options, placement: Placement, st
             advice = f"--offset {begin - start} makes them begin together" if begin != start else "--offset moves it"
             together = "they are drawn from the same start" if begin == start else "it keeps its own times"
             cause = f"its clock cannot be related to that of {other}, so {together}; {advice}"
-            yield Problem("unrelated_clocks", cause, timeline.file)
+            yield Problem("clocks_unrelated", cause, timeline.file)

@@ -1,15 +1,11 @@
 """Timelines that other tools recorded. Times are in ns on the file's own clock."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from gpu2perfetto.model.compilations import Value
 from gpu2perfetto.model.table import Ints, Table
-
-# How a track of this converter's ends its description, for the SQL views to find it by.
-VIEW_MARK = re.compile(r" ?SQL: (?:att|sdk|visa)_\w+\Z")
 
 
 @dataclass(frozen=True)

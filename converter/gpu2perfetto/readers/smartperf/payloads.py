@@ -115,18 +115,19 @@ class Payloads:
         for declared, objects in ((self.counters, data.counterobj), (self.slice_tracks, data.sliceobj)):
             for item in objects:
                 declared.setdefault(item.id, {})[item.name.decode(errors="replace")] = None
-        if samples := list(data.counterinfo):
-            key, value = _column(samples, "key", np.int32), _column(samples, "value", np.int32)
-            self.samples.append(CounterSamples(key, _times(samples, "ts"), value))
-        if slices := list(data.sliceinfo):
-            value, caption = _column(slices, "value", np.float64), np.zeros(len(slices), np.int32)
+        if data.counterinfo:
+            key, ts, value = _columns(data.counterinfo, key=np.int32, ts=np.uint64, value=np.int32)
+            self.samples.append(CounterSamples(key, ts.view(np.int64), value))
+        if data.sliceinfo:
+            kinds = {"id": np.int32, "start_time": np.uint64, "end_time": np.uint64, "value": np.float64}
+            track, begin, end, value = _columns(data.sliceinfo, **kinds)
+            caption = np.zeros(len(track), np.int32)
             if variant:
                 # A value of the other wire type is an unknown field to each schema, and reads as 0.
-                value = np.where(value == 0, _column(variant.sliceinfo, "value", np.float64), value)
+                value = np.where(value == 0, [item.value for item in variant.sliceinfo], value)
                 texts = map(attrgetter("starting_time", "ending_time"), variant.sliceinfo)
                 caption[:] = [self.captions.setdefault(pair, len(self.captions)) for pair in texts]
-            begin, end = _times(slices, "start_time"), _times(slices, "end_time")
-            self.slices.append(SdkSlices(_column(slices, "id", np.int32), begin, end, value, caption))
+            self.slices.append(SdkSlices(track, begin.view(np.int64), end.view(np.int64), value, caption))
 
 
 def _has_unknown_fields(data: MockData) -> bool:
@@ -135,9 +136,7 @@ def _has_unknown_fields(data: MockData) -> bool:
     return data.ByteSize() != size
 
 
-def _column(rows: Sequence[Any], field: str, kind: type) -> Ints:
-    return np.fromiter(map(attrgetter(field), rows), kind, len(rows))
-
-
-def _times(rows: Sequence[Any], field: str) -> Ints:
-    return _column(rows, field, np.uint64).view(np.int64)
+def _columns(rows: Sequence[Any], **kinds: type) -> list[Ints]:
+    """In one pass, since making the Python object of a row is what takes the time."""
+    table = np.fromiter(map(attrgetter(*kinds), rows), list(kinds.items()), len(rows))
+    return [table[field].copy() for field in kinds]

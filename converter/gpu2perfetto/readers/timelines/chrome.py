@@ -34,10 +34,11 @@ class _Text(File):
 
 def read_chrome(file: File, shown_as: str, tool: str, options: Options) -> Inputs:
     problems: list[Problem] = []
-    document = jsonfile.parse(_Text(file.path, shown_as, file.root, file.named, file.origin), problems)
+    text = _Text(file.path, shown_as, file.root, file.named, file.origin)
+    document = jsonfile.parse(text, problems)
     top: Any = document if isinstance(document, simdjson.Object) else {"traceEvents": document}
     if not isinstance(events := top.get("traceEvents"), simdjson.Array):
-        raise file.error("is not a Chrome trace: it has no array of traceEvents")
+        raise text.error("is not a Chrome trace: it has no array of traceEvents")
     if problems and isinstance(document, simdjson.Array) and _ends_after_an_event(file):
         problems = []  # the format lets a bare array go without its closing bracket
 
@@ -46,7 +47,7 @@ def read_chrome(file: File, shown_as: str, tool: str, options: Options) -> Input
         collector.add(event.as_dict() if isinstance(event, simdjson.Object) else {"ph": None})
     parts = arrange(collector)
     if collector.start_ns > collector.end_ns or not (len(parts.events) or parts.counters):
-        raise file.error("is a Chrome trace with no slice, instant or counter that can be read")
+        raise text.error("is a Chrome trace with no slice, instant or counter that can be read")
     epoch_ns = 0 if collector.start_ns >= EPOCH_LIKE_NS else _base_ns(top.get("baseTimeNanoseconds"))
     span = collector.start_ns, collector.end_ns
     timeline = ChromeTimeline(shown_as, tool, *span, options.offset or 0, epoch_ns, **parts._asdict())

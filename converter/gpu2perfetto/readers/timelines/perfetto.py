@@ -14,7 +14,7 @@ from gpu2perfetto import limits
 from gpu2perfetto.errors import LimitError
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.timelines import VIEW_MARK, PerfettoTimeline
+from gpu2perfetto.model.timelines import PerfettoTimeline
 from gpu2perfetto.options import Options
 from gpu2perfetto.readers.files import File
 from gpu2perfetto.readers.smartperf.fields import DELIMITED, Fields
@@ -25,6 +25,7 @@ from gpu2perfetto.text import counted
 
 PIECE_BYTES = 1 << 17
 LONGEST_PACKET = limits.UNPACKED_FREELY  # Perfetto's own bound is about the same
+OUR_METADATA = "gpu2perfetto_version"
 PACKET = protos.Trace.PACKET_FIELD_NUMBER
 SLICE_STARTS = (protos.TrackEvent.TYPE_SLICE_BEGIN, protos.TrackEvent.TYPE_INSTANT)
 LEGACY_SLICE_STARTS = frozenset(b"BXIibnS")
@@ -44,11 +45,11 @@ def read_perfetto(file: File, options: Options) -> Inputs:
                     event = packet.track_event
                     slices += event.type in SLICE_STARTS or event.legacy_event.phase in LEGACY_SLICE_STARTS
                     times = [packet.timestamp]
-                case "track_descriptor":
-                    ours = ours or bool(VIEW_MARK.search(str(packet.track_descriptor.description)))
+                case "chrome_events" if any(entry.name == OUR_METADATA for entry in packet.chrome_events.metadata):
+                    ours = True
                 case "ftrace_events":
                     times = _ftrace_times(packet.ftrace_events)
-                case None | "service_event" | "process_descriptor" | "thread_descriptor":
+                case None | "service_event" | "track_descriptor" | "process_descriptor" | "thread_descriptor":
                     pass
                 case _:
                     times = [packet.timestamp] if packet.timestamp else []
