@@ -9,16 +9,18 @@ GFX9_SGPRS = 800
 
 
 def wave_limits(capture: Capture) -> dict[str, int]:
-    """The waves on a SIMD that each resource allows, as far as the kernel's needs and the chip's are known."""
+    """The waves on a SIMD that each resource allows. Empty unless all that could be the limit are known."""
     gpu, needs, gfx9 = capture.gpu, capture.resources, capture.generation == 9
-    if not needs:
+    if not {"vgprs", "lds_bytes"} <= needs.keys():
         return {}
     limits = {"wave slots": gpu.max_waves_per_simd or (8 if gpu.name in _MI200_AND_LATER else 10 if gfx9 else 16)}
-    if needs.get("vgprs") and (vgprs := _vgprs(gpu.name)):
-        limits["VGPRs"] = vgprs // needs["vgprs"]
+    vgprs, lds = _vgprs(gpu.name), _lds_bytes(capture)
+    if not vgprs or (needs["lds_bytes"] and not (lds and needs.get("workgroup_size"))):
+        return {}
+    limits["VGPRs"] = vgprs // max(needs["vgprs"], 1)
     if needs.get("sgprs") and gfx9:
         limits["SGPRs"] = GFX9_SGPRS // needs["sgprs"]
-    if needs.get("lds_bytes") and needs.get("workgroup_size") and (lds := _lds_bytes(capture)):
+    if needs["lds_bytes"]:
         waves = -(-needs["workgroup_size"] // (gpu.wave_size or (64 if gfx9 else 32)))
         limits["LDS"] = -(-(lds // needs["lds_bytes"]) * waves // SIMDS)
     return limits

@@ -252,9 +252,7 @@ def open_command(
             remote = "SSH_CONNECTION" in os.environ or "SSH_TTY" in os.environ
             if remote:
                 forward = f"{server.server_port}:{viewer.LOOPBACK}:{server.server_port}"
-                say(
-                    f"On your own machine, forward port {server.server_port}: ssh -N -L {forward} {socket.gethostname()}"
-                )
+                say(f"On your own machine, forward the port: ssh -N -L {forward} {socket.gethostname()}")
             say(f"Open {server.link}")
             sys.stdout.flush()
             if not (remote or no_browser):

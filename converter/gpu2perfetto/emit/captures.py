@@ -1,5 +1,6 @@
 """Draws the thread traces, one SE after another."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -45,6 +46,7 @@ class CaptureDrawer:
         self._canvas, self._budget, self._ruler, self._options = canvas, budget, ruler, options
         self._runs = {run: f"run {number}" if options.redact else run for number, run in enumerate(runs, 1)}
         self._next_wave_id = 0
+        self._agents: defaultdict[str, set[int | None]] = defaultdict(set)
 
     def gpu_group(self, run: str, name: str) -> int:
         unit = "1 ns = 1 cycle" if self._ruler.in_cycles else "real time"
@@ -52,13 +54,14 @@ class CaptureDrawer:
         return self._canvas.track(ROOT, f"{of_run}GPU {name} ({unit})", key=run)
 
     def draw(self, study: Study) -> list[Drawn]:
+        for capture in study.alignments:
+            self._agents[capture.run].add(capture.agent)
         return [self._capture(number, subject, parts) for number, (subject, parts) in enumerate(study)]
 
     def _capture(self, number: int, subject: Subject, parts: Iterator[Part]) -> Drawn:
         capture, placement = subject.capture, self._ruler.place(subject.capture)
-        gpu = self.gpu_group(
-            capture.run, capture.gpu.name + ("" if capture.agent is None else f" agent {capture.agent}")
-        )
+        several = len(self._agents[capture.run]) > 1
+        gpu = self.gpu_group(capture.run, f"{capture.gpu.name} agent {capture.agent}" if several else capture.gpu.name)
         scene = Scene(self._canvas, self._budget, self._options, subject, number, gpu, placement.origin)
         detail, by_row = Detail(scene), np.zeros((len(subject.code) + 1, len(COLUMNS)), np.int64)
         problems, spans, waves = [*subject.problems, *placement.problems], [], 0

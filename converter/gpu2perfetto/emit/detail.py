@@ -34,6 +34,7 @@ CATEGORY_COLOURS = {
 }
 MATRIX_COLOUR = colours.PURPLE
 STATE_COLOURS = (0, colours.PALE_BLUE, colours.LIGHT_GREEN, colours.ORANGE, colours.RED)
+LOOP_COLOURS = (colours.DARK_BLUE, colours.DARK_TEAL)  # in turn, so that iterations stand apart
 
 NO_COUNTER = -1
 FIRST_FLOW = 2**32  # trace_processor numbers the flows of a merged JSON trace from 0
@@ -46,7 +47,7 @@ class Detail:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._instruction_labels = Labels((len(scene.subject.code) + 1) * len(Category), self._instruction_label)
-        self._loop_labels = Labels(len(scene.subject.code), self._loop_label)
+        self._loop_labels = Labels(len(scene.subject.code) * len(LOOP_COLOURS), self._loop_label)
         self._state_labels = Labels.of([Label(state.name, colour=STATE_COLOURS[state]) for state in State])
 
     def _instruction_label(self, number: int) -> Label:
@@ -60,10 +61,11 @@ class Detail:
             code.text or category.name, category.name, MATRIX_COLOUR if matrix else CATEGORY_COLOURS[category], facts
         )
 
-    def _loop_label(self, row: int) -> Label:
+    def _loop_label(self, number: int) -> Label:
+        row, shade = divmod(number, len(LOOP_COLOURS))
         code = self._scene.subject.code.rows[row]
         facts = {"code_object": code.code_object, "source": self._scene.source(code.source), "pc": Address(code.pc)}
-        return Label(f"loop at {code.pc:#x}", "iteration", colours.DARK_TEAL if row % 2 else colours.DARK_BLUE, facts)
+        return Label(f"loop at {code.pc:#x}", "iteration", LOOP_COLOURS[shade], facts)
 
     def draw(self, stage: Stage, analysed: Analysed, drawn_waves: Flags) -> None:
         scene, wanted = self._scene, self._scene.options.tracks
@@ -113,7 +115,8 @@ class Detail:
         begin, end, notes = stage.times(table.wave, table.begin, table.end)
         notes += [Note("iteration", table.number), *stage.owners(table.wave, begin)]
         tracks, track = stage.tracks(table.wave, Lane.LOOPS)
-        self._scene.canvas.slices(Slices(tracks, track, begin, end, self._loop_labels, table.head, notes, table.depth))
+        label = table.head * len(LOOP_COLOURS) + table.number % len(LOOP_COLOURS)
+        self._scene.canvas.slices(Slices(tracks, track, begin, end, self._loop_labels, label, notes, table.depth))
 
 
 def _flows(waits: Waits, ts: Ints, tracks: list[int], track: Ints) -> Flows:

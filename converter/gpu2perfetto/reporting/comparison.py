@@ -45,7 +45,7 @@ def _by_kernel(reports: list[Figures]) -> dict[str, list[Figures]]:
 
 
 def _compare_kernel(name_a: str, name_b: str, before: list[Figures], after: list[Figures]) -> Figures:
-    """`changes` are the places in the code that changed, and `figures` everything, each with the largest change first."""
+    """`changes` are the places in the code that changed, and `figures` everything; the largest change first."""
     lines = all(report["source_lines"] for report in (*before, *after))
     a, b = _means(before, lines), _means(after, lines)
     rows: list[Figures] = [
@@ -57,6 +57,7 @@ def _compare_kernel(name_a: str, name_b: str, before: list[Figures], after: list
             "change": round(b.get(key, 0) - a.get(key, 0), 2),
         }
         for key in {**a, **b}
+        if key[0] != "summary" or (key in a and key in b)
     ]
     order = list(TITLES)
     rows.sort(key=lambda row: (-abs(row["change"]), order.index(row["section"])))

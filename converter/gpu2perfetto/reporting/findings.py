@@ -42,7 +42,8 @@ def _stalls(report: Figures) -> Iterator[str]:
         )
     line = next(iter(report["source_lines"]), None)
     if line and worst and line["source"] != worst["source"] and line["stall"]:
-        yield f"The source line that stalls most is {base_names(line['source'])}, with {percent(line['stall'], totals['stall'])}."
+        share = percent(line["stall"], totals["stall"])
+        yield f"The source line that stalls most is {base_names(line['source'])}, with {share} of the stalled cycles."
 
 
 def covered_briefly(wait: Figures) -> str:
@@ -77,6 +78,6 @@ def _occupancy(report: Figures) -> Iterator[str]:
     if not (resource := occupancy["limited_by"]):
         yield f"{held}."
     elif occupancy["peak"] < (limit := occupancy["limits"][resource]):
-        yield f"{held}. {resource} would allow {limit} (modelled), so the launch is too small or too short to fill it."
+        yield f"{held}. It has room for {limit} (by {resource}, modelled), so the launch is too small or too short to fill it."
     else:
         yield f"{held}. It is limited by {resource} to {counted(limit, 'wave')} (modelled)."

@@ -76,8 +76,9 @@ def sections(report: Figures, top: int) -> list[Section]:
 
 def _title(report: Figures) -> str:
     dispatch = "" if report["dispatch"] is None else f"Dispatch {report['dispatch']}: "
-    counts = f"{counted(report['waves'], 'wave')} ({report['traced_waves']:,} traced), {counted(report['totals']['hits'], 'instruction')}"
-    return f"{dispatch}{shortened(report['kernel'], LONGEST_KERNEL)} on {report['gpu']}, {report['cycles']:,} cycles, {counts}"
+    waves = f"{counted(report['waves'], 'wave')} ({report['traced_waves']:,} traced)"
+    counts = f"{report['cycles']:,} cycles, {waves}, {counted(report['totals']['hits'], 'instruction')}"
+    return f"{dispatch}{shortened(report['kernel'], LONGEST_KERNEL)} on {report['gpu']}, {counts}"
 
 
 def _counts(row: Figures, keys: tuple[str, ...]) -> list[str]:
@@ -120,5 +121,5 @@ def _occupancy(occupancy: Figures) -> Section:
             "Waves allowed (modelled): " + ", ".join(f"{n} by {key}" for key, n in occupancy["limits"].items()) + "."
         )
     else:
-        sentences.append("The limit is not known: that takes the raw streams, the code object or a kernel trace.")
+        sentences.append("The limit is not known: that takes the chip's name, and the raw streams or a kernel trace.")
     return Section("Occupancy", sentences)

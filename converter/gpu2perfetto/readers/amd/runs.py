@@ -112,7 +112,12 @@ def _read_shot(shot: Shot, around: Surroundings, options: Options, workers: Work
     """The form that the user asked for or, by default, the decoded one if it is complete. Else whichever there is."""
     decoded = INDEX in shot.folder
     if decoded and (not shot.streams or options.from_ == "decoded" or (not options.from_ and is_complete(shot))):
-        return read_decoded(shot, around, options)
+        capture = read_decoded(shot, around, options)
+        if shot.streams and not options.from_:
+            from gpu2perfetto.readers.amd.raw.survey import completed
+
+            return completed(capture, shot.streams)
+        return capture
     from gpu2perfetto.readers.amd.raw.capture import read_raw
 
     try:

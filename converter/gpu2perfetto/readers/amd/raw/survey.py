@@ -1,10 +1,11 @@
 """A first, quick pass over a stream, for what the whole capture has to know."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpu2perfetto.model.capture import Outline
+from gpu2perfetto.errors import InputError
+from gpu2perfetto.model.capture import Capture, Outline
 from gpu2perfetto.model.engine import NOT_RESUMED, Waves
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.readers.amd.addresses import Load
@@ -53,6 +54,22 @@ def survey(file: File, se: int) -> Survey:
     starts = _distinct(lifetimes["address"], lifetimes["begin"], packets.loads)
     entered = _distinct(targets["address"], targets["time"], packets.loads)
     return Survey(file, decoded.dialect, outline, packets.loads, packets.realtime_hz, starts, entered, launches)
+
+
+def completed(capture: Capture, streams: dict[int, File]) -> Capture:
+    """A decoded capture, with what its folder leaves out and its streams have: clock samples, and the launch."""
+    unaligned = len(capture.outlines) > 1 and not any(len(outline.realtime) for outline in capture.outlines)
+    outlines, resources = list(capture.outlines), capture.resources
+    for position, outline in enumerate(outlines if unaligned else outlines[:1]):
+        try:
+            found = survey(streams[outline.se], outline.se)
+        except (KeyError, InputError):
+            continue
+        if unaligned:
+            outlines[position] = replace(outline, realtime=found.outline.realtime, launch=found.outline.launch)
+        if len(found.launches["time"]):
+            resources = capture.resources | launch_resources(found.launches, 0, found.dialect, capture.gpu.name)
+    return replace(capture, outlines=outlines, resources=resources)
 
 
 def _distinct(address: Ints, time: Ints, loads: list[Load]) -> Addresses:

@@ -116,7 +116,7 @@ class Dialect:
             for name, at, bits in declared.fields():
                 if name in Field.__members__:
                     offset[row, Field[name]], width[row, Field[name]] = at, bits
-        kind, size, bias = np.array([(t.kind, t.bits, t.bias) for t in self.tokens]).T
+        kind, size, bias = np.array([(t.kind, t.bits, t.bias) for t in self.tokens]).T.copy()
         return Shapes(np.array([self.tokens.index(t) for t in self.by_first_byte]), kind, size, bias, offset, width)
 
     def parse(self, data: bytes, position: int) -> tuple[Token, dict[str, int]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import cython
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import Blob, Void, i64
+from cython.cimports.gpu2perfetto.compiled.types import Blob, I64Grid, I64s, Void, i64
 from cython.cimports.gpu2perfetto.readers.amd.sqtt.scanner import get, token_at
 
 from gpu2perfetto.readers.amd.sqtt.layout import Dialect, Field, Kind
@@ -37,15 +37,23 @@ class Scanner:
         self.end = 8 * (len(padded) - PADDING)
         self.position = min(dialect.header_bits, self.end)
         self.block = Rows("position time")
+        wanted_kinds: i64 = sum(1 << kind for kind in wanted)
+        kinds: I64s = shapes.kind
+        sizes: I64s = shapes.bits
+        biases: I64s = shapes.bias
+        offsets: I64Grid = shapes.offset
+        widths: I64Grid = shapes.width
+        rows: I64s = shapes.by_first_byte
         row: i64
         field: i64
-        for row, (offsets, widths) in enumerate(zip(shapes.offset.tolist(), shapes.width.tolist(), strict=True)):
-            self.shapes[row].kind, self.shapes[row].bits = shapes.kind[row], shapes.bits[row]
-            self.shapes[row].bias, self.shapes[row].wanted = shapes.bias[row], shapes.kind[row] in wanted
-            for field in range(len(offsets)):
-                self.shapes[row].offset[field], self.shapes[row].mask[field] = offsets[field], (1 << widths[field]) - 1
-        for byte, row in enumerate(shapes.by_first_byte.tolist()):
-            self.by_first_byte[byte] = cython.address(self.shapes[row])
+        for row in range(kinds.shape[0]):
+            self.shapes[row].kind, self.shapes[row].bits, self.shapes[row].bias = kinds[row], sizes[row], biases[row]
+            self.shapes[row].wanted = wanted_kinds >> kinds[row] & 1
+            for field in range(offsets.shape[1]):
+                self.shapes[row].offset[field] = offsets[row, field]
+                self.shapes[row].mask[field] = (cython.cast(i64, 1) << widths[row, field]) - 1
+        for row in range(rows.shape[0]):
+            self.by_first_byte[row] = cython.address(self.shapes[rows[row]])
 
     def fill(self) -> Void:
         raise NotImplementedError

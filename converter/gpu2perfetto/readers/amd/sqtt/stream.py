@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from gpu2perfetto.readers.amd.sqtt.recorder import Recorder
 from gpu2perfetto.readers.amd.sqtt.scanner import PADDING, Scanner
 from gpu2perfetto.readers.files import File
 from gpu2perfetto.text import counted
+
+TakeWords: TypeAlias = Callable[[dict[str, Ints]], None]
 
 BUFFER_UNIT_BITS = 256  # the hardware writes whole units, and can stop in the middle of a token
 
@@ -64,23 +67,27 @@ def survey(file: File) -> Decoded:
     return _run(file, _SURVEYED, lambda words: None)
 
 
-def decode(file: File, take_words: Callable[[dict[str, Ints]], None]) -> Decoded:
+def decode(file: File, take_words: TakeWords) -> Decoded:
     return _run(file, _DECODED, take_words)
 
 
-def _run(file: File, wanted: set[Kind], take_words: Callable[[dict[str, Ints]], None]) -> Decoded:
-    header = read_header(file)
-    records: Recorder
-    if header.dialect is gfx9_tokens.GFX9:
+def recorder(
+    data: Ints, dialect: Dialect, cu: int, take_words: TakeWords, wanted: set[Kind] = _DECODED
+) -> tuple[Recorder, Scanner]:
+    if dialect is gfx9_tokens.GFX9:
         from gpu2perfetto.readers.amd.sqtt.gfx9 import Gfx9Recorder
 
-        tokens = scanner(padded(file), header.dialect, wanted - {Kind.MISC})
-        records = Gfx9Recorder(tokens, take_words, header.cu)
-    else:
-        from gpu2perfetto.readers.amd.sqtt.rdna import RdnaRecorder
+        tokens = scanner(data, dialect, wanted - {Kind.MISC})
+        return Gfx9Recorder(tokens, take_words, cu), tokens
+    from gpu2perfetto.readers.amd.sqtt.rdna import RdnaRecorder
 
-        tokens = scanner(padded(file), header.dialect, wanted)
-        records = RdnaRecorder(tokens, take_words, header.dialect)
+    tokens = scanner(data, dialect, wanted)
+    return RdnaRecorder(tokens, take_words, dialect), tokens
+
+
+def _run(file: File, wanted: set[Kind], take_words: TakeWords) -> Decoded:
+    header = read_header(file)
+    records, tokens = recorder(padded(file), header.dialect, header.cu, take_words, wanted)
     absurd = records.run()
     problems = _oddities(records, file)
     if absurd is not None:

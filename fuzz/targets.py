@@ -1,0 +1,275 @@
+"""One function for each parser. It takes any bytes, and may raise only the project's own error."""
+
+import io
+import os
+import shutil
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import simdjson
+
+from fixtures.builders import demo_kernel
+from fixtures.builders.streams import VERSIONS, Gfx9Stream, RdnaStream
+from gpu2perfetto import Gpu2PerfettoError
+from gpu2perfetto.analysis.wait_rules import _wait
+from gpu2perfetto.commands import conversion, reports
+from gpu2perfetto.commands.request import Request
+from gpu2perfetto.model.engine import NOT_RESUMED, Waves
+from gpu2perfetto.options import Options
+from gpu2perfetto.parallel import Workers
+from gpu2perfetto.readers import intel, smartperf, timelines
+from gpu2perfetto.readers.amd.code import dwarf, isa
+from gpu2perfetto.readers.amd.code.elf import CodeObject
+from gpu2perfetto.readers.amd.code.library import Library
+from gpu2perfetto.readers.amd.code.listing import read_listing
+from gpu2perfetto.readers.amd.code.program import Sources, build_program
+from gpu2perfetto.readers.amd.code.walk import Walker
+from gpu2perfetto.readers.amd.decoded.index import WaveFile, read_index
+from gpu2perfetto.readers.amd.decoded.occupancy import read_occupancy
+from gpu2perfetto.readers.amd.decoded.wave_files import read_wave
+from gpu2perfetto.readers.amd.markers.decoder import Decoder, Rules
+from gpu2perfetto.readers.amd.markers.funcmap import parse_funcmap
+from gpu2perfetto.readers.amd.markers.words import Words
+from gpu2perfetto.readers.amd.results import is_results, read_results
+from gpu2perfetto.readers.amd.sqtt import gfx9_tokens, rdna_tokens, stream
+from gpu2perfetto.readers.amd.sqtt.instrumentation import read_instrumentation
+from gpu2perfetto.readers.amd.sqtt.scanner import PADDING
+from gpu2perfetto.readers.archives import Unpacker
+from gpu2perfetto.readers.files import File, file_at
+
+FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
+DEMO = FIXTURES / "demo/ui_output_agent_4711_dispatch_1"
+OPTIONS = Options(sdk_payload=True, jobs=1)
+
+
+@dataclass(frozen=True)
+class Target:
+    """`compiled` targets run under AddressSanitizer."""
+
+    parse: Callable[[bytes], object]
+    seeds: Callable[[], list[bytes]]
+    compiled: bool = False
+    longest: int = 1024
+
+    def __call__(self, data: bytes) -> None:
+        with suppress(Gpu2PerfettoError):
+            self.parse(data)
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory:
+    return tempfile.TemporaryDirectory(prefix="fuzz-", dir=os.environ.get("FUZZ_SCRATCH"))
+
+
+def _file(name: str, data: bytes) -> File:
+    path = Path(_scratch().name, name)
+    path.write_bytes(data)
+    return File(path, name, name, True, path)
+
+
+def _fixtures(*patterns: str) -> Callable[[], list[bytes]]:
+    return lambda: [path.read_bytes() for pattern in patterns for path in sorted(FIXTURES.glob(pattern))]
+
+
+@cache
+def _program():
+    listing = read_listing(file_at(DEMO / "code.json"))
+    return build_program([(1, 0)], Sources(9, None, Library({}, []), listing, {}, None))
+
+
+def _tokens(data: bytes, dialect) -> None:
+    """The compiled decoder, and the walk of whatever it gives through the demo's code."""
+    records, _ = stream.recorder(np.frombuffer(data + bytes(PADDING), np.uint8), dialect, 1, lambda words: None)
+    records.run()
+    count = np.array([records.entries.count])
+    zero = np.zeros(1, np.int64)
+    walker = Walker(_program(), records.instructions(zero, zero, count), dialect.generation, True)
+    walker.walk(np.append(0, count), count, np.array([0, 1]), zero, zero)
+
+
+def _gfx9_seed() -> bytes:
+    built = Gfx9Stream().enable().load(1, 1 << 32).program((1 << 32) + demo_kernel.ADDRESS).launch().start(1, 0, 0)
+    for step, op in enumerate((0, 0, 5, 5, 1, 7, 29, 7, 14, 6, 24, 15)):
+        built.at(100 + 8 * step).issue(0, 0, 1).inst(0, 0, op).immediate(0, 0).data(1, 0, 0, 6 + step)
+    built.token("INST_PC", address=99).token("PERF", count0=3).clock_sample(77).token("MISC", effect=6)
+    return bytes(built.start(1, 0, 0, 66).start(1, 0, 0, 68).inst(0, 0, 7).loss().end(1, 0, 0))
+
+
+def _rdna_seed(name: str) -> bytes:
+    built = RdnaStream(name).enable().load(1, 1 << 32).program((1 << 32) + demo_kernel.ADDRESS).launch().start(0, 0, 1)
+    for step, op in enumerate((1, 1, 10, 11, 0, 19, 5, 6, 117, 33, 79, 183, 80)):
+        built.at(100 + 8 * step).token("READY", mask=2).inst(1, op).token("VALU").token("IMM", slot=1).data(0, 0, 1, 6)
+    built.token("NEW_PC", slot=1, address=99).clock_sample(77).start(0, 0, 1, 66).start(0, 0, 1).end(0, 0, 1)
+    return bytes(built.start(0, 0, 1, 68).token("START_EXT").loss().end(0, 0, 1))
+
+
+def _rdna(data: bytes) -> None:
+    _tokens(
+        data, rdna_tokens.dialect(rdna_tokens.NAMES[min(max(sum(data[1:2]) * 2 % 64 + sum(data[:1]) // 128 - 2, 0), 3)])
+    )
+
+
+def _packets(data: bytes) -> None:
+    words = np.frombuffer(data[: len(data) // 8 * 8], np.uint32).astype(np.int64).reshape(-1, 2)
+    where, time = words[:, 0], np.arange(len(words))
+    read_instrumentation(
+        {"time": time, "queue": where >> 1 & 7, "register": 0xC342 + (where & 1), "value": words[:, 1]}
+    )
+
+
+def _packet_seeds() -> list[bytes]:
+    words = [0x434F5200, 0x104, 4096, 0x304, 1, 0x504, 9, 4, 6, 4, 5, 0x186A0006, 0x200106]
+    return [np.array([*((0, word) for word in words), (1, 5), (1, 9), (1, 1), (1, 8)], np.uint32).tobytes()]
+
+
+def _instructions(data: bytes) -> None:
+    text = data.decode(errors="replace")
+    for generation in (9, 10, 11, 12):
+        assert isa.decode(data, 0, generation).length >= isa.WORD_BYTES
+        isa.kind_of_text(text, generation)
+        _wait(text, generation)
+    isa.offset_of_text(text)
+
+
+def _instruction_seeds() -> list[bytes]:
+    return [seed for each in demo_kernel.assemble() for seed in (each.encoding, each.text.encode())]
+
+
+def _code_object(data: bytes) -> None:
+    found = CodeObject(_file("a.out", data))
+    for entry in found.kernel_entries[:1]:
+        found.code_at(entry)
+        found.resources(function.symbol if (function := found.function_at(entry)) else "")
+        found.section(".sqtt_funcmap")
+        dwarf.source_lines(found, [entry])
+
+
+def _markers(data: bytes) -> None:
+    """A table, a zero byte, and words."""
+    text, _, rest = data.partition(b"\0")
+    table = parse_funcmap(text.decode(errors="replace"))
+    if value := rest[: len(rest) // 4 * 4]:
+        value = np.frombuffer(value, np.uint32).astype(np.int64)
+        words, one, yes = Words(), np.zeros(1, np.int64), np.ones(1, np.bool_)
+        words.add(np.arange(len(value)), np.zeros_like(value), value, value >> 8 & 1)
+        waves = Waves(one, one, one + 9, one, yes, yes, one + NOT_RESUMED)
+        list(Decoder(words, waves, yes, one[:0], Rules([table], 12, "gfx1200", True), "words", []).markers())
+
+
+def _marker_seeds() -> list[bytes]:
+    tables = (
+        demo_kernel.FUNCMAP,
+        "M:shader_clock_bits=12;shader_clock_shift=4\nF:1:_Z1fv@a:1",
+        "W:32\nP:1:addr_trace_lds_load",
+    )
+    return [
+        table.encode() + b"\0" + np.array([4, 6, 20, 1, 0x3E00006, *range(32)], np.uint32).tobytes() for table in tables
+    ]
+
+
+def _folder_file(data: bytes) -> None:
+    """The first byte says which file of a decoded folder the rest is."""
+    file, kind = _file("a.json", data[1:]), sum(data[:1]) % 4
+    if kind == 3:
+        read_wave(file, WaveFile("", 0, 0, 0, 0), np.zeros(2, np.int32), simdjson.Parser(), [])
+    else:
+        (read_index, read_occupancy, lambda file: read_listing.__wrapped__(file).row_of_line)[kind](file)
+
+
+def _folder_seeds() -> list[bytes]:
+    return [
+        b'\0{"gfxip":9,"wave_filenames":{"0":{"0":{"0":{"0":["a",4,8]}}}},"shaderdata_filenames":{"0":[["b",1,2]]}}',
+        b'\1{"0":[[4,1,0,0,1,1],[8,1,0,0,0,1]],"1":[29598416897],"dispatches":{"1":"k"},"occupancy_fields":null,'
+        b'"events":{"0":[{"kind":"event","type":6,"time":3},{"kind":"dispatch","time":1,"kernel_id":1,"vgprs":8,'
+        b'"thread_dim_x":64,"entry_point":{"address":0,"code_object_id":1}}]}}',
+        b'\2{"code":[["; k",0,0,"",1,8],["s_nop 0",0,1,"a:1",1,8]],"kernels":[{"address":8,"codeobj":1,"name":"k"}]}',
+        b'\3{"wave":{"cu":1,"instructions":[[4,2,0,4,1],[8,9,4,4,2]],"timeline":[[1,4],[2,8]]}}',
+    ]
+
+
+def _results(data: bytes) -> None:
+    if is_results(file := _file("results", data)):
+        read_results([file])
+
+
+def _results_seeds() -> list[bytes]:
+    return [
+        b"Kind,Agent_Id,Queue_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp,VGPR_Count,Grid_Size_X\n"
+        b'KERNEL_DISPATCH,"Agent 2",1,3,"_Z1fv",100,200,8,64\n',
+        b"Node_Id,Logical_Node_Id,Agent_Type,Name,Product_Name,Wave_Front_Size\n2,2,GPU,gfx942,MI300X,64\n",
+        b'{"rocprofiler-sdk-tool":[{"agents":[{"id":{"handle":9},"type":2,"name":"gfx942","logical_node_id":2}],'
+        b'"code_objects":[{"code_object_id":1,"agent_id":{"handle":9},"load_delta":4096,"load_size":64}],'
+        b'"kernel_symbols":[{"kernel_id":1,"kernel_name":"k.kd"}],"buffer_records":{"kernel_dispatch":[{'
+        b'"start_timestamp":1,"end_timestamp":2,"dispatch_info":{"dispatch_id":1,"kernel_id":1,"agent_id":{"handle":9},'
+        b'"queue_id":{"handle":1}}}]}}]}',
+    ]
+
+
+def _archive(data: bytes) -> None:
+    file = _file("a.zip", data)
+    folder = file.path.parent / "unpacked"
+    folder.mkdir()
+    try:
+        Unpacker(folder).unpack(file.path, file.name, 0)
+    finally:
+        shutil.rmtree(folder)
+
+
+def _archive_seeds() -> list[bytes]:
+    zipped, tarred = io.BytesIO(), io.BytesIO()
+    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(zipfile.ZipInfo("a/b.att"), b"text")
+    with tarfile.open(fileobj=tarred, mode="w") as tar:
+        tar.addfile(tarfile.TarInfo("a/b.att"))
+    return [zipped.getvalue(), tarred.getvalue()[:1024]]
+
+
+def _reader(package, name: str) -> Callable[[bytes], None]:
+    def read(data: bytes) -> None:
+        if own := package.recognise([_file(name, data)], OPTIONS):
+            package.read(own, OPTIONS, Workers(1))
+
+    return read
+
+
+def _whole(data: bytes) -> None:
+    """Any file through convert and report. A stream finds the demo's code beside it."""
+    code = Path(_scratch().name, DEMO.name, "code.json")
+    if not code.exists():
+        code.parent.mkdir()
+        shutil.copy(DEMO / "code.json", code)
+    is_stream = data[:1] in (b"\x11", b"\x91")
+    file = _file("1_4711_shader_engine_0_1.att" if is_stream else "input", data)
+    options = replace(OPTIONS, numeric_markers=True, time="ns" if len(data) % 2 else None)
+    conversion.convert(Request([file.path], options), file.path.parent / "out.pftrace")
+    if is_stream:
+        reports.report(Request([file.path], options))
+
+
+def _whole_seeds() -> list[bytes]:
+    others = _fixtures("timelines/*", "smartperf/payload.bin", "intel/dump/*0001.stats.json")()
+    return [_gfx9_seed(), *map(_rdna_seed, VERSIONS), *_results_seeds(), *others]
+
+
+TARGETS = {
+    "gfx9": Target(lambda data: _tokens(data, gfx9_tokens.GFX9), lambda: [_gfx9_seed()], compiled=True),
+    "rdna": Target(_rdna, lambda: list(map(_rdna_seed, VERSIONS)), compiled=True),
+    "packets": Target(_packets, _packet_seeds, longest=256),
+    "instructions": Target(_instructions, _instruction_seeds, longest=64),
+    "code_object": Target(_code_object, _fixtures("demo/host/*.out", "code-objects/*dwarf5.o"), longest=8192),
+    "markers": Target(_markers, _marker_seeds, compiled=True, longest=400),
+    "folder": Target(_folder_file, _folder_seeds, longest=400),
+    "results": Target(_results, _results_seeds, longest=600),
+    "archive": Target(_archive, _archive_seeds),
+    "smartperf": Target(_reader(smartperf, "a.bin"), _fixtures("smartperf/*"), compiled=True, longest=1600),
+    "intel": Target(_reader(intel, "a.stats.json"), _fixtures("intel/dump/*.json"), longest=400),
+    "timelines": Target(_reader(timelines, "a"), _fixtures("timelines/*")),
+    "whole": Target(_whole, _whole_seeds, compiled=True, longest=1200),
+}
