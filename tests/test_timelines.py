@@ -241,6 +241,12 @@ def test_unrelated_clocks_are_reported_with_an_offset_that_works(session, tmp_pa
         gpu2perfetto.convert(first, FRAMES, output=tmp_path / "out.pftrace", offset=-5001)
 
 
+def test_a_timeline_of_another_day_is_pointed_out(tmp_path):
+    later = write_json(tmp_path / "later.json", pytorch([("k", 10, 1)], (EPOCH_US + 86_400 * 10**6) * 1000))
+    (problem,) = gpu2perfetto.convert(HOST, later, output=tmp_path / "out.pftrace").problems
+    assert "later.json: lies 86,400 s away" in problem.message and "--offset -86400000002000 " in problem.message
+
+
 def test_ranks_with_different_bases_line_up_and_a_budget_keeps_whole_stretches(session, tmp_path):
     runs = [("k", 10 + 10 * number, 1) for number in range(1000)]
     ranks = [write_json(tmp_path / f"{n}.json", pytorch(runs, str(EPOCH_US * 1000 + n * 3))) for n in range(2)]

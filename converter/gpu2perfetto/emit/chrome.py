@@ -13,12 +13,12 @@ from gpu2perfetto.emit.canvas import ROOT, Canvas
 from gpu2perfetto.emit.compilations import LEVELS, facts_of, joined, levels
 from gpu2perfetto.emit.labels import Fact, Label, Labels, Unique
 from gpu2perfetto.emit.thinning import kept_samples, kept_slices, left_out
-from gpu2perfetto.model.compilations import Compilation
+from gpu2perfetto.model.compilations import Compilation, short_name
 from gpu2perfetto.model.matching import Matcher, launches
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Flags, Ints, bounds_of
 from gpu2perfetto.model.timelines import ChromeTimeline, Launch
-from gpu2perfetto.text import base_names, counted, shortened
+from gpu2perfetto.text import base_names, counted
 
 FIRST_FLOW = 2**56  # those of the thread traces are lower
 RANKS_PER_THREAD = 1 + len(LEVELS)
@@ -159,4 +159,4 @@ def _mismatches(timeline: ChromeTimeline, matcher: Matcher, wanted: re.Pattern[s
 
 
 def _shown(launch: Launch) -> str:
-    return shortened(launch.kernel, 200) + (f" (SIMD{launch.simd})" if launch.simd else "")
+    return short_name(launch.kernel, 200) + (f" (SIMD{launch.simd})" if launch.simd else "")

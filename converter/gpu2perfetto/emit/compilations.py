@@ -9,10 +9,9 @@ from gpu2perfetto.emit.budget import Budget, Tier
 from gpu2perfetto.emit.canvas import ROOT, Canvas
 from gpu2perfetto.emit.labels import Fact, Label
 from gpu2perfetto.emit.thinning import left_out
-from gpu2perfetto.model.compilations import Compilation
+from gpu2perfetto.model.compilations import Compilation, short_name
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.text import shortened
 
 CATEGORY = "visa"
 ENTRY_NS = 1000  # an instant has no room for its label
@@ -57,7 +56,7 @@ def draw_compilations(
 def _title(compilation: Compilation) -> str:
     width = f" SIMD{compilation.simd}" if compilation.simd else ""
     retry = f" retry {compilation.retry}" if compilation.retry else ""
-    return shortened(compilation.readable_name, LONGEST_NAME) + width + retry
+    return short_name(compilation.readable_name, LONGEST_NAME) + width + retry
 
 
 def _summary(compilation: Compilation) -> str:

@@ -16,6 +16,7 @@ from gpu2perfetto.text import base_names
 
 FIRST_RANK = 1_000_000  # of the top-level groups, which keeps those of equal name apart
 LATEST_NS = 2**63 - 1
+SAME_RUN_NS = 600 * 10**9  # inputs further apart than this hardly share the clock that they both name
 
 
 def draw_others(canvas: Canvas, budget: Budget, inputs: Inputs, options: Options, start_ns: int) -> list[Problem]:
@@ -74,8 +75,11 @@ def _unrelated_clocks(inputs: Inputs, options: Options, placement: Placement, st
         first, clock, begin = rows.pop(0)
         other = first.file
     for timeline, own_clock, start in rows:
+        advice = f"--offset {begin - start} makes them begin together" if begin != start else "--offset moves it"
         if own_clock is None or own_clock != clock:
-            advice = f"--offset {begin - start} makes them begin together" if begin != start else "--offset moves it"
             together = "they are drawn from the same start" if begin == start else "it keeps its own times"
             cause = f"its clock cannot be related to that of {other}, so {together}; {advice}"
+            yield Problem("clocks_unrelated", cause, timeline.file)
+        elif (gap := max(start - begin, begin - start - (timeline.end_ns - timeline.start_ns))) > SAME_RUN_NS:
+            cause = f"lies {gap // 10**9:,} s away from {other}, so it may be from another run or machine; {advice}"
             yield Problem("clocks_unrelated", cause, timeline.file)

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from typing import Any, TypeAlias
 
-from gpu2perfetto.model.compilations import Compilation
+from gpu2perfetto.model.compilations import Compilation, short_name
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.matching import Matcher, launches
 from gpu2perfetto.model.sdk import SdkCapture
 from gpu2perfetto.model.table import Ints, run_starts
 from gpu2perfetto.model.timelines import ChromeTimeline, PerfettoTimeline, Timeline
-from gpu2perfetto.text import counted, shortened
+from gpu2perfetto.text import counted
 
 Listing: TypeAlias = tuple[str, list[str], list[list[str]]]  # title, header, rows
 
@@ -127,7 +127,7 @@ def _compilation_row(compilation: Compilation) -> list[str]:
     pressure = list(STATISTICS).index("Pressure")
     values[pressure] = values[pressure] or compilation.statistics.get("maxGRFPressurePreRA")
     return [
-        shortened(compilation.readable_name, LONGEST_NAME),
+        short_name(compilation.readable_name, LONGEST_NAME),
         *map(_cell, (compilation.simd, compilation.retry)),
         kept + (" (assumed)" if compilation.kept_by == "assumed" else ""),
         *map(_cell, values),
@@ -151,7 +151,12 @@ def _timeline_table(timelines: list[dict[str, Any]]) -> Listing:
 
 def _kernel_table(timeline: dict[str, Any]) -> Listing:
     rows = [
-        [shortened(kernel["name"], LONGEST_NAME), _cell(kernel["simd"]), _cell(kernel["runs"]), _files(kernel["files"])]
+        [
+            short_name(kernel["name"], LONGEST_NAME),
+            _cell(kernel["simd"]),
+            _cell(kernel["runs"]),
+            _files(kernel["files"]),
+        ]
         for kernel in timeline["kernels"]
     ]
     return f"Kernels in {timeline['file']}", ["Kernel", "SIMD", "Runs", "Statistics"], rows

@@ -14,6 +14,11 @@ def as_value(value: Any) -> Value:
     return value if isinstance(value, bool | int | float | str) else json.dumps(value, ensure_ascii=False)
 
 
+def short_name(kernel: str, length: int) -> str:
+    """Cut in the middle, since the names of SYCL kernels differ at their ends."""
+    return kernel if len(kernel) <= length else f"{kernel[: length // 2]}…{kernel[-((length - 1) // 2) :]}"
+
+
 @dataclass(frozen=True)
 class Compilation:
     """One try at compiling one kernel.
