@@ -104,7 +104,7 @@ def _gfx9_seed() -> bytes:
 
 def _rdna_seed(name: str) -> bytes:
     built = RdnaStream(name).enable().load(1, 1 << 32).program((1 << 32) + demo_kernel.ADDRESS).launch().start(0, 0, 1)
-    for step, op in enumerate((1, 1, 10, 11, 0, 19, 5, 6, 117, 33, 79, 183, 80)):
+    for step, op in enumerate((1, 1, 10, 11, 0, 19, 5, 6, 117, 33, 79, 183 if name == "mi400" else 41, 80)):
         built.at(100 + 8 * step).token("READY", mask=2).inst(1, op).token("VALU").token("IMM", slot=1).data(0, 0, 1, 6)
     built.token("NEW_PC", slot=1, address=99).clock_sample(77).start(0, 0, 1, 66).start(0, 0, 1).end(0, 0, 1)
     return bytes(built.start(0, 0, 1, 68).token("START_EXT").loss().end(0, 0, 1))

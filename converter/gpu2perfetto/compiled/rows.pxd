@@ -9,7 +9,7 @@ cdef class Rows:
     cdef readonly i64 count
     cdef i64 capacity
     cdef i64 width
-    cdef list names
+    cdef str names
 
     cdef int reserve(self, i64 count) except -1 nogil
     cdef int add(self, i64 a, i64 b=*, i64 c=*, i64 d=*) except -1 nogil

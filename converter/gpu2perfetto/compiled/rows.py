@@ -22,11 +22,10 @@ class Rows:
     count: i64
     capacity: i64
     width: i64
-    names: list[str]
+    names: str
 
     def __init__(self, names: str) -> None:
-        self.names = names.split()
-        self.width = len(self.names)
+        self.names, self.width = names, names.count(" ") + 1
 
     def __dealloc__(self) -> None:
         free(self.data)
@@ -89,4 +88,4 @@ class Rows:
                 for column in range(self.width):
                     columns[column, row] = self.data[row * self.width + column]
         self.count = 0
-        return dict(zip(self.names, result, strict=True))
+        return dict(zip(self.names.split(), result, strict=True))

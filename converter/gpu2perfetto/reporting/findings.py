@@ -78,6 +78,6 @@ def _occupancy(report: Figures) -> Iterator[str]:
     if not (resource := occupancy["limited_by"]):
         yield f"{held}."
     elif occupancy["peak"] < (limit := occupancy["limits"][resource]):
-        yield f"{held}. It has room for {limit} (by {resource}, modelled), so the launch is too small or too short to fill it."
+        yield f"{held}. It has room for {limit} (by {resource}, modelled), which the launch does not fill."
     else:
         yield f"{held}. It is limited by {resource} to {counted(limit, 'wave')} (modelled)."

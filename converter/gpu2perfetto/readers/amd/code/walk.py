@@ -1,5 +1,7 @@
 """Steps through the code alongside each wave's records, which gives every record its address."""
 
+from functools import cache
+
 import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
@@ -24,6 +26,7 @@ SCALE_LOAD_CYCLES = cython.declare(i64, 4)
 TRIAL_RECORDS = cython.declare(i64, 64)
 
 
+@cache
 def _fits(generation: int) -> Ints:
     """For each kind of instruction, the categories of record that it can leave, as a mask."""
     dropped = [Category.IMMED] if generation >= 10 else []  # at issue, as when no lane is active

@@ -7,7 +7,6 @@ says what they were. Those that need no execution unit, the immediates, leave on
 from collections.abc import Callable
 
 import cython
-import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
 from cython.cimports.gpu2perfetto.compiled.types import Address, I64Grid, I64s, Row, Void, flag, i64
 from cython.cimports.gpu2perfetto.readers.amd.sqtt.columns import (
@@ -27,7 +26,7 @@ from gpu2perfetto.model.engine import Category, State
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.readers.amd.events import EventType
 from gpu2perfetto.readers.amd.sqtt import gfx9_tokens, numbers
-from gpu2perfetto.readers.amd.sqtt.gfx9_tokens import Effect, Issue
+from gpu2perfetto.readers.amd.sqtt.gfx9_tokens import Issue
 from gpu2perfetto.readers.amd.sqtt.layout import Field, Kind
 from gpu2perfetto.readers.amd.sqtt.numbers import Oddity, Register
 
@@ -70,6 +69,7 @@ STALLING = cython.declare(i64, State.STALL)
 STALLED = cython.declare(i64, Issue.STALLED)
 ISSUED = cython.declare(i64, Issue.ISSUED)
 CODE_BITS = cython.declare(i64, gfx9_tokens.ISSUE_CODE_BITS)
+OP_COUNT = cython.declare(i64, gfx9_tokens.OP_COUNT)
 WRITE_PC_OP = cython.declare(i64, gfx9_tokens.WRITE_PC)
 MESSAGE_OP = cython.declare(i64, gfx9_tokens.MESSAGE)
 TRAP_OP = cython.declare(i64, gfx9_tokens.TRAP)
@@ -137,12 +137,11 @@ class Gfx9Wave(Wave):
     next_unanswered: i64
     marks: Rows
     next_mark: i64
-    latest: I64s
+    latest: Rows
 
     def __init__(self) -> None:
         super().__init__()
-        self.unanswered, self.marks = Rows("entry"), Rows("time")
-        self.latest = np.empty(gfx9_tokens.OP_COUNT, np.int64)
+        self.unanswered, self.marks, self.latest = Rows("entry"), Rows("time"), Rows("entry")
 
     @cython.cfunc
     @cython.nogil
@@ -151,7 +150,9 @@ class Gfx9Wave(Wave):
         self.open(lifetime, time, address)
         self.mode, self.message_time = RUNNING, 0
         self.unanswered.count = self.next_unanswered = self.marks.count = self.next_mark = 0
-        self.latest[:] = -1
+        self.latest.count = 0
+        while self.latest.count < OP_COUNT:
+            self.latest.add(-1)
 
     @cython.cfunc
     @cython.nogil
@@ -219,8 +220,8 @@ class Gfx9Wave(Wave):
     @cython.exceptval(-1)
     def replay(self, op: i64, index: i64, time: i64) -> Void:
         """The memory instruction that is replayed lasts until now."""
-        original: i64 = self.latest[op]
-        self.latest[op] = -1
+        original: i64 = self.latest.at(op)[0]
+        self.latest.at(op)[0] = -1
         if 0 <= original < index - 1:
             entry: Row = self.entries.at(original)
             more: i64 = max(0, time + TICK - end_of(entry))
@@ -291,18 +292,13 @@ class Gfx9Recorder(Recorder):
     lost_packets: flag
 
     def __init__(self, scanner: Scanner, take_words: Callable[[dict[str, Ints]], None], target_cu: int) -> None:
-        super().__init__(scanner, take_words)
+        super().__init__(scanner, take_words, gfx9_tokens.CUS)
         self.target_cu, self.phase = target_cu, 3
         self.waves = [Gfx9Wave() for _ in range(engine.SIMDS * gfx9_tokens.SLOTS)]
         self.addresses = Rows("address")
         for wave in self.waves:
             self.addresses.add(cython.cast(i64, cython.cast(Address, wave)))
-        ops = [gfx9_tokens.OPS.get(op, (Category.NONE, (0, 0, 0, 0))) for op in range(gfx9_tokens.OP_COUNT)]
-        rows = [(*lag, category, gfx9_tokens.REPLAYED.get(op, -1)) for op, (category, lag) in enumerate(ops)]
-        self.ops = np.array(rows, np.int64)
-        self.events_by_effect = np.array(
-            [gfx9_tokens.EVENTS.get(effect, EventType.NONE) for effect in Effect], np.int64
-        )
+        self.ops, self.events_by_effect = gfx9_tokens.OP_TABLE, gfx9_tokens.EVENTS_BY_EFFECT
 
     @cython.cfunc
     @cython.nogil
@@ -385,7 +381,7 @@ class Gfx9Recorder(Recorder):
         entry[CATEGORY] = self.ops[op, OP_CATEGORY]
         entry[DURATION] = TICK + max(0, time - issued - self.ops[op, (self.phase + simd) & 3])
         wave.add_stall(entry, end_of(previous) if previous else 0)
-        wave.latest[op] = index
+        wave.latest.at(op)[0] = index
         wave.follow_op(op, index)
 
     @cython.cfunc

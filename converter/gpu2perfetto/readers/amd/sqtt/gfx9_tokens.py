@@ -2,11 +2,14 @@
 
 from enum import IntEnum
 
+import numpy as np
+
 from gpu2perfetto.model.engine import Category
 from gpu2perfetto.readers.amd.events import EventType
 from gpu2perfetto.readers.amd.sqtt.layout import Bits, Dialect, Kind, bit_fields, token
 
 CYCLES_PER_DELTA = 4
+CUS = 32  # that a header can name
 SLOTS = 10
 LANES = 64  # a wave start with a higher count is a context save or restore
 ISSUE_CODE_BITS = 2
@@ -17,12 +20,13 @@ HEADER = bit_fields(64, magic=(12, 0), family=(15, 13), simd_mask=(19, 16), cu=(
 Effect = IntEnum("Effect", "TIME RESET LOSS SURFACE_SYNC STALL_BEGIN STALL_END SAVE SHOOT_DOWN", start=0)
 Issue = IntEnum("Issue", "NOTHING STALLED ISSUED IMMEDIATE", start=0)
 
-EVENTS = {
+_EVENTS = {
     Effect.LOSS: EventType.PACKET_LOSS,
     Effect.STALL_BEGIN: EventType.TRACE_STALL_BEGIN,
     Effect.STALL_END: EventType.TRACE_STALL_END,
     Effect.SAVE: EventType.CONTEXT_SAVE,
 }
+EVENTS_BY_EFFECT = np.array([_EVENTS.get(effect, EventType.NONE) for effect in Effect], np.int64)
 PARTIAL_FLUSH_ID = 7
 
 _PLACE: dict[str, Bits] = {"delta": 4, "array": 5, "cu": (9, 6), "slot": (13, 10), "simd": (15, 14)}
@@ -80,3 +84,7 @@ OPS: dict[int, tuple[Category, tuple[int, int, int, int]]] = {
 }
 
 REPLAYED = {19: 0, 20: 16, 21: 2, 22: 3, 23: 4, 24: 14}  # the op of a replay: the op that it repeats
+
+# For the compiled loop, a row for each op: the four lags, the category, and the op that it replays or -1.
+_ALL_OPS = [OPS.get(op, (Category.NONE, (0, 0, 0, 0))) for op in range(OP_COUNT)]
+OP_TABLE = np.array([(*lag, kind, REPLAYED.get(op, -1)) for op, (kind, lag) in enumerate(_ALL_OPS)], np.int64)

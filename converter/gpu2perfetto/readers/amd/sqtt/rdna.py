@@ -1,11 +1,12 @@
 """The meaning of the tokens of gfx10, gfx11, gfx12 and mi400. One SIMD is traced, and its tokens name only a slot."""
 
 from collections.abc import Callable
+from functools import cache
 
 import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import Address, I64Grid, I64s, Void, flag, i64
+from cython.cimports.gpu2perfetto.compiled.types import Address, I32s, I64Grid, I64s, Void, flag, i64
 from cython.cimports.gpu2perfetto.readers.amd.sqtt.columns import (
     CATEGORY,
     DURATION,
@@ -124,6 +125,17 @@ ORDINARY = cython.declare(i64, 0)
 SAVE = cython.declare(i64, 1)
 RESTORE = cython.declare(i64, 2)
 IGNORED = cython.declare(i64, 3)
+
+
+@cache
+def _tables(dialect: str) -> tuple[Ints, Ints, Ints, Ints]:
+    """The meanings of a START's count, of a MISC's flags, of an EVENT's id, and of a mi400 VALU's code."""
+    starts = np.full(128, ORDINARY, np.int64)
+    starts[list(rdna_tokens.SAVE_COUNTS)], starts[list(rdna_tokens.RESTORE_COUNTS)] = SAVE, RESTORE
+    starts[list(rdna_tokens.MI400_IGNORED_COUNTS)] = IGNORED if dialect == rdna_tokens.MI400 else ORDINARY
+    by_id = np.array([events.BY_ID.get(number, EventType.NONE) for number in range(64)], np.int64)
+    ranks = np.array([rank for rank, _ in rdna_tokens.MI400_VALU_CODES], np.int64)
+    return starts, np.array(events.BY_MISC_BIT[dialect], np.int64), by_id, ranks
 
 
 @cython.final
@@ -246,25 +258,19 @@ class RdnaRecorder(Recorder):
     events_by_id: I64s
     valu_ranks: I64s
     recent: I64s
-    saved: I64s
+    saved: I32s
     generation: i64
     is_mi400: flag
     target_simd: i64
 
     def __init__(self, scanner: Scanner, take_words: Callable[[dict[str, Ints]], None], dialect: Dialect) -> None:
-        super().__init__(scanner, take_words)
+        super().__init__(scanner, take_words, rdna_tokens.CUS)
         self.generation, self.is_mi400 = dialect.generation, dialect.name == rdna_tokens.MI400
         self.ops = rdna_ops.op_table(dialect.name)
         self.factors = np.ones(len(Factor), np.int64)
-        kinds = np.full(128, ORDINARY, np.int64)
-        kinds[list(rdna_tokens.SAVE_COUNTS)], kinds[list(rdna_tokens.RESTORE_COUNTS)] = SAVE, RESTORE
-        kinds[list(rdna_tokens.MI400_IGNORED_COUNTS)] = IGNORED if self.is_mi400 else ORDINARY
-        self.start_kinds = kinds
-        self.misc_events = np.array(events.BY_MISC_BIT[dialect.name], np.int64)
-        self.events_by_id = np.array([events.BY_ID.get(number, EventType.NONE) for number in range(64)], np.int64)
-        self.valu_ranks = np.array([rank for rank, _ in rdna_tokens.MI400_VALU_CODES], np.int64)
-        self.recent = np.full(max(self.valu_ranks) + 1, SLOTS - 1, np.int64)
-        self.saved = np.full(len(self.occupants), SAVE_UNSEEN, np.int64)
+        self.start_kinds, self.misc_events, self.events_by_id, self.valu_ranks = _tables(dialect.name)
+        self.recent = np.full(rdna_tokens.MI400_RANKS, SLOTS - 1, np.int64)
+        self.saved = np.full(len(self.occupants), SAVE_UNSEEN, np.int32)
         self.waves, self.current = [], Rows("address")
         for _ in range(SLOTS):
             self.current.add(cython.cast(i64, self.new_wave(cython.NULL)))

@@ -10,6 +10,7 @@ T = TypeVar("T")
 NAMES = ("gfx10", "gfx11", "gfx12", "mi400")
 MI400 = NAMES[3]
 
+CUS = 128 + 16  # two shader arrays
 SAVE_COUNTS = (66, 67, 70, 71)  # the `count` of a START that is a context save
 RESTORE_COUNTS = (68, 69, 72, 73, 74, 75)
 MI400_IGNORED_COUNTS = range(76, 90)
@@ -17,6 +18,7 @@ LAUNCH_KIND = 2  # of a REG_INIT
 GFX10_STAMP_DELTA, GFX10_STAMP_REALTIME = 1, 2  # the `kind` of a gfx10 STAMP
 
 # The `code` of a mi400 VALU token: how recently its wave last did vector work, and its delta.
+MI400_RANKS = 5
 MI400_VALU_CODES = [(rank, delta) for rank, deltas in enumerate((4, 4, 4, 2, 2)) for delta in range(1, deltas + 1)]
 
 

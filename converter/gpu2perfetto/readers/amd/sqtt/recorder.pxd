@@ -1,5 +1,5 @@
 from gpu2perfetto.compiled.rows cimport Rows
-from gpu2perfetto.compiled.types cimport I64s, Void, flag, i64
+from gpu2perfetto.compiled.types cimport I32s, I64s, Void, flag, i64
 from gpu2perfetto.readers.amd.sqtt.scanner cimport Cursor, Scanner
 
 
@@ -23,7 +23,7 @@ cdef class Recorder:
     cdef object take_words
     cdef I64s registers
     cdef I64s programs
-    cdef I64s occupants
+    cdef I32s occupants
     cdef readonly Rows lifetimes
     cdef readonly Rows traced
     cdef readonly Rows entries

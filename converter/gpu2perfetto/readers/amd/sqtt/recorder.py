@@ -98,16 +98,16 @@ class Recorder:
     Shaderdata goes to `take_words` in batches, since there can be tens of millions of words.
     """
 
-    occupants: I64s
+    occupants: I32s
     programs: I64s
     target_cu: i64
     no_barrier_waits: flag
 
-    def __init__(self, scanner: Scanner, take_words: Callable[[dict[str, Ints]], None]) -> None:
+    def __init__(self, scanner: Scanner, take_words: Callable[[dict[str, Ints]], None], cus: int) -> None:
         self.scanner, self.take_words = scanner, take_words
         self.registers = np.zeros(numbers.COMPUTE_REGISTERS, np.int64)
         self.programs = np.zeros(2 * 2 * numbers.PIPES, np.int64)
-        self.occupants = np.full(engine.CUS * engine.SIMDS * engine.SLOTS, -1, np.int64)
+        self.occupants = np.full(cus * engine.SIMDS * engine.SLOTS, -1, np.int32)
         self.lifetimes = Rows("place begin end address started finished resumes")
         self.traced = Rows("lifetime begin first_entry entries first_span spans first_anchor anchors")
         self.entries = Rows("time category stall duration")
