@@ -1,9 +1,11 @@
 """Tests go through the front door: build an input, convert it, and ask the real trace_processor."""
 
+import shutil
+
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.harness import Session
+from tests.harness import DEMO, Session
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -20,3 +22,8 @@ def shared_session(tmp_path_factory):
     """For traces that all tests of a module ask about: an engine takes a second or two to start."""
     with Session(tmp_path_factory.mktemp("shared")) as opened:
         yield opened
+
+
+@pytest.fixture
+def demo_copy(tmp_path):
+    return shutil.copytree(DEMO, tmp_path / "capture")

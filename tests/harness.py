@@ -4,9 +4,11 @@ import functools
 import os
 import subprocess
 import sys
+import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace as Packets
 from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
 from perfetto.trace_processor.platform import PlatformDelegate
 
@@ -15,6 +17,8 @@ from gpu2perfetto.sql import views
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "fixtures"
+DEMO = FIXTURES / "demo"
+DEMO_FOLDER = DEMO / "ui_output_agent_4711_dispatch_1"
 WEB_ASSEMBLY = str(ROOT / "tools" / "trace_processor_shell")
 SETTING = "GPU2PERFETTO_TRACE_PROCESSOR"
 
@@ -42,6 +46,16 @@ def run(*arguments, cwd=None, env=None, **more):
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | (env or {}), **more)
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def inflated(path):
+    return b"".join(
+        zlib.decompress(packet.compressed_packets) for packet in Packets.FromString(path.read_bytes()).packet
+    )
+
+
+def packets(path):
+    return Packets.FromString(inflated(path)).packet
 
 
 class Trace:

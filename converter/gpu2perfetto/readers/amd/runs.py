@@ -1,7 +1,5 @@
 """Reads each profiled process: its captures, in the form that suits, and its kernel trace."""
 
-import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from gpu2perfetto.errors import InputError
@@ -11,10 +9,11 @@ from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.options import Options
 from gpu2perfetto.parallel import Workers
 from gpu2perfetto.readers.amd import catalogue, is_stream
-from gpu2perfetto.readers.amd.catalogue import CODE, CODE_OBJECT, INDEX, RESULTS, V3_STREAM, Process, Shot
+from gpu2perfetto.readers.amd.catalogue import CODE, CODE_OBJECT, INDEX, RESULTS, Process, Shot
 from gpu2perfetto.readers.amd.code.elf import is_code_object
 from gpu2perfetto.readers.amd.code.library import Stray
 from gpu2perfetto.readers.amd.code.listing import read_listing
+from gpu2perfetto.readers.amd.companions import companions
 from gpu2perfetto.readers.amd.decoded.capture import is_complete, read_decoded
 from gpu2perfetto.readers.amd.results import Results, is_results, read_results
 from gpu2perfetto.readers.amd.surroundings import Surroundings
@@ -24,7 +23,7 @@ from gpu2perfetto.selection import nothing_matches
 
 def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
     read_listing.cache_clear()
-    files = list({file.path: file for file in [*_companions(files), *files]}.values())
+    files = list({file.path: file for file in [*companions(files), *files]}.values())
     homes = {file.path.parent for file in files if file.path.name in (INDEX, CODE)}
     folders: dict[Path, dict[str, File]] = {}
     numbered, streams, results, strays = [], [], [], []
@@ -51,21 +50,6 @@ def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
         cause = "belongs to a thread trace, but there is no .att file or decoded folder with it"
         inputs.refusals += [file.error(cause) for file in files[:1]]
     return inputs
-
-
-def _companions(files: list[File]) -> Iterator[File]:
-    """The code and results that rocprofv3 leaves with a stream, for a user who names only the stream."""
-    for file in files:
-        if file.named and (stream := V3_STREAM.fullmatch(file.path.name)):
-            folder = f"ui_output_agent_{stream['agent']}_dispatch_{stream['dispatch']}"
-            names = [os.path.join(up, folder, CODE) for up in (".", "..")]
-            for name in sorted(os.listdir(file.path.parent)):
-                found = CODE_OBJECT.fullmatch(name) or RESULTS.fullmatch(name)
-                names += [name] if found and found["prefix"] == stream["prefix"] else []
-            for name in names:
-                path = Path(os.path.normpath(file.path.parent / name))
-                if path.is_file():
-                    yield File(path, os.path.normpath(os.path.join(file.name, "..", name)), file.root, False, path)
 
 
 def _with_results(processes: list[Process], results: list[File]) -> list[Process]:
