@@ -44,7 +44,8 @@ def fuzz(name: str, arguments: argparse.Namespace, library: Path) -> bool:
     if target.compiled:
         environment["LD_PRELOAD"] = str(Path(atheris.path(), "asan_with_fuzzer.so"))
         environment["ASAN_OPTIONS"] = (
-            "detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=4:intercept_memcmp=0:intercept_strlen=0"
+            "detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=4"
+            ":intercept_memcmp=0:intercept_strlen=0"
         )
         environment["PYTHONPATH"] = str(library)
     runs = min(arguments.runs, arguments.whole_runs) if name == "whole" else arguments.runs

@@ -70,7 +70,8 @@ def test_tracks_can_be_chosen(session):
 
 @pytest.mark.parametrize("form", ["decoded", "raw"])
 def test_filters_keep_exactly_their_part(session, form):
-    query = """select se, cu, simd, slot, cycle, duration, idle, hidden, s.ts - (select min(ts) from att_capture c join slice x on x.id = c.slice_id) as at
+    query = """select se, cu, simd, slot, cycle, duration, idle, hidden,
+        s.ts - (select min(ts) from att_capture c join slice x on x.id = c.slice_id) as at
         from att_instruction i join att_wave w on w.id = wave_id join slice s on s.id = i.slice_id"""
     whole = session.convert(DEMO, from_=form).rows(query)
     part = session.convert(DEMO, from_=form, se=1, cu="1", simd="0,2-3", range="3000:5000", kernel="_Z12|nothing")

@@ -102,7 +102,14 @@ def test_markers_nest_inside_their_wave_unless_they_outlast_it(examples):
 
 
 def test_address_traces_are_summed_up(examples):
-    names = ["lanes", "active_lanes", "address_low", "address_high", "modelled_cache_lines", "modelled_bank_conflict_degree"]
+    names = [
+        "lanes",
+        "active_lanes",
+        "address_low",
+        "address_high",
+        "modelled_cache_lines",
+        "modelled_bank_conflict_degree",
+    ]
     facts = ", ".join(f"extract_arg(arg_set_id, 'debug.{name}') as {name}" for name in names)
     assert examples.rows(f"select {facts} from slice where name glob 'addr_trace*' order by name") == [
         ("0:0x7f0000001110", 1, 0x7F0000001110, 0x7F0000001110, 1, None),
@@ -159,8 +166,8 @@ def random_programs(seed):
 def test_random_programs_equal_a_plain_stack(session, form, time):
     marked, expected = random_programs(seed=4)
     trace = session.convert(marked.write(session.folder / "in", form, batch=97), time=time)
-    got = trace.rows("""select se, cu, simd, slot, begin_cycle, name, cycle, cycle + duration as stop, m.finished, depth, value
-        from att_marker m join att_wave w on w.id = wave_id""")
+    got = trace.rows("""select se, cu, simd, slot, begin_cycle, name, cycle, cycle + duration as stop, m.finished,
+        depth, value from att_marker m join att_wave w on w.id = wave_id""")
     assert len(expected) > 1000 and sorted(got, key=str) == sorted(expected, key=str)
 
 

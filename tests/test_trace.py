@@ -11,15 +11,31 @@ from fixtures.builders.streams import Gfx9Stream
 from gpu2perfetto.sql import views
 from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, packets
 
-CATEGORIES = ["NONE", "SMEM", "SALU", "VMEM", "FLAT", "LDS", "VALU", "JUMP", "NEXT", "IMMED", "CONTEXT", "MESSAGE", "BVH"]
+CATEGORIES = [
+    "NONE",
+    "SMEM",
+    "SALU",
+    "VMEM",
+    "FLAT",
+    "LDS",
+    "VALU",
+    "JUMP",
+    "NEXT",
+    "IMMED",
+    "CONTEXT",
+    "MESSAGE",
+    "BVH",
+]
 EXACT = {
     "att_wave": "select se, cu, simd, slot, kernel, begin_cycle, end_cycle, finished from att_wave",
-    "att_instruction": """select se, simd, slot, cycle, category, stall, duration, idle, hidden, code_object, pc, text, source
-        from att_instruction join att_wave w on w.id = wave_id""",
+    "att_instruction": """select se, simd, slot, cycle, category, stall, duration, idle, hidden,
+        code_object, pc, text, source from att_instruction join att_wave w on w.id = wave_id""",
     "att_state": "select se, simd, slot, cycle, duration, state from att_state join att_wave w on w.id = wave_id",
     "att_counter": "select se, cu, counter_index, name, cycle, value from att_counter",
-    "att_marker": "select se, cu, simd, slot, name, cycle, duration, value from att_marker join att_wave w on w.id = wave_id",
-    "att_iteration": "select se, simd, loop_pc, iteration, cycle, duration from att_iteration join att_wave w on w.id = wave_id",
+    "att_marker": """select se, cu, simd, slot, name, cycle, duration, value
+        from att_marker join att_wave w on w.id = wave_id""",
+    "att_iteration": """select se, simd, loop_pc, iteration, cycle, duration
+        from att_iteration join att_wave w on w.id = wave_id""",
     "att_wait": """select a.cycle as waited, b.cycle, counter from att_wait
         join att_instruction a on a.slice_id = wait_slice_id join att_instruction b on b.slice_id = memory_slice_id""",
     "att_hotspot": "select * from att_hotspot",
@@ -172,7 +188,8 @@ def test_folders_of_every_shape_follow_each_other(session):
     )
     trace = session.convert(session.folder / "in")
     waves = trace.rows(
-        "select dispatch, cu, begin_cycle, end_cycle, kernel, ts from att_wave w join slice s on s.id = w.slice_id order by ts"
+        """select dispatch, cu, begin_cycle, end_cycle, kernel, ts
+        from att_wave w join slice s on s.id = w.slice_id order by ts"""
     )
     assert [row[:5] for row in waves] == [(2, 6, 28228, 28300, "k(float*)"), (10, 134, 28228, 28300, "k(float*)")]
     assert waves[1][5] > waves[0][5] + 72
@@ -196,7 +213,8 @@ def test_without_clock_samples_the_launch_aligns_and_else_the_first_waves(sessio
     assert trace.rows("select dispatch, kind from att_problem") == [(2, "alignment_approximate")]
 
 
-KERNEL_TRACE = """Kind,Agent_Id,Queue_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp,VGPR_Count,Grid_Size_X,Grid_Size_Y,Grid_Size_Z
+KERNEL_TRACE = """Kind,Agent_Id,Queue_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp,\
+VGPR_Count,Grid_Size_X,Grid_Size_Y,Grid_Size_Z
 KERNEL_DISPATCH,Agent 2,1,2,after,900000030000,900000031000,8,64,1,1
 KERNEL_DISPATCH,Agent 2,1,1,tiled_matmul,900000010000,900000020000,56,1536,1,1
 """

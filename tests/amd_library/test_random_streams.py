@@ -59,7 +59,8 @@ def rdna_stream(rng, name):
     running = set()
     for _ in range(300):
         stream.at(stream.time + rng.choice([0, 0, 1, 2, 30]))
-        place = cu, simd, slot = rng.choice([129, 129, 129, 2]), 1, rng.randrange(3)
+        slot = rng.randrange(3)
+        place = rng.choice([129, 129, 129, 2]), 1, slot
         luck, wide, delta = rng.random(), rng.randrange(2), rng.randrange(3)
         if place not in running:
             running.add(place)

@@ -101,7 +101,7 @@ class CaptureDrawer:
             draw_occupancy(stage, engine.kept)
         if "counters" in tracks and len(engine.counters):
             draw_counters(stage, engine.counters)
-        draw_events(stage, engine.events, placement.free_from)
+        draw_events(stage, engine.events)
         return engine.problems + merged(problems)
 
     def _dispatch(self, scene: Scene, placement: Placement, span: tuple[int, int], counts: dict[str, int]) -> None:

@@ -77,11 +77,10 @@ def _missing_zeros(series: Ints, counters: Counters) -> tuple[Ints, Ints]:
     return after, counters.time[after] + period
 
 
-def draw_events(stage: Stage, events: list[Event], not_before: int) -> None:
-    """Events that would fall into the GPU's capture before are left out: they precede this one's first wave."""
+def draw_events(stage: Stage, events: list[Event]) -> None:
     scene = stage.scene
     times = stage.clock(np.array([event.time for event in events], np.int64)).tolist()
-    spans = [(ts, ts, _label(stage, event)) for ts, event in zip(times, events, strict=True) if ts >= not_before]
+    spans = [(ts, ts, _label(stage, event)) for ts, event in zip(times, events, strict=True)]
     if not scene.budget.admit_one(Tier.MARKERS, len(spans)):
         scene.left_out["events"] += len(spans)
     elif spans:

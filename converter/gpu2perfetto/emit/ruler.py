@@ -77,7 +77,8 @@ class Ruler:
         lead = -self._extent(capture)[0]
         origin, uncertainty = self.start, None
         if previous:
-            origin = free_from + max(SMALLEST_GAP, (free_from - previous_origin) // GAP_SHARE) + lead
+            gap = max(SMALLEST_GAP, (free_from - previous_origin) // GAP_SHARE)
+            origin = free_from + gap + max(lead, self._launch_lead(capture))
             before, now = self._alignments[previous].realtime_ns, alignment.realtime_ns
             if not self.in_cycles and before is not None and now is not None and now > before:
                 origin = previous_origin + now - before
@@ -88,6 +89,10 @@ class Ruler:
             problems.append(Problem("clocks_unrelated", cause, capture.file))
         origin = max(origin, free_from + 1 + lead) if previous else origin
         return Placement(origin, free_from, self._clocks(capture, origin), uncertainty, problems)
+
+    def _launch_lead(self, capture: Capture) -> int:
+        clocks = self._clocks(capture, 0)
+        return max((-clocks[o.se].at(o.launch) for o in capture.outlines if o.launch is not None), default=0)
 
     def _inside_dispatch(self, capture: Capture, problems: list[Problem]) -> tuple[int, int]:
         """The waves are shifted, never stretched, into the middle of the room that their dispatch leaves them.
