@@ -10,7 +10,7 @@ SOURCE_ROOT = Path("converter")
 
 # Bounds checks stay on, since the loops read untrusted bytes. Signed overflow on absurd input wraps.
 DIRECTIVES = {"language_level": 3, "wraparound": False, "initializedcheck": False, "cdivision": True}
-FLAGS = [] if os.name == "nt" else ["-O2", "-g0", "-fwrapv"]
+FLAGS = [] if os.name == "nt" else ["-O3", "-g0", "-fwrapv"]
 
 extensions = [
     Extension(".".join(path.relative_to(SOURCE_ROOT).with_suffix("").parts), [str(path)], extra_compile_args=FLAGS)

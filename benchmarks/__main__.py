@@ -6,6 +6,7 @@ docs/performance.md says which real captures FOLDER has to hold. Exits 1 if a ta
 """
 
 import argparse
+import compileall
 import json
 import operator
 import shutil
@@ -16,6 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import gpu2perfetto
 from benchmarks.processes import COMMAND, best, run
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -52,14 +54,16 @@ def _decoding(capture: Path, repeats: int, *library: Path) -> dict[str, float]:
 
 
 def decoding(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
-    capture = arguments.corpus / "amd/gfx950-three-dispatches"
-    ours = _decoding(capture, 9)
+    others = shutil.ignore_patterns("se*", "*.csv", "wstates*", "filenames.json", "occupancy.json")
+    capture = shutil.copytree(arguments.corpus / "amd/gfx950-three-dispatches", scratch / "in", ignore=others)
+    ours = _decoding(capture, 25)
     yield Figure("million instructions a second", ours["instructions"] / ours["seconds"] / 10**6)
     if arguments.amd_library:
-        amds = _decoding(capture, 9, arguments.amd_library)
+        amds = _decoding(capture, 25, arguments.amd_library)
         assert amds["instructions"] == ours["instructions"]
         yield Figure("AMD's library, million instructions a second", amds["instructions"] / amds["seconds"] / 10**6)
         yield Figure("times AMD's speed", amds["seconds"] / ours["seconds"], "at least", 1.5)
+        yield Figure("the same, with the code read and the first pass", amds["seconds_in_all"] / ours["seconds_in_all"])
 
 
 def _copies(arguments: argparse.Namespace, folder: Path, streams: int) -> Path:
@@ -126,6 +130,7 @@ def main() -> int:
     parser.add_argument("--corpus", type=lambda path: Path(path).resolve(), required=True)
     parser.add_argument("--amd-library", type=lambda path: Path(path).resolve(), help="librocprof-trace-decoder.so")
     arguments, missed = parser.parse_args(), 0
+    compileall.compile_dir(Path(gpu2perfetto.__file__).parent, quiet=1)  # as installing does
     for name in arguments.names or BENCHMARKS:
         with tempfile.TemporaryDirectory() as scratch:
             for figure in BENCHMARKS[name](arguments, Path(scratch)):

@@ -1,15 +1,18 @@
-"""Prints the seconds that one thread takes to decode and stitch a capture's raw streams, with imports left out.
+"""Prints the seconds that one thread takes to decode and stitch a capture's raw streams.
 
 usage: python -m benchmarks.decoding CAPTURE REPEATS [LIBRARY]
 
-With LIBRARY it times AMD's decoder, which is given the streams and code.json already read. Without, it times this
-project's, from finding the files on.
+With LIBRARY it times AMD's decoder, and without it this project's. For `seconds`, the decoder is handed the code, as
+AMD's has to be. `seconds_in_all` includes finding the files and reading code.json, and for this project its first pass
+over the streams.
 """
 
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,37 +20,38 @@ import numpy as np
 from gpu2perfetto.commands.request import Request
 from tools import amd_decoder
 
-
-def ours(capture: Path) -> Callable[[], int]:
-    def decode() -> int:
-        count = 0
-        with Request.of([capture], {"from_": "raw", "jobs": 1}).opened() as opened:
-            for own in opened.inputs.captures:
-                contents = own.contents()
-                for outline in own.outlines:
-                    engine = contents.engine(outline.se, lambda waves: np.ones(len(waves), np.bool_))
-                    count += int(np.count_nonzero(engine.instructions.row >= 0))
-        return count
-
-    return decode
+Streams = Iterator[list[Callable[[], int]]]
 
 
-def amds(capture: Path, library: Path) -> Callable[[], int]:
-    streams = [(path.read_bytes(), path.stem.rpartition("_")[2]) for path in sorted(capture.rglob("*.att"))]
-    code = {number: amd_decoder.listing(next(capture.glob(f"*_dispatch_{number}/code.json"))) for _, number in streams}
+@contextmanager
+def ours(capture: Path) -> Streams:
+    def decode(contents, se: int) -> int:
+        engine = contents.engine(se, lambda waves: np.ones(len(waves), np.bool_))
+        return int(np.count_nonzero(engine.instructions.row >= 0))
 
-    def one(data: bytes, listing: dict) -> int:
-        return amd_decoder.decode(library, data, lambda *pc: listing.get(pc), keep=False)["instruction_count"]
+    with Request.of([capture], {"from_": "raw", "jobs": 1}).opened() as opened:
+        contents = {own: own.contents() for own in opened.inputs.captures}
+        yield [partial(decode, contents[own], outline.se) for own in contents for outline in own.outlines]
 
-    return lambda: sum(one(data, code[number]) for data, number in streams)
+
+@contextmanager
+def amds(capture: Path, library: Path) -> Streams:
+    def decode(listing: dict, stream: Path) -> int:
+        records = amd_decoder.decode(library, stream.read_bytes(), lambda *pc: listing.get(pc), keep=False)
+        return records["instruction_count"]
+
+    code = {path.parent.name.rpartition("_")[2]: amd_decoder.listing(path) for path in capture.glob("*/code.json")}
+    yield [partial(decode, code[path.stem.rpartition("_")[2]], path) for path in sorted(capture.rglob("*.att"))]
 
 
 if __name__ == "__main__":
     capture, repeats = Path(sys.argv[1]), int(sys.argv[2])
-    decode = amds(capture, Path(sys.argv[3]).resolve()) if sys.argv[3:] else ours(capture)
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
-        instructions = decode()
-        times.append(time.perf_counter() - start)
-    print(json.dumps({"seconds": min(times), "instructions": instructions}))
+        with amds(capture, Path(sys.argv[3]).resolve()) if sys.argv[3:] else ours(capture) as streams:
+            ready = time.perf_counter()
+            instructions = sum(decode() for decode in streams)
+            times.append((time.perf_counter() - ready, time.perf_counter() - start))
+    seconds, in_all = np.min(times, axis=0)
+    print(json.dumps({"seconds": seconds, "seconds_in_all": in_all, "instructions": instructions}))

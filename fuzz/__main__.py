@@ -48,7 +48,7 @@ def fuzz(name: str, arguments: argparse.Namespace, library: Path) -> bool:
             ":intercept_memcmp=0:intercept_strlen=0"
         )
         environment["PYTHONPATH"] = str(library)
-    runs = min(arguments.runs, arguments.whole_runs) if name == "whole" else arguments.runs
+    runs = arguments.slow_runs if target.slow else arguments.runs
     limits = [f"-rss_limit_mb={MEMORY_MB}", f"-timeout={SECONDS}", f"-max_len={target.longest}"]
     flags = [f"-runs={runs}", f"-seed={arguments.seed}", f"-artifact_prefix={arguments.work}/{name}-", *limits]
     start, log = time.monotonic(), arguments.work / f"{name}.log"
@@ -66,7 +66,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("targets", nargs="*", help=", ".join(TARGETS))
     parser.add_argument("--runs", type=int, default=1_000_000)
-    parser.add_argument("--whole-runs", type=int, default=20_000, help="of the slow target that converts a file")
+    parser.add_argument("--slow-runs", type=int, default=20_000, help="of the targets that take milliseconds an input")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--work", type=lambda path: Path(path).resolve(), default=ROOT / "build/fuzz")
     arguments = parser.parse_args()

@@ -16,6 +16,7 @@ import numpy as np
 import simdjson
 
 from fixtures.builders import demo_kernel
+from fixtures.builders.elf import code_object, incomplete_code_object
 from fixtures.builders.streams import VERSIONS, Gfx9Stream, RdnaStream
 from gpu2perfetto import Gpu2PerfettoError
 from gpu2perfetto.analysis.wait_rules import _wait
@@ -34,6 +35,7 @@ from gpu2perfetto.readers.amd.code.walk import Walker
 from gpu2perfetto.readers.amd.decoded.index import WaveFile, read_index
 from gpu2perfetto.readers.amd.decoded.occupancy import read_occupancy
 from gpu2perfetto.readers.amd.decoded.wave_files import read_wave
+from gpu2perfetto.readers.amd.markers import stack
 from gpu2perfetto.readers.amd.markers.decoder import Decoder, Rules
 from gpu2perfetto.readers.amd.markers.funcmap import parse_funcmap
 from gpu2perfetto.readers.amd.markers.words import Words
@@ -43,6 +45,8 @@ from gpu2perfetto.readers.amd.sqtt.instrumentation import read_instrumentation
 from gpu2perfetto.readers.amd.sqtt.scanner import PADDING
 from gpu2perfetto.readers.archives import Unpacker
 from gpu2perfetto.readers.files import File, file_at
+from gpu2perfetto.readers.smartperf.fields import Fields
+from gpu2perfetto.readers.smartperf.payloads import is_array
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 DEMO = FIXTURES / "demo/ui_output_agent_4711_dispatch_1"
@@ -51,12 +55,13 @@ OPTIONS = Options(sdk_payload=True, jobs=1)
 
 @dataclass(frozen=True)
 class Target:
-    """`compiled` targets run under AddressSanitizer."""
+    """`compiled` targets run under AddressSanitizer. A `slow` one has a library's parser, or many steps, in it."""
 
     parse: Callable[[bytes], object]
     seeds: Callable[[], list[bytes]]
     compiled: bool = False
     longest: int = 1024
+    slow: bool = False
 
     def __call__(self, data: bytes) -> None:
         with suppress(Gpu2PerfettoError):
@@ -142,13 +147,33 @@ def _instruction_seeds() -> list[bytes]:
     return [seed for each in demo_kernel.assemble() for seed in (each.encoding, each.text.encode())]
 
 
-def _code_object(data: bytes) -> None:
+def _code_object(data: bytes, lines: bool = False) -> None:
     found = CodeObject(_file("a.out", data))
     for entry in found.kernel_entries[:1]:
         found.code_at(entry)
         found.resources(function.symbol if (function := found.function_at(entry)) else "")
         found.section(".sqtt_funcmap")
-        dwarf.source_lines(found, [entry])
+        if lines:
+            dwarf.source_lines(found, [entry])
+
+
+def _code_object_seeds() -> list[bytes]:
+    text = b"".join(each.encoding for each in demo_kernel.assemble()[:2])
+    return [code_object(text, functions={"k": (0x1000, 16)}, descriptors={"k": {}}), incomplete_code_object(text)]
+
+
+def _marker_stack(data: bytes) -> None:
+    cells = np.frombuffer(data, np.uint8)
+    wave = np.cumsum(cells >> 7, dtype=np.int64)
+    stack.frame(wave, (cells >> 2 & 7).astype(np.int64))
+    stack.pair(wave, cells & 3)
+
+
+def _protobuf_fields(data: bytes) -> None:
+    is_array(memoryview(data))
+    fields = Fields(data)
+    while fields.advance():
+        pass
 
 
 def _markers(data: bytes) -> None:
@@ -263,13 +288,19 @@ TARGETS = {
     "rdna": Target(_rdna, lambda: list(map(_rdna_seed, VERSIONS)), compiled=True),
     "packets": Target(_packets, _packet_seeds, longest=256),
     "instructions": Target(_instructions, _instruction_seeds, longest=64),
-    "code_object": Target(_code_object, _fixtures("demo/host/*.out", "code-objects/*dwarf5.o"), longest=8192),
-    "markers": Target(_markers, _marker_seeds, compiled=True, longest=400),
+    "code_object": Target(_code_object, _code_object_seeds),
+    "funcmap": Target(lambda data: parse_funcmap(data.decode(errors="replace")), _marker_seeds, longest=200),
+    "marker_stack": Target(_marker_stack, lambda: [bytes(range(256))], compiled=True),
+    "protobuf_fields": Target(_protobuf_fields, _fixtures("smartperf/*.bin"), compiled=True, longest=100),
     "folder": Target(_folder_file, _folder_seeds, longest=400),
     "results": Target(_results, _results_seeds, longest=600),
-    "archive": Target(_archive, _archive_seeds),
-    "smartperf": Target(_reader(smartperf, "a.bin"), _fixtures("smartperf/*"), compiled=True, longest=1600),
+    "smartperf": Target(_reader(smartperf, "a.bin"), _fixtures("smartperf/*"), longest=1400),
     "intel": Target(_reader(intel, "a.stats.json"), _fixtures("intel/dump/*.json"), longest=400),
     "timelines": Target(_reader(timelines, "a"), _fixtures("timelines/*")),
-    "whole": Target(_whole, _whole_seeds, compiled=True, longest=1200),
+    "archive": Target(_archive, _archive_seeds, slow=True),
+    "dwarf": Target(
+        lambda data: _code_object(data, lines=True), _fixtures("code-objects/*.o"), longest=8192, slow=True
+    ),
+    "markers": Target(_markers, _marker_seeds, compiled=True, longest=400, slow=True),
+    "whole": Target(_whole, _whole_seeds, compiled=True, longest=1200, slow=True),
 }

@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
+
+
+def _keep_freed_memory() -> None:
+    """Fresh pages are slow to touch. Once glibc has seen a block this large freed, it reuses smaller ones."""
+    np.empty(31 * 2**20, np.uint8)
 
 
 class Workers:
@@ -13,6 +20,7 @@ class Workers:
 
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
+        _keep_freed_memory()
         self._pool = ThreadPoolExecutor(jobs) if jobs > 1 else None
 
     def __enter__(self) -> Self:

@@ -1,5 +1,6 @@
 """The command line. Results go to stdout; progress, warnings and errors go to stderr."""
 
+import gc
 import os
 import signal
 import sys
@@ -12,6 +13,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Threads leave the compiled loops often and briefly. At the default 5 ms, they would mostly wait for the GIL.
     sys.setswitchinterval(0.0002)
+    gc.set_threshold(50_000)  # bulk data is in arrays, so there is little to collect
     # Unwinding, unlike dying, removes an unfinished output.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(_run())

@@ -16,7 +16,10 @@ ADDED_CELLS = cython.declare(i64, 4)  # `add` always writes this many, so every 
 @cython.final
 @cython.cclass
 class Rows:
-    """Rows of 64-bit integers. A `Row` points into the table, and is valid until the table next grows."""
+    """Rows of 64-bit integers. A `Row` points into the table, and is valid until the table next grows.
+
+    `add`, `at` and `last` are in rows.pxd.
+    """
 
     data: Row
     count: i64
@@ -39,14 +42,6 @@ class Rows:
             self.data, self.capacity = grown, capacity
         return 0
 
-    def add(self, a: i64, b: i64 = 0, c: i64 = 0, d: i64 = 0) -> int:
-        """Append a row to a table of at most four columns."""
-        self.reserve(self.count + 1)
-        row: Row = self.data + self.count * self.width
-        row[0], row[1], row[2], row[3] = a, b, c, d
-        self.count += 1
-        return 0
-
     def new(self) -> Row:
         """Append a row of zeros."""
         self.reserve(self.count + 1)
@@ -55,16 +50,11 @@ class Rows:
         self.count += 1
         return row
 
-    def at(self, index: i64) -> Row:
-        if not 0 <= index < self.count:
-            raise IndexError("no such row")
-        return self.data + index * self.width
-
-    def last(self) -> Row:
-        return self.at(self.count - 1)
+    def refuse(self) -> Row:
+        raise IndexError("no such row")
 
     def remove(self, index: i64) -> int:
-        row: Row = self.at(index)
+        row: Row = self.data + index * self.width if 0 <= index < self.count else self.refuse()
         self.count -= 1
         memmove(row, row + self.width, (self.count - index) * self.width * CELL_BYTES)
         return 0

@@ -108,8 +108,9 @@ class Stage:
 
     def tracks(self, wave: Ints, lane: Lane) -> tuple[list[int], Ints]:
         """The tracks for rows that are in order of wave, and each row's position among them."""
-        places, position = np.unique(self.waves.place[wave[run_starts(wave)]], return_inverse=True)
-        lengths = np.diff(np.append(run_starts(wave), len(wave)))
+        starts = run_starts(wave)
+        places, position = np.unique(self.waves.place[wave[starts]], return_inverse=True)
+        lengths = np.diff(np.append(starts, len(wave)))
         return [self.track(place, lane) for place in places.tolist()], np.repeat(position.astype(np.int16), lengths)
 
     @cached_property

@@ -8,7 +8,6 @@ from typing import BinaryIO
 from isal import isal_zlib
 
 from gpu2perfetto.emit import wire
-from gpu2perfetto.emit.wire import protos
 from gpu2perfetto.parallel import Workers
 
 GATHERED_BYTES = 400_000  # small packets are deflated together, up to about this many
@@ -54,6 +53,5 @@ class PacketStream:
 
 
 def _deflated(first: bytearray, second: bytes | memoryview) -> bytes:
-    return wire.framed(
-        protos.TracePacket(compressed_packets=isal_zlib.compress(first + second if first else second, LEVEL))
-    )
+    deflater = isal_zlib.compressobj(LEVEL)
+    return wire.framed({"compressed_packets": deflater.compress(first) + deflater.compress(second) + deflater.flush()})

@@ -35,7 +35,9 @@ class Table:
 
 def run_starts(keys: Ints) -> Ints:
     """Where each run of equal keys begins."""
-    return np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]]) if len(keys) else np.empty(0, np.int64)
+    changes = np.ones(len(keys), np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=changes[1:])
+    return np.flatnonzero(changes)
 
 
 def bounds_of(keys: Ints, count: int) -> Ints:

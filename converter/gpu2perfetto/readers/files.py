@@ -13,7 +13,7 @@ from gpu2perfetto.text import printable
 HEAD_BYTES = 4096
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class File:
     """`path` is where the bytes are, and `name` what the user knows the file as: they differ inside an archive.
 
@@ -69,10 +69,9 @@ def find_files(paths: Iterable[Path], unpacker: Unpacker) -> list[File]:
 def _walk(folder: Path, name: str, root: str, origin: Path | None = None) -> Iterator[File]:
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(child for child in folders if not _is_clutter(child))
-        inside = os.path.normpath(os.path.join(name, printable(os.path.relpath(parent, folder))))
+        inside, home = os.path.normpath(os.path.join(name, printable(os.path.relpath(parent, folder)))), Path(parent)
         for child in sorted(files):
-            path = Path(parent, child)
-            if not _is_clutter(child) and path.is_file():
+            if not _is_clutter(child) and (path := home / child).is_file():
                 yield File(path, os.path.join(inside, printable(child)), root, False, origin or path)
 
 

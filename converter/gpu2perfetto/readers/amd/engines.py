@@ -72,10 +72,10 @@ def wave_problems(waves: Waves, file: str) -> list[Problem]:
     ]
 
 
-def negative_durations(instructions: Instructions, span_durations: Ints, file: str) -> list[Problem]:
+def negative_durations(instructions: Instructions, negative_spans: int, file: str) -> list[Problem]:
     """Sets the instructions' negative durations to 0. States with such a duration are never in the model."""
     rows = np.flatnonzero(instructions.duration < 0) if instructions.duration.min(initial=0) < 0 else np.empty(0, int)
-    count = len(rows) + int(np.count_nonzero(span_durations < 0))
+    count = len(rows) + negative_spans
     instructions.duration[rows] = 0
     cause = (
         f"has {counted(count, 'instruction or state', 'instructions or states')} with a negative duration, taken as 0"

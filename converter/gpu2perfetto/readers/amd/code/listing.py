@@ -1,8 +1,9 @@
 """A decoded folder's code.json: the text, address and source line of each instruction."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,27 +16,22 @@ from gpu2perfetto.readers import jsonfile
 from gpu2perfetto.readers.amd.addresses import Pc
 from gpu2perfetto.readers.files import File
 
-MOST_LINES = 1 << 26
+MOST_LINES = 1 << 24
 LONGEST_PROLOGUE = 256  # with preloaded arguments, a kernel's waves start this far behind its symbol
 
 
 @dataclass(frozen=True, eq=False)
 class Listing:
-    """`lines` has the line number by which wave files refer to each row. `tables` are the marker tables, unread."""
+    """Wave files refer to rows by line. `row_of_line` ends in UNPLACED, for every line that is out of range.
+
+    `tables` are the marker tables, unread.
+    """
 
     code: Code = field(default_factory=lambda: Code([]))
-    lines: list[tuple[int, int]] = field(default_factory=list)
+    row_of_line: Ints = field(default_factory=lambda: np.full(1, UNPLACED, np.int32))
     labels: dict[str, Pc] = field(default_factory=dict)
     tables: dict[str, Any] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
-
-    @cached_property
-    def row_of_line(self) -> Ints:
-        """With one more entry, UNPLACED, for every line that is out of range."""
-        lines, rows = np.array(self.lines, np.int64).reshape(-1, 2).T
-        table = np.full(lines.max(initial=0) + 2, UNPLACED, np.int32)
-        table[lines] = rows
-        return table
 
     def function_at(self, pc: Pc) -> str:
         row = bisect_right(self.code.rows, pc[:2], key=lambda row: row[:2]) - 1
@@ -58,41 +54,48 @@ def read_listing(file: File | None) -> Listing:
 
 
 def _listing(document: dict[str, Any], file: File, problems: list[Problem]) -> Listing:
+    tables = {key: value for key, value in document.items() if key.startswith("sqtt_funcmap")}
+    if not document["code"]:
+        return Listing(tables=tables, problems=problems)
+    raw_texts, _, line, raw_sources, code_object, address = list(zip(*document["code"], strict=False))[:6]
+    line, code_object, address = numbers = np.array([line, code_object, address])
+    if numbers.dtype != np.int64 or numbers.ndim != 2 or numbers.min() < 0 or line.max() >= MOST_LINES:
+        raise ValueError("a line, code object or address is not a whole number in range")
+    texts, sources = list(map(str.strip, raw_texts)), [str.strip(source or "") for source in raw_sources]
+    is_label = np.array([text.startswith(";") for text in texts])
+    labels = {texts[at][1:].strip(): Pc(*numbers[1:, at].tolist()) for at in np.flatnonzero(is_label).tolist()}
     # Only the Python writer has `kernels`. It also labels branch targets, and alters the labels' names.
-    symbols = {
-        Pc(kernel["codeobj"], kernel["address"]): str(kernel["name"]) for kernel in document.get("kernels") or []
-    }
-    labels: dict[str, Pc] = {}
-    numbered: list[tuple[CodeRow, int]] = []
-    function, home = "", Pc(0, 0)
-    for number, (text, _, line, source, code_object, address, *_) in enumerate(document["code"] or []):
-        if not (isinstance(text, str) and isinstance(source or "", str) and _are_numbers(line, code_object, address)):
-            raise ValueError(f"row {number} is not text, 0, line, source, code object, address")
-        if text.startswith(";"):
-            labels[text[1:].strip()] = pc = Pc(code_object, address)
-            if not symbols:
-                function, home = text[1:].strip(), pc
-            continue
-        if symbols and (pc := Pc(code_object, address)) in symbols:
-            function, home = symbols[pc], pc
-        inside = code_object == home.code_object and address >= home.address
-        numbered.append((CodeRow(code_object, address, text.strip(), source or "", function if inside else ""), line))
-    rows = sorted({row[:2]: row for row, _ in numbered}.values())
-    position = {row[:2]: number for number, row in enumerate(rows)}
-    lines = [(line, position[row[:2]]) for row, line in numbered if line]
-    lines += [(0, position[row[:2]]) for row, line in numbered[:1] if not line and not labels and lines]
+    symbols = {str(k["name"]): Pc(int(k["codeobj"]), int(k["address"])) for k in document.get("kernels") or []}
+
+    listed = np.flatnonzero(~is_label)
+    listed = listed[np.lexsort((address[listed], code_object[listed]))]
+    first = np.ones(len(listed), np.bool_)
+    first[1:] = np.diff(numbers[1:, listed]).any(axis=0)
+    own = listed[first].tolist()
+    columns = code_object[own].tolist(), address[own].tolist(), [texts[at] for at in own], [sources[at] for at in own]
+    rows = list(map(CodeRow._make, zip(*columns, _functions(symbols or labels, columns[:2]), strict=True)))
+
+    # Line 0 stands for an unknown address, unless the numbers start from it with no label to take it.
+    named = (line[listed] > 0) | (not labels and line.max() > 0) & (listed == 0)
+    row_of_line = np.full(line.max() + 2, UNPLACED, np.int32)
+    row_of_line[line[listed[named]]] = (np.cumsum(first) - 1)[named]
     if _all_lines_are_zero(rows):
         cause = "gives line 0 for every source file, so there are no source lines; compile with -g"
         problems.append(Problem("no_source_lines", cause, file.name, partial=True))
-    tables = {key: value for key, value in document.items() if key.startswith("sqtt_funcmap")}
-    return Listing(Code(rows), lines, labels | {name: pc for pc, name in symbols.items()}, tables, problems)
+    return Listing(Code(rows), row_of_line, labels | symbols, tables, problems)
 
 
-def _are_numbers(line: object, code_object: object, address: object) -> bool:
-    if not (isinstance(line, int) and isinstance(code_object, int) and isinstance(address, int)):
-        return False
-    return 0 <= line < MOST_LINES and 0 <= code_object < 2**63 and 0 <= address < 2**63
+def _functions(symbols: dict[str, Pc], columns: tuple[list[int], list[int]]) -> list[str]:
+    """For each of the sorted (code object, address), the symbol at or before it."""
+    places = list(zip(*columns, strict=True))
+    names = [""] * len(places)
+    starts = [(bisect_left(places, pc), pc, name) for name, pc in symbols.items()]
+    for (first, pc, name), (following, _, _) in pairwise([*sorted(starts), (len(places), Pc(0, 0), "")]):
+        stop = min(following, bisect_left(places, (pc.code_object + 1, 0)))
+        names[first:stop] = [name] * (stop - first)
+    return names
 
 
 def _all_lines_are_zero(rows: list[CodeRow]) -> bool:
-    return any(row.source for row in rows) and all(row.source.endswith(":0") for row in rows if row.source)
+    located = {row.source for row in rows} - {""}
+    return bool(located) and all(source.endswith(":0") for source in located)

@@ -1,5 +1,6 @@
 """The code that waves ran, as a graph to walk: from code objects where there are any, else from the listing."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from gpu2perfetto.readers.amd.code.library import Library
 from gpu2perfetto.readers.amd.code.listing import Listing
 
 LONGEST_INSTRUCTION = 20
+NOWHERE = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +29,20 @@ class Program:
     kind: Ints
     following: Ints
     target: Ints
-    row_of: dict[tuple[int, int], int]
     problems: list[Problem]
 
+    def row_of(self, pc: Pc) -> int:
+        row = bisect_left(self.code.rows, pc)
+        return row if row < len(self.code) and self.code.rows[row][:2] == pc else UNPLACED
 
-class _Step(NamedTuple):
-    row: CodeRow
-    kind: Kind
-    following: int
-    target: int | None
+
+class _Piece(NamedTuple):
+    """The code of one code object, in order. `following` and `target` are addresses, or NOWHERE."""
+
+    rows: list[CodeRow]
+    kind: list[Kind]
+    following: list[int]
+    target: list[int]
 
 
 @dataclass(frozen=True)
@@ -55,52 +62,60 @@ def build_program(entries: Iterable[Pc], sources: Sources) -> Program:
     wanted: dict[int, list[int]] = {}
     for code_object, address in sorted(entries):
         wanted.setdefault(code_object, []).append(address)
-    steps: list[_Step] = []
+    rows: list[CodeRow] = []
+    columns = [np.empty((3, 0), np.int32)]
     problems: list[Problem] = []
     for number, addresses in wanted.items():
-        found, own = sources.library.get(number), []
+        found, piece = sources.library.get(number), _listed(number, sources)
         if found:
             with sources.library.tolerant():
-                own = _described(_decoded(number, found, addresses, sources.generation), found, sources, problems)
-        steps += own or _listed(number, sources)
-    row_of = {step.row[:2]: row for row, step in enumerate(steps)}
-    following = [row_of.get((step.row.code_object, step.following), UNPLACED) for step in steps]
-    target = [UNPLACED if s.target is None else row_of.get((s.row.code_object, s.target), UNPLACED) for s in steps]
-    columns = (np.array(column, np.int32) for column in ([step.kind for step in steps], following, target))
-    kind, following_rows, target_rows = columns
-    return Program(Code([step.row for step in steps]), kind, following_rows, target_rows, row_of, problems)
+                own = _decoded(number, found, addresses, sources.generation)
+                piece = own._replace(rows=_described(own, piece.rows, found, sources, problems)) if own.rows else piece
+        pcs, links = np.array([row.pc for row in piece.rows], np.int64), np.array(piece[2:], np.int64)
+        at = np.searchsorted(pcs, links)
+        linked = np.where(np.append(pcs, NOWHERE - 1)[at] == links, len(rows) + at, UNPLACED)
+        columns.append(np.vstack([np.array(piece.kind, np.int32), linked.astype(np.int32)]))
+        rows += piece.rows
+    kind, following, target = np.hstack(columns)
+    return Program(Code(rows), kind, following, target, problems)
 
 
-def _branch_target(address: int, offset: int | None) -> int | None:
-    return None if offset is None else address + WORD_BYTES * (1 + offset)
+def _branch_target(address: int, offset: int | None) -> int:
+    return NOWHERE if offset is None else min(max(address + WORD_BYTES * (1 + offset), NOWHERE), 2**63 - 1)
 
 
-def _listed(number: int, sources: Sources) -> list[_Step]:
+def _listed(number: int, sources: Sources) -> _Piece:
     """A listing may give its code under id 0, at absolute addresses, even where the load address is known."""
-    rows = [row for row in sources.listing.code.rows if row.code_object == number]
+    listed = sources.listing.code.rows
+    rows = listed[bisect_left(listed, (number,)) : bisect_left(listed, (number + 1,))]
     if not rows and (base := sources.bases.get(number)) is not None:
-        absolute = (row for row in sources.listing.code.rows if row.code_object == 0 and row.pc >= base)
+        absolute = listed[bisect_left(listed, (0, base)) : bisect_left(listed, (1,))]
         rows = [row._replace(code_object=number, pc=row.pc - base) for row in absolute]
-    steps = []
-    for row, after in zip(rows, [*rows[1:], None], strict=False):
-        kind = isa.kind_of_text(row.text, sources.generation)
-        target = _branch_target(row.pc, isa.offset_of_text(row.text)) if kind == Kind.BRANCH else None
-        if kind == Kind.BRANCH and target is None:
-            label = row.text.split()[-1]
-            named = sources.listing.labels.get(label) or sources.listing.labels.get(f"_{label}")
-            target = named.address if named else None
-        adjacent = after is not None and after.pc - row.pc <= LONGEST_INSTRUCTION
-        steps.append(_Step(row, kind, after.pc if after and adjacent else row.pc + WORD_BYTES, target))
-    return steps
+    mnemonics = Code(rows).mnemonics
+    kinds = {mnemonic: isa.kind_of_text(mnemonic, sources.generation) for mnemonic in set(mnemonics)}
+    kind, branch = [kinds[mnemonic] for mnemonic in mnemonics], Kind.BRANCH
+    target = [
+        _listed_target(row, sources.listing) if own is branch else NOWHERE for row, own in zip(rows, kind, strict=True)
+    ]
+    pcs = np.array([row.pc for row in rows], np.int64)
+    following = np.where(np.roll(pcs, -1) - pcs <= LONGEST_INSTRUCTION, np.roll(pcs, -1), NOWHERE)
+    following[-1:] = NOWHERE
+    return _Piece(rows, kind, following.tolist(), target)
 
 
-def _decoded(number: int, found: CodeObject, addresses: list[int], generation: int) -> list[_Step]:
+def _listed_target(row: CodeRow, listing: Listing) -> int:
+    label = row.text.split()[-1]
+    named = listing.labels.get(label) or listing.labels.get(f"_{label}")
+    return named.address if named else _branch_target(row.pc, isa.offset_of_text(row.text))
+
+
+def _decoded(number: int, found: CodeObject, addresses: list[int], generation: int) -> _Piece:
     """Each function that is entered or branched to, whole. Code with no symbol is followed only as far as it runs."""
-    steps: dict[int, _Step] = {}
+    steps: dict[int, tuple[CodeRow, Kind, int, int]] = {}
     pending = list(addresses)
     while pending:
         address = pending.pop()
-        if address in steps or not (block := found.code_at(address)):
+        if address in steps or address == NOWHERE or not (block := found.code_at(address)):
             continue
         start, code = block
         function = found.function_at(address)
@@ -110,31 +125,33 @@ def _decoded(number: int, found: CodeObject, addresses: list[int], generation: i
             address = start
         while address < start + len(code) and address not in steps:
             kind, length, offset = isa.decode(code, address - start, generation)
-            target = _branch_target(address, offset)
-            row = CodeRow(number, address, "", "", function.symbol if function else "")
-            steps[address] = _Step(row, kind, address + length, target)
-            pending += [target] if target is not None and target >= 0 else []
+            row, target = (
+                CodeRow(number, address, "", "", function.symbol if function else ""),
+                _branch_target(address, offset),
+            )
+            steps[address] = row, kind, address + length, target
+            pending.append(target)
             address += length
             if not whole and kind in (Kind.END, Kind.UNKNOWN):
                 break
         else:
-            pending += [] if whole else [address]
-    return [steps[address] for address in sorted(steps)]
+            pending += [] if whole or address == start else [address]
+    ordered = [steps[address] for address in sorted(steps)]
+    return _Piece(*map(list, zip(*ordered, strict=True))) if ordered else _Piece([], [], [], [])
 
 
-def _described(steps: list[_Step], found: CodeObject, sources: Sources, problems: list[Problem]) -> list[_Step]:
-    """The steps with text and source lines: the listing's, or else a disassembler's and DWARF's."""
-    if not steps:
-        return steps
-    listed = {step.row.pc: step.row for step in _listed(steps[0].row.code_object, sources)}
-    texts = {pc: row.text for pc, row in listed.items() if not row.text.startswith(".")}
-    lines = {pc: row.source for pc, row in listed.items()}
-    if lengths := {s.row.pc: s.following - s.row.pc for s in steps if s.row.pc not in listed}:
+def _described(
+    piece: _Piece, listed: list[CodeRow], found: CodeObject, sources: Sources, problems: list[Problem]
+) -> list[CodeRow]:
+    """The rows with text and source lines: the listing's, or else a disassembler's and DWARF's."""
+    texts = {row.pc: row.text for row in listed if not row.text.startswith(".")}
+    lines = {row.pc: row.source for row in listed}
+    ends = zip(piece.rows, piece.following, strict=True)
+    if lengths := {row.pc: end - row.pc for row, end in ends if row.pc not in lines}:
         from gpu2perfetto.readers.amd.code import dwarf, objdump
 
-        disassembled = objdump.Disassembler(sources.objdump).text(
-            found, sources.target, sources.generation, _spans(lengths), lengths
-        )
+        disassembler = objdump.Disassembler(sources.objdump)
+        disassembled = disassembler.text(found, sources.target, sources.generation, _spans(lengths), lengths)
         if disassembled is None and not listed:
             chip = found.target or sources.target or f"gfx{sources.generation}"
             cause = (
@@ -145,7 +162,7 @@ def _described(steps: list[_Step], found: CodeObject, sources: Sources, problems
         texts |= disassembled or {}
         with sources.library.tolerant():
             lines |= dwarf.source_lines(found, list(lengths))
-    return [s._replace(row=s.row._replace(text=texts.get(s.row.pc, ""), source=lines.get(s.row.pc, ""))) for s in steps]
+    return [row._replace(text=texts.get(row.pc, ""), source=lines.get(row.pc, "")) for row in piece.rows]
 
 
 def _spans(lengths: dict[int, int]) -> list[tuple[int, int]]:

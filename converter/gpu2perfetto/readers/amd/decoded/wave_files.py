@@ -49,5 +49,5 @@ def read_wave(
     category[category.view(np.uint64) >= len(Category)] = Category.NONE
     rows = row_of_line[np.minimum(line.view(np.uint64), len(row_of_line) - 1).view(np.int64)]
     instructions = Instructions.of(np.empty(len(time), np.int32), time.copy(), category, stall, duration, rows)
-    problems += negative_durations(instructions, span, file.name)
+    problems += negative_durations(instructions, int(np.count_nonzero(span < 0)), file.name)
     return TracedWave(listed, cu, instructions, state.astype(np.uint8), span.astype(np.int32))

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpu2perfetto.model.capture import Kernel, WaveFilter
 from gpu2perfetto.model.code import UNPLACED
-from gpu2perfetto.model.engine import Category, Engine, Event, Instructions, OtherSimd, States, Waves
+from gpu2perfetto.model.engine import Category, Engine, Event, Instructions, OtherSimd, Waves
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints, Table, ranges
 from gpu2perfetto.readers.amd import engines
@@ -64,8 +64,7 @@ def read_engine(file: File, se: int, loads: Sequence[Sequence[Load]], context: C
     traced = traced.take(np.argsort(traced.wave, kind="stable"))
     traced = traced.take(keep(waves)[traced.wave])
     instructions = records.instructions(traced.wave, traced.first_entry, traced.entries)
-    span_state, span_duration = (c[ranges(traced.first_span, traced.spans)] for c in records.spans.drain().values())
-    states = States.from_timelines(traced.wave, traced.begin, traced.spans, span_state, span_duration)
+    states, negative_spans = records.states(traced.wave, traced.begin, traced.first_span, traced.spans)
 
     counters = counters_from_samples(records.perf.drain(), read_instrumentation(records.userdata.drain()).intervals)
     other_simd = OtherSimd(**records.other_simd.drain())
@@ -74,7 +73,7 @@ def read_engine(file: File, se: int, loads: Sequence[Sequence[Load]], context: C
     times, types = records.events.drain().values()
     losses = np.sort(times[types == EventType.PACKET_LOSS])
     problems = [*decoded.problems, *engines.loss_problems(losses, file.name), *engines.wave_problems(waves, file.name)]
-    problems += engines.negative_durations(instructions, span_duration, file.name)
+    problems += engines.negative_durations(instructions, negative_spans, file.name)
 
     anchored, targets = _anchored(traced, waves, records.anchors.drain(), loads, context.program)
     generation = decoded.dialect.generation
@@ -95,7 +94,7 @@ def _anchored(
 ) -> tuple[stitching.Traced, list[Pc]]:
     entry, address, time = (column[ranges(traced.first_anchor, traced.anchors)] for column in anchors.values())
     pcs, position = resolve(address, time, loads)
-    rows = np.array([program.row_of.get(pc, UNPLACED) for pc in pcs], np.int64)[position]
+    rows = np.array([program.row_of(pc) for pc in pcs], np.int64)[position]
     bounds, anchor_bounds = (np.append(0, np.cumsum(counts)) for counts in (traced.entries, traced.anchors))
     record = np.repeat(bounds[:-1], traced.anchors) + np.minimum(entry, np.repeat(traced.entries, traced.anchors))
     return stitching.Traced(waves.end[traced.wave], bounds, anchor_bounds, np.maximum.accumulate(record), rows), pcs
@@ -108,7 +107,7 @@ def _unplaced(instructions: Instructions, targets: list[Pc], program: Program, f
     unplaced = (instructions.row == UNPLACED) & ~np.isin(instructions.category, (Category.CONTEXT, Category.NONE))
     if not (count := int(unplaced.sum())):
         return []
-    missing = next((pc for pc in targets if pc != NULL_PC and pc not in program.row_of), None)
+    missing = next((pc for pc in targets if pc != NULL_PC and program.row_of(pc) == UNPLACED), None)
     if missing is None:
         why = "the stream does not say where their wave was"
     elif missing.code_object:

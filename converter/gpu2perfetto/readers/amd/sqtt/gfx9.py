@@ -16,9 +16,10 @@ from cython.cimports.gpu2perfetto.readers.amd.sqtt.columns import (
     SPAN_DURATION,
     STALL,
     TIME,
+    lowest_bit,
     place_of,
 )
-from cython.cimports.gpu2perfetto.readers.amd.sqtt.recorder import Recorder, Wave
+from cython.cimports.gpu2perfetto.readers.amd.sqtt.recorder import Recorder, Wave, enter
 from cython.cimports.gpu2perfetto.readers.amd.sqtt.scanner import Cursor, Scanner, get
 
 from gpu2perfetto.model import engine
@@ -69,6 +70,7 @@ STALLING = cython.declare(i64, State.STALL)
 STALLED = cython.declare(i64, Issue.STALLED)
 ISSUED = cython.declare(i64, Issue.ISSUED)
 CODE_BITS = cython.declare(i64, gfx9_tokens.ISSUE_CODE_BITS)
+CODE_MASK = cython.declare(i64, 2**gfx9_tokens.ISSUE_CODE_BITS - 1)
 OP_COUNT = cython.declare(i64, gfx9_tokens.OP_COUNT)
 WRITE_PC_OP = cython.declare(i64, gfx9_tokens.WRITE_PC)
 MESSAGE_OP = cython.declare(i64, gfx9_tokens.MESSAGE)
@@ -162,20 +164,22 @@ class Gfx9Wave(Wave):
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def issue(self, code: i64, time: i64) -> Void:
         if code == STALLED:
             self.marks.add(time)
-            self.enter(STALLING, time)
+            enter(self, STALLING, time)
         elif code == ISSUED:
             self.unanswered.add(self.entries.count)
             self.entries.add(time, NONE)
-            self.enter(EXEC, time)
+            enter(self, EXEC, time)
         else:
             self.immediate(time)
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def immediate(self, time: i64) -> Void:
         """An immediate absorbs the whole gap before it."""
@@ -186,12 +190,13 @@ class Gfx9Wave(Wave):
             begin = min(time, max(end_of(last), self.message_time))
         self.message_time = 0
         self.entries.add(begin, IMMED, time + TICK - begin, time + TICK - begin)
-        self.enter(EXEC, begin)
+        enter(self, EXEC, begin)
         self.spans.add(WAITING, time + TICK - begin)
         self.settled = time + TICK
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def take_unanswered(self) -> i64:
         index: i64 = self.unanswered.at(self.next_unanswered)[0]
@@ -202,6 +207,7 @@ class Gfx9Wave(Wave):
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def add_stall(self, entry: Row, not_before: i64) -> Void:
         """The entry begins at the last stall mark before its issue."""
@@ -230,6 +236,7 @@ class Gfx9Wave(Wave):
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def follow_op(self, op: i64, index: i64) -> Void:
         anchor: i64
@@ -314,12 +321,20 @@ class Gfx9Recorder(Recorder):
         kind: i64 = token.shape.kind
         if kind == ISSUE:
             return self.issue(get(token, SIMD), get(token, CODE), time)
-        if get(token, SLOT) >= SLOTS:
+        slot: i64 = get(token, SLOT)
+        if slot >= SLOTS:
             return self.odd(IMPOSSIBLE_SLOT, token, time)
-        wave: Address = self.wave(get(token, SIMD), get(token, SLOT))
+        simd: i64 = get(token, SIMD)
         if kind == INST:
-            self.inst(cython.cast(Gfx9Wave, wave), token, time)
-        elif kind == START:
+            return self.inst(cython.cast(Gfx9Wave, self.wave(simd, slot)), simd, get(token, OP), token, time)
+        return self.take_rare(self.wave(simd, slot), token, time)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def take_rare(self, wave: Address, token: Cursor, time: i64) -> Void:
+        kind: i64 = token.shape.kind
+        if kind == START:
             self.start(cython.cast(Gfx9Wave, wave), token, time)
         elif kind == END:
             self.end(cython.cast(Gfx9Wave, wave), token, time)
@@ -336,34 +351,37 @@ class Gfx9Recorder(Recorder):
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def issue(self, simd: i64, codes: i64, time: i64) -> Void:
-        slot: i64 = 0
-        while codes and slot < SLOTS:
-            code: i64 = codes & (1 << CODE_BITS) - 1
-            if code and cython.cast(Gfx9Wave, self.wave(simd, slot)).is_running():
-                cython.cast(Gfx9Wave, self.wave(simd, slot)).issue(code, time)
-            codes >>= CODE_BITS
-            slot += 1
+        while codes:
+            slot: i64 = lowest_bit(codes) // 2
+            wave: Address = self.wave(simd, slot)
+            if cython.cast(Gfx9Wave, wave).is_running():
+                cython.cast(Gfx9Wave, wave).issue(codes >> CODE_BITS * slot & CODE_MASK, time)
+            codes &= ~(CODE_MASK << CODE_BITS * slot)
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
-    def inst(self, wave: Gfx9Wave, token: Cursor, time: i64) -> Void:
+    def inst(self, wave: Gfx9Wave, simd: i64, op: i64, token: Cursor, time: i64) -> Void:
         if not wave.is_open:
-            place: i64 = place_of(self.target_cu, get(token, SIMD), get(token, SLOT))
+            place: i64 = place_of(self.target_cu, simd, get(token, SLOT))
             wave.start(self.begin_lifetime(place, time, 0, False, NOT_RESUMED), time, 0)
-        elif wave.mode == RETURNING and get(token, OP) == WRITE_PC_OP:
+        elif wave.mode == RETURNING and op == WRITE_PC_OP:
             wave.come_back(time)
         elif wave.mode == RUNNING and wave.unanswered.count:
             index: i64 = wave.take_unanswered()
             if not wave.entries.count - MOST_UNANSWERED <= index < wave.entries.count:
                 return self.odd(ANSWER_WITHOUT_ISSUE, token, time)
-            self.answer(wave, index, get(token, OP), get(token, SIMD), time)
+            self.answer(wave, index, op, simd, time)
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
+    @cython.boundscheck(False)  # an op has five bits, and the table a row for each
     def answer(self, wave: Gfx9Wave, index: i64, op: i64, simd: i64, time: i64) -> Void:
         entry: Row = wave.entries.at(index)
         issued: i64 = entry[TIME]

@@ -1,8 +1,8 @@
 """The time of each gfx9 token."""
 
 import cython
-from cython.cimports.gpu2perfetto.compiled.types import Row, Void, flag, i64
-from cython.cimports.gpu2perfetto.readers.amd.sqtt.scanner import Cursor, Scanner, get, token_at
+from cython.cimports.gpu2perfetto.compiled.types import Row, Void, flag, i64, u64
+from cython.cimports.gpu2perfetto.readers.amd.sqtt.scanner import Cursor, Scanner, bits_at, get, token_at
 
 from gpu2perfetto.readers.amd.sqtt import gfx9_tokens
 from gpu2perfetto.readers.amd.sqtt.layout import Field, Kind
@@ -13,7 +13,7 @@ VALUE = cython.declare(i64, Field.value)
 TIMESTAMP = cython.declare(i64, Kind.TIMESTAMP)
 RESET = cython.declare(i64, gfx9_tokens.Effect.RESET)
 TICK = cython.declare(i64, gfx9_tokens.CYCLES_PER_DELTA)
-BLOCK_TOKENS = cython.declare(i64, 2048)
+BLOCK_TOKENS = cython.declare(i64, 1024)
 
 
 @cython.final
@@ -29,24 +29,34 @@ class Gfx9Scanner(Scanner):
     @cython.nogil
     @cython.exceptval(-1)
     def fill(self) -> Void:
+        """Most tokens only advance the clock, so this reads their two fields in place, from one load.
+
+        Every token has its delta at the same offset, and a first byte of 0 is a MISC.
+        """
         self.block.reserve(BLOCK_TOKENS)
         row: Row = self.block.data
         full: Row = row + 2 * BLOCK_TOKENS
+        start: Cursor = token_at(self, 0)
+        delta_at: i64 = self.by_first_byte[0][0].offset[DELTA]
+        reset: u64 = RESET << self.by_first_byte[0][0].offset[EFFECT]
         position: i64 = self.position
         clock: i64 = self.clock
+        partner: i64 = self.partner
         while row != full:
-            token: Cursor = token_at(self, position)
-            following: i64 = position + token.shape.bits
+            word: u64 = bits_at(start.byte, position & ~7)
+            first: i64 = word & 255
+            following: i64 = position + self.bits_by_first_byte[first]
             if following > self.end:
                 break
-            effect: i64 = get(token, EFFECT)
-            if position != self.partner:
-                clock += TICK * get(token, DELTA)
-                if effect == RESET:
+            effect: u64 = word & self.effect_bits[first]
+            if position != partner:
+                clock += TICK * ((word & self.delta_bits[first]) >> delta_at)
+                if effect == reset:
                     clock = self.after_reset(following, clock)
+                    partner = self.partner
             # Half of all tokens are unwanted, in no order that a branch could predict.
             row[0], row[1] = position, clock
-            row += 2 * (token.shape.wanted | (effect != 0))
+            row += 2 * (self.wanted_by_first_byte[first] | (effect != 0))
             position = following
         self.block.count = (row - self.block.data) // 2
         self.position, self.clock = position, clock

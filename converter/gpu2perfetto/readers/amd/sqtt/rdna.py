@@ -14,7 +14,7 @@ from cython.cimports.gpu2perfetto.readers.amd.sqtt.columns import (
     TIME,
     place_of,
 )
-from cython.cimports.gpu2perfetto.readers.amd.sqtt.recorder import Recorder, Wave
+from cython.cimports.gpu2perfetto.readers.amd.sqtt.recorder import Recorder, Wave, enter
 from cython.cimports.gpu2perfetto.readers.amd.sqtt.scanner import Cursor, Scanner, get
 
 from gpu2perfetto.model import engine
@@ -171,7 +171,7 @@ class RdnaWave(Wave):
     @cython.exceptval(-1)
     def ready(self, time: i64) -> Void:
         if self.is_open and time > self.deaf_until:
-            self.enter(STALLING, time)
+            enter(self, STALLING, time)
 
     @cython.cfunc
     @cython.nogil
@@ -180,7 +180,7 @@ class RdnaWave(Wave):
         """Returns the stall."""
         stall: i64 = max(0, time - self.settled) if self.state == STALLING else 0
         self.entries.add(time - stall, category, stall, stall + cycles)
-        self.enter(EXEC, time)
+        enter(self, EXEC, time)
         return stall
 
     @cython.cfunc
@@ -193,8 +193,8 @@ class RdnaWave(Wave):
                 min(time, self.entries.last()[TIME] + self.entries.last()[DURATION]) if self.entries.count else time
             )
             self.entries.add(begin, IMMED, time - begin, time - begin + 1)
-            self.enter(WAITING, begin)
-            self.enter(EXEC, time + 1)
+            enter(self, WAITING, begin)
+            enter(self, EXEC, time + 1)
 
     @cython.cfunc
     @cython.nogil
@@ -232,7 +232,7 @@ class RdnaWave(Wave):
     @cython.exceptval(-1)
     def end(self, time: i64) -> Void:
         """s_endpgm has no token of its own."""
-        self.enter(EMPTY, time)
+        enter(self, EMPTY, time)
         if self.entries.count:
             finish: i64 = self.entries.last()[TIME] + self.entries.last()[DURATION]
             if finish < time:

@@ -49,7 +49,7 @@ class RdnaScanner(Scanner):
         self.block.count = 0
         while self.block.count < BLOCK_TOKENS:
             token: Cursor = token_at(self, self.position)
-            extension: flag = self.in_extension and bits_at(token.data, self.position) & 1 == 1
+            extension: flag = self.in_extension and bits_at(token.byte, token.shape.skip) & 1 == 1
             following: i64 = self.position + (EXTENSION_BITS if extension else token.shape.bits)
             if following > self.end:
                 return self.release()
@@ -69,9 +69,9 @@ class RdnaScanner(Scanner):
             self.release()
             self.clock += delta
         if token.shape.wanted and kind == READY and self.generation < 12:
-            self.block.add(token.position, self.clock - 1)  # it is reported one cycle late
+            self.block.add(self.position, self.clock - 1)  # it is reported one cycle late
         elif token.shape.wanted:
-            self.held.add(token.position, self.clock)
+            self.held.add(self.position, self.clock)
 
     @cython.cfunc
     @cython.nogil

@@ -1,5 +1,6 @@
 from gpu2perfetto.compiled.rows cimport Rows
 from gpu2perfetto.compiled.types cimport I32s, I64s, Void, flag, i64
+from gpu2perfetto.readers.amd.sqtt.columns cimport SPAN_DURATION, SPAN_STATE
 from gpu2perfetto.readers.amd.sqtt.scanner cimport Cursor, Scanner
 
 
@@ -14,8 +15,19 @@ cdef class Wave:
     cdef Rows anchors
 
     cdef Void open(self, i64 lifetime, i64 time, i64 address) except? -1 nogil
-    cdef Void enter(self, i64 state, i64 time) except? -1 nogil
     cdef Void anchor(self, i64 address, i64 time) except? -1 nogil
+
+
+cdef inline Void enter(Wave wave, i64 state, i64 time) except -1 nogil:
+    """Credit the time so far to the state that the wave leaves. It is here so that it is inlined."""
+    if time > wave.settled:
+        if wave.spans.count and wave.spans.last()[<i64>SPAN_STATE] == wave.state:
+            wave.spans.last()[<i64>SPAN_DURATION] += time - wave.settled
+        else:
+            wave.spans.add(wave.state, time - wave.settled)
+        wave.settled = time
+    wave.state = state
+    return 0
 
 
 cdef class Recorder:

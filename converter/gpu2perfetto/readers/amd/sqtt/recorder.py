@@ -16,7 +16,7 @@ from cython.cimports.gpu2perfetto.readers.amd.sqtt.columns import (
     STALL,
     TIME,
 )
-from cython.cimports.gpu2perfetto.readers.amd.sqtt.scanner import Cursor, Scanner, token_at
+from cython.cimports.gpu2perfetto.readers.amd.sqtt.scanner import Cursor, Scanner, position_of, token_at
 
 from gpu2perfetto import limits
 from gpu2perfetto.model import code, engine
@@ -24,6 +24,7 @@ from gpu2perfetto.model.table import Ints
 from gpu2perfetto.readers.amd.sqtt import numbers
 from gpu2perfetto.readers.amd.sqtt.numbers import Oddity, Register
 
+EMPTY = cython.declare(i64, engine.State.EMPTY)
 IDLE = cython.declare(i64, engine.State.IDLE)
 PROGRAM_LOW = cython.declare(i64, Register.PROGRAM_LOW)
 PROGRAM_HIGH = cython.declare(i64, Register.PROGRAM_HIGH)
@@ -36,12 +37,24 @@ PROGRAM_ALIGNMENT = cython.declare(i64, numbers.PROGRAM_ALIGNMENT)
 ADDRESS_MASK = cython.declare(i64, numbers.ADDRESS_MASK)
 LAST_CYCLE = cython.declare(i64, limits.CYCLE)
 LONGEST = cython.declare(i64, 2**31 - 1)
+# A wave that has ended is kept in half the memory: a category or state in the lowest bits, and the rest above it.
+STALL_AT = cython.declare(i64, 4)
+DURATION_AT = cython.declare(i64, 32)
+LOWEST = cython.declare(i64, 2**4 - 1)
+LONGEST_STALL = cython.declare(i64, 2**28 - 1)
 WORD_BATCH = cython.declare(i64, 1 << 17)
 
 # The columns of `lifetimes` that are read or changed later.
 END = cython.declare(i64, 2)
 ADDRESS = cython.declare(i64, 3)
 FINISHED = cython.declare(i64, 5)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def capped(duration: i64) -> i64:
+    return max(-LONGEST, min(duration, LONGEST))
 
 
 @cython.cclass
@@ -67,16 +80,6 @@ class Wave:
         self.entries.count = self.spans.count = self.anchors.count = 0
         if address:
             self.anchors.add(0, address, time)
-
-    def enter(self, state: i64, time: i64) -> Void:
-        """Credit the time so far to the state that the wave leaves."""
-        if time > self.settled:
-            if self.spans.count and self.spans.last()[SPAN_STATE] == self.state:
-                self.spans.last()[SPAN_DURATION] += time - self.settled
-            else:
-                self.spans.add(self.state, time - self.settled)
-            self.settled = time
-        self.state = state
 
     def anchor(self, address: i64, time: i64) -> Void:
         """An address belongs to the earliest of the open anchors at the end, or else to the next entry."""
@@ -110,8 +113,8 @@ class Recorder:
         self.occupants = np.full(cus * engine.SIMDS * engine.SLOTS, -1, np.int32)
         self.lifetimes = Rows("place begin end address started finished resumes")
         self.traced = Rows("lifetime begin first_entry entries first_span spans first_anchor anchors")
-        self.entries = Rows("time category stall duration")
-        self.spans = Rows("state duration")
+        self.entries = Rows("time rest")
+        self.spans = Rows("span")
         self.anchors = Rows("entry address time")
         self.targets = Rows("time address")
         self.userdata = Rows("time queue register value")
@@ -186,8 +189,14 @@ class Recorder:
         row: Row = self.traced.new()
         row[0], row[1], row[2], row[3] = wave.lifetime, wave.begin, self.entries.count, wave.entries.count
         row[4], row[5], row[6], row[7] = self.spans.count, wave.spans.count, self.anchors.count, wave.anchors.count
-        self.entries.extend(wave.entries)
-        self.spans.extend(wave.spans)
+        index: i64
+        for index in range(wave.entries.count):
+            row = wave.entries.at(index)
+            stall: i64 = max(0, min(row[STALL], LONGEST_STALL))
+            self.entries.add(row[TIME], capped(row[DURATION]) << DURATION_AT | stall << STALL_AT | row[CATEGORY])
+        for index in range(wave.spans.count):
+            row = wave.spans.at(index)
+            self.spans.add(row[SPAN_DURATION] << STALL_AT | row[SPAN_STATE])
         self.anchors.extend(wave.anchors)
         wave.is_open = False
 
@@ -201,11 +210,11 @@ class Recorder:
         """Count an oddity, and keep where the first was."""
         row: Row = self.oddities.at(oddity)
         if not row[0]:
-            row[1], row[2] = token.position, time
+            row[1], row[2] = position_of(self.scanner, token), time
         row[0] += 1
 
     def instructions(self, wave: I64s, first: I64s, count: I64s) -> engine.Instructions:
-        """These ranges of entries, as yet unplaced. Stalls and durations beyond 32 bits are capped."""
+        """These ranges of entries, as yet unplaced. A stall is capped at 28 bits, and a duration at 32."""
         total: i64 = np.asarray(count).sum()
         table = engine.Instructions(*(np.empty(total, kind) for kind in engine.Instructions.WIDTHS))
         waves: I32s = table.wave
@@ -221,8 +230,35 @@ class Recorder:
             for part in range(first.shape[0]):
                 for index in range(first[part], first[part] + count[part]):
                     entry: Row = self.entries.at(index)
-                    waves[out], times[out], categories[out] = wave[part], entry[TIME], entry[CATEGORY]
-                    stalls[out] = max(-LONGEST, min(entry[STALL], LONGEST))
-                    durations[out] = max(-LONGEST, min(entry[DURATION], LONGEST))
+                    waves[out], times[out], categories[out] = wave[part], entry[0], entry[1] & LOWEST
+                    stalls[out], durations[out] = entry[1] >> STALL_AT & LONGEST_STALL, entry[1] >> DURATION_AT
                     out += 1
         return table
+
+    def states(self, wave: I64s, begin: I64s, first: I64s, count: I64s) -> tuple[engine.States, int]:
+        """These ranges of spans, each from its begin, and how many of them had a negative duration."""
+        total: i64 = np.asarray(count).sum()
+        table = engine.States(*(np.empty(total, kind) for kind in (np.int32, np.int64, np.int64, np.uint8)))
+        waves: I32s = table.wave
+        times: I64s = table.time
+        durations: I64s = table.duration
+        states: U8s = table.state
+        out: i64 = 0
+        negative: i64 = 0
+        part: i64
+        index: i64
+        with cython.nogil:
+            for part in range(first.shape[0]):
+                time: i64 = begin[part]
+                for index in range(first[part], first[part] + count[part]):
+                    span: i64 = self.spans.at(index)[0]
+                    waves[out], times[out], durations[out], states[out] = (
+                        wave[part],
+                        time,
+                        span >> STALL_AT,
+                        span & LOWEST,
+                    )
+                    time += durations[out]
+                    negative += durations[out] < 0
+                    out += durations[out] > 0 and states[out] != EMPTY
+        return table.take(slice(out)), negative

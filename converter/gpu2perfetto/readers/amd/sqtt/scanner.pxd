@@ -1,29 +1,34 @@
 cimport cython
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memcpy
 
 from gpu2perfetto.compiled.rows cimport Rows
 from gpu2perfetto.compiled.types cimport Blob, Void, flag, i64, u64
 
+# A kind of token that begins `skip` bits into a byte. Offsets count from that byte.
 ctypedef struct Shape:
     i64 kind
     i64 bits
     i64 bias
     i64 wanted
+    i64 skip
     uint8_t offset[48]
     u64 mask[48]
 
-# A position in a stream. Kept on the stack, it stays in registers.
+# A token in a stream. It is no larger than two registers, and so is passed in them.
 ctypedef struct Cursor:
-    const uint8_t* data
-    i64 position
+    const uint8_t* byte
     Shape* shape
 
 
 cdef class Scanner:
     cdef Blob data
-    cdef Shape shapes[32]
-    cdef Shape* by_first_byte[256]
+    cdef Shape shapes[2][32]
+    cdef Shape* by_first_byte[2][256]
+    cdef uint8_t bits_by_first_byte[256]
+    cdef uint8_t wanted_by_first_byte[256]
+    cdef uint16_t delta_bits[256]
+    cdef uint16_t effect_bits[256]
     cdef readonly i64 position
     cdef readonly i64 end
     cdef readonly i64 clock
@@ -32,8 +37,8 @@ cdef class Scanner:
     cdef Void fill(self) except? -1 nogil
 
 
-# The two accessors are here so that they are inlined into every loop. They are safe for any position up to the end of
-# the stream, because of the padding after it.
+# The accessors are here so that they are inlined into every loop. They are safe for any position up to the end of the
+# stream, because of the padding after it. A position is a multiple of 4.
 
 cdef inline u64 bits_at(const uint8_t* data, i64 position) noexcept nogil:
     cdef u64 word = 0
@@ -41,14 +46,21 @@ cdef inline u64 bits_at(const uint8_t* data, i64 position) noexcept nogil:
     return word >> (position & 7)
 
 
+cdef inline const uint8_t* start_of(Scanner scanner) noexcept nogil:
+    with cython.boundscheck(False):
+        return &scanner.data[0]
+
+
 cdef inline Cursor token_at(Scanner scanner, i64 position) noexcept nogil:
     cdef Cursor token
-    with cython.boundscheck(False):
-        token.data = &scanner.data[0]
-    token.position = position
-    token.shape = scanner.by_first_byte[bits_at(token.data, position) & 255]
+    token.byte = start_of(scanner) + (position >> 3)
+    token.shape = scanner.by_first_byte[position >> 2 & 1][bits_at(token.byte, position & 4) & 255]
     return token
 
 
+cdef inline i64 position_of(Scanner scanner, Cursor token) noexcept nogil:
+    return 8 * (token.byte - start_of(scanner)) + token.shape.skip
+
+
 cdef inline i64 get(Cursor token, i64 field) noexcept nogil:
-    return bits_at(token.data, token.position + token.shape.offset[field]) & token.shape.mask[field]
+    return bits_at(token.byte, token.shape.offset[field]) & token.shape.mask[field]

@@ -11,6 +11,8 @@ from cython.cimports.gpu2perfetto.readers.amd.sqtt.scanner import get, token_at
 
 from gpu2perfetto.readers.amd.sqtt.layout import Dialect, Field, Kind
 
+DELTA = cython.declare(i64, Field.delta)
+EFFECT = cython.declare(i64, Field.effect)
 PADDING = 32  # bytes that must follow the stream, so that no field of a last token is read outside the buffer
 MOST_TOKENS, MOST_FIELDS, WIDEST_FIELD = 32, 48, 57  # see scanner.pxd
 
@@ -26,6 +28,10 @@ class Scanner:
 
     shapes: Any
     by_first_byte: Any
+    bits_by_first_byte: Any
+    wanted_by_first_byte: Any
+    delta_bits: Any
+    effect_bits: Any
     position: i64
     clock: i64
 
@@ -46,14 +52,23 @@ class Scanner:
         rows: I64s = shapes.by_first_byte
         row: i64
         field: i64
-        for row in range(kinds.shape[0]):
-            self.shapes[row].kind, self.shapes[row].bits, self.shapes[row].bias = kinds[row], sizes[row], biases[row]
-            self.shapes[row].wanted = wanted_kinds >> kinds[row] & 1
-            for field in range(offsets.shape[1]):
-                self.shapes[row].offset[field] = offsets[row, field]
-                self.shapes[row].mask[field] = (cython.cast(i64, 1) << widths[row, field]) - 1
-        for row in range(rows.shape[0]):
-            self.by_first_byte[row] = cython.address(self.shapes[rows[row]])
+        nibble: i64
+        byte: i64
+        for nibble in range(2):
+            for row in range(kinds.shape[0]):
+                self.shapes[nibble][row].kind, self.shapes[nibble][row].skip = kinds[row], 4 * nibble
+                self.shapes[nibble][row].bits, self.shapes[nibble][row].bias = sizes[row], biases[row]
+                self.shapes[nibble][row].wanted = wanted_kinds >> kinds[row] & 1
+                for field in range(offsets.shape[1]):
+                    self.shapes[nibble][row].offset[field] = offsets[row, field] + 4 * nibble
+                    self.shapes[nibble][row].mask[field] = (cython.cast(i64, 1) << widths[row, field]) - 1
+            for row in range(rows.shape[0]):
+                self.by_first_byte[nibble][row] = cython.address(self.shapes[nibble][rows[row]])
+        for byte in range(rows.shape[0]):
+            row = rows[byte]
+            self.bits_by_first_byte[byte], self.wanted_by_first_byte[byte] = sizes[row], self.shapes[0][row].wanted
+            self.delta_bits[byte] = self.shapes[0][row].mask[DELTA] << offsets[row, DELTA]
+            self.effect_bits[byte] = self.shapes[0][row].mask[EFFECT] << offsets[row, EFFECT]
 
     def fill(self) -> Void:
         raise NotImplementedError

@@ -1,1 +1,8 @@
-from gpu2perfetto.compiled.rows import Rows as Rows
+from cython.cimports.gpu2perfetto.compiled.types import Row
+
+from gpu2perfetto.compiled import rows
+
+class Rows(rows.Rows):
+    def add(self, a: int, b: int = 0, c: int = 0, d: int = 0) -> int: ...
+    def at(self, index: int) -> Row: ...
+    def last(self) -> Row: ...

@@ -7,14 +7,15 @@ class Shape:
     bits: int
     bias: int
     wanted: int
+    skip: int
     offset: list[int]
     mask: list[int]
 
 class Cursor:
-    data: Any
-    position: int
+    byte: Any
     shape: Shape
 
 def bits_at(data: Any, position: int) -> int: ...
 def token_at(scanner: Scanner, position: int) -> Cursor: ...
+def position_of(scanner: Scanner, token: Cursor) -> int: ...
 def get(token: Cursor, field: int) -> int: ...
