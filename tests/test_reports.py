@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 
 import pytest
@@ -88,6 +89,15 @@ def test_a_query_gets_only_the_views_that_it_needs():
     needed = views_for("select * from ATT_HOTSPOT")
     assert "att_capture as" in needed and "_g2p_hotspot_by_pc" in needed and "att_instruction as" not in needed
     assert views_for("select 1") == "" and views_for("select * from sqlite_master") == views()
+
+
+def test_each_view_works_with_only_what_it_needs(demo):
+    """Each in a namespace of its own, so that nothing is left over from another."""
+    defined = re.findall(r"create or replace perfetto \w+ (\w+)", views())
+    names = re.compile(rf"(?<!')\b({'|'.join(defined)})\b(?!')")
+    for number, view in enumerate(name for name in defined if not name.startswith("_")):
+        count = f"select count(*) from {view}"
+        assert demo.value(names.sub(rf"\1_{number}", views_for(count) + count)) == demo.value(count)
 
 
 def test_filters_apply_to_the_report(report):

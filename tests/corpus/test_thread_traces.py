@@ -68,7 +68,8 @@ def test_matrix_instructions_never_issue_faster_than_the_model_allows(name):
 @pytest.mark.parametrize("form", [None, "decoded", "raw"])
 def test_waves_lie_inside_their_dispatch(session, form):
     trace = session.convert(CORPUS / "amd/gfx950-32se-counters", time="ns", from_=form)
-    assert trace.rows("""select count(*), sum(s.ts >= d.start_ns and s.ts + s.dur <= d.start_ns + d.duration_ns) as inside
+    assert trace.rows("""select count(*),
+        sum(s.ts >= d.start_ns and s.ts + s.dur <= d.start_ns + d.duration_ns) as inside
         from att_wave w join slice s on s.id = w.slice_id join host_dispatch d using (dispatch)""") == [(256, 256)]
 
 

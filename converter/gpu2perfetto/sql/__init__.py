@@ -5,6 +5,7 @@ from pathlib import Path
 
 _HERE = Path(__file__).parent
 _COMMENT = re.compile(r"^ *--.*", re.MULTILINE)
+_TEXT = re.compile(r"'[^']*'")
 _DEFINITION = re.compile(r"create or replace perfetto \w+ (\w+)(?: on (\w+))?")  # a name, and an index's table
 
 
@@ -23,11 +24,9 @@ def views_for(query: str) -> str:
     wanted = set(re.findall(r"\w+", query.lower()))
     if wanted & {"sqlite_master", "sqlite_schema", "perfetto_tables"}:
         return views()
-    statements = [_COMMENT.sub("", text).strip() for text in views().split(";\n")]
-    needed = []
-    for statement in reversed(statements):
-        defined = _DEFINITION.match(statement)
-        if statement and (not defined or defined[1] in wanted or defined[2]):
-            needed.append((statement, defined[2] if defined else None))
-            wanted |= set() if defined and defined[2] else set(re.findall(r"\w+", statement))
-    return "".join(f"{statement};\n" for statement, table in reversed(needed) if table is None or table in wanted)
+    statements = [text for part in views().split(";\n") if (text := _COMMENT.sub("", part).strip())]
+    subjects = [(found[2] or found[1]) if (found := _DEFINITION.match(text)) else None for text in statements]
+    for statement, subject in reversed(list(zip(statements, subjects, strict=True))):
+        if subject is None or subject in wanted:
+            wanted |= set(re.findall(r"\w+", _TEXT.sub("", statement)))
+    return "".join(f"{text};\n" for text, own in zip(statements, subjects, strict=True) if own is None or own in wanted)
