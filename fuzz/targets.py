@@ -13,7 +13,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import simdjson
 
 from fixtures.builders import demo_kernel
 from fixtures.builders.elf import code_object, incomplete_code_object
@@ -25,7 +24,7 @@ from gpu2perfetto.commands.request import Request
 from gpu2perfetto.model.engine import NOT_RESUMED, Waves
 from gpu2perfetto.options import Options
 from gpu2perfetto.parallel import Workers
-from gpu2perfetto.readers import intel, smartperf, timelines
+from gpu2perfetto.readers import intel, jsonfile, smartperf, timelines
 from gpu2perfetto.readers.amd.code import dwarf, isa
 from gpu2perfetto.readers.amd.code.elf import CodeObject
 from gpu2perfetto.readers.amd.code.library import Library
@@ -34,7 +33,7 @@ from gpu2perfetto.readers.amd.code.program import Sources, build_program
 from gpu2perfetto.readers.amd.code.walk import Walker
 from gpu2perfetto.readers.amd.decoded.index import WaveFile, read_index
 from gpu2perfetto.readers.amd.decoded.occupancy import read_occupancy
-from gpu2perfetto.readers.amd.decoded.wave_files import read_wave
+from gpu2perfetto.readers.amd.decoded.wave_files import wave_of
 from gpu2perfetto.readers.amd.markers import stack
 from gpu2perfetto.readers.amd.markers.decoder import Decoder, Rules
 from gpu2perfetto.readers.amd.markers.funcmap import parse_funcmap
@@ -203,7 +202,7 @@ def _folder_file(data: bytes) -> None:
     """The first byte says which file of a decoded folder the rest is."""
     file, kind = _file("a.json", data[1:]), sum(data[:1]) % 4
     if kind == 3:
-        read_wave(file, WaveFile("", 0, 0, 0, 0), np.zeros(2, np.int32), simdjson.Parser(), [])
+        wave_of(file, jsonfile.parse(file, []), WaveFile("", 0, 0, 0, 0), np.zeros(2, np.int32), [])
     else:
         (read_index, read_occupancy, lambda file: read_listing.__wrapped__(file).row_of_line)[kind](file)
 

@@ -33,7 +33,7 @@ def test_a_slice_budget_keeps_whole_waves_together_and_spread_out(session, many_
     assert counts.count(2 * LENGTH) >= len(counts) - 1 and set(counts) <= {LENGTH, 2 * LENGTH}
     assert {turn // 10 for _, turn, _ in kept} == {0, 1, 2, 3} and {simd for simd, _, _ in kept} == {0, 1}
     assert trace.rows("select count(*), (select sum(hits) from att_hotspot) from att_wave") == [(160, 160 * LENGTH)]
-    left_out = trace.rows("select count, message from att_problem where message glob '* instructions to stay*'")
+    left_out = trace.rows("select count, message from att_problem where kind = 'budget'")
     assert left_out[0][0] == 160 * LENGTH - sum(counts) and "--all" in left_out[0][1]
 
 

@@ -10,10 +10,10 @@ import zipfile
 import pytest
 
 import gpu2perfetto
-from fixtures.builders.folders import write_json
+from fixtures.builders.folders import write_folder, write_json
 from fixtures.builders.streams import Gfx9Stream
 from gpu2perfetto import Gpu2PerfettoError, limits
-from tests.harness import DEMO, DEMO_FOLDER
+from tests.harness import DEMO, DEMO_FOLDER, run
 from tests.model import parts, table
 
 WAVE_FILE = "se0_sm0_sl0_wv0.json"
@@ -211,6 +211,8 @@ def test_an_unusable_stream_is_refused_alone_and_passed_over_among_others(data, 
         ("filenames.json", '{"version": "3.0.0",\n "gfxip": 9,,}', "line 2, column 13"),
         ("filenames.json", "[" * 5000 + "]" * 5000, "nested deeper than the limit of 1024"),
         ("occupancy.json", '{"0": [[4, 999, 0, 0, 1, 1]]}', r"SE 0 .*row 0 has the impossible CU 999"),
+        ("occupancy.json", '{"0": [[4, 1, 0, 0, 1, 1], [8.5, 1, 0, 0, 0, 1]]}', "row 1 has 8.5 in place of a whole"),
+        ("occupancy.json", '{"0": [[NaN]]}', "has NaN in place of a number"),
         ("occupancy.json", "", "is empty"),
     ],
 )
@@ -258,3 +260,22 @@ def test_too_many_tracks_are_refused(tmp_path, monkeypatch):
     with pytest.raises(Gpu2PerfettoError, match="limit of 20 tracks"):
         gpu2perfetto.convert(DEMO, output=tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_capture_with_no_waves_says_so(demo_copy, tmp_path):
+    stream = demo_copy / "host/100_4711_shader_engine_0_1.att"
+    stream.write_bytes(bytes(Gfx9Stream().at(400)))
+    assert gpu2perfetto.convert(demo_copy, output=tmp_path / "out", from_="raw", strict=True).problems == ()
+    assert [p.kind for p in gpu2perfetto.convert(stream, output=tmp_path / "out").problems] == ["no_waves"]
+    os.truncate(stream, 20)
+    assert survivors(stream, "is cut short before any wave, at byte 20") == (0, 0)
+    empty = write_folder(tmp_path / "empty", [])
+    assert gpu2perfetto.convert(empty, output=tmp_path / "out").captures[0].ses == ()
+    for path in (stream, empty):
+        assert "No instruction was traced" in run("report", path).stdout
+        assert json.loads(run("compare", path, path, "--json").stdout)["kernels"][0]["changes"] == []
+
+
+def test_a_traced_wave_whose_start_was_lost_is_still_one_wave(folder):
+    edit(folder / "occupancy.json", lambda document: document["0"].remove(next(r for r in document["0"] if r[1] == 1)))
+    assert survivors(folder, "occupancy.json: has 1 wave with no start") == (48, 8432)

@@ -159,3 +159,15 @@ def test_only_the_code_objects_that_ran_are_opened(tmp_path):
     assert "id_1.out: is not an AMDGPU code object" in parts(tmp_path)[0][0].problems[0].message
     with pytest.raises(Gpu2PerfettoError, match=r"id_2\.out: is not an AMDGPU code object"):
         parts(tmp_path, code_object=tmp_path / "host/100_gfx942_code_object_id_2.out")
+
+
+@pytest.mark.parametrize("source", ["another stream", "the results file"])
+def test_load_addresses_may_come_from(source, tmp_path):
+    with_code(tmp_path, "v_nop")
+    if source == "another stream":
+        (tmp_path / "1_1_shader_engine_5_1.att").write_bytes(bytes(Gfx9Stream().load(1, BASE)))
+    else:
+        loaded = {"code_object_id": 1, "agent_id": {"handle": 1}, "load_delta": BASE, "load_size": 0x2000}
+        write_json(tmp_path / "1_results.json", {"rocprofiler-sdk-tool": [{"code_objects": [loaded]}]})
+    stream = Gfx9Stream().program(BASE + 0x1000).at(100).start(1, 0, 0).inst(0, 0, 5).end(1, 0, 0)
+    assert Decoded(tmp_path, stream, se=0).pcs == [0x1000]

@@ -12,6 +12,7 @@ from gpu2perfetto.model.table import Ints
 # The realtime counter's rate, where the capture does not state it: that of MI300 and RDNA, and that of older chips.
 USUAL_REALTIME_HZ = (10**8, 25 * 10**6)
 PLAUSIBLE_GHZ = (0.1, 4.0)
+POSSIBLE_RATES = (0.001, 10_000)  # cycles in a tick
 NOMINAL_MHZ = 2000
 FEWEST_TICKS = 50  # between two samples; a tick is about 20 cycles, so a shorter span gives a noisy slope
 
@@ -114,10 +115,11 @@ def _shift_the_rest(outlines: list[Outline], shifts: dict[int, int], methods: li
 
 
 def _rising(pairs: Ints) -> Ints:
-    """The samples that are well after the one before on both clocks."""
+    """The samples that are well after the one before on both clocks, at a rate that a GPU can have."""
     kept = pairs[:1].tolist()
     for cycle, tick in pairs[1:].tolist():
-        if cycle > kept[-1][0] and tick >= kept[-1][1] + FEWEST_TICKS:
+        ticks = tick - kept[-1][1]
+        if ticks >= FEWEST_TICKS and POSSIBLE_RATES[0] <= (cycle - kept[-1][0]) / ticks <= POSSIBLE_RATES[1]:
             kept.append([cycle, tick])
     return np.array(kept, np.int64).reshape(-1, 2)
 

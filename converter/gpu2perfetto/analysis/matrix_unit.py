@@ -15,7 +15,7 @@ from gpu2perfetto.model.table import Ints
 NOT_MATRIX, AS_TRACED = 0, -1
 
 _MATRIX = ("v_mfma", "v_smfma", "v_wmma", "v_swmma")
-_SHAPE = re.compile(r"_(\d+)x\d+x\d+(_\d+b)?_?(\w*)")
+_SHAPE = re.compile(r"_(\d{1,2})x\d+x\d+(_\d+b)?_?(\w*)")
 _NARROW_FORMAT = re.compile(r"\b(?:cbsz|blgp):[234]\b")  # fp6, bf6 or fp4, for one operand each
 
 

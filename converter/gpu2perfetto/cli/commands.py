@@ -177,6 +177,7 @@ def compare(before: str, after: str, output: Path | None, form: str, top: int, *
 @click.argument("trace", required=False, type=Path)
 @click.argument("query", required=False)
 @click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", help="Default: table.")
+@click.option("--json", "form", flag_value="json", help="The same as --format json.")
 @click.option("--list", "listing", is_flag=True, help="List the ready-made queries.")
 def sql_command(trace: Path | None, query: str | None, form: str, listing: bool) -> None:
     """Run a query on a trace, with the views loaded.

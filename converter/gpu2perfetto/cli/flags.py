@@ -89,5 +89,6 @@ def page_formats(command: F) -> F:
     forms = click.Choice(["text", "markdown", "json"])
     return _together(
         click.option("--format", "form", type=forms, default="text", help="Default: text. JSON has every row."),
+        click.option("--json", "form", flag_value="json", help="The same as --format json."),
         click.option("--top", metavar="N", type=click.IntRange(1), default=10, help="Rows in a table. Default: 10."),
     )(command)

@@ -1,7 +1,7 @@
 """Draws the thread traces, one SE after another."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -79,7 +79,8 @@ class CaptureDrawer:
         self._dispatch(scene, placement, (begin, end), {"waves": waves, "instructions": instructions})
         notes.draw_totals(scene, begin, by_row)
         problems += [] if waves or self._options.filters else [Problem("no_waves", "holds no wave", capture.file)]
-        problems = [replace(problem, dispatch=capture.dispatch) for problem in problems + self._omissions(scene)]
+        problems += omissions(scene.left_out, self._options) if self._budget.planned else []
+        problems = [replace(problem, dispatch=capture.dispatch) for problem in problems]
         self._problems(scene, placement, begin, problems)
         return Drawn(capture, gpu, begin, end, waves, instructions, problems)
 
@@ -123,13 +124,6 @@ class CaptureDrawer:
         track = self._canvas.track(scene.gpu, "Traced dispatches", Rank.DISPATCHES, _DISPATCHES)
         self._canvas.labelled(track, [(*span, Label(capture.kernel, "capture", colours.BLUE, facts))])
 
-    def _omissions(self, scene: Scene) -> list[Problem]:
-        return [
-            omission(what, count, self._options)
-            for what, count in scene.left_out.items()
-            if count and self._budget.planned
-        ]
-
     def _problems(self, scene: Scene, placement: Placement, begin: int, problems: list[Problem]) -> None:
         spans = []
         for problem in merged(problems) if len(problems) > MOST_PROBLEMS_APART else problems:
@@ -140,11 +134,13 @@ class CaptureDrawer:
             self._canvas.labelled(self._canvas.track(scene.gpu, "Problems", Rank.PROBLEMS, notes.PROBLEMS), spans)
 
 
-def omission(what: str, count: int, options: Options) -> Problem:
+def omissions(left_out: Mapping[str, int], options: Options) -> list[Problem]:
+    """One problem for all that the budget left out. It counts the instructions, or else everything."""
+    if not any(left_out.values()):
+        return []
     limits = [f"{options.max_size:,} bytes"] if options.max_size else []
     limits += [f"{options.max_slices or DEFAULT_MAX_SLICES:,} slices"]
-    what = "waves' instructions, states and loops" if what == "detailed waves" else what
-    cause = f"left out {count:,} {what} to stay within {' and '.join(limits)}; "
-    return Problem(
-        "budget", cause + "--all keeps everything, and --dispatch, --se, --simd or --range keep a part", count=count
-    )
+    what = ", ".join(f"{count:,} {name}" for name, count in left_out.items() if count)
+    cause = f"left out {what} to stay within {' and '.join(limits)}; "
+    cause += "--all keeps everything, and --dispatch, --se, --simd or --range keep a part"
+    return [Problem("budget", cause, count=left_out.get("instructions") or sum(left_out.values()))]

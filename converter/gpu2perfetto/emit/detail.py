@@ -74,8 +74,8 @@ class Detail:
         counts = {kind: np.diff(bounds_of(wave, len(stage.waves))) * (kind in wanted) for kind, wave in tables.items()}
         slices = np.sum(list(counts.values()), axis=0)
         admitted = scene.budget.admit(Tier.DETAIL, slices, group=stage.cohorts) & drawn_waves
-        scene.leave_out("instructions", counts["instructions"], admitted)
-        scene.leave_out("detailed waves", slices > 0, admitted)
+        for kind, name in (("instructions", "instructions"), ("states", "states"), ("loops", "loop iterations")):
+            scene.leave_out(name, counts[kind], admitted)
         if not slices[admitted].any():
             return
         if slices[~admitted].any():

@@ -10,6 +10,7 @@ from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
 
 RATE_BITS = 16  # a rate is cycles in a nanosecond, in fixed point; the views use the same
+FURTHEST_NS = 2**60  # 36 years: only damaged clock samples lead beyond, where times would overflow
 SMALLEST_GAP = 100
 SAME_OFFSET_NS = 10**7  # over longer times, the host's clock and the GPU's drift apart too much
 GAP_SHARE = 50  # the gap after a capture is its length over this
@@ -23,8 +24,12 @@ class Clock:
     curve: Curve | None = None
 
     def __call__(self, cycles: Ints) -> Ints:
-        offsets = cycles if self.curve is None else np.rint(self.curve(cycles)).astype(np.int64)
-        return np.add(offsets, self.origin, dtype=np.int64)
+        offsets = (
+            cycles
+            if self.curve is None
+            else np.rint(self.curve(cycles).clip(-FURTHEST_NS, FURTHEST_NS)).astype(np.int64)
+        )
+        return np.add(offsets, min(self.origin, 4 * FURTHEST_NS), dtype=np.int64)
 
     def at(self, cycle: int) -> int:
         return int(self(np.array([cycle]))[0])

@@ -12,7 +12,7 @@ from gpu2perfetto.analysis.study import Study
 from gpu2perfetto.emit import notes, wire
 from gpu2perfetto.emit.budget import Budget
 from gpu2perfetto.emit.canvas import Canvas
-from gpu2perfetto.emit.captures import CaptureDrawer, Drawn, omission
+from gpu2perfetto.emit.captures import CaptureDrawer, Drawn, omissions
 from gpu2perfetto.emit.kernel_traces import draw_kernel_trace
 from gpu2perfetto.emit.others import draw_others
 from gpu2perfetto.emit.ruler import Ruler
@@ -28,7 +28,7 @@ from gpu2perfetto.text import printable, without_folders
 SIZE_AIM = 0.96  # of --max-size; each further pass that is too large aims lower
 GOOD_FILL = 0.8
 MOST_REFILLS = 2
-OMISSIONS_PER_CAPTURE = 3
+OTHER_OMISSIONS = 4  # slices to leave for saying what was left out, besides one for each capture
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def write_trace(file: BinaryIO, job: Job) -> Written:
     if written.slices <= job.max_slices and written.bytes <= job.max_bytes and not budget.gave_up:
         return written
     slice_room = job.max_slices - (written.slices - budget.admitted_slices)
-    slice_room -= min(OMISSIONS_PER_CAPTURE * (len(written.captures) + 1), slice_room // 10)
+    slice_room -= min(len(written.captures) + OTHER_OMISSIONS, slice_room // 10)
     event_room, aim, refills = math.inf, SIZE_AIM, 0
     if stream.first_excess:
         event_room = aim * job.max_bytes * stream.first_excess[1] / stream.first_excess[0]
@@ -110,7 +110,7 @@ def _draw(file: BinaryIO, job: Job, plan: Flags | None) -> tuple[Written, Budget
     drawn = drawer.draw(job.study)
     problems = list(inputs.problems)
     left_out = sum(draw_kernel_trace(canvas, budget, drawer, trace, drawn, in_cycles) for trace in inputs.kernel_traces)
-    problems += [omission("dispatches", left_out, options)] if left_out else []
+    problems += omissions({"dispatches": left_out}, options)
     starts = [own.begin for own in drawn] or [d.start_ns for trace in inputs.kernel_traces for d in trace.dispatches]
     start = min(starts, default=inputs.start_ns or 0)
     problems += draw_others(canvas, budget, inputs, options, start if starts else 0)

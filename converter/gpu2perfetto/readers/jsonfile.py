@@ -14,6 +14,7 @@ from gpu2perfetto.errors import LimitError
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.readers.files import File
+from gpu2perfetto.text import shortened
 
 _STRINGS_AND_BRACKETS = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|\[[^\[\]{}"]*+\]|[\[\]{}]', re.DOTALL)
 _CLOSERS = {"[": "]", "{": "}"}
@@ -59,13 +60,14 @@ def _fault(text: str) -> str | None:
     """simdjson does not say where a fault is."""
     if not text.strip():
         return "is empty"
+    constants: list[str] = []
     try:
-        json.loads(text)
+        json.loads(text, parse_constant=constants.append)
     except json.JSONDecodeError as error:
         return f"is cut short or not JSON: {error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
     except (RecursionError, ValueError):
         pass
-    return None
+    return f"has {constants[0]} in place of a number" if constants else None
 
 
 def _closed(text: str) -> str | None:
@@ -97,7 +99,11 @@ def integer_rows(rows: Any, width: int) -> Ints:
     """A parsed array of equally long rows of integers as a grid, of `width` columns or more. Null has no rows."""
     if not rows:
         return np.empty((0, width), np.int64)
-    cells = np.frombuffer(rows.as_buffer(of_type="i"), np.int64)
+    try:
+        cells = np.frombuffer(rows.as_buffer(of_type="i"), np.int64)
+    except TypeError:
+        row, cell = next(((n, cell) for n, own in enumerate(rows) for cell in own if type(cell) is not int), (0, None))
+        raise ValueError(f"row {row} has {shortened(repr(cell), 40)} in place of a whole number") from None
     columns = len(rows[0])
     if columns < width or len(cells) != columns * len(rows):
         raise ValueError(f"every row needs the same {width} or more integers")

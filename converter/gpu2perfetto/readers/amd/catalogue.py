@@ -5,12 +5,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.readers import jsonfile
 from gpu2perfetto.readers.files import File
 
-INDEX, CODE = "filenames.json", "code.json"
+INDEX, CODE, OCCUPANCY = "filenames.json", "code.json", "occupancy.json"
 
 # A prefix is the user's to choose, so names are read from the right.
 V3_STREAM = re.compile(r"(?:(?P<prefix>.*)_)?(?P<agent>\d+)_shader_engine_(?P<se>\d+)_(?P<dispatch>\d+)\.att", re.S)
@@ -20,6 +21,9 @@ CODE_OBJECT = re.compile(r"(?:(?P<prefix>.*)_)?(?P<chip>gfx[^_]+)_code_object_id
 FOLDER = re.compile(r"(?:agent_(?P<agent>\d+)_)?dispatch_(?P<dispatch>\d+)")
 RESULTS = re.compile(r"(?:(?P<prefix>.*)_)?(?:results\.\w+|kernel_trace\.csv|agent_info\.csv)", re.S)
 LONGEST_NUMBER = 18
+MOST_COMPARED = 16  # captures whose streams are read to find those of a renamed folder
+
+Home: TypeAlias = tuple[Path, str | None]  # a process's folder and prefix
 
 
 @dataclass(eq=False)
@@ -66,8 +70,9 @@ class Process:
 
 def processes_of(streams: list[File], folders: list[dict[str, File]], numbered_objects: list[File]) -> list[Process]:
     processes = _of_streams(streams)
-    for files in folders:
-        _add_folder(files, folders, processes)
+    described = sorted(map(_Folder.of, folders), key=lambda folder: folder.dispatch is None)
+    for folder in described:
+        _add_folder(folder, described, processes)
     for file in numbered_objects:
         name = CODE_OBJECT.fullmatch(file.path.name)
         assert name
@@ -93,8 +98,8 @@ def _number(text: str | None) -> int | None:
     return int(text[:LONGEST_NUMBER]) if text else None
 
 
-def _of_streams(streams: list[File]) -> dict[tuple[Path, str | None], Process]:
-    processes: dict[tuple[Path, str | None], Process] = {}
+def _of_streams(streams: list[File]) -> dict[Home, Process]:
+    processes: dict[Home, Process] = {}
     shots: dict[tuple[object, ...], Shot] = {}
     for file in streams:
         name = file.path.name
@@ -113,44 +118,56 @@ def _of_streams(streams: list[File]) -> dict[tuple[Path, str | None], Process]:
     return processes
 
 
-def _add_folder(
-    files: dict[str, File], folders: list[dict[str, File]], processes: dict[tuple[Path, str | None], Process]
-) -> None:
+@dataclass(frozen=True)
+class _Folder:
+    """A decoded folder, or just its code.json. Both numbers are None if it was renamed."""
+
+    files: dict[str, File]
+    path: Path
+    label: str
+    agent: int | None
+    dispatch: int | None
+
+    @classmethod
+    def of(cls, files: dict[str, File]) -> "_Folder":
+        file = files.get(INDEX) or files[CODE]
+        label = os.path.dirname(file.name) or "."
+        found = FOLDER.search(file.path.parent.name) or FOLDER.search(os.path.basename(label))
+        numbers = (_number(found["agent"]), _number(found["dispatch"])) if found else (None, None)
+        return cls(files, file.path.parent, label, *numbers)
+
+    def is_named_for(self, shot: Shot) -> bool:
+        same_agent = None in (shot.agent, self.agent) or shot.agent == self.agent
+        return self.dispatch is not None and shot.dispatch == self.dispatch and same_agent
+
+
+def _add_folder(folder: _Folder, folders: list[_Folder], processes: dict[Home, Process]) -> None:
     """A folder joins the nearest streams of its agent and dispatch, or else the nearest process that used its agent."""
-    file = files.get(INDEX) or files[CODE]
-    path, label = file.path.parent, os.path.dirname(file.name) or "."
-    found = FOLDER.search(path.name) or FOLDER.search(os.path.basename(label))
-    agent, dispatch = (_number(found["agent"]), _number(found["dispatch"])) if found else (None, None)
-    near = [p for p in processes.values() if p.shots[0].streams and p.folder.is_relative_to(path.parent)]
+    near = [p for p in processes.values() if p.shots[0].streams and p.folder.is_relative_to(folder.path.parent)]
     near.sort(key=lambda process: len(process.folder.parts))
     free = [shot for process in near for shot in process.shots if not shot.folder]
-    same = [
-        shot
-        for shot in free
-        if found and shot.dispatch == dispatch and (None in (shot.agent, agent) or shot.agent == agent)
-    ]
-    if not same and INDEX not in files:
-        beside = [shot for shot in free if shot.first_file.path.parent == path]
-        alone = len(folders) == 1
-        for shot in beside or [
-            s for p in processes.values() for s in p.shots if alone and (not found or s.dispatch in (None, dispatch))
-        ]:
-            shot.folder = shot.folder or files
+    own = [shot for shot in free if folder.is_named_for(shot)][:1]
+    if INDEX not in folder.files:
+        own = own or _served_by_code(folder, free, len(folders) == 1, list(processes.values()))
+    elif folder.dispatch is None:
+        own = [shot for shot in free if _same_first_wave(shot, folder.files)][:1] if len(free) <= MOST_COMPARED else []
+    for shot in own:
+        shot.folder = shot.folder or folder.files
+    if own or INDEX not in folder.files:
         return
-    if (
-        not same
-        and not found
-        and len(free) == 1 == sum(next(iter(f.values())).path.parent.parent == path.parent for f in folders)
-    ):
-        same = free if _same_first_wave(free[0], files) else []
-    if same:
-        same[0].folder = files
-        return
-    fellows = [process for process in near if agent is not None and any(s.agent == agent for s in process.shots)]
-    home = (path.parent if found else path, None)
-    parent = os.path.normpath(os.path.join(label, "..")) if found else label
-    process = fellows[0] if fellows else processes.setdefault(home, Process(*home, parent))
-    process.shots.append(Shot(agent, dispatch, folder=files))
+    renamed = folder.dispatch is None
+    home = (folder.path if renamed else folder.path.parent, None)
+    label = folder.label if renamed else os.path.normpath(os.path.join(folder.label, ".."))
+    fellows = [p for p in near if folder.agent is not None and any(shot.agent == folder.agent for shot in p.shots)]
+    process = fellows[0] if fellows else processes.setdefault(home, Process(*home, label))
+    process.shots.append(Shot(folder.agent, folder.dispatch, folder=folder.files))
+
+
+def _served_by_code(folder: _Folder, free: list[Shot], is_only_one: bool, processes: list[Process]) -> list[Shot]:
+    """A code.json that names no streams serves those beside it, or if there is no other, all that it could be for."""
+    beside = [shot for shot in free if shot.first_file.path.parent == folder.path]
+    shots = (shot for process in processes for shot in process.shots if is_only_one)
+    return beside or [shot for shot in shots if None in (shot.dispatch, folder.dispatch) or folder.is_named_for(shot)]
 
 
 def _same_first_wave(shot: Shot, files: dict[str, File]) -> bool:
@@ -159,7 +176,7 @@ def _same_first_wave(shot: Shot, files: dict[str, File]) -> bool:
     from gpu2perfetto.readers.amd.raw.survey import survey
 
     try:
-        occupancy = read_occupancy(files["occupancy.json"])
+        occupancy = read_occupancy(files[OCCUPANCY])
         se = min(occupancy.waves.keys() & shot.streams.keys())
         first = survey(shot.streams[se], se).outline.earliest
     except (InputError, KeyError, ValueError):

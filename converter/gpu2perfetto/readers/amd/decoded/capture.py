@@ -15,7 +15,7 @@ from gpu2perfetto.model.table import Ints
 from gpu2perfetto.options import Options
 from gpu2perfetto.readers import jsonfile
 from gpu2perfetto.readers.amd.addresses import NULL_PC, Pc
-from gpu2perfetto.readers.amd.catalogue import CODE, INDEX, Shot
+from gpu2perfetto.readers.amd.catalogue import CODE, INDEX, OCCUPANCY, Shot
 from gpu2perfetto.readers.amd.code.library import Library
 from gpu2perfetto.readers.amd.code.listing import Listing, read_listing
 from gpu2perfetto.readers.amd.decoded.engine import Folder
@@ -27,7 +27,7 @@ from gpu2perfetto.readers.amd.markers.tables import MarkerTables
 from gpu2perfetto.readers.amd.surroundings import Surroundings
 from gpu2perfetto.readers.files import File
 
-OCCUPANCY, REALTIME = "occupancy.json", "realtime.json"
+REALTIME = "realtime.json"
 ADDRESS_NAME = re.compile(r"(\d{1,18}) / 0x([0-9a-fA-F]{1,15})")
 TAIL_BYTES = 16
 

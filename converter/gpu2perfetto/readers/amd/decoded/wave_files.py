@@ -1,12 +1,12 @@
 """A folder's wave files: the instructions and the timeline of each wave on the traced CU."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import simdjson
 
 from gpu2perfetto import limits
-from gpu2perfetto.model.engine import CUS, Category, Instructions, State
+from gpu2perfetto.model.engine import CUS, NOT_RESUMED, Category, Instructions, State, States, Waves, place_of
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.readers import jsonfile
@@ -29,10 +29,7 @@ class TracedWave:
     span_duration: Ints
 
 
-def read_wave(
-    file: File, listed: WaveFile, row_of_line: Ints, parser: simdjson.Parser, problems: list[Problem]
-) -> TracedWave:
-    document = jsonfile.parse(file, problems, parser)
+def wave_of(file: File, document: Any, listed: WaveFile, row_of_line: Ints, problems: list[Problem]) -> TracedWave:
     with jsonfile.shaped(file, "the wave"):
         wave = document["wave"]
         cu = int(within(np.array([wave["cu"]], np.int64), 0, CUS, "CU")[0])
@@ -51,3 +48,41 @@ def read_wave(
     instructions = Instructions.of(np.empty(len(time), np.int32), time.copy(), category, stall, duration, rows)
     problems += negative_durations(instructions, int(np.count_nonzero(span < 0)), file.name)
     return TracedWave(listed, cu, instructions, state.astype(np.uint8), span.astype(np.int32))
+
+
+def joined(waves: Waves, traced: list[TracedWave], step: int, unknown_kernel: int) -> tuple[Waves, Ints]:
+    """The waves of the occupancy, with any that only a wave file knows, and the row of each traced wave.
+
+    The occupancy's times are rounded down to `step`, and the wave files' are exact.
+    """
+    cu, simd, slot, begin, end = np.array([(t.cu, *t.listed[1:]) for t in traced], np.int64).reshape(-1, 5).T
+    place = place_of(cu, simd, slot)
+    by_begin = {key: row for row, key in enumerate(_keys(waves.place, waves.begin, step))}
+    by_end = {key: row for row, key in enumerate(_keys(waves.place, waves.end, step)) if not waves.started[row]}
+    keys = zip(_keys(place, begin, step), _keys(place, end, step), strict=True)
+    rows = np.array([by_begin.get(first, by_end.get(last, -1)) for first, last in keys], np.int64)
+    new, yes = rows < 0, np.ones(len(rows), np.bool_)
+    added = Waves(place, begin, end, np.full(len(rows), unknown_kernel), ~yes, yes, np.full(len(rows), NOT_RESUMED))
+    rows[new] = len(waves) + np.arange(new.sum())
+    waves = Waves.joined([waves, added.take(new)])
+    waves.begin[rows] = begin
+    exact = waves.finished[rows] & (waves.end[rows] // step == end // step)
+    waves.end[rows[exact]] = end[exact]
+    order = np.lexsort((waves.begin, waves.place))
+    return waves.take(order), np.argsort(order)[rows]
+
+
+def _keys(place: Ints, time: Ints, step: int) -> list[tuple[int, int]]:
+    return list(zip(place.tolist(), (time // step).tolist(), strict=True))
+
+
+def tables(traced: list[TracedWave], rows: Ints) -> tuple[Instructions, States]:
+    """`rows` are those of the waves, and are sorted."""
+    for own, row in zip(traced, rows, strict=True):
+        own.instructions.wave.fill(row)
+    begins = np.array([own.listed.begin for own in traced], np.int64)
+    counts = np.array([len(own.span_state) for own in traced], np.int64)
+    state = np.concatenate([np.empty(0, np.uint8), *(own.span_state for own in traced)])
+    duration = np.concatenate([np.empty(0, np.int32), *(own.span_duration for own in traced)])
+    instructions = Instructions.joined([own.instructions for own in traced])
+    return instructions, States.from_timelines(rows, begins, counts, state, duration)

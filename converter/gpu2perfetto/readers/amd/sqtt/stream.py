@@ -89,12 +89,12 @@ def _run(file: File, wanted: set[Kind], take_words: TakeWords) -> Decoded:
     header = read_header(file)
     records, tokens = recorder(padded(file), header.dialect, header.cu, take_words, wanted)
     absurd = records.run()
-    problems = _oddities(records, file)
+    problems, split = _oddities(records, file), tokens.position < tokens.end
     if absurd is not None:
         cause = f"is damaged: at byte {absurd // 8:,} the clock jumps by years, so the rest is left out"
         problems.append(Problem("damaged_stream", cause, file.name, partial=True))
-    elif tokens.position < tokens.end and (tokens.end - header.dialect.header_bits) % BUFFER_UNIT_BITS:
-        cause = f"is cut short in the middle of the token at byte {tokens.position // 8:,}"
+    elif (tokens.end - header.dialect.header_bits) % BUFFER_UNIT_BITS and (split or not records.lifetimes.count):
+        cause = f"is cut short {'in the token' if split else 'before any wave,'} at byte {tokens.position // 8:,}"
         problems.append(Problem("cut_short", cause, file.name, partial=True, cycle=tokens.clock))
     return Decoded(header.dialect, records, problems)
 
