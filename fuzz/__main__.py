@@ -15,6 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 MEMORY_MB, SECONDS = 2048, 20  # for any one input
+ROUND = 250_000  # inputs for one process: instrumented, some targets grow by kilobytes an input
 SANITIZED = "-fsanitize=address,fuzzer-no-link -g1"
 
 
@@ -50,14 +51,17 @@ def fuzz(name: str, arguments: argparse.Namespace, library: Path) -> bool:
         environment["PYTHONPATH"] = str(library)
     runs = arguments.slow_runs if target.slow else arguments.runs
     limits = [f"-rss_limit_mb={MEMORY_MB}", f"-timeout={SECONDS}", f"-max_len={target.longest}"]
-    flags = [f"-runs={runs}", f"-seed={arguments.seed}", f"-artifact_prefix={arguments.work}/{name}-", *limits]
     start, log = time.monotonic(), arguments.work / f"{name}.log"
     with log.open("w") as output:
-        command = [sys.executable, "-m", "fuzz.worker", *flags, corpus]
-        done = subprocess.run(command, cwd=ROOT, env=environment, stdout=output, stderr=subprocess.STDOUT)
-    outcome = f"FAILED, see {log}" if done.returncode else f"{runs:,} inputs, no failure"
+        worker = [sys.executable, "-m", "fuzz.worker", f"-artifact_prefix={arguments.work}/{name}-", *limits]
+        rounds = (
+            [*worker, f"-runs={min(ROUND, runs - before)}", f"-seed={seed}", corpus]
+            for seed, before in enumerate(range(0, runs, ROUND), arguments.seed)
+        )
+        failed = any(subprocess.call(own, cwd=ROOT, env=environment, stdout=output, stderr=output) for own in rounds)
+    outcome = f"FAILED, see {log}" if failed else f"{runs:,} inputs, no failure"
     print(f"{name}: {outcome} ({time.monotonic() - start:.0f} s)", flush=True)
-    return not done.returncode
+    return not failed
 
 
 def main() -> int:
