@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import gpu2perfetto
-from benchmarks.processes import COMMAND, best, run
+from benchmarks.processes import COMMAND, in_turn
 
 ROOT = Path(__file__).resolve().parent.parent
 GEMM_INSTRUCTIONS = 1_047_312
@@ -34,18 +34,23 @@ class Figure(NamedTuple):
 
 
 def gemm(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
-    capture, output = arguments.corpus / "amd/gfx942-gemm-million", scratch / "out.pftrace"
-    baseline = run(sys.executable, ROOT / "tools/baseline.py", next(capture.glob("ui_*")), output)
+    capture = arguments.corpus / "amd/gfx942-gemm-million"
+    convert = (*COMMAND, "convert", capture, "--all", "-o")
+    baseline, basic, default, report = in_turn(
+        5,
+        (sys.executable, ROOT / "tools/baseline.py", next(capture.glob("ui_*")), scratch / "baseline"),
+        (*convert, scratch / "basic tracks", "--tracks", BASIC_TRACKS),
+        (*convert, scratch / "default tracks"),
+        (*COMMAND, "report", capture),
+    )
     yield Figure("baseline, seconds", baseline.seconds)
-    for name, flags, most_bytes in (("basic tracks", ["--tracks", BASIC_TRACKS], 10), ("default tracks", [], 15)):
-        ours = best(5, *COMMAND, "convert", capture, "--all", "-o", output, *flags)
+    for name, ours, most_bytes in (("basic tracks", basic, 10), ("default tracks", default, 15)):
+        size = (scratch / name).stat().st_size
         yield Figure(f"{name}, seconds", ours.seconds)
         yield Figure(f"{name}, times the baseline's speed", baseline.seconds / ours.seconds, "at least", 12)
         yield Figure(f"{name}, peak MB", ours.peak_mb, "at most", 400)
-        yield Figure(f"{name}, bytes an instruction", output.stat().st_size / GEMM_INSTRUCTIONS, "at most", most_bytes)
-    yield Figure(
-        "report, time against convert", best(5, *COMMAND, "report", capture).seconds / ours.seconds, "at most", 1
-    )
+        yield Figure(f"{name}, bytes an instruction", size / GEMM_INSTRUCTIONS, "at most", most_bytes)
+    yield Figure("report, time against convert", report.seconds / default.seconds, "at most", 1)
 
 
 def _decoding(capture: Path, repeats: int, *library: Path) -> dict[str, float]:
@@ -79,15 +84,15 @@ def _copies(arguments: argparse.Namespace, folder: Path, streams: int) -> Path:
 
 def threads(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
     convert = (*COMMAND, "convert", _copies(arguments, scratch / "in", 32), "--all", "-o", scratch / "out.pftrace")
-    one, two = (best(3, *convert, "--jobs", jobs) for jobs in (1, 2))
+    one, two = in_turn(9, (*convert, "--jobs", 1), (*convert, "--jobs", 2))
     yield Figure("32 SEs with one job, seconds", one.seconds)
     yield Figure("speed with two jobs", one.seconds / two.seconds, "at least", 1.6)
 
 
 def large(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
     captures = _copies(arguments, scratch / "whole", 128), _copies(arguments, scratch / "tenth", 13)
-    whole, tenth = (
-        best(2, *COMMAND, "convert", own, "--all", "-o", scratch / f"{own.name}.pftrace") for own in captures
+    whole, tenth = in_turn(
+        3, *((*COMMAND, "convert", own, "--all", "-o", scratch / f"{own.name}.pftrace") for own in captures)
     )
     yield Figure("40.7 M instructions, seconds", whole.seconds)
     yield Figure("peak MB", whole.peak_mb, "at most", 600)
@@ -105,7 +110,9 @@ def markers(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
         )
     for form in ("json", "raw"):
         flags = ("--all", "--strict", "-o", scratch / "out.pftrace")
-        whole, tenth = (run(*COMMAND, "convert", scratch / name / form, *flags) for name in ("whole", "tenth"))
+        whole, tenth = in_turn(
+            1, *((*COMMAND, "convert", scratch / name / form, *flags) for name in ("whole", "tenth"))
+        )
         yield Figure(f"30 M words in one SE, {form}, seconds", whole.seconds)
         yield Figure(f"{form}, peak MB", whole.peak_mb, "at most", 600)
         yield Figure(f"{form}, time against a tenth", whole.seconds / tenth.seconds, "at most", 11)
@@ -115,7 +122,9 @@ def sdk(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
     subprocess.run([sys.executable, "-m", "benchmarks.sdk_samples", scratch], cwd=ROOT, check=True)
     for capture in sorted(scratch.glob("*-whole.htrace")):
         form, flags = capture.stem.removesuffix("-whole"), ("--all", "--strict", "-o", scratch / "out.pftrace")
-        whole, tenth = (run(*COMMAND, "convert", own, *flags) for own in (capture, scratch / f"{form}-tenth.htrace"))
+        whole, tenth = in_turn(
+            1, *((*COMMAND, "convert", own, *flags) for own in (capture, scratch / f"{form}-tenth.htrace"))
+        )
         yield Figure(f"5 M samples, {form}, seconds", whole.seconds)
         yield Figure(f"{form}, peak MB", whole.peak_mb, "at most", 600)
         yield Figure(f"{form}, time against a tenth", whole.seconds / tenth.seconds, "at most", 11)

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 COMMAND = (sys.executable, "-m", "gpu2perfetto")
@@ -24,7 +26,9 @@ def run(*command: object) -> Run:
     return Run(time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 10**6)
 
 
-def best(repeats: int, *command: object) -> Run:
-    """The shortest time and the largest peak."""
-    runs = [run(*command) for _ in range(repeats)]
-    return Run(min(own.seconds for own in runs), max(own.peak_mb for own in runs))
+def in_turn(repeats: int, *commands: Sequence[object]) -> list[Run]:
+    """Each command's median time and largest peak. They take turns, so that a slow spell of the machine hits all."""
+    rounds = [[run(*command) for command in commands] for _ in range(repeats)]
+    return [
+        Run(median(own.seconds for own in runs), max(own.peak_mb for own in runs)) for runs in zip(*rounds, strict=True)
+    ]

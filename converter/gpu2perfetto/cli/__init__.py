@@ -1,22 +1,36 @@
 """The command line. Results go to stdout; progress, warnings and errors go to stderr."""
 
+import ctypes
 import gc
 import os
 import signal
 import sys
 
 EXIT_UNUSABLE, EXIT_USAGE, EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 1, 2, 130, 141
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # glibc's numbers
+MALLOC_SETTINGS = {M_TRIM_THRESHOLD: 256 * 2**20, M_MMAP_THRESHOLD: 32 * 2**20, M_ARENA_MAX: 1}
 
 
 def main() -> None:
+    _tune_process()
+    # Unwinding, unlike dying, removes an unfinished output.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = _run()
+    gc.freeze()  # or Python spends a tenth of a second on collecting as it exits
+    sys.exit(status)
+
+
+def _tune_process() -> None:
+    """Settings for the whole process, which the Python functions therefore leave alone."""
     # NumPy's BLAS would start a thread for each core, and is never used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Threads leave the compiled loops often and briefly. At the default 5 ms, they would mostly wait for the GIL.
     sys.setswitchinterval(0.0002)
-    gc.set_threshold(50_000)  # bulk data is in arrays, so there is little to collect
-    # Unwinding, unlike dying, removes an unfinished output.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(_run())
+    gc.set_threshold(200_000)  # bulk data is in arrays, so there is little to collect
+    # Fresh pages are slow to touch. With one heap that is not trimmed, any thread reuses what another has freed.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for setting in MALLOC_SETTINGS.items():
+            mallopt(*setting)
 
 
 def _run() -> int:

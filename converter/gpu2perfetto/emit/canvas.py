@@ -33,7 +33,8 @@ class Canvas:
         self.slice_count = 0
         self._strings = Strings(clean)
         self._uuids: dict[Hashable, int] = {}
-        self._descriptors: dict[int, dict[str, Any]] = {}
+        self._descriptors: dict[int, wire.Descriptor] = {}
+        self._siblings: dict[Hashable, wire.Descriptor] = {}
         self._lanes: dict[int, Lanes] = {}
         stream.write(wire.START + wire.REWIND)
 
@@ -42,16 +43,16 @@ class Canvas:
 
         Siblings of one name and rank are shown as one track, even if their `key` differs.
         """
-        order = {"child_ordering": protos.TrackDescriptor.EXPLICIT}
-        merging = protos.TrackDescriptor.SIBLING_MERGE_BEHAVIOR_BY_SIBLING_MERGE_KEY
         if (parent, name, rank, key) in self._uuids:
             return self._uuids[parent, name, rank, key]
-        fields = {
-            "sibling_merge_behavior": merging,
-            "sibling_merge_key": f"{rank} {self.clean(name)}",
-            **order,
-        }
-        return self._describe((parent, name, rank, key), self._common(parent, name, rank, description) | fields)
+        if (shown := (parent, name, rank, description)) not in self._siblings:
+            self._siblings[shown] = self._descriptor(
+                *shown,
+                child_ordering=protos.TrackDescriptor.EXPLICIT,
+                sibling_merge_behavior=protos.TrackDescriptor.SIBLING_MERGE_BEHAVIOR_BY_SIBLING_MERGE_KEY,
+                sibling_merge_key=f"{rank} {self.clean(name)}",
+            )
+        return self._describe((parent, name, rank, key), self._siblings[shown])
 
     def counter_track(
         self, parent: int, name: str, rank: int = 0, description: str = "", unit: str = "", scale: str = ""
@@ -61,18 +62,18 @@ class Canvas:
         if identity in self._uuids:
             return self._uuids[identity]
         counter = {"unit_name": unit or None, "y_axis_share_key": scale or None}
-        return self._describe(identity, self._common(parent, name, rank, description) | {"counter": counter})
+        return self._describe(identity, self._descriptor(parent, name, rank, description, counter=counter))
 
-    def _common(self, parent: int, name: str, rank: int, description: str) -> dict[str, Any]:
+    def _descriptor(self, parent: int, name: str, rank: int, description: str, **fields: Any) -> wire.Descriptor:
         texts = {"name": self.clean(name), "description": self.clean(description) or None}
-        return {"parent_uuid": parent or None, "sibling_order_rank": rank, **texts}
+        return wire.Descriptor(parent_uuid=parent or None, sibling_order_rank=rank, **texts, **fields)
 
-    def _describe(self, identity: Hashable, fields: dict[str, Any]) -> int:
+    def _describe(self, identity: Hashable, descriptor: wire.Descriptor) -> int:
         uuid = len(self._uuids) + 1
         if uuid > limits.TRACKS:
             raise LimitError(f"the trace would have more than the limit of {limits.TRACKS:,} tracks; convert a part")
-        self._uuids[identity], self._descriptors[uuid] = uuid, fields
-        self.stream.write(wire.framed(wire.packet(track_descriptor={"uuid": uuid, **fields})))
+        self._uuids[identity], self._descriptors[uuid] = uuid, descriptor
+        self.stream.write(descriptor.of(uuid))
         return uuid
 
     def _lane(self, track: int, number: int) -> int:

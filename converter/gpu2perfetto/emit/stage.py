@@ -93,15 +93,17 @@ class Stage:
     def traced_cu(self, cu: int) -> int:
         return self.scene.canvas.track(self.scene.gpu, self.cu_title(cu), Rank.TRACED_CUS + self.cu_rank(cu))
 
+    @cached_property
+    def _other_cus(self) -> int:
+        description = "Waves whose instructions are not traced."
+        return self.scene.canvas.track(self.scene.gpu, "Other CUs", Rank.OTHER_CUS, description)
+
     def track(self, place: int, lane: Lane) -> int:
         """The slots of a SIMD with no instructions share one track for their whole CU."""
         canvas, (simd_of_se, slot) = self.scene.canvas, divmod(place, SLOTS)
         cu, simd = divmod(simd_of_se, SIMDS)
         if simd_of_se not in self.traced and lane == Lane.WAVES:
-            others = canvas.track(
-                self.scene.gpu, "Other CUs", Rank.OTHER_CUS, "Waves whose instructions are not traced."
-            )
-            return canvas.track(others, self.cu_title(cu), self.cu_rank(cu), _DESCRIPTIONS[lane], key=place)
+            return canvas.track(self._other_cus, self.cu_title(cu), self.cu_rank(cu), _DESCRIPTIONS[lane], key=place)
         name = f"SIMD {simd} slot {slot}" + ("" if lane == Lane.WAVES else f" {lane.name.lower()}")
         rank = simd * RANKS_PER_SIMD + FIRST_SLOT_RANK + 10 * slot + lane
         return canvas.track(self.traced_cu(cu), name, rank, _DESCRIPTIONS[lane])

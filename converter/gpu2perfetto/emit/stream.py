@@ -46,7 +46,7 @@ class PacketStream:
     def _drain(self, leave: int) -> None:
         while self._running and (len(self._running) > leave or self._running[0][0].done()):
             job, events = self._running.popleft()
-            self.bytes += self._file.write(job.result())
+            self.bytes += self._file.write(self._workers.result(job))
             self.events += events
             if self._max_bytes is not None and self.bytes > self._max_bytes and not self.first_excess:
                 self.first_excess = self.bytes, self.events

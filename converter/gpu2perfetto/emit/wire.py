@@ -54,6 +54,20 @@ def packet_at(ts: int, **fields: Any) -> Any:
     return packet(timestamp=ts, timestamp_clock_id=BOOTTIME, **fields)
 
 
+class Descriptor:
+    """A track's descriptor, built once for all the tracks that differ only in their uuid."""
+
+    def __init__(self, **fields: Any) -> None:
+        self._trace = protos.Trace()
+        self._track = self._trace.packet.add(
+            trusted_packet_sequence_id=SEQUENCE_ID, track_descriptor=fields
+        ).track_descriptor
+
+    def of(self, uuid: int) -> bytes:
+        self._track.uuid = uuid
+        return bytes(self._trace.SerializeToString())
+
+
 START = framed(
     packet(
         sequence_flags=protos.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED,
