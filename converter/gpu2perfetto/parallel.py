@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 T = TypeVar("T")
+_Queue: TypeAlias = deque[tuple[Callable[[], Any], Future[Any]]]
 
 
 def _keep_freed_memory() -> None:
@@ -18,14 +19,16 @@ def _keep_freed_memory() -> None:
 class Workers:
     """The calling thread is one of the `jobs`: it runs tasks whenever it has to wait for one.
 
-    With a thread more than there are cores, the one that holds the GIL would often not be running.
+    With a thread more than there are cores, the one that holds the GIL would often not be running. The caller takes
+    short tasks first and the others long ones, since no new task comes while the caller is busy.
     """
 
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
         _keep_freed_memory()
         self._pool = ThreadPoolExecutor(jobs - 1) if jobs > 1 else None
-        self._queue: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        self._short: _Queue = deque()
+        self._long: _Queue = deque()
 
     def __enter__(self) -> Self:
         return self
@@ -35,19 +38,20 @@ class Workers:
 
     def stop(self) -> None:
         """Drop the tasks that have not begun, and wait for the others."""
-        self._queue.clear()
+        self._short.clear()
+        self._long.clear()
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
-    def start(self, task: Callable[[], T]) -> Future[T]:
+    def start(self, task: Callable[[], T], long: bool = False) -> Future[T]:
         future: Future[T] = Future()
-        self._queue.append((task, future))
+        (self._long if long else self._short).append((task, future))
         if self._pool:
-            self._pool.submit(self._run_next)
+            self._pool.submit(lambda: _run_next(self._long) or _run_next(self._short))
         return future
 
     def result(self, future: Future[T]) -> T:
-        while not future.done() and self._run_next():
+        while not future.done() and (_run_next(self._short) or _run_next(self._long)):
             pass
         return future.result()
 
@@ -55,19 +59,20 @@ class Workers:
         """Runs only as far ahead of the consumer as keeps the threads busy, which bounds the memory."""
         running: deque[Future[T]] = deque()
         for task in tasks:
-            running.append(self.start(task))
+            running.append(self.start(task, long=True))
             if len(running) > (self.jobs if self._pool else 0):
                 yield self.result(running.popleft())
         while running:
             yield self.result(running.popleft())
 
-    def _run_next(self) -> bool:
-        try:
-            task, future = self._queue.popleft()
-        except IndexError:
-            return False
-        try:
-            future.set_result(task())
-        except Exception as error:
-            future.set_exception(error)
-        return True
+
+def _run_next(queue: _Queue) -> bool:
+    try:
+        task, future = queue.popleft()
+    except IndexError:
+        return False
+    try:
+        future.set_result(task())
+    except Exception as error:
+        future.set_exception(error)
+    return True

@@ -14,6 +14,7 @@ cdef class Rows:
     cdef int reserve(self, i64 count) except -1 nogil
     cdef Row refuse(self) except NULL nogil
     cdef Row new(self) except NULL nogil
+    cdef Row more(self, i64 count) except NULL nogil
     cdef int remove(self, i64 index) except -1 nogil
     cdef int extend(self, Rows other) except -1 nogil
 

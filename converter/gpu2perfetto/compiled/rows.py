@@ -50,6 +50,12 @@ class Rows:
         self.count += 1
         return row
 
+    def more(self, count: i64) -> Row:
+        """Append rows that the caller fills in, and give the first."""
+        self.reserve(self.count + count + 1)
+        self.count += count
+        return self.data + (self.count - count) * self.width
+
     def refuse(self) -> Row:
         raise IndexError("no such row")
 
@@ -62,9 +68,7 @@ class Rows:
     def extend(self, other: Rows) -> int:
         """Append the rows of a table of the same width."""
         if other.count:
-            self.reserve(self.count + other.count)
-            memcpy(self.data + self.count * self.width, other.data, other.count * self.width * CELL_BYTES)
-            self.count += other.count
+            memcpy(self.more(other.count), other.data, other.count * self.width * CELL_BYTES)
         return 0
 
     def drain(self) -> dict[str, NDArray[np.int64]]:

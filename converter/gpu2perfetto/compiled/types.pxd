@@ -7,6 +7,7 @@ ctypedef bint flag
 ctypedef int Void  # a real void function would take the GIL after every call, to look for an exception
 ctypedef void* Address
 ctypedef int64_t* Row
+ctypedef int32_t* NarrowRow
 ctypedef uint8_t* Bytes
 
 ctypedef int64_t[::1] I64s

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpu2perfetto.emit import wire
-from gpu2perfetto.emit.bulk import Encoder
+from gpu2perfetto.emit.bulk import Encoder, Notes
 from gpu2perfetto.emit.labels import Labels, Strings
 from gpu2perfetto.model.table import Ints
 
@@ -71,44 +71,36 @@ class Samples:
 
 @dataclass(frozen=True)
 class Prepared:
-    """A batch with its lanes chosen and its strings interned, so that any thread can encode any of its rows."""
+    """A batch with its lanes chosen and its strings interned, so that any thread can encode any part of it.
+
+    The nth row to be written is `order[n]`, on the lane `uuid[n]`.
+    """
 
     batch: Slices | Samples
+    order: Ints
     uuid: Ints
-    depth: Ints | None
     label_blob: bytes
-    note_kinds: Ints
-    note_values: list[Ints]
+    notes: Notes
     absolute: bool
 
-    def encode(self, rows: Ints | slice) -> memoryview:
+    def encode(self, part: slice) -> memoryview:
         """The packets, in a buffer that this thread's next call overwrites."""
-        batch, uuid = self.batch, self.uuid[rows]
-        notes = _grid([values[rows] for values in self.note_values], len(uuid))
+        while True:
+            try:
+                return _scratch.buffer.data[: self._fill(_scratch.buffer, self.order[part], self.uuid[part])]
+            except BufferError:
+                _scratch.buffer = np.empty(2 * len(_scratch.buffer), np.uint8)
+
+    def _fill(self, buffer: Ints, rows: Ints, uuid: Ints) -> int:
+        batch, encoder = self.batch, Encoder(buffer, wire.REWIND, self.absolute, self.notes)
         if isinstance(batch, Samples):
-            encoder, buffer = self._encoder(notes, len(uuid), 0, 0)
-            return buffer[: encoder.samples(*_grid([uuid, batch.ts[rows], batch.value[rows]], len(uuid)))]
-        label, flows = batch.label[rows], batch.flows
-        flows_at = flows.bounds[:-1][rows] if flows else 0
-        flow_count = flows.bounds[1:][rows] - flows_at if flows else 0
-        depth = 0 if self.depth is None else self.depth[rows]
-        at, size = batch.labels.at[label], batch.labels.size[label]
-        columns = _grid([uuid, batch.begin[rows], batch.end[rows], depth, at, size, flows_at, flow_count], len(uuid))
-        encoder, buffer = self._encoder(notes, 2 * len(uuid), int(size.sum()), int(np.sum(flow_count)))
-        return buffer[: encoder.slices(columns, self.label_blob, flows.ids if flows else np.empty(0, np.int64))]
-
-    def _encoder(self, notes: Ints, events: int, label_bytes: int, flows: int) -> tuple[Encoder, memoryview]:
-        room = Encoder.room(events, len(notes), label_bytes, flows, wire.REWIND)
-        if len(getattr(_scratch, "buffer", ())) < room:
-            _scratch.buffer = np.empty(room, np.uint8)
-        return Encoder(_scratch.buffer, wire.REWIND, self.absolute, notes, self.note_kinds), _scratch.buffer.data
+            return encoder.samples(rows, uuid, batch.ts, batch.value)
+        return encoder.slices(rows, uuid, batch, self.label_blob)
 
 
-_scratch = threading.local()
+class _Scratch(threading.local):
+    def __init__(self) -> None:
+        self.buffer = np.empty(2**21, np.uint8)
 
 
-def _grid(columns: list[Ints | int], length: int) -> Ints:
-    grid = np.empty((len(columns), length), np.int64)
-    for row, column in zip(grid, columns, strict=True):
-        row[:] = column
-    return grid
+_scratch = _Scratch()

@@ -1,11 +1,28 @@
 """Writes the three packet shapes that come in millions: slice begin, slice end and counter sample."""
 
+from typing import Any
+
 import cython
+import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import Blob, Bytes, I64Grid, I64s, U8s, Void, flag, i64, u64
+from cython.cimports.gpu2perfetto.compiled.types import (
+    Address,
+    Blob,
+    Bytes,
+    I32s,
+    I64s,
+    NarrowRow,
+    Row,
+    U8s,
+    Void,
+    flag,
+    i64,
+    u64,
+)
 from cython.cimports.libc.string import memcpy, memmove
 
 from gpu2perfetto.emit import wire
+from gpu2perfetto.model.table import Ints
 
 PACKET = cython.declare(u64, wire.PACKET)
 TIMESTAMP = cython.declare(u64, wire.TIMESTAMP)
@@ -30,10 +47,12 @@ PACKET_BYTES = cython.declare(i64, 64)
 NOTE_BYTES = cython.declare(i64, 32)
 FLOW_BYTES = cython.declare(i64, 10)
 
-# The columns of `note_kinds`.
+# The columns of `Notes.kinds`.
 NAME_IID = cython.declare(i64, 0)
 VALUE_TAG = cython.declare(i64, 1)
 ABSENT = cython.declare(i64, 2)
+VALUES = cython.declare(i64, 3)  # their address
+IS_WIDE = cython.declare(i64, 4)
 
 
 @cython.cfunc
@@ -87,11 +106,33 @@ def flow(at: Bytes, signed_id: i64) -> Bytes:
 
 @cython.final
 @cython.cclass
+class Notes:
+    """The arguments that differ from row to row. Their columns of 32 or 64 bits are read where they are."""
+
+    kinds: Rows
+    columns: list[Ints]
+    length: i64
+
+    def __init__(self, kinds: list[tuple[int, int, int]], columns: list[Ints], length: int) -> None:
+        self.kinds, self.length = Rows("name_iid value_tag absent values is_wide"), length
+        self.columns = [
+            np.ascontiguousarray(c, np.int32 if np.can_cast(c.dtype, np.int32) else np.int64) for c in columns
+        ]
+        for kind, column in zip(kinds, self.columns, strict=True):
+            if column.shape != (length,):
+                raise IndexError("a note needs a value for each row")
+            row: Row = self.kinds.new()
+            row[NAME_IID], row[VALUE_TAG], row[ABSENT] = kind
+            row[VALUES], row[IS_WIDE] = column.ctypes.data, column.itemsize == 8
+
+
+@cython.final
+@cython.cclass
 class Encoder:
-    """Fills `buffer` with one batch of events.
+    """Fills `buffer` with some rows of a batch, or raises BufferError.
 
     Times are written as steps from the event before. Only `rewind`, a clock snapshot, takes the clock back, so a batch
-    of many short tracks is better written `absolute`. `notes` has a row of values for each row of `note_kinds`.
+    of many short tracks is better written `absolute`.
     """
 
     buffer: U8s
@@ -101,28 +142,22 @@ class Encoder:
     rewind: Blob
     absolute: flag
     clock: i64
-    notes: I64Grid
-    note_kinds: I64Grid
+    notes: Notes
+    room: i64  # up to where a packet with no label or flow can begin
 
-    def __init__(self, buffer: U8s, rewind: Blob, absolute: flag, notes: I64Grid, note_kinds: I64Grid) -> None:
-        self.buffer, self.rewind, self.absolute = buffer, rewind, absolute
-        self.notes, self.note_kinds = notes, note_kinds
+    def __init__(self, buffer: U8s, rewind: Blob, absolute: flag, notes: Notes) -> None:
+        self.buffer, self.rewind, self.absolute, self.notes = buffer, rewind, absolute, notes
+        self.room = buffer.shape[0] - PACKET_BYTES - rewind.shape[0] - notes.kinds.count * NOTE_BYTES
         self.at = cython.address(buffer[0])
         self.clock = 2**63 - 1  # so that the batch begins with a rewind, and depends on no other
-
-    @staticmethod
-    def room(events: int, notes: int, label_bytes: int, flows: int, rewind: bytes) -> int:
-        """A size of buffer that is enough."""
-        return (events + 1) * (PACKET_BYTES + notes * NOTE_BYTES + len(rewind)) + label_bytes + flows * FLOW_BYTES
 
     @cython.cfunc
     @cython.nogil
     @cython.inline
     @cython.exceptval(-1)
     def open(self, kind: u64, track: i64, time: i64, more_bytes: i64) -> Void:
-        needed: i64 = PACKET_BYTES + self.rewind.shape[0] + self.note_kinds.shape[0] * NOTE_BYTES + more_bytes
-        if self.written() + needed > self.buffer.shape[0] or more_bytes < 0:
-            raise IndexError("the buffer is too small")
+        if self.written() + more_bytes > self.room:
+            raise BufferError
         at: Bytes = self.at
         if time < self.clock and not self.absolute:
             memcpy(at, cython.address(self.rewind[0]), self.rewind.shape[0])
@@ -151,12 +186,15 @@ class Encoder:
     @cython.exceptval(-1)
     def annotate(self, row: i64) -> Void:
         note: i64
-        for note in range(self.note_kinds.shape[0]):
-            value: i64 = self.notes[note, row]
-            if value != self.note_kinds[note, ABSENT]:
+        if not 0 <= row < self.notes.length:
+            raise IndexError("no such row")
+        for note in range(self.notes.kinds.count):
+            kind: Row = self.notes.kinds.at(note)
+            values: Address = cython.cast(Address, kind[VALUES])
+            value: i64 = cython.cast(Row, values)[row] if kind[IS_WIDE] else cython.cast(NarrowRow, values)[row]
+            if value != kind[ABSENT]:
                 body: Bytes = field(self.at, ANNOTATION, 0)
-                at: Bytes = field(body, ANNOTATION_NAME, self.note_kinds[note, NAME_IID])
-                self.at = closed(body, field(at, self.note_kinds[note, VALUE_TAG], value))
+                self.at = closed(body, field(field(body, ANNOTATION_NAME, kind[NAME_IID]), kind[VALUE_TAG], value))
 
     @cython.cfunc
     @cython.nogil
@@ -175,46 +213,54 @@ class Encoder:
             self.open(END, track, ends.data[ends.count], 0)
             self.close()
 
-    def slices(self, columns: I64Grid, labels: Blob, flows: I64s) -> int:
-        """Write slices that are in order of lane and time, and return the number of bytes.
+    def slices(self, rows: I32s, uuid: I32s, batch: Any, labels: Blob) -> int:
+        """Write these rows of a `Slices`, which are in order of lane and time, and return the number of bytes.
 
         A label is a serialised part of a TrackEvent. A flow id is negative at the slice where the flow ends.
         """
-        track: I64s = columns[0]
-        begin: I64s = columns[1]
-        end: I64s = columns[2]
-        depth: I64s = columns[3]
-        label_at: I64s = columns[4]
-        label_size: I64s = columns[5]
-        flows_at: I64s = columns[6]
-        flow_count: I64s = columns[7]
+        begin: I64s = batch.begin
+        end: I64s = batch.end
+        label: I32s = batch.label
+        label_at: I64s = batch.labels.at
+        label_size: I64s = batch.labels.size
+        nested: flag = batch.depth is not None
+        depth: I32s = batch.depth
+        has_flows: flag = batch.flows is not None
+        flow_bounds: I64s = batch.flows and batch.flows.bounds
+        flow_ids: I64s = batch.flows and batch.flows.ids
         ends: Rows = Rows("time")
-        row: i64
+        position: i64
         index: i64
         lane: i64 = 0
         with cython.nogil:
-            for row in range(track.shape[0]):
-                self.end_down_to(depth[row], ends, lane)
-                lane = track[row]
-                self.open(BEGIN, lane, begin[row], label_size[row] + flow_count[row] * FLOW_BYTES)
-                if label_at[row] + label_size[row] > labels.shape[0]:
-                    raise IndexError("no such label")
-                memcpy(self.at, cython.address(labels[label_at[row]]), label_size[row])
-                self.at += label_size[row]
+            for position in range(rows.shape[0]):
+                row: i64 = rows[position]
+                self.end_down_to(depth[row] if nested else 0, ends, lane)
+                lane = uuid[position]
+                at: i64 = label_at[label[row]]
+                size: i64 = label_size[label[row]]
+                first_flow: i64 = flow_bounds[row] if has_flows else 0
+                flows: i64 = flow_bounds[row + 1] - first_flow if has_flows else 0
+                if at + size > labels.shape[0] or size < 0 or flows < 0:
+                    raise IndexError("no such label or flow")
+                self.open(BEGIN, lane, begin[row], size + flows * FLOW_BYTES)
+                memcpy(self.at, cython.address(labels[at]), size)
+                self.at += size
                 self.annotate(row)
-                for index in range(flows_at[row], flows_at[row] + flow_count[row]):
-                    self.at = flow(self.at, flows[index])
+                for index in range(first_flow, first_flow + flows):
+                    self.at = flow(self.at, flow_ids[index])
                 self.close()
                 ends.add(end[row])
             self.end_down_to(0, ends, lane)
         return self.written()
 
-    def samples(self, track: I64s, time: I64s, value: I64s) -> int:
-        """Write counter samples, and return the number of bytes."""
-        row: i64
+    def samples(self, rows: I32s, uuid: I32s, time: I64s, value: I64s) -> int:
+        """Write these rows as counter samples, and return the number of bytes."""
+        position: i64
         with cython.nogil:
-            for row in range(track.shape[0]):
-                self.open(SAMPLE, track[row], time[row], 0)
+            for position in range(rows.shape[0]):
+                row: i64 = rows[position]
+                self.open(SAMPLE, uuid[position], time[row], 0)
                 self.at = field(self.at, COUNTER_VALUE, value[row])
                 self.annotate(row)
                 self.close()

@@ -11,8 +11,9 @@ import numpy as np
 from gpu2perfetto import limits
 from gpu2perfetto.emit import wire
 from gpu2perfetto.emit.batches import Note, Prepared, Samples, Slices
+from gpu2perfetto.emit.bulk import Notes
 from gpu2perfetto.emit.labels import Label, Labels, Strings
-from gpu2perfetto.emit.lanes import Lanes
+from gpu2perfetto.emit.lanes import Lanes, by_lane
 from gpu2perfetto.emit.stream import PacketStream
 from gpu2perfetto.emit.wire import protos
 from gpu2perfetto.errors import LimitError
@@ -35,7 +36,7 @@ class Canvas:
         self._uuids: dict[Hashable, int] = {}
         self._descriptors: dict[int, wire.Descriptor] = {}
         self._siblings: dict[Hashable, wire.Descriptor] = {}
-        self._lanes: dict[int, Lanes] = {}
+        self._lanes = Lanes()
         stream.write(wire.START + wire.REWIND)
 
     def track(self, parent: int, name: str, rank: int = 0, description: str = "", key: Hashable = None) -> int:
@@ -93,45 +94,39 @@ class Canvas:
         if not len(batch.track):
             return
         begin = np.maximum(batch.begin, 0, dtype=np.int64)
-        batch = replace(batch, begin=begin, end=np.maximum(batch.end, begin))
-        uuid, depth, order = self._spread(batch)
-        batch.labels.prepare(batch.label, self._strings)
+        end, label = np.maximum(batch.end, begin, dtype=np.int64), np.ascontiguousarray(batch.label, np.int32)
+        depth = None if batch.depth is None else batch.depth.astype(np.int32)
+        batch = replace(batch, begin=begin, end=end, label=label, depth=depth)
+        uuid, order = self._spread(batch)
+        batch.labels.prepare(label, self._strings)
         self.slice_count += len(uuid)
-        self._write(self._prepared(batch, uuid, depth, batch.labels.blob), order, events_each=2)
+        chunks = _chunks(len(uuid), None if depth is None else depth[order])
+        self._write(self._prepared(batch, uuid, order, batch.labels.blob), chunks, events_each=2)
 
     def samples(self, batch: Samples) -> None:
-        if len(batch.track):
-            uuid = np.array(batch.tracks)[batch.track]
-            self._write(
-                self._prepared(replace(batch, ts=np.maximum(batch.ts, 0)), uuid, None, b""), None, events_each=1
-            )
+        if count := len(batch.track):
+            batch = replace(batch, ts=np.maximum(batch.ts, 0, dtype=np.int64), value=batch.value.astype(np.int64))
+            uuid, order = np.array(batch.tracks, np.int32)[batch.track], np.arange(count, dtype=np.int32)
+            self._write(self._prepared(batch, uuid, order, b""), _chunks(count, None), events_each=1)
 
-    def _spread(self, batch: Slices) -> tuple[Ints, Ints | None, Ints | None]:
-        """Each slice's lane and depth in it, and the order of rows that puts each lane's together, if another."""
-        uuid = np.empty(len(batch.track), np.int32)
-        depth = None if batch.depth is None else batch.depth.astype(np.int32)
-        order = None
-        for first, stop in pairwise([*run_starts(batch.track).tolist(), len(uuid)]):
-            rows, track = slice(first, stop), batch.tracks[batch.track[first]]
-            lanes = self._lanes.get(track) or self._lanes.setdefault(track, Lanes())
-            if depth is None:
-                lanes.pack(batch.begin[rows], batch.end[rows], uuid[rows])
-            else:
-                lanes.nest(batch.begin[rows], batch.end[rows], depth[rows], uuid[rows])
-            if len(lanes) == 1 or not uuid[rows].any():
-                uuid[rows] = track
-                continue
-            order = np.arange(len(uuid)) if order is None else order
-            order[rows] = first + np.argsort(uuid[rows].astype(np.uint16), kind="stable")
-            uuid[rows] = np.array([self._lane(track, number) for number in range(len(lanes))])[uuid[rows]]
-        return uuid, depth, order
+    def _spread(self, batch: Slices) -> tuple[Ints, Ints]:
+        """`uuid` and `order`, as Prepared has them. The batch's depths become those within each lane."""
+        starts = run_starts(batch.track)
+        runs = np.append(starts, len(batch.track)), np.array(batch.tracks, np.int64)[batch.track[starts]]
+        if batch.depth is None:
+            lane = self._lanes.pack(*runs, batch.begin, batch.end)
+        else:
+            lane = self._lanes.nest(*runs, batch.begin, batch.end, batch.depth)
+        order, used = by_lane(*runs, lane)
+        uuids = np.array(list(map(self._lane, used["track"].tolist(), used["lane"].tolist())), np.int32)
+        return np.repeat(uuids, used["count"]), order
 
-    def _prepared(self, batch: Slices | Samples, uuid: Ints, depth: Ints | None, label_blob: bytes) -> Prepared:
-        kinds = np.array([note.kind(self._strings) for note in batch.notes], np.int64).reshape(-1, 3)
-        values = [self._note_values(note) for note in batch.notes]
+    def _prepared(self, batch: Slices | Samples, uuid: Ints, order: Ints, label_blob: bytes) -> Prepared:
+        kinds = [note.kind(self._strings) for note in batch.notes]
+        notes = Notes(kinds, [self._note_values(note) for note in batch.notes], len(order))
         self.stream.write(self._strings.unwritten())
         absolute = len(uuid) < SHORT_TRACK * len(run_starts(batch.track))
-        return Prepared(batch, uuid, depth, label_blob, kinds, values, absolute)
+        return Prepared(batch, order, uuid, label_blob, notes, absolute)
 
     def _note_values(self, note: Note) -> Ints:
         if not note.texts:
@@ -139,10 +134,9 @@ class Canvas:
         ids = np.array([self._strings.fact_text(text) for text in note.texts], np.int32)
         return np.where(note.values == note.absent, note.values, ids.take(note.values, mode="clip"))
 
-    def _write(self, prepared: Prepared, order: Ints | None, events_each: int) -> None:
-        depth = prepared.depth if order is None or prepared.depth is None else prepared.depth[order]
-        for first, stop in _chunks(len(prepared.uuid), depth):
-            encode = partial(prepared.encode, slice(first, stop) if order is None else order[first:stop])
+    def _write(self, prepared: Prepared, chunks: Iterator[tuple[int, int]], events_each: int) -> None:
+        for first, stop in chunks:
+            encode = partial(prepared.encode, slice(first, stop))
             if stop - first < SMALL_BATCH:
                 self.stream.write(encode(), (stop - first) * events_each)
             else:

@@ -1,16 +1,15 @@
 """Draws the lanes below a wave: instructions with their waits, states, and loop iterations."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from gpu2perfetto.analysis.matrix_unit import NOT_MATRIX
 from gpu2perfetto.analysis.wait_rules import Counter
 from gpu2perfetto.analysis.window import only_instructions
-from gpu2perfetto.emit import colours, lanes
+from gpu2perfetto.emit import colours
 from gpu2perfetto.emit.batches import Flows, Note, Slices
 from gpu2perfetto.emit.budget import Tier
 from gpu2perfetto.emit.labels import Address, Label, Labels
+from gpu2perfetto.emit.lanes import Lanes
 from gpu2perfetto.emit.stage import Lane, Scene, Stage
 from gpu2perfetto.model.analysed import Analysed, Iterations, Waits
 from gpu2perfetto.model.code import UNPLACED
@@ -124,10 +123,10 @@ def _flows(waits: Waits, ts: Ints, tracks: list[int], track: Ints) -> Flows:
 
     Events with one timestamp on different lanes have no set order, so an id stays taken for a nanosecond more.
     """
-    ids, own = np.empty(len(waits), np.int64), track[waits.memory]
-    for first, stop in pairwise([*run_starts(own).tolist(), len(waits)]):
-        number = lanes.pack(ts[waits.memory[first:stop]], ts[waits.wait[first:stop]] + 1, FLOWS_PER_TRACK)
-        ids[first:stop] = number.astype(np.int64) + (FIRST_FLOW + tracks[own[first]] * FLOWS_PER_TRACK)
+    starts = run_starts(own := track[waits.memory])
+    runs = np.append(starts, len(waits)), np.arange(len(starts))
+    number = Lanes(FLOWS_PER_TRACK).pack(*runs, ts[waits.memory], ts[waits.wait] + 1)
+    ids = FIRST_FLOW + np.array(tracks, np.int64)[own] * FLOWS_PER_TRACK + number
     rows = np.concatenate([waits.wait, waits.memory])
     bounds = np.zeros(len(ts) + 1, np.int64)
     np.cumsum(np.bincount(rows, minlength=len(ts)), out=bounds[1:])

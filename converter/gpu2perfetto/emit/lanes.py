@@ -3,11 +3,15 @@
 import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, Void, i64
 
 from gpu2perfetto import limits
 from gpu2perfetto.errors import LimitError
 from gpu2perfetto.model.table import Ints
+
+# The columns of a lane. NEXT is the row of its track's next lane, or 0.
+BUSY_UNTIL = cython.declare(i64, 0)
+NEXT = cython.declare(i64, 1)
 
 # The columns of an open slice.
 LANE = cython.declare(i64, 0)
@@ -15,65 +19,122 @@ DEPTH = cython.declare(i64, 1)
 FREE_FROM = cython.declare(i64, 2)
 END = cython.declare(i64, 3)
 
+NEVER_USED = cython.declare(i64, 1 - 2**63)
+
 
 @cython.final
 @cython.cclass
 class Lanes:
-    """The lanes of one track. Slices may come in any order, but take the fewest lanes in order of begin."""
+    """The lanes of all tracks, each track's numbered from 0. Slices take the fewest lanes in order of begin.
 
-    ends: Rows
+    The rows `bounds[i]:bounds[i + 1]` of a batch are on the track `tracks[i]`, which is a small number.
+    """
+
+    lanes: Rows
+    first: Rows  # by track: the row of its lane 0, or 0
     limit: i64
 
     def __init__(self, limit: int = limits.LANES) -> None:
-        self.ends, self.limit = Rows("end"), limit
+        self.lanes, self.first, self.limit = Rows("busy_until next"), Rows("row"), limit
+        self.lanes.new()
 
-    def __len__(self) -> int:
-        return self.ends.count
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def first_of(self, track: i64) -> i64:
+        while self.first.count <= track:
+            self.first.add(0)
+        if not self.first.at(track)[0]:
+            self.first.at(track)[0] = self.lanes.count
+            self.lanes.add(NEVER_USED, 0)
+        return self.first.at(track)[0]
 
     @cython.cfunc
     @cython.nogil
     @cython.inline
     @cython.exceptval(-1)
-    def take(self, begin: i64, end: i64) -> i64:
-        lane: i64 = 0
-        while lane < self.ends.count and self.ends.data[lane] > begin:
-            lane += 1
-        if lane == self.ends.count:
-            if lane == self.limit:
-                with cython.gil:
-                    raise LimitError(f"more slices overlap on one track than the limit of {self.limit:,}")
-            self.ends.new()
-        self.ends.data[lane] = end
-        return lane
+    def take(self, first: i64, begin: i64, end: i64) -> i64:
+        number: i64 = 0
+        lane: Row = self.lanes.at(first)
+        while lane[BUSY_UNTIL] > begin:
+            number += 1
+            if not lane[NEXT]:
+                self.add_after(lane, number, end)
+                return number
+            lane = self.lanes.at(lane[NEXT])
+        lane[BUSY_UNTIL] = end
+        return number
 
-    def pack(self, begin: I64s, end: I64s, lane: I32s) -> None:
-        """Give each slice the first lane that is free."""
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_after(self, last: Row, number: i64, end: i64) -> Void:
+        if number == self.limit:
+            with cython.gil:
+                raise LimitError(f"more slices overlap on one track than the limit of {self.limit:,}")
+        last[NEXT] = self.lanes.count
+        self.lanes.add(end, 0)
+
+    def pack(self, bounds: I64s, tracks: I64s, begin: I64s, end: I64s) -> Ints:
+        """For each slice, the first lane that is free."""
+        result = np.empty(len(begin), np.int32)
+        lane: I32s = result
+        run: i64
         row: i64
         with cython.nogil:
-            for row in range(begin.shape[0]):
-                lane[row] = self.take(begin[row], end[row])
+            for run in range(tracks.shape[0]):
+                first: i64 = self.first_of(tracks[run])
+                for row in range(bounds[run], bounds[run + 1]):
+                    lane[row] = self.take(first, begin[row], end[row])
+        return result
 
-    def nest(self, begin: I64s, end: I64s, depth: I32s, lane: I32s) -> None:
+    def nest(self, bounds: I64s, tracks: I64s, begin: I64s, end: I64s, depth: I32s) -> Ints:
         """Keep each slice in its parent's lane if it fits there, and rewrite `depth` as the depth in its lane.
 
         A parent comes before its children, and is the latest slice of the next lower depth.
         """
+        result = np.empty(len(begin), np.int32)
+        lane: I32s = result
         parents: Rows = Rows("lane depth free_from end")
+        run: i64
         row: i64
         with cython.nogil:
-            for row in range(begin.shape[0]):
-                parents.count = max(0, min(depth[row], parents.count))
-                parent: Row = parents.last() if parents.count else cython.NULL
-                if parent and parent[FREE_FROM] <= begin[row] and end[row] <= parent[END]:
-                    lane[row], depth[row], parent[FREE_FROM] = parent[LANE], parent[DEPTH] + 1, end[row]
-                else:
-                    lane[row], depth[row] = self.take(begin[row], end[row]), 0
-                parents.add(lane[row], depth[row], begin[row], end[row])
+            for run in range(tracks.shape[0]):
+                first: i64 = self.first_of(tracks[run])
+                parents.count = 0
+                for row in range(bounds[run], bounds[run + 1]):
+                    parents.count = max(0, min(depth[row], parents.count))
+                    parent: Row = parents.last() if parents.count else cython.NULL
+                    if parent and parent[FREE_FROM] <= begin[row] and end[row] <= parent[END]:
+                        lane[row], depth[row], parent[FREE_FROM] = parent[LANE], parent[DEPTH] + 1, end[row]
+                    else:
+                        lane[row], depth[row] = self.take(first, begin[row], end[row]), 0
+                    parents.add(lane[row], depth[row], begin[row], end[row])
+        return result
 
 
-def pack(begin: Ints, end: Ints, limit: int) -> Ints:
-    """Lanes for intervals that belong to no track."""
-    begins = np.ascontiguousarray(begin, np.int64)
-    lane = np.empty(len(begins), np.int32)
-    Lanes(limit).pack(begins, np.ascontiguousarray(end, np.int64), lane)
-    return lane
+def by_lane(bounds: I64s, tracks: I64s, lane: I32s) -> tuple[Ints, dict[str, Ints]]:
+    """The order of rows that puts each lane's together, and those lanes with their counts of rows."""
+    result = np.empty(len(lane), np.int32)
+    order: I32s = result
+    used: Rows = Rows("track lane count")
+    places: Rows = Rows("place")  # by lane: first its count, then where its next row goes
+    run: i64
+    row: i64
+    number: i64
+    with cython.nogil:
+        for run in range(tracks.shape[0]):
+            places.count = 0
+            for row in range(bounds[run], bounds[run + 1]):
+                while places.count <= lane[row]:
+                    places.add(0)
+                places.at(lane[row])[0] += 1
+            start: i64 = bounds[run]
+            for number in range(places.count):
+                used.add(tracks[run], number, places.data[number])
+                places.data[number], start = start, start + places.data[number]
+            for row in range(bounds[run], bounds[run + 1]):
+                place: Row = places.at(lane[row])
+                order[place[0]] = row
+                place[0] += 1
+    return result, used.drain()

@@ -25,29 +25,37 @@ _OTHER_SIMD = "Memory instructions of the SIMD that shares the traced one's memo
 
 def draw_pipes(stage: Stage, busy: Busy) -> None:
     """The matrix lane stands in plain view above its SIMD's slots, and the others in a group below them."""
+    labels = Labels.of([Label(PIPE_NAMES[pipe], colour=_COLOURS[pipe]) for pipe in Pipe])
+    for rows in pairwise([*run_starts(busy.simd).tolist(), len(busy)]):
+        _draw_simd(stage, busy.take(slice(*rows)), labels)
+
+
+def _draw_simd(stage: Stage, busy: Busy, labels: Labels) -> None:
     scene, canvas = stage.scene, stage.scene.canvas
-    for first, stop in pairwise([*run_starts(busy.simd).tolist(), len(busy)]):
-        own = busy.take(slice(first, stop))
-        cu, simd = divmod(int(own.simd[0]), SIMDS)
-        pipes = [own.take(slice(*rows)) for rows in pairwise([*run_starts(own.pipe).tolist(), len(own)])]
-        usages = [utilisation(periods, int(own.begin.min()), int(own.end.max())) for periods in pipes]
-        if not scene.budget.admit_one(Tier.PIPES, len(own), sum(len(cycles) for cycles, _ in usages)):
-            scene.left_out["pipe periods"] += len(own)
-            continue
-        parent, rank = stage.traced_cu(cu), simd * RANKS_PER_SIMD
-        group = canvas.track(parent, f"SIMD {simd} pipes (modelled)", rank + RANKS_PER_SIMD - 1)
-        for periods, (cycles, percent) in zip(pipes, usages, strict=True):
-            pipe = Pipe(periods.pipe[0])
-            name, zeros = f"SIMD {simd} {PIPE_NAMES[pipe]}", np.zeros(len(periods), np.int8)
-            home, order = (parent, rank) if pipe == Pipe.MATRIX else (group, 2 * pipe)
-            track = canvas.track(home, f"{name} (modelled)", order, _DESCRIPTION)
-            labels = Labels.of([Label(PIPE_NAMES[pipe], colour=_COLOURS[pipe])])
-            notes = [Note("cycles", periods.end - periods.begin)] if stage.clock.curve else []
-            begin, end = stage.clock(periods.begin), stage.clock(periods.end)
-            scene.end = max(scene.end, int(end[-1]))
-            canvas.slices(Slices([track], zeros, begin, end, labels, zeros, notes))
-            counter = canvas.counter_track(group, f"{name} utilisation (modelled)", 2 * pipe + 1, unit="%", scale="%")
-            canvas.samples(Samples([counter], np.zeros(len(cycles), np.int8), stage.clock(cycles), percent))
+    bounds, span = np.append(run_starts(busy.pipe), len(busy)), (int(busy.begin.min()), int(busy.end.max()))
+    cycles, percent = np.stack([utilisation(busy.take(slice(*rows)), *span) for rows in pairwise(bounds)], axis=1)
+    if not scene.budget.admit_one(Tier.PIPES, len(busy), cycles.size):
+        scene.left_out["pipe periods"] += len(busy)
+        return
+    cu, simd = divmod(int(busy.simd[0]), SIMDS)
+    parent, rank = stage.traced_cu(cu), simd * RANKS_PER_SIMD
+    group = canvas.track(parent, f"SIMD {simd} pipes (modelled)", rank + RANKS_PER_SIMD - 1)
+    tracks, counters = [], []
+    for pipe in map(Pipe, busy.pipe[bounds[:-1]]):
+        name = f"SIMD {simd} {PIPE_NAMES[pipe]}"
+        home, order = (parent, rank) if pipe == Pipe.MATRIX else (group, 2 * pipe)
+        tracks.append(canvas.track(home, f"{name} (modelled)", order, _DESCRIPTION))
+        counters.append(
+            canvas.counter_track(group, f"{name} utilisation (modelled)", 2 * pipe + 1, unit="%", scale="%")
+        )
+    positions = np.arange(len(tracks), dtype=np.int8)
+    notes = [Note("cycles", busy.end - busy.begin)] if stage.clock.curve else []
+    begin, end = stage.clock(busy.begin), stage.clock(busy.end)
+    scene.end = max(scene.end, int(end.max()))
+    canvas.slices(Slices(tracks, np.repeat(positions, np.diff(bounds)), begin, end, labels, busy.pipe, notes))
+    canvas.samples(
+        Samples(counters, np.repeat(positions, cycles.shape[1]), stage.clock(cycles.ravel()), percent.ravel())
+    )
 
 
 def draw_other_simd(stage: Stage, table: OtherSimd) -> None:

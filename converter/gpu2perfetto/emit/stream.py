@@ -54,4 +54,5 @@ class PacketStream:
 
 def _deflated(first: bytearray, second: bytes | memoryview) -> bytes:
     deflater = isal_zlib.compressobj(LEVEL)
-    return wire.framed({"compressed_packets": deflater.compress(first) + deflater.compress(second) + deflater.flush()})
+    parts = [deflater.compress(part) for part in (first, second) if part]
+    return wire.framed({"compressed_packets": b"".join([*parts, deflater.flush()])})

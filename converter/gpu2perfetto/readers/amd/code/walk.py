@@ -86,12 +86,15 @@ class Walker:
         """Wave w has the records `bounds[w]:bounds[w + 1]`, and likewise anchors, each of which places one record."""
         wave: i64
         anchor: i64
+        has_scaled: flag = Kind.SCALED_MATRIX in np.asarray(self.kind)
         with cython.nogil:
             for wave in range(end.shape[0]):
                 for anchor in range(anchor_bounds[wave], anchor_bounds[wave + 1]):
                     stop: i64 = anchor_record[anchor + 1] if anchor + 1 < anchor_bounds[wave + 1] else bounds[wave + 1]
-                    self.walk_from(anchor_row[anchor], anchor_record[anchor], min(stop, bounds[wave + 1]))
-                    self.widen(anchor_record[anchor] + 1, min(stop, bounds[wave + 1]), bounds[wave + 1], end[wave])
+                    stop = min(stop, bounds[wave + 1])
+                    self.walk_from(anchor_row[anchor], anchor_record[anchor], stop)
+                    if has_scaled:
+                        self.widen(anchor_record[anchor] + 1, stop, bounds[wave + 1], end[wave])
 
     @cython.cfunc
     @cython.nogil
@@ -101,18 +104,28 @@ class Walker:
         if row == UNPLACED:
             return 0
         for record in range(first, stop):
-            if self.category[record] == CONTEXT:
+            category: i64 = self.category[record]
+            if category == CONTEXT:
                 continue
-            while row != UNPLACED and (self.kind[row] == SILENT or self.left_no_record(row, record, stop)):
-                if self.kind[row] == BARRIER_WAIT:
-                    self.silent_waits.add(record, row)
-                row = self.following[row]
+            if row != UNPLACED and self.kind[row] in (SILENT, self.optional):
+                row = self.past_silent(row, record, stop)
             if row == UNPLACED or not self.fit(row, record):
-                return self.misfits.add(record, row) if self.category[record] != NONE else 0
-            self.row[record] = row
-            if self.kind[row] == INDIRECT:
+                return self.misfits.add(record, row) if category != NONE else 0
+            kind: i64 = self.kind[row]
+            following: i64 = self.after(row, record)
+            self.row[record], row = row, following
+            if kind == INDIRECT:
                 return 0
-            row = self.after(row, record)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-2)
+    def past_silent(self, row: i64, record: i64, stop: i64) -> i64:
+        while row != UNPLACED and (self.kind[row] == SILENT or self.left_no_record(row, record, stop)):
+            if self.kind[row] == BARRIER_WAIT:
+                self.silent_waits.add(record, row)
+            row = self.following[row]
+        return row
 
     @cython.cfunc
     @cython.nogil

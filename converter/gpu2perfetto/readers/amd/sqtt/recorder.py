@@ -57,6 +57,17 @@ def capped(duration: i64) -> i64:
     return max(-LONGEST, min(duration, LONGEST))
 
 
+def _rows_in(table: Rows, wave: I64s, first: I64s, count: I64s) -> int:
+    """The number of rows in these ranges of a table, one range for each wave."""
+    part: i64
+    total: i64 = 0
+    for part in range(max(wave.shape[0], first.shape[0])):
+        if wave[part] < 0 or first[part] < 0 or not 0 <= count[part] <= table.count - first[part]:
+            raise IndexError("no such rows")
+        total += count[part]
+    return total
+
+
 @cython.cclass
 class Wave:
     """A wave whose instructions are traced. Its timeline is final up to `settled`.
@@ -190,13 +201,16 @@ class Recorder:
         row[0], row[1], row[2], row[3] = wave.lifetime, wave.begin, self.entries.count, wave.entries.count
         row[4], row[5], row[6], row[7] = self.spans.count, wave.spans.count, self.anchors.count, wave.anchors.count
         index: i64
+        packed: Row = self.entries.more(wave.entries.count)
+        row = wave.entries.data
         for index in range(wave.entries.count):
-            row = wave.entries.at(index)
             stall: i64 = max(0, min(row[STALL], LONGEST_STALL))
-            self.entries.add(row[TIME], capped(row[DURATION]) << DURATION_AT | stall << STALL_AT | row[CATEGORY])
+            packed[2 * index] = row[TIME]
+            packed[2 * index + 1] = capped(row[DURATION]) << DURATION_AT | stall << STALL_AT | row[CATEGORY]
+            row += DURATION + 1
+        packed, row = self.spans.more(wave.spans.count), wave.spans.data
         for index in range(wave.spans.count):
-            row = wave.spans.at(index)
-            self.spans.add(row[SPAN_DURATION] << STALL_AT | row[SPAN_STATE])
+            packed[index] = row[2 * index + SPAN_DURATION] << STALL_AT | row[2 * index + SPAN_STATE]
         self.anchors.extend(wave.anchors)
         wave.is_open = False
 
@@ -213,9 +227,10 @@ class Recorder:
             row[1], row[2] = position_of(self.scanner, token), time
         row[0] += 1
 
+    @cython.boundscheck(False)  # each range is checked whole, and the table has room for them all
     def instructions(self, wave: I64s, first: I64s, count: I64s) -> engine.Instructions:
         """These ranges of entries, as yet unplaced. A stall is capped at 28 bits, and a duration at 32."""
-        total: i64 = np.asarray(count).sum()
+        total: i64 = _rows_in(self.entries, wave, first, count)
         table = engine.Instructions(*(np.empty(total, kind) for kind in engine.Instructions.WIDTHS))
         waves: I32s = table.wave
         times: I64s = table.time
@@ -228,10 +243,12 @@ class Recorder:
         index: i64
         with cython.nogil:
             for part in range(first.shape[0]):
+                own: i64 = wave[part]
+                entries: Row = self.entries.data
                 for index in range(first[part], first[part] + count[part]):
-                    entry: Row = self.entries.at(index)
-                    waves[out], times[out], categories[out] = wave[part], entry[0], entry[1] & LOWEST
-                    stalls[out], durations[out] = entry[1] >> STALL_AT & LONGEST_STALL, entry[1] >> DURATION_AT
+                    rest: i64 = entries[2 * index + 1]
+                    waves[out], times[out], categories[out] = own, entries[2 * index], rest & LOWEST
+                    stalls[out], durations[out] = rest >> STALL_AT & LONGEST_STALL, rest >> DURATION_AT
                     out += 1
         return table
 

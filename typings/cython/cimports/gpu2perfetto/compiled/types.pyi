@@ -14,6 +14,7 @@ class Row:
     def __add__(self, offset: int) -> Self: ...
     def __sub__(self, other: Self) -> int: ...
 
+NarrowRow = Row
 Bytes = Row
 
 class _Integers(Protocol):
