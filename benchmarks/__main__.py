@@ -53,18 +53,18 @@ def gemm(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
     yield Figure("report, time against convert", report.seconds / default.seconds, "at most", 1)
 
 
-def _decoding(capture: Path, repeats: int, *library: Path) -> dict[str, float]:
-    command = [sys.executable, "-m", "benchmarks.decoding", capture, str(repeats), *library]
+def _decoding(capture: Path, repeats: int, *rest: str | Path) -> dict[str, dict[str, float]]:
+    command = [sys.executable, "-m", "benchmarks.decoding", capture, str(repeats), *rest]
     return json.loads(subprocess.check_output(command, cwd=ROOT))
 
 
 def decoding(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
     others = shutil.ignore_patterns("se*", "*.csv", "wstates*", "filenames.json", "occupancy.json")
     capture = shutil.copytree(arguments.corpus / "amd/gfx950-three-dispatches", scratch / "in", ignore=others)
-    ours = _decoding(capture, 25)
+    times = _decoding(capture, 51, *(("ours,amds", arguments.amd_library) if arguments.amd_library else ("ours",)))
+    ours = times["ours"]
     yield Figure("million instructions a second", ours["instructions"] / ours["seconds"] / 10**6)
-    if arguments.amd_library:
-        amds = _decoding(capture, 25, arguments.amd_library)
+    if amds := times.get("amds"):
         assert amds["instructions"] == ours["instructions"]
         yield Figure("AMD's library, million instructions a second", amds["instructions"] / amds["seconds"] / 10**6)
         yield Figure("times AMD's speed", amds["seconds"] / ours["seconds"], "at least", 1.5)
@@ -84,7 +84,7 @@ def _copies(arguments: argparse.Namespace, folder: Path, streams: int) -> Path:
 
 def threads(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
     convert = (*COMMAND, "convert", _copies(arguments, scratch / "in", 32), "--all", "-o", scratch / "out.pftrace")
-    one, two = in_turn(9, (*convert, "--jobs", 1), (*convert, "--jobs", 2))
+    one, two = in_turn(15, (*convert, "--jobs", 1), (*convert, "--jobs", 2))
     yield Figure("32 SEs with one job, seconds", one.seconds)
     yield Figure("speed with two jobs", one.seconds / two.seconds, "at least", 1.6)
 
@@ -98,7 +98,7 @@ def large(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
     yield Figure("peak MB", whole.peak_mb, "at most", 600)
     yield Figure("time against a tenth", whole.seconds / tenth.seconds, "at most", 11)
     if arguments.amd_library:
-        amds = _decoding(captures[0], 1, arguments.amd_library)
+        amds = _decoding(captures[0], 3, "amds", arguments.amd_library)["amds"]
         yield Figure("AMD's library, decoding only, seconds", amds["seconds"])
         yield Figure("time against AMD's decoding", whole.seconds / amds["seconds"], "at most", 2)
 
@@ -111,7 +111,7 @@ def markers(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
     for form in ("json", "raw"):
         flags = ("--all", "--strict", "-o", scratch / "out.pftrace")
         whole, tenth = in_turn(
-            1, *((*COMMAND, "convert", scratch / name / form, *flags) for name in ("whole", "tenth"))
+            3, *((*COMMAND, "convert", scratch / name / form, *flags) for name in ("whole", "tenth"))
         )
         yield Figure(f"30 M words in one SE, {form}, seconds", whole.seconds)
         yield Figure(f"{form}, peak MB", whole.peak_mb, "at most", 600)
@@ -123,7 +123,7 @@ def sdk(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
     for capture in sorted(scratch.glob("*-whole.htrace")):
         form, flags = capture.stem.removesuffix("-whole"), ("--all", "--strict", "-o", scratch / "out.pftrace")
         whole, tenth = in_turn(
-            1, *((*COMMAND, "convert", own, *flags) for own in (capture, scratch / f"{form}-tenth.htrace"))
+            3, *((*COMMAND, "convert", own, *flags) for own in (capture, scratch / f"{form}-tenth.htrace"))
         )
         yield Figure(f"5 M samples, {form}, seconds", whole.seconds)
         yield Figure(f"{form}, peak MB", whole.peak_mb, "at most", 600)

@@ -1,19 +1,19 @@
 """Prints the seconds that one thread takes to decode and stitch a capture's raw streams.
 
-usage: python -m benchmarks.decoding CAPTURE REPEATS [LIBRARY]
+usage: python -m benchmarks.decoding CAPTURE REPEATS ours|amds|ours,amds [LIBRARY]
 
-With LIBRARY it times AMD's decoder, and without it this project's. For `seconds`, the decoder is handed the code, as
-AMD's has to be. `seconds_in_all` includes finding the files and reading code.json, and for this project its first pass
-over the streams.
+The decoders take turns, and the figures are medians. For `seconds`, a decoder is handed the code, as AMD's has to be.
+`seconds_in_all` includes finding the files and reading code.json, and for this project its first pass over the streams.
 """
 
 import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -44,14 +44,20 @@ def amds(capture: Path, library: Path) -> Streams:
     yield [partial(decode, code[path.stem.rpartition("_")[2]], path) for path in sorted(capture.rglob("*.att"))]
 
 
+def timed(opening: AbstractContextManager[list[Callable[[], int]]]) -> dict[str, float]:
+    start = time.perf_counter()
+    with opening as streams:
+        ready = time.perf_counter()
+        instructions = sum(decode() for decode in streams)
+        end = time.perf_counter()
+    return {"seconds": end - ready, "seconds_in_all": end - start, "instructions": instructions}
+
+
 if __name__ == "__main__":
-    capture, repeats = Path(sys.argv[1]), int(sys.argv[2])
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        with amds(capture, Path(sys.argv[3]).resolve()) if sys.argv[3:] else ours(capture) as streams:
-            ready = time.perf_counter()
-            instructions = sum(decode() for decode in streams)
-            times.append((time.perf_counter() - ready, time.perf_counter() - start))
-    seconds, in_all = np.min(times, axis=0)
-    print(json.dumps({"seconds": seconds, "seconds_in_all": in_all, "instructions": instructions}))
+    capture, repeats, library = Path(sys.argv[1]), int(sys.argv[2]), sys.argv[-1]
+    decoders = {"ours": partial(ours, capture), "amds": partial(amds, capture, Path(library).resolve())}
+    rounds = [{name: timed(decoders[name]()) for name in sys.argv[3].split(",")} for _ in range(repeats)]
+    medians = {
+        name: {key: median(own[name][key] for own in rounds) for key in first} for name, first in rounds[0].items()
+    }
+    print(json.dumps(medians))
