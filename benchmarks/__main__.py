@@ -9,6 +9,7 @@ import argparse
 import compileall
 import json
 import operator
+import shlex
 import shutil
 import subprocess
 import sys
@@ -83,10 +84,14 @@ def _copies(arguments: argparse.Namespace, folder: Path, streams: int) -> Path:
 
 
 def threads(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
-    convert = (*COMMAND, "convert", _copies(arguments, scratch / "in", 32), "--all", "-o", scratch / "out.pftrace")
-    one, two = in_turn(15, (*convert, "--jobs", 1), (*convert, "--jobs", 2))
+    """Two processes that share nothing, and take half the SEs each, show what the machine's second core is worth."""
+    convert = (*COMMAND, "convert", str(_copies(arguments, scratch / "in", 32)), "--all", "--jobs")
+    halves = (shlex.join([*convert, "1", "--se", ses, "-o", str(scratch / ses)]) for ses in ("0-15", "16-31"))
+    whole = ((*convert, jobs, "-o", scratch / "out.pftrace") for jobs in (1, 2))
+    one, two, apart = in_turn(15, *whole, ("sh", "-c", " & ".join(halves) + " && wait $!"))
     yield Figure("32 SEs with one job, seconds", one.seconds)
     yield Figure("speed with two jobs", one.seconds / two.seconds, "at least", 1.6)
+    yield Figure("speed with two processes, for comparison", one.seconds / apart.seconds)
 
 
 def large(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:

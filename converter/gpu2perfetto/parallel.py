@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -56,14 +57,18 @@ class Workers:
         return future.result()
 
     def results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-        """Runs only as far ahead of the consumer as keeps the threads busy, which bounds the memory."""
-        running: deque[Future[T]] = deque()
-        for task in tasks:
-            running.append(self.start(task, long=True))
-            if len(running) > (self.jobs if self._pool else 0):
+        """Begins at once, but runs only as far ahead of the consumer as keeps the threads busy, to bound the memory."""
+        futures = (self.start(task, long=True) for task in tasks)
+        running = deque(islice(futures, self.jobs if self._pool else 0))
+
+        def in_order() -> Iterator[T]:
+            for future in futures:
+                running.append(future)
                 yield self.result(running.popleft())
-        while running:
-            yield self.result(running.popleft())
+            while running:
+                yield self.result(running.popleft())
+
+        return in_order()
 
 
 def _run_next(queue: _Queue) -> bool:

@@ -47,7 +47,7 @@ class Part:
 
 
 class Study:
-    """Can be gone through several times.
+    """Begins to read as soon as it is made, and can be gone through several times.
 
     A loop's head may run in one SE while its branch is taken only in another. Then `learned` is set, and the next time
     through, every SE knows the loop.
@@ -61,6 +61,7 @@ class Study:
         self._options, self._workers, self._tick = options, workers, tick
         self._loops: dict[Capture, dict[int, int]] = {}
         self._check_range()
+        self._begun = [workers.results(self._tasks())]
 
     def _ses(self, capture: Capture) -> list[int]:
         return [outline.se for outline in capture.outlines if outline.se in self._options.se]
@@ -88,7 +89,8 @@ class Study:
             self._learn(subject.capture, seen)
 
         self._tick(0, total)
-        for subject, results in groupby(self._workers.results(self._tasks()), key=lambda result: result[0]):
+        everything = self._begun.pop() if self._begun else self._workers.results(self._tasks())
+        for subject, results in groupby(everything, key=lambda result: result[0]):
             yield subject, parts(subject, results)
 
     def _learn(self, capture: Capture, seen: list[tuple[dict[int, int], set[int]]]) -> None:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from gpu2perfetto.commands.request import Opened, Request, capture_info, insist_on_whole, public_problems
 from gpu2perfetto.emit.output import refuse_to_overwrite, replacing
-from gpu2perfetto.emit.trace import Job, Written, write_trace
 from gpu2perfetto.listing.others import found_others
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.inputs import Inputs
@@ -43,11 +42,14 @@ def write(opened: Opened, output: Path) -> Outcome:
     inputs, options = opened.inputs, opened.request.options
     insist_on_whole(inputs.problems, options)
     parts = _each(opened, output) if options.each and inputs.captures else {output: inputs}
-    written: list[Written] = []
+    written = []
     with ExitStack() as unfinished:
         for path, own in parts.items():
             refuse_to_overwrite(path, opened.files)
-            job = Job(own, opened.request.paths, opened.study(own.captures), options, opened.workers)
+            study = opened.study(own.captures)
+            from gpu2perfetto.emit.trace import Job, write_trace  # a tenth of a second, while the workers read
+
+            job = Job(own, opened.request.paths, study, options, opened.workers)
             with unfinished.enter_context(replacing(path)) as file:
                 written.append(write_trace(file, job))
             insist_on_whole(written[-1].problems, options)

@@ -121,20 +121,39 @@ def by_lane(bounds: I64s, tracks: I64s, lane: I32s) -> tuple[Ints, dict[str, Int
     places: Rows = Rows("place")  # by lane: first its count, then where its next row goes
     run: i64
     row: i64
+    stop: i64
     number: i64
+    place: Row
     with cython.nogil:
         for run in range(tracks.shape[0]):
-            places.count = 0
-            for row in range(bounds[run], bounds[run + 1]):
+            places.count, row = 0, bounds[run]
+            while row < bounds[run + 1]:
+                stop = stretch_end(lane, row, bounds[run + 1])
                 while places.count <= lane[row]:
                     places.add(0)
-                places.at(lane[row])[0] += 1
+                places.at(lane[row])[0] += stop - row
+                row = stop
             start: i64 = bounds[run]
             for number in range(places.count):
                 used.add(tracks[run], number, places.data[number])
                 places.data[number], start = start, start + places.data[number]
-            for row in range(bounds[run], bounds[run + 1]):
-                place: Row = places.at(lane[row])
-                order[place[0]] = row
-                place[0] += 1
+            row = bounds[run]
+            while row < bounds[run + 1]:
+                stop, place = stretch_end(lane, row, bounds[run + 1]), places.at(lane[row])
+                start = place[0] - row
+                for number in range(row, stop):
+                    order[start + number] = number
+                place[0], row = start + stop, stop
     return result, used.drain()
+
+
+@cython.cfunc
+@cython.nogil
+@cython.inline
+@cython.exceptval(-1)
+def stretch_end(lane: I32s, row: i64, stop: i64) -> i64:
+    """Overlap is rare, so most rows are on the lane of the row before."""
+    own: i64 = lane[row]
+    while row < stop and lane[row] == own:
+        row += 1
+    return row
