@@ -46,12 +46,11 @@ def write(opened: Opened, output: Path) -> Outcome:
     with ExitStack() as unfinished:
         for path, own in parts.items():
             refuse_to_overwrite(path, opened.files)
-            study = opened.study(own.captures)
-            from gpu2perfetto.emit.trace import Job, write_trace  # a tenth of a second, while the workers read
-
-            job = Job(own, opened.request.paths, study, options, opened.workers)
             with unfinished.enter_context(replacing(path)) as file:
-                written.append(write_trace(file, job))
+                study = opened.study(own.captures)
+                from gpu2perfetto.emit.trace import Job, write_trace  # a tenth of a second, while the workers read
+
+                written.append(write_trace(file, Job(own, opened.request.paths, study, options, opened.workers)))
             insist_on_whole(written[-1].problems, options)
     drawn = [own for trace in written for own in trace.captures]
     result = Conversion(
