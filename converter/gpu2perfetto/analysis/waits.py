@@ -6,7 +6,7 @@ The trace has no completion events, so this cannot tell which of them finished l
 import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, I64s, Void, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, I64s, U8s, Void, i64
 
 from gpu2perfetto.analysis import wait_rules
 from gpu2perfetto.analysis.wait_rules import Counter, Role
@@ -52,10 +52,10 @@ class Replay:
     back: I64s
     length: I64s
     unordered: I64s
-    covered: I64s  # for each instruction, the wait
-    counter: I64s
+    covered: I32s  # for each instruction, the wait
+    counter: U8s
 
-    def __init__(self, rules: I64Grid, covered: I64s, counter: I64s) -> None:
+    def __init__(self, rules: I64Grid, covered: I32s, counter: U8s) -> None:
         self.rules, self.covered, self.counter, self.entries = rules, covered, counter, Rows("instruction next")
         self.front, self.back, self.length, self.unordered = np.zeros((4, COUNTERS * QUEUES), np.int64)
 
@@ -134,7 +134,7 @@ class Replay:
 
 
 def find_waits(instructions: Instructions, rules: Ints) -> Waits:
-    covered, counter = np.full(len(instructions), NOTHING, np.int64), np.empty(len(instructions), np.int64)
+    covered, counter = np.full(len(instructions), NOTHING, np.int32), np.empty(len(instructions), np.uint8)
     Replay(rules, covered, counter).run(instructions.wave, instructions.row)
     memory = np.flatnonzero(covered != NOTHING)
-    return Waits(memory, covered[memory], counter[memory])
+    return Waits(memory.astype(np.int32), covered[memory], counter[memory])

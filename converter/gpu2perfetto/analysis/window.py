@@ -41,7 +41,7 @@ def only_instructions(analysed: Analysed, kept: Flags) -> Analysed:
     if kept.all():
         return analysed
     waits = analysed.waits.take(kept[analysed.waits.memory] & kept[analysed.waits.wait])
-    row = np.cumsum(kept) - 1
+    row = np.cumsum(kept, dtype=np.int32) - 1
     return replace(
         analysed,
         engine=replace(analysed.engine, instructions=analysed.engine.instructions.take(kept)),

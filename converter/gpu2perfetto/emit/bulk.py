@@ -226,7 +226,7 @@ class Encoder:
         nested: flag = batch.depth is not None
         depth: I32s = batch.depth
         has_flows: flag = batch.flows is not None
-        flow_bounds: I64s = batch.flows and batch.flows.bounds
+        flow_bounds: I32s = batch.flows and batch.flows.bounds
         flow_ids: I64s = batch.flows and batch.flows.ids
         ends: Rows = Rows("time")
         position: i64

@@ -76,7 +76,7 @@ class ChromeDrawer:
         ids = self._next_flow + np.tile(np.arange(len(links)), 2)
         self._next_flow += len(links)
         order = np.argsort(event, kind="stable")
-        return bounds_of(event[order], len(kept)), ids[order]
+        return bounds_of(event[order], len(kept)).astype(np.int32), ids[order]
 
     def _counters(self, timeline: ChromeTimeline, shift: int, groups: list[int]) -> tuple[int, int]:
         lengths = [len(counter.samples) for counter in timeline.counters]

@@ -6,15 +6,15 @@ from gpu2perfetto.analysis.matrix_unit import NOT_MATRIX
 from gpu2perfetto.analysis.wait_rules import Counter
 from gpu2perfetto.analysis.window import only_instructions
 from gpu2perfetto.emit import colours
-from gpu2perfetto.emit.batches import Flows, Note, Slices
+from gpu2perfetto.emit.batches import Note, Slices
 from gpu2perfetto.emit.budget import Tier
+from gpu2perfetto.emit.flows import wait_flows
 from gpu2perfetto.emit.labels import Address, Label, Labels
-from gpu2perfetto.emit.lanes import Lanes
 from gpu2perfetto.emit.stage import Lane, Scene, Stage
-from gpu2perfetto.model.analysed import Analysed, Iterations, Waits
+from gpu2perfetto.model.analysed import Analysed, Iterations
 from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.engine import Category, State, States
-from gpu2perfetto.model.table import Flags, Ints, bounds_of, run_starts
+from gpu2perfetto.model.table import Flags, bounds_of
 
 CATEGORY_COLOURS = {
     Category.NONE: colours.DARK_TEAL,
@@ -36,8 +36,6 @@ STATE_COLOURS = (0, colours.PALE_BLUE, colours.LIGHT_GREEN, colours.ORANGE, colo
 LOOP_COLOURS = (colours.DARK_BLUE, colours.DARK_TEAL)  # in turn, so that iterations stand apart
 
 NO_COUNTER = -1
-FIRST_FLOW = 2**32  # trace_processor numbers the flows of a merged JSON trace from 0
-FLOWS_PER_TRACK = 2**16
 
 
 class Detail:
@@ -80,10 +78,11 @@ class Detail:
         if slices[~admitted].any():
             analysed = only_instructions(analysed, admitted[instructions.wave])
             states, iterations = states.take(admitted[states.wave]), iterations.take(admitted[iterations.wave])
-        if "instructions" in wanted and len(analysed.engine.instructions):
-            self._draw_instructions(stage, analysed)
+        # States first, so that the workers have them to encode while the instructions' labels are made.
         if "states" in wanted and len(states):
             self._draw_states(stage, states)
+        if "instructions" in wanted and len(analysed.engine.instructions):
+            self._draw_instructions(stage, analysed)
         if len(iterations):
             self._draw_iterations(stage, iterations)
 
@@ -94,7 +93,7 @@ class Detail:
         notes += [Note("stall", table.stall, 0), Note("hidden", analysed.hidden, 0), Note("idle", analysed.idle, 0)]
         notes += stage.owners(table.wave, begin)
         waits = analysed.waits.take(begin[analysed.waits.memory] <= begin[analysed.waits.wait])
-        flows = _flows(waits, begin, tracks, track) if len(waits) else None
+        flows = wait_flows(waits, begin, tracks, track) if len(waits) else None
         if flows:
             counter = np.full(len(table), NO_COUNTER, np.int8)
             counter[waits.memory] = waits.counter
@@ -116,18 +115,3 @@ class Detail:
         tracks, track = stage.tracks(table.wave, Lane.LOOPS)
         label = table.head * len(LOOP_COLOURS) + table.number % len(LOOP_COLOURS)
         self._scene.canvas.slices(Slices(tracks, track, begin, end, self._loop_labels, label, notes, table.depth))
-
-
-def _flows(waits: Waits, ts: Ints, tracks: list[int], track: Ints) -> Flows:
-    """A flow from each memory instruction to its wait. An id is used again once its flow has ended, as that deflates.
-
-    Events with one timestamp on different lanes have no set order, so an id stays taken for a nanosecond more.
-    """
-    starts = run_starts(own := track[waits.memory])
-    runs = np.append(starts, len(waits)), np.arange(len(starts))
-    number = Lanes(FLOWS_PER_TRACK).pack(*runs, ts[waits.memory], ts[waits.wait] + 1)
-    ids = FIRST_FLOW + np.array(tracks, np.int64)[own] * FLOWS_PER_TRACK + number
-    rows = np.concatenate([waits.wait, waits.memory])
-    bounds = np.zeros(len(ts) + 1, np.int64)
-    np.cumsum(np.bincount(rows, minlength=len(ts)), out=bounds[1:])
-    return Flows(bounds, np.concatenate([-ids, ids])[np.argsort(rows, kind="stable")])

@@ -3,7 +3,7 @@
 import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, Void, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, i64
 
 from gpu2perfetto import limits
 from gpu2perfetto.errors import LimitError
@@ -33,6 +33,11 @@ class Lanes:
     lanes: Rows
     first: Rows  # by track: the row of its lane 0, or 0
     limit: i64
+    # The last search: its track's first row, the lane that it took, and when the first lane up to there is free.
+    searched: i64
+    row: i64
+    number: i64
+    free_from: i64
 
     def __init__(self, limit: int = limits.LANES) -> None:
         self.lanes, self.first, self.limit = Rows("busy_until next"), Rows("row"), limit
@@ -54,26 +59,28 @@ class Lanes:
     @cython.inline
     @cython.exceptval(-1)
     def take(self, first: i64, begin: i64, end: i64) -> i64:
-        number: i64 = 0
-        lane: Row = self.lanes.at(first)
+        """The search goes on where the last one ended, if no lane up to there has come free."""
+        if first != self.searched or begin >= self.free_from:
+            self.searched, self.row, self.number, self.free_from = first, first, 0, end
+        lane: Row = self.lanes.at(self.row)
         while lane[BUSY_UNTIL] > begin:
-            number += 1
-            if not lane[NEXT]:
-                self.add_after(lane, number, end)
-                return number
-            lane = self.lanes.at(lane[NEXT])
-        lane[BUSY_UNTIL] = end
-        return number
+            self.free_from = min(self.free_from, lane[BUSY_UNTIL])
+            self.number += 1
+            self.row = lane[NEXT] or self.add_after(lane)
+            lane = self.lanes.at(self.row)
+        lane[BUSY_UNTIL], self.free_from = end, min(self.free_from, end)
+        return self.number
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def add_after(self, last: Row, number: i64, end: i64) -> Void:
-        if number == self.limit:
+    def add_after(self, last: Row) -> i64:
+        if self.number == self.limit:
             with cython.gil:
                 raise LimitError(f"more slices overlap on one track than the limit of {self.limit:,}")
         last[NEXT] = self.lanes.count
-        self.lanes.add(end, 0)
+        self.lanes.add(NEVER_USED, 0)
+        return self.lanes.count - 1
 
     def pack(self, bounds: I64s, tracks: I64s, begin: I64s, end: I64s) -> Ints:
         """For each slice, the first lane that is free."""
