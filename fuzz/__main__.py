@@ -70,7 +70,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("targets", nargs="*", help=", ".join(TARGETS))
     parser.add_argument("--runs", type=int, default=1_000_000)
-    parser.add_argument("--slow-runs", type=int, default=20_000, help="of the targets that take milliseconds an input")
+    parser.add_argument("--slow-runs", type=int, default=20_000, help="of the target that runs whole commands")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--work", type=lambda path: Path(path).resolve(), default=ROOT / "build/fuzz")
     arguments = parser.parse_args()

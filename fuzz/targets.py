@@ -54,7 +54,7 @@ OPTIONS = Options(sdk_payload=True, jobs=1)
 
 @dataclass(frozen=True)
 class Target:
-    """`compiled` targets run under AddressSanitizer. A `slow` one has a library's parser, or many steps, in it."""
+    """`compiled` targets run under AddressSanitizer. A `slow` one runs whole commands."""
 
     parse: Callable[[bytes], object]
     seeds: Callable[[], list[bytes]]
@@ -296,10 +296,10 @@ TARGETS = {
     "smartperf": Target(_reader(smartperf, "a.bin"), _fixtures("smartperf/*"), longest=1400),
     "intel": Target(_reader(intel, "a.stats.json"), _fixtures("intel/dump/*.json"), longest=400),
     "timelines": Target(_reader(timelines, "a"), _fixtures("timelines/*")),
-    "archive": Target(_archive, _archive_seeds, slow=True),
+    "archive": Target(_archive, _archive_seeds),
     "dwarf": Target(
-        lambda data: _code_object(data, lines=True), _fixtures("code-objects/*.o"), longest=8192, slow=True
+        lambda data: _code_object(data, lines=True), _fixtures("code-objects/*.o"), longest=8192
     ),
-    "markers": Target(_markers, _marker_seeds, compiled=True, longest=400, slow=True),
+    "markers": Target(_markers, _marker_seeds, compiled=True, longest=400),
     "whole": Target(_whole, _whole_seeds, compiled=True, longest=1200, slow=True),
 }
