@@ -3,9 +3,13 @@
 import pytest
 
 import gpu2perfetto
+from fixtures.builders.elf import code_object
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from fixtures.builders.streams import RdnaStream
+from gpu2perfetto.readers.amd.code.dwarf import source_lines
+from gpu2perfetto.readers.amd.code.elf import CodeObject
 from gpu2perfetto.readers.amd.sqtt.instrumentation import Info
+from gpu2perfetto.readers.files import file_at
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -28,3 +32,17 @@ def test_a_matrix_shape_past_32_bits(tmp_path):
     code = code_rows("k", [("v_mfma_f32_18446744073709551615x4x4_16b_f16", "")])
     write_folder(tmp_path / "in", [Wave(0, 9, instructions=[[0, 6, 0, 4, 1]])], code)
     assert gpu2perfetto.convert(tmp_path / "in", output=tmp_path / "out").captures[0].instructions == 1
+
+
+@pytest.mark.parametrize("fields", ["00", "01 01 19"], ids=["no fields", "a flag of no bytes"])
+@pytest.mark.parametrize(("before", "kind"), [("", "folders"), ("01 01 08  01 6100", "files")])
+def test_endless_entries_of_no_bytes_in_a_line_table(tmp_path, before, kind, fields):
+    sections = {
+        ".debug_abbrev": "01 11 00  10 17  00 00  00",  # a compile unit with only the offset of its line table
+        ".debug_info": "0d000000 0500 01 08 00000000  01 00000000",
+        ".debug_line": f"00000000 0500 08 00 00000000 01 01 01 00 01 01  {before} {fields} ffffffffffff7f",
+    }
+    data = code_object(bytes(4), sections={name: bytes.fromhex(text) for name, text in sections.items()})
+    (tmp_path / "a.out").write_bytes(data)
+    with pytest.raises(gpu2perfetto.Gpu2PerfettoError, match=f"lists {kind} with no name"):
+        source_lines(CodeObject(file_at(tmp_path / "a.out")), [0x1000])

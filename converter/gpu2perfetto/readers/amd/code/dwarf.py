@@ -8,11 +8,16 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
+from construct import Int8ul, Int16ul, Padding, PrefixedArray, Struct, VarInt, this
+
 from gpu2perfetto.readers.amd.code.elf import CodeObject
 
 __all__ = ["source_lines"]
 
 _SECTIONS = ("info", "abbrev", "line", "str", "line_str", "str_offsets", "addr", "ranges", "rnglists", "loclists")
+
+_ENTRY_TABLE = Struct("fields" / PrefixedArray(Int8ul, Struct("content" / VarInt, "form" / VarInt)), "entries" / VarInt)
+_STEP_RULES = Struct("instructions_and_lines" / Padding(5), "opcode_base" / Int8ul, Padding(this.opcode_base - 1))
 
 
 def source_lines(code_object: CodeObject, addresses: Sequence[int]) -> dict[int, str]:
@@ -43,6 +48,27 @@ def _dwarf(sections: dict[str, bytes | None]) -> Any:
     return DWARFInfo(**arguments)
 
 
+def _refuse_empty_entries(stream: io.BytesIO, offset: int, structs: Any) -> None:
+    """A DWARF 5 line table can claim any number of folders or files of no bytes; pyelftools would read them all."""
+    from elftools.dwarf.enums import DW_FORM_raw2name
+
+    stream.seek(offset)
+    structs.Dwarf_initial_length("unit_length").parse_stream(stream)
+    if Int16ul.parse_stream(stream) < 5:  # the version
+        return
+    stream.seek(2 + structs.dwarf_format // 8, io.SEEK_CUR)  # the sizes of an address, a selector and the header
+    _STEP_RULES.parse_stream(stream)
+    for kind in ("folders", "files"):
+        table = _ENTRY_TABLE.parse_stream(stream)
+        forms = [structs.Dwarf_dw_form[DW_FORM_raw2name[field.form]] for field in table.fields]
+        for _ in range(table.entries):
+            start = stream.tell()
+            for form in forms:
+                form.parse_stream(stream)
+            if stream.tell() == start:
+                raise ValueError(f"the line table at {offset:#x} lists {kind} with no name")
+
+
 class _Unit:
     """One compile unit, and the sorted addresses that are asked about."""
 
@@ -54,9 +80,10 @@ class _Unit:
         ranges = list(self._ranges(self.top))
         if ranges and not any(self._within(*one) for one in ranges):
             return {}
-        program = self.dwarf.line_program_for_CU(self.unit)
-        if program is None:
+        if (offset := _value(self.top, "DW_AT_stmt_list", None)) is None:
             return {}
+        _refuse_empty_entries(self.dwarf.debug_line_sec.stream, offset, self.unit.structs)
+        program = self.dwarf.line_program_for_CU(self.unit)
         rows = [entry.state for entry in program.get_entries() if entry.state]
         paths = self._paths(program.header)
         innermost = {address: f"{paths[file]}:{line}" for address, file, line in self._places(rows)}
