@@ -237,7 +237,12 @@ def _results_seeds() -> list[bytes]:
 
 
 def _archive(data: bytes) -> None:
-    file = _file("a.zip", data)
+    """A tar header gets its checksum, which mutation would not find."""
+    mended = bytearray(data)
+    for at in range(0, len(data) - tarfile.BLOCKSIZE + 1, tarfile.BLOCKSIZE):
+        if data.startswith(b"ustar", at + 257):
+            mended[at + 148 : at + 156] = b"%06o\0 " % tarfile.calc_chksums(data[at : at + tarfile.BLOCKSIZE])[0]
+    file = _file("a.zip", bytes(mended))
     folder = file.path.parent / "unpacked"
     folder.mkdir()
     try:
@@ -248,10 +253,13 @@ def _archive(data: bytes) -> None:
 
 def _archive_seeds() -> list[bytes]:
     zipped, tarred = io.BytesIO(), io.BytesIO()
-    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(zipfile.ZipInfo("a/b.att"), b"text")
+    with zipfile.ZipFile(zipped, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("a/b.att"), b"text", zipfile.ZIP_DEFLATED)
     with tarfile.open(fileobj=tarred, mode="w") as tar:
-        tar.addfile(tarfile.TarInfo("a/b.att"))
+        link = tarfile.TarInfo("c")
+        link.type, link.linkname = tarfile.LNKTYPE, "a/b.att"
+        tar.addfile(tarfile.TarInfo(link.linkname))
+        tar.addfile(link)
     return [zipped.getvalue(), tarred.getvalue()[:1024]]
 
 
@@ -297,9 +305,7 @@ TARGETS = {
     "intel": Target(_reader(intel, "a.stats.json"), _fixtures("intel/dump/*.json"), longest=400),
     "timelines": Target(_reader(timelines, "a"), _fixtures("timelines/*")),
     "archive": Target(_archive, _archive_seeds),
-    "dwarf": Target(
-        lambda data: _code_object(data, lines=True), _fixtures("code-objects/*.o"), longest=8192
-    ),
+    "dwarf": Target(lambda data: _code_object(data, lines=True), _fixtures("code-objects/*.o"), longest=8192),
     "markers": Target(_markers, _marker_seeds, compiled=True, longest=400),
     "whole": Target(_whole, _whole_seeds, compiled=True, longest=1200, slow=True),
 }

@@ -1,5 +1,8 @@
 """The smallest input of each kind of fault that mutation has found."""
 
+import tarfile
+import zipfile
+
 import pytest
 
 import gpu2perfetto
@@ -10,6 +13,7 @@ from gpu2perfetto.readers.amd.code.dwarf import source_lines
 from gpu2perfetto.readers.amd.code.elf import CodeObject
 from gpu2perfetto.readers.amd.sqtt.instrumentation import Info
 from gpu2perfetto.readers.files import file_at
+from tests.harness import FIXTURES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -46,3 +50,33 @@ def test_endless_entries_of_no_bytes_in_a_line_table(tmp_path, before, kind, fie
     (tmp_path / "a.out").write_bytes(data)
     with pytest.raises(gpu2perfetto.Gpu2PerfettoError, match=f"lists {kind} with no name"):
         source_lines(CodeObject(file_at(tmp_path / "a.out")), [0x1000])
+
+
+def problems_of(archive):
+    result = gpu2perfetto.convert(archive, output=archive.with_name("out"))
+    return [problem.kind for problem in result.problems]
+
+
+def test_a_zip_member_with_no_name(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("NAME", b"")
+        archive.write(FIXTURES / "smartperf/frames.htrace", "frames.htrace")
+    (tmp_path / "a.zip").write_bytes((tmp_path / "a.zip").read_bytes().replace(b"NAME", bytes(4)))
+    assert problems_of(tmp_path / "a.zip") == ["unsafe_name"]
+
+
+def test_a_zip_member_that_is_longer_than_the_file(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(FIXTURES / "smartperf/frames.htrace", "frames.htrace")
+        archive.writestr("long", b"")
+        archive.filelist[-1].compress_size = archive.filelist[-1].file_size = 999
+    assert problems_of(tmp_path / "a.zip") == ["damaged_archive"]
+
+
+def test_a_tar_link_to_nothing(tmp_path):
+    link = tarfile.TarInfo("link")
+    link.type, link.linkname = tarfile.LNKTYPE, "nothing"
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        archive.add(FIXTURES / "smartperf/frames.htrace", "frames.htrace")
+        archive.addfile(link)
+    assert problems_of(tmp_path / "a.tar") == ["damaged_archive"]

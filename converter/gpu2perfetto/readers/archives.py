@@ -1,10 +1,8 @@
 """Unpacks zip and tar archives into a scratch folder, within `limits`."""
 
-import lzma
 import re
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -17,7 +15,6 @@ from gpu2perfetto.text import is_archive_name, printable
 
 TAR_START = re.compile(rb"\x1f\x8b|BZh|\xfd7zXZ|.{257}ustar", re.DOTALL)
 BLOCK_BYTES = 1 << 20
-DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 
 Member: TypeAlias = tuple[str, int, Callable[[], IO[bytes] | None] | None]  # name, size, opener of a regular file
 
@@ -28,7 +25,7 @@ def is_archive(path: Path, by_content: bool) -> bool:
         return True
     try:
         return by_content and (_is_zip(path) or _is_tar(path))
-    except DAMAGE:
+    except Exception:  # as in `unpack`
         return False
 
 
@@ -48,9 +45,9 @@ def _is_tar(path: Path) -> bool:
 def _members(path: Path) -> Iterator[Member]:
     if _is_zip(path):
         with zipfile.ZipFile(path) as packed:
-            yield from (
-                (e.filename, e.file_size, None if e.is_dir() else partial(packed.open, e)) for e in packed.filelist
-            )
+            for entry in packed.filelist:
+                is_folder = entry.filename.endswith("/")  # is_dir fails on an empty name
+                yield entry.filename, entry.file_size, None if is_folder else partial(packed.open, entry)
     else:
         with tarfile.open(path) as tar:
             yield from ((e.name, e.size, partial(tar.extractfile, e) if e.isreg() or e.islnk() else None) for e in tar)
@@ -78,8 +75,11 @@ class Unpacker:
                 self._check_limits(name, size)
                 if opener and (target := self._target(folder, member, name)) and (stream := opener()):
                     self._copy(stream, target, name)
-        except DAMAGE as error:
-            cause = f"the archive is damaged, cut short or of an unknown kind ({printable(str(error).splitlines()[0])})"
+        except Gpu2PerfettoError:
+            raise
+        except Exception as error:  # zipfile and tarfile trust sizes, offsets and links, and fail in many ways
+            detail = printable(str(error).partition("\n")[0] or type(error).__name__)
+            cause = f"the archive is damaged, cut short or of an unknown kind ({detail})"
             self.problems.append(Problem("damaged_archive", cause, name, partial=True))
         return folder
 
@@ -105,7 +105,8 @@ class Unpacker:
                 self._bytes += len(block)
                 self._check_limits(name, 0)
                 try:
-                    copy.write(block)
+                    while block:  # a disk that is nearly full takes a part, and fails only at the next write
+                        block = block[copy.write(block) :]
                 except OSError as error:
                     cause = f"cannot be unpacked into {self._scratch.parent}: {error.strerror}; set TMPDIR"
                     raise Gpu2PerfettoError(f"{name}: {cause}") from None
