@@ -44,7 +44,7 @@ from gpu2perfetto.readers.amd.sqtt.instrumentation import read_instrumentation
 from gpu2perfetto.readers.amd.sqtt.scanner import PADDING
 from gpu2perfetto.readers.archives import Unpacker
 from gpu2perfetto.readers.files import File, file_at
-from gpu2perfetto.readers.smartperf.fields import Fields
+from gpu2perfetto.readers.protobuf_fields import Fields
 from gpu2perfetto.readers.smartperf.payloads import is_array
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"

@@ -5,7 +5,7 @@ from gpu2perfetto.options import Options
 from gpu2perfetto.parallel import Workers
 from gpu2perfetto.readers.files import File
 from gpu2perfetto.readers.jsonfile import as_text
-from gpu2perfetto.readers.smartperf.wrappers import head_of
+from gpu2perfetto.readers.wrappers import head_of
 
 SUFFIX = ".stats.json"
 ZEINFO = ".zeinfo"

@@ -4,7 +4,7 @@ from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.options import Options
 from gpu2perfetto.parallel import Workers
 from gpu2perfetto.readers.files import File
-from gpu2perfetto.readers.smartperf.wrappers import head_of
+from gpu2perfetto.readers.wrappers import head_of
 
 MAGIC = b"OHOSPROF"
 FTRACE_TEXT = b"# tracer"

@@ -15,7 +15,7 @@ from gpu2perfetto.readers.smartperf import FTRACE_TEXT, MAGIC, gauges, is_bare_p
 from gpu2perfetto.readers.smartperf.container import Container
 from gpu2perfetto.readers.smartperf.payloads import Payloads
 from gpu2perfetto.readers.smartperf.plugins import LATEST_NS, assemble
-from gpu2perfetto.readers.smartperf.wrappers import Stream, head_of
+from gpu2perfetto.readers.wrappers import Stream, head_of
 from gpu2perfetto.text import counted, shortened
 
 SDK_PLUGINS = ("mock-plugin", "dubai-plugin")

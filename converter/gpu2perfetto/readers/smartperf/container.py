@@ -7,10 +7,10 @@ from google.protobuf.message import DecodeError
 
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.readers.files import File
+from gpu2perfetto.readers.protobuf_fields import DELIMITED, Fields
 from gpu2perfetto.readers.smartperf import MAGIC, layout
-from gpu2perfetto.readers.smartperf.fields import DELIMITED, Fields
 from gpu2perfetto.readers.smartperf.schemas.plugin_data_pb2 import ProfilerPluginData
-from gpu2perfetto.readers.smartperf.wrappers import Stream
+from gpu2perfetto.readers.wrappers import Stream
 
 NAME = ProfilerPluginData.NAME_FIELD_NUMBER
 DATA = ProfilerPluginData.DATA_FIELD_NUMBER

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from gpu2perfetto.model.sdk import CounterSamples, SdkSlices
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.readers.smartperf.fields import DELIMITED, VARINT, Fields
+from gpu2perfetto.readers.protobuf_fields import DELIMITED, VARINT, Fields
 from gpu2perfetto.readers.smartperf.schemas import dubai_data_pb2 as dubai
 from gpu2perfetto.readers.smartperf.schemas.mock_data_pb2 import MockData, MockDataArr
 

@@ -12,7 +12,7 @@ from gpu2perfetto.options import Options
 from gpu2perfetto.parallel import Workers
 from gpu2perfetto.readers.files import File
 from gpu2perfetto.readers.jsonfile import as_text
-from gpu2perfetto.readers.smartperf.wrappers import BLOCK_BYTES, Stream, head_of
+from gpu2perfetto.readers.wrappers import BLOCK_BYTES, Stream, head_of
 
 UNITRACE = "unitrace"
 ONETRACE = "onetrace"

@@ -12,10 +12,10 @@ from gpu2perfetto.model.timelines import ChromeTimeline
 from gpu2perfetto.options import Options
 from gpu2perfetto.readers import jsonfile
 from gpu2perfetto.readers.files import File
-from gpu2perfetto.readers.smartperf.wrappers import Stream
 from gpu2perfetto.readers.timelines.arrangement import arrange
 from gpu2perfetto.readers.timelines.events import LATEST_NS, Collector
 from gpu2perfetto.readers.timelines.names import Names
+from gpu2perfetto.readers.wrappers import Stream
 from gpu2perfetto.text import counted
 
 # Times from 2001 on are taken to count from 1970, since no machine has been up for 31 years.

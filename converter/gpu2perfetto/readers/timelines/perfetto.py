@@ -17,10 +17,10 @@ from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.timelines import PerfettoTimeline
 from gpu2perfetto.options import Options
 from gpu2perfetto.readers.files import File
-from gpu2perfetto.readers.smartperf.fields import DELIMITED, Fields
-from gpu2perfetto.readers.smartperf.wrappers import Stream
+from gpu2perfetto.readers.protobuf_fields import DELIMITED, Fields
 from gpu2perfetto.readers.timelines import PERFETTO
 from gpu2perfetto.readers.timelines.clocks import LATEST_NS, Clocks
+from gpu2perfetto.readers.wrappers import Stream
 from gpu2perfetto.text import counted
 
 PIECE_BYTES = 1 << 17
