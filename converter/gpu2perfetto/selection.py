@@ -58,6 +58,8 @@ def wanted_waves(waves: Waves, capture: Capture, window: Window, options: Option
 
 
 def among(values: Ints, numbers: Numbers) -> Flags:
+    if not numbers:
+        return np.ones(len(values), np.bool_)
     return np.isin(values, [value for value in np.unique(values).tolist() if value in numbers])
 
 

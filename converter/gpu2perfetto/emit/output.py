@@ -1,13 +1,14 @@
 """A file that takes the place of the output only once it is whole."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from gpu2perfetto.errors import Gpu2PerfettoError
+
+BUFFER_BYTES = 2**21  # each write to the disk hands the GIL to another thread
 
 
 def refuse_to_overwrite(output: Path, inputs: Iterable[Path]) -> None:
@@ -22,9 +23,9 @@ def replacing(output: Path) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(output))
     if target.exists() and not target.is_file():
         raise Gpu2PerfettoError(f"{output}: is not a regular file, so a trace cannot take its place")
-    unfinished = target.with_name(f".gpu2perfetto-{secrets.token_hex(6)}.part")
+    unfinished = target.with_name(f".gpu2perfetto-{os.urandom(6).hex()}.part")
     try:
-        with unfinished.open("xb") as file:
+        with unfinished.open("xb", BUFFER_BYTES) as file:
             yield file
         unfinished.replace(target)
     except OSError as error:

@@ -53,6 +53,4 @@ class PacketStream:
 
 
 def _deflated(first: bytearray, second: bytes | memoryview) -> bytes:
-    deflater = isal_zlib.compressobj(LEVEL)
-    parts = [deflater.compress(part) for part in (first, second) if part]
-    return wire.framed({"compressed_packets": b"".join([*parts, deflater.flush()])})
+    return wire.framed({"compressed_packets": isal_zlib.compress(first + second if first else second, LEVEL)})
