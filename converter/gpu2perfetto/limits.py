@@ -10,3 +10,7 @@ MARKER_DEPTH = 500  # Perfetto drops slices nested deeper than 512
 TRACKS = 200_000
 LANES = 4096  # slices that overlap at one time on one track
 CYCLE = 2**53  # every time is exact as a double
+
+
+def unpacked_room(packed_bytes: int) -> int:
+    return min(UNPACKED_BYTES, max(UNPACKED_FREELY, packed_bytes * UNPACKED_RATIO))

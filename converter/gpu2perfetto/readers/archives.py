@@ -84,7 +84,7 @@ class Unpacker:
         return folder
 
     def _check_limits(self, name: str, coming_bytes: int) -> None:
-        room = min(limits.UNPACKED_BYTES, max(limits.UNPACKED_FREELY, self._packed_bytes * limits.UNPACKED_RATIO))
+        room = limits.unpacked_room(self._packed_bytes)
         if self._members > limits.ARCHIVE_MEMBERS:
             raise LimitError(f"{name}: holds more than the limit of {limits.ARCHIVE_MEMBERS:,} members")
         if self._bytes + coming_bytes > room:

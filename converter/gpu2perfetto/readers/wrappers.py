@@ -69,8 +69,7 @@ class Stream:
             raise self._file.error(f"cannot be read: {error.strerror}") from None
 
     def _inflated(self) -> Iterator[bytes]:
-        by_ratio = max(limits.UNPACKED_FREELY, self._file.path.stat().st_size * limits.UNPACKED_RATIO)
-        room, size = min(limits.UNPACKED_BYTES, by_ratio), 0
+        room, size = limits.unpacked_room(self._file.path.stat().st_size), 0
         inflater = zlib.decompressobj(EITHER_WRAPPER)
         for block in self._stored():
             # Small steps bound what one call gives, and what is lost with a call that fails.
