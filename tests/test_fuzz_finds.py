@@ -1,7 +1,9 @@
 """The smallest input of each kind of fault that mutation has found."""
 
+import sqlite3
 import tarfile
 import zipfile
+from contextlib import closing
 
 import pytest
 
@@ -11,6 +13,7 @@ from fixtures.builders.folders import Wave, code_rows, write_folder
 from fixtures.builders.streams import RdnaStream
 from gpu2perfetto.readers.amd.code.dwarf import source_lines
 from gpu2perfetto.readers.amd.code.elf import CodeObject
+from gpu2perfetto.readers.amd.results import read_results
 from gpu2perfetto.readers.amd.sqtt.instrumentation import Info
 from gpu2perfetto.readers.files import file_at
 from tests.harness import FIXTURES
@@ -80,3 +83,14 @@ def test_a_tar_link_to_nothing(tmp_path):
         archive.add(FIXTURES / "smartperf/frames.htrace", "frames.htrace")
         archive.addfile(link)
     assert problems_of(tmp_path / "a.tar") == ["damaged_archive"]
+
+
+def test_a_database_row_that_claims_gigabytes(tmp_path):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(f"pragma page_size = 512; create table {'a' * 30}(b)")
+        data = bytearray(database.serialize())
+    row = int.from_bytes(data[108:110])
+    data[row : row + 10] = b"\xff" * 10
+    (tmp_path / "1_results.db").write_bytes(data)
+    (problem,) = read_results([file_at(tmp_path / "1_results.db")]).problems
+    assert problem.cause == "is not a usable database (a row does not fit in memory)"

@@ -75,6 +75,8 @@ def _opened(file: File) -> Iterator[sqlite3.Connection]:
             yield database
     except OSError as error:
         raise file.error(f"cannot be read: {error.strerror}") from None
+    except MemoryError:  # SQLite allocates the size that a damaged row claims
+        raise file.error("is not a usable database (a row does not fit in memory)") from None
     except (sqlite3.Error, UnicodeDecodeError, RecursionError) as error:
         slow = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT
         cause = f"has a view that gave no answer in {seconds} s" if slow else f"is not a usable database ({error})"
