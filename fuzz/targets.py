@@ -3,11 +3,12 @@
 import io
 import os
 import shutil
+import sqlite3
 import tarfile
 import tempfile
 import zipfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -31,6 +32,7 @@ from gpu2perfetto.readers.amd.code.library import Library
 from gpu2perfetto.readers.amd.code.listing import read_listing
 from gpu2perfetto.readers.amd.code.program import Sources, build_program
 from gpu2perfetto.readers.amd.code.walk import Walker
+from gpu2perfetto.readers.amd.decoded import batches
 from gpu2perfetto.readers.amd.decoded.index import WaveFile, read_index
 from gpu2perfetto.readers.amd.decoded.occupancy import read_occupancy
 from gpu2perfetto.readers.amd.decoded.wave_files import wave_of
@@ -44,6 +46,7 @@ from gpu2perfetto.readers.amd.sqtt.instrumentation import read_instrumentation
 from gpu2perfetto.readers.amd.sqtt.scanner import PADDING
 from gpu2perfetto.readers.archives import Unpacker
 from gpu2perfetto.readers.files import File, file_at
+from gpu2perfetto.readers.intel.zeinfo import execution_environments
 from gpu2perfetto.readers.protobuf_fields import Fields
 from gpu2perfetto.readers.smartperf.payloads import is_array
 
@@ -218,6 +221,20 @@ def _folder_seeds() -> list[bytes]:
     ]
 
 
+def _batch(data: bytes) -> None:
+    """The first byte says which kind of record the rest lists."""
+    file, kind = _file("a.json", data[1:]), sum(data[:1]) % 3
+    (batches.shaderdata_of, batches.other_simd_of, batches.samples_of)[kind](file, jsonfile.parse(file, []))
+
+
+def _batch_seeds() -> list[bytes]:
+    return [
+        b'\0{"records_schema":["time","value","cu","simd","wave_id","flags"],"records":[[4,10,1,0,0,0],[8,1,1,0,0,0]]}',
+        b'\1{"wgp":1,"instructions_schema":["time","duration","category"],"instructions":[[4,1,3],[8,2,5]]}',
+        b'\2{"data":[[4,1,2,3,4,0,0],[8,0,0,0,1,1,1]]}',
+    ]
+
+
 def _results(data: bytes) -> None:
     if is_results(file := _file("results", data)):
         read_results([file])
@@ -234,6 +251,20 @@ def _results_seeds() -> list[bytes]:
         b'"start_timestamp":1,"end_timestamp":2,"dispatch_info":{"dispatch_id":1,"kernel_id":1,"agent_id":{"handle":9},'
         b'"queue_id":{"handle":1}}}]}}]}',
     ]
+
+
+def _database_seeds() -> list[bytes]:
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(
+            """pragma page_size = 512;
+            create table rocpd_info_agent(id, type, logical_index, name, extdata);
+            insert into rocpd_info_agent values (1, 'GPU', 2, 'gfx942', '{"id":{"handle":9},"wave_front_size":64}');
+            create table k(dispatch_id, kernel_id, name, start, end, agent_log_index, queue_id, vgpr_count, grid_x);
+            insert into k values (3, 1, '_Z1fv', 100, 200, 2, 1, 8, 64);
+            create view kernels as select * from k;
+            create view rocpd_info_code_object as select 1 id, 1 agent_id, 4096 load_delta, 64 load_size;"""
+        )
+        return [database.serialize()]
 
 
 def _archive(data: bytes) -> None:
@@ -300,9 +331,14 @@ TARGETS = {
     "marker_stack": Target(_marker_stack, lambda: [bytes(range(256))], compiled=True),
     "protobuf_fields": Target(_protobuf_fields, _fixtures("smartperf/*.bin"), compiled=True, longest=100),
     "folder": Target(_folder_file, _folder_seeds, longest=400),
+    "batches": Target(_batch, _batch_seeds, longest=200),
+    "database": Target(_results, _database_seeds, longest=2560),
     "results": Target(_results, _results_seeds, longest=600),
     "smartperf": Target(_reader(smartperf, "a.bin"), _fixtures("smartperf/*"), longest=1400),
     "intel": Target(_reader(intel, "a.stats.json"), _fixtures("intel/dump/*.json"), longest=400),
+    "zeinfo": Target(
+        lambda data: execution_environments(_file("a.zeinfo", data)), _fixtures("intel/dump/*.zeinfo"), longest=400
+    ),
     "timelines": Target(_reader(timelines, "a"), _fixtures("timelines/*")),
     "archive": Target(_archive, _archive_seeds),
     "dwarf": Target(lambda data: _code_object(data, lines=True), _fixtures("code-objects/*.o"), longest=8192),
