@@ -15,7 +15,7 @@ from gpu2perfetto.analysis.sums import idle_before, sum_up
 from gpu2perfetto.analysis.wait_rules import rule_table
 from gpu2perfetto.analysis.waits import find_waits
 from gpu2perfetto.analysis.window import clipped
-from gpu2perfetto.model.analysed import Analysed, Busy, Iterations, Waits
+from gpu2perfetto.model.analysed import Analysed, Busy, Waits
 from gpu2perfetto.model.capture import Capture, Contents
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.problems import Problem
@@ -125,7 +125,7 @@ class Study:
         if tracks & {"pipes", "hidden"}:
             busy, hidden = share_simds(instructions, engine.waves, subject.matrix, "hidden" in tracks)
         waits = Waits.empty() if rules is None else find_waits(instructions, rules)
-        iterations = find_iterations(instructions, loops, len(subject.code)) if loops else Iterations.empty()
+        iterations = find_iterations(instructions, loops, len(subject.code))
         analysed = Analysed(engine, idle_before(instructions, engine.waves), hidden, waits, iterations, busy, loops)
         analysed = clipped(analysed, window) if window else analysed
         return subject, Part(
