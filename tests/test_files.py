@@ -1,11 +1,13 @@
 """Captures as users bring them: moved, packed, saved again, or damaged."""
 
+import errno
 import io
 import json
 import os
 import shutil
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -236,6 +238,27 @@ def test_no_name_reaches_outside_the_capture(folder, tmp_path):
             archive.addfile(tarfile.TarInfo(name), io.BytesIO())
     assert survivors(tmp_path / "a.tar", "points outside the archive") == (48, 8432 - 527)
     assert not (tmp_path / "escaped").exists()
+
+
+@pytest.mark.parametrize("names", [["n" * 300], ["a", "a/b"], ["a", "a/b/c"], ["a/b", "a"]])
+def test_a_member_that_cannot_be_a_file_costs_no_other(names, tmp_path):
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        for name in names:
+            archive.addfile(tarfile.TarInfo(name), io.BytesIO())
+        archive.add(DEMO_FOLDER, "capture")
+    assert survivors(tmp_path / "a.tar", f"'{names[-1]}' cannot be a file of that name") == (48, 8432)
+
+
+def test_no_room_for_a_file_is_not_blamed_on_the_archive(tmp_path, monkeypatch):
+    def opened(path, mode="r", *rest, real=Path.open, **keywords):
+        if mode == "wb":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(path, mode, *rest, **keywords)
+
+    archive = shutil.make_archive(str(tmp_path / "a"), "zip", DEMO_FOLDER)
+    monkeypatch.setattr(Path, "open", opened)
+    with pytest.raises(Gpu2PerfettoError, match=r"a.zip: cannot be unpacked into .*: No space left on device"):
+        gpu2perfetto.info(archive)
 
 
 @pytest.mark.parametrize(

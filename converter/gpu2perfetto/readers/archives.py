@@ -1,5 +1,6 @@
 """Unpacks zip and tar archives into a scratch folder, within `limits`."""
 
+import errno
 import re
 import tarfile
 import zipfile
@@ -15,6 +16,7 @@ from gpu2perfetto.text import is_archive_name, printable
 
 TAR_START = re.compile(rb"\x1f\x8b|BZh|\xfd7zXZ|.{257}ustar", re.DOTALL)
 BLOCK_BYTES = 1 << 20
+NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EINVAL, errno.EILSEQ)
 
 Member: TypeAlias = tuple[str, int, Callable[[], IO[bytes] | None] | None]  # name, size, opener of a regular file
 
@@ -73,8 +75,10 @@ class Unpacker:
             for member, size, opener in _members(path):
                 self._members += 1
                 self._check_limits(name, size)
-                if opener and (target := self._target(folder, member, name)) and (stream := opener()):
-                    self._copy(stream, target, name)
+                if opener and (stream := opener()):
+                    with stream:
+                        if copy := self._created(folder, member, name):
+                            self._copy(stream, copy, name)
         except Gpu2PerfettoError:
             raise
         except Exception as error:  # zipfile and tarfile trust sizes, offsets and links, and fail in many ways
@@ -90,17 +94,24 @@ class Unpacker:
         if self._bytes + coming_bytes > room:
             raise LimitError(f"{name}: unpacks to more than the limit of {room:,} bytes; unpack it yourself")
 
-    def _target(self, folder: Path, member: str, name: str) -> Path | None:
+    def _created(self, folder: Path, member: str, name: str) -> IO[bytes] | None:
         inside = PurePosixPath(member.replace("\\", "/"))
         if inside.is_absolute() or PureWindowsPath(member).drive or ".." in inside.parts or not inside.parts:
-            cause = f"the member {printable(member)!r} points outside the archive, and was left out"
-            self.problems.append(Problem("unsafe_name", cause, name, partial=True))
-            return None
-        return folder / inside
+            fault = "points outside the archive"
+        else:
+            try:
+                (folder / inside).parent.mkdir(parents=True, exist_ok=True)
+                return (folder / inside).open("wb", buffering=0)
+            except OSError as error:
+                if error.errno not in NAME_ERRORS:
+                    raise self._no_room(name, error) from None
+                fault = f"cannot be a file of that name ({error.strerror})"
+        cause = f"the member {printable(member)!r} {fault}, and was left out"
+        self.problems.append(Problem("unsafe_name", cause, name, partial=True))
+        return None
 
-    def _copy(self, stream: IO[bytes], target: Path, name: str) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with stream, target.open("wb", buffering=0) as copy:
+    def _copy(self, stream: IO[bytes], copy: IO[bytes], name: str) -> None:
+        with copy:
             while block := stream.read(BLOCK_BYTES):
                 self._bytes += len(block)
                 self._check_limits(name, 0)
@@ -108,5 +119,9 @@ class Unpacker:
                     while block:  # a disk that is nearly full takes a part, and fails only at the next write
                         block = block[copy.write(block) :]
                 except OSError as error:
-                    cause = f"cannot be unpacked into {self._scratch.parent}: {error.strerror}; set TMPDIR"
-                    raise Gpu2PerfettoError(f"{name}: {cause}") from None
+                    raise self._no_room(name, error) from None
+
+    def _no_room(self, name: str, error: OSError) -> Gpu2PerfettoError:
+        return Gpu2PerfettoError(
+            f"{name}: cannot be unpacked into {self._scratch.parent}: {error.strerror}; set TMPDIR"
+        )
