@@ -5,7 +5,7 @@ from itertools import pairwise
 import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, U8s, Void, flag, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, U8s, Void, i64
 
 from gpu2perfetto.analysis import matrix_unit
 from gpu2perfetto.model.analysed import Busy, Pipe
@@ -22,7 +22,7 @@ SEVERAL = cython.declare(i64, -1)
 # The columns of a period: one in which a pipe is busy, or in which one wave, or SEVERAL, issue.
 BEGIN = cython.declare(i64, 0)
 END = cython.declare(i64, 1)
-OWNER = cython.declare(i64, 2)  # the pipe, or the wave
+OWNER = cython.declare(i64, 2)
 BEFORE = cython.declare(i64, 3)  # the cycles of all earlier periods
 
 _PIPES = {
@@ -48,59 +48,34 @@ class Simd:
     matrix_cycles: I32s
     pipe_of: I64s
     last_of_pipe: I64s
-    periods_of_pipe: I64s
     issuing: Rows
-    busy: Rows
+    busy = cython.declare(Rows, visibility="readonly")
 
     def __init__(self, instructions: Instructions, matrix_cycles: I32s) -> None:
         self.wave, self.time, self.category = instructions.wave, instructions.time, instructions.category
         self.stall, self.duration, self.row = instructions.stall, instructions.duration, instructions.row
         self.matrix_cycles = matrix_cycles
         self.pipe_of = np.array([_PIPES.get(category, NO_ISSUE) for category in Category], np.int64)
-        self.last_of_pipe, self.periods_of_pipe = np.full(len(Pipe), -1, np.int64), np.zeros(len(Pipe), np.int64)
+        self.last_of_pipe = np.full(len(Pipe), -1, np.int64)
         self.issuing, self.busy = Rows("begin end owner before"), Rows("begin end pipe")
 
-    def run(self, order: I64s, hidden: I32s, hide: flag, pipe: U8s, begin: I64s, end: I64s) -> int:
-        """`order` is that of issue. Fills the last three columns with the busy periods, and gives their number."""
-        with cython.nogil:
-            self.sweep(order)
-            self.list_by_pipe(pipe, begin, end)
-            if hide:
-                self.hide(hidden)
-        return self.busy.count
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def sweep(self, order: I64s) -> Void:
+    def sweep(self, order: I64s) -> None:
+        """Take the instructions in order of issue."""
         position: i64
-        for position in range(order.shape[0]):
-            index: i64 = order[position]
-            pipe: i64 = self.pipe_of[self.category[index]]
-            begin: i64 = self.time[index] + self.stall[index]
-            cycles: i64 = self.duration[index] - self.stall[index]
-            if pipe == NO_ISSUE or cycles <= 0:
-                continue
-            self.issue(self.wave[index], begin, begin + cycles)
-            modelled: i64 = self.matrix_cycles[self.row[index]] if self.row[index] >= 0 else NOT_MATRIX
-            if pipe == VALU and modelled != NOT_MATRIX:
-                self.work(MATRIX, begin, modelled if modelled > 0 else cycles)
-            elif pipe != NO_PIPE:
-                self.work(pipe, begin, cycles)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def list_by_pipe(self, pipe: U8s, begin: I64s, end: I64s) -> Void:
-        """A counting sort, from the back."""
-        index: i64
-        for index in range(1, self.periods_of_pipe.shape[0]):
-            self.periods_of_pipe[index] += self.periods_of_pipe[index - 1]
-        for index in range(self.busy.count - 1, -1, -1):
-            period: Row = self.busy.at(index)
-            self.periods_of_pipe[period[OWNER]] -= 1
-            at: i64 = self.periods_of_pipe[period[OWNER]]
-            pipe[at], begin[at], end[at] = period[OWNER], period[BEGIN], period[END]
+        with cython.nogil:
+            for position in range(order.shape[0]):
+                index: i64 = order[position]
+                pipe: i64 = self.pipe_of[self.category[index]]
+                begin: i64 = self.time[index] + self.stall[index]
+                cycles: i64 = self.duration[index] - self.stall[index]
+                if pipe == NO_ISSUE or cycles <= 0:
+                    continue
+                self.issue(self.wave[index], begin, begin + cycles)
+                modelled: i64 = self.matrix_cycles[self.row[index]] if self.row[index] >= 0 else NOT_MATRIX
+                if pipe == VALU and modelled != NOT_MATRIX:
+                    self.work(MATRIX, begin, modelled if modelled > 0 else cycles)
+                elif pipe != NO_PIPE:
+                    self.work(pipe, begin, cycles)
 
     @cython.cfunc
     @cython.nogil
@@ -112,7 +87,6 @@ class Simd:
             self.busy.at(last)[END] += cycles
         else:
             self.last_of_pipe[pipe] = self.busy.count
-            self.periods_of_pipe[pipe] += 1
             self.busy.add(begin, begin + cycles, pipe)
 
     @cython.cfunc
@@ -145,26 +119,24 @@ class Simd:
         else:
             self.issuing.add(begin, end, owner, last[BEFORE] + last[END] - last[BEGIN] if last else 0)
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def hide(self, hidden: I32s) -> Void:
+    def hide(self, hidden: I32s) -> None:
         """Count the stalled cycles of each instruction in which another wave issued."""
         index: i64
         at: i64 = 0
         own_end: i64 = 0
-        for index in range(self.wave.shape[0]):
-            if index and self.wave[index] != self.wave[index - 1]:
-                own_end = 0
-            begin: i64 = self.time[index]
-            end: i64 = begin + self.stall[index]
-            if end > begin:
-                at = self.first_ending_after(begin, at)
-                stop: i64 = self.first_ending_after(end, at)
-                hidden[index] = self.issued_until(end, stop) - self.issued_until(begin, at)
-                overlapped: i64 = end if self.is_overtaken(index, end) else min(end, own_end)
-                hidden[index] -= self.own_cycles(self.wave[index], begin, overlapped, at)
-            own_end = max(own_end, begin + self.duration[index])
+        with cython.nogil:
+            for index in range(self.wave.shape[0]):
+                if index and self.wave[index] != self.wave[index - 1]:
+                    own_end = 0
+                begin: i64 = self.time[index]
+                end: i64 = begin + self.stall[index]
+                if end > begin:
+                    at = self.first_ending_after(begin, at)
+                    stop: i64 = self.first_ending_after(end, at)
+                    hidden[index] = self.issued_until(end, stop) - self.issued_until(begin, at)
+                    overlapped: i64 = end if self.is_overtaken(index, end) else min(end, own_end)
+                    hidden[index] -= self.own_cycles(self.wave[index], begin, overlapped, at)
+                own_end = max(own_end, begin + self.duration[index])
 
     @cython.cfunc
     @cython.nogil
@@ -217,14 +189,17 @@ def share_simds(instructions: Instructions, waves: Waves, matrix_cycles: Ints, h
     simds = waves.place // SLOTS
     starts = run_starts(simds)
     bounds = bounds_of(instructions.wave, len(waves))[np.append(starts, len(waves))].tolist()
-    issued = instructions.time + instructions.stall
-    busy = Busy(*(np.empty(len(instructions), width) for width in (np.int16, np.uint8, np.int64, np.int64)))
-    count = 0
+    parts = []
     for number, (first, stop) in zip(simds[starts].tolist(), pairwise(bounds), strict=True):
         if first < stop:
-            own, free = slice(first, stop), busy.take(slice(count, None))
-            simd, order = Simd(instructions.take(own), matrix_cycles), np.argsort(issued[own], kind="stable")
-            periods = simd.run(order, hidden[own], hide, free.pipe, free.begin, free.end)
-            free.simd[:periods] = number
-            count += periods
-    return busy.take(slice(count)), hidden
+            own = instructions.take(slice(first, stop))
+            simd = Simd(own, matrix_cycles)
+            simd.sweep(np.argsort(own.time + own.stall, kind="stable"))
+            if hide:
+                simd.hide(hidden[first:stop])
+            begin, end, pipe = simd.busy.drain().values()
+            order = np.argsort(pipe.astype(np.uint8), kind="stable")
+            parts.append(
+                Busy(np.full(len(order), number, np.int16), pipe[order].astype(np.uint8), begin[order], end[order])
+            )
+    return Busy.joined(parts), hidden

@@ -59,25 +59,16 @@ class Replay:
         self.rules, self.covered, self.counter, self.entries = rules, covered, counter, Rows("instruction next")
         self.front, self.back, self.length, self.unordered = np.zeros((4, COUNTERS * QUEUES), np.int64)
 
-    def run(self, wave: I32s, row: I32s, memory: I32s) -> int:
-        """Leaves the covered instructions, their waits and their counters at the front, and gives their number."""
+    def run(self, wave: I32s, row: I32s) -> None:
         index: i64
-        count: i64 = 0
         with cython.nogil:
             for index in range(wave.shape[0]):
                 if index and wave[index] != wave[index - 1]:
                     self.entries.count = 0
                     self.length[:] = 0
                     self.unordered[:] = 0
-                self.covered[index] = NOTHING
                 if row[index] >= 0 and self.rules[row[index], ROLE]:
                     self.step(index, row[index])
-            for index in range(wave.shape[0]):
-                if self.covered[index] != NOTHING:
-                    memory[count] = index
-                    self.covered[count], self.counter[count] = self.covered[index], self.counter[index]
-                    count += 1
-        return count
 
     @cython.cfunc
     @cython.nogil
@@ -143,6 +134,7 @@ class Replay:
 
 
 def find_waits(instructions: Instructions, rules: Ints) -> Waits:
-    waits = Waits(*(np.empty(len(instructions), width) for width in (np.int32, np.int32, np.uint8)))
-    count = Replay(rules, waits.wait, waits.counter).run(instructions.wave, instructions.row, waits.memory)
-    return waits.take(slice(count))
+    covered, counter = np.full(len(instructions), NOTHING, np.int32), np.empty(len(instructions), np.uint8)
+    Replay(rules, covered, counter).run(instructions.wave, instructions.row)
+    memory = np.flatnonzero(covered != NOTHING)
+    return Waits(memory.astype(np.int32), covered[memory], counter[memory])

@@ -58,16 +58,10 @@ def _draw(stage: Stage, own: Ints, markers: Markers) -> None:
     if not len(own):
         return
     waves, rows, kernels = stage.waves.take(own), markers.rows, stage.scene.subject.capture.kernels
-    wave_rows = np.searchsorted(rows.wave, own) + np.arange(len(own))
-    is_marker = np.ones(len(own) + len(rows), np.bool_)
-    is_marker[wave_rows] = False
+    before = np.searchsorted(rows.wave, own)
 
     def column(of_waves: Ints | int, of_markers: Ints | int) -> Ints:
-        both = np.empty(len(is_marker), np.int64)
-        both[wave_rows] = of_waves
-        if len(rows):
-            both[is_marker] = of_markers
-        return both
+        return np.insert(np.broadcast_to(of_markers, len(rows)).astype(np.int64), before, of_waves)
 
     wave = column(own, rows.wave)
     begin, end, notes = stage.times(
