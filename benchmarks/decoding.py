@@ -17,7 +17,7 @@ from statistics import median
 
 import numpy as np
 
-from gpu2perfetto.commands.request import Request
+from gpu2perfetto.pipeline.request import Request
 from tools import amd_decoder
 
 Streams = Iterator[list[Callable[[], int]]]
@@ -26,12 +26,12 @@ Streams = Iterator[list[Callable[[], int]]]
 @contextmanager
 def ours(capture: Path) -> Streams:
     def decode(contents, se: int) -> int:
-        engine = contents.engine(se, lambda waves: np.ones(len(waves), np.bool_))
-        return int(np.count_nonzero(engine.instructions.row >= 0))
+        se_trace = contents.se_trace(se, lambda waves: np.ones(len(waves), np.bool_))
+        return int(np.count_nonzero(se_trace.instructions.row >= 0))
 
     with Request.of([capture], {"from_": "raw", "jobs": 1}).opened() as opened:
         contents = {own: own.contents() for own in opened.inputs.captures}
-        yield [partial(decode, contents[own], outline.se) for own in contents for outline in own.outlines]
+        yield [partial(decode, contents[own], summary.se) for own in contents for summary in own.summaries]
 
 
 @contextmanager

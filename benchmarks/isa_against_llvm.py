@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpu2perfetto.errors import Gpu2PerfettoError
-from gpu2perfetto.readers.amd.code import isa
-from gpu2perfetto.readers.amd.code.elf import CodeObject
-from gpu2perfetto.readers.files import File
+from gpu2perfetto.inputs.amd.code import isa
+from gpu2perfetto.inputs.amd.code.elf import CodeObject
+from gpu2perfetto.inputs.files import File
 
 LINE = re.compile(r"^\t(.*?)\s*// ([0-9A-F]+):((?: [0-9A-F]{8})+)", re.MULTILINE)
 SHOWN = 10

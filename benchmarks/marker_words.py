@@ -12,7 +12,7 @@ import numpy as np
 from fixtures.builders.folders import Wave
 from fixtures.builders.marked import ENTRY, Marked
 from fixtures.builders.streams import Gfx9Stream
-from gpu2perfetto.readers.amd.sqtt.layout import from_bits
+from gpu2perfetto.inputs.amd.sqtt.layout import from_bits
 
 TABLE = "U:1:tile\nU:2:load\nU:3:compute\nP:4:item\nR:4:extra_payload_count=1\n"
 ROUND = (6, 10, 16, 77, 15, 16, 5, 1, 1, 40)  # two nested scopes, a fused one, two data points and a plain point

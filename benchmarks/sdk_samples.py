@@ -9,9 +9,9 @@ from pathlib import Path
 
 from construct import GreedyBytes, Prefixed, VarInt
 
-from gpu2perfetto.readers.smartperf import layout
-from gpu2perfetto.readers.smartperf.schemas.mock_data_pb2 import MockData
-from gpu2perfetto.readers.smartperf.schemas.plugin_data_pb2 import ProfilerPluginData
+from gpu2perfetto.inputs.smartperf import layout
+from gpu2perfetto.inputs.smartperf.schemas.mock_data_pb2 import MockData
+from gpu2perfetto.inputs.smartperf.schemas.plugin_data_pb2 import ProfilerPluginData
 
 SAMPLES = 5_000_000
 BATCH = 1000

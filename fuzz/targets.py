@@ -20,35 +20,35 @@ from fixtures.builders.elf import code_object, incomplete_code_object
 from fixtures.builders.streams import VERSIONS, Gfx9Stream, RdnaStream
 from gpu2perfetto import Gpu2PerfettoError
 from gpu2perfetto.analysis.wait_rules import _wait
-from gpu2perfetto.commands import conversion, reports
-from gpu2perfetto.commands.request import Request
-from gpu2perfetto.model.engine import NOT_RESUMED, Waves
+from gpu2perfetto.inputs import intel, jsonfile, smartperf, timelines
+from gpu2perfetto.inputs.amd.code import dwarf, isa
+from gpu2perfetto.inputs.amd.code.code_json import read_code_json
+from gpu2perfetto.inputs.amd.code.elf import CodeObject
+from gpu2perfetto.inputs.amd.code.library import Library
+from gpu2perfetto.inputs.amd.code.program import Sources, build_program
+from gpu2perfetto.inputs.amd.code.walk import Walker
+from gpu2perfetto.inputs.amd.decoded import batches
+from gpu2perfetto.inputs.amd.decoded.index import WaveFile, read_index
+from gpu2perfetto.inputs.amd.decoded.occupancy import read_occupancy
+from gpu2perfetto.inputs.amd.decoded.wave_files import wave_of
+from gpu2perfetto.inputs.amd.markers import stack
+from gpu2perfetto.inputs.amd.markers.decoder import Decoder, Rules
+from gpu2perfetto.inputs.amd.markers.funcmap import parse_funcmap
+from gpu2perfetto.inputs.amd.markers.words import Words
+from gpu2perfetto.inputs.amd.results import is_results, read_results
+from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, rdna_tokens, stream
+from gpu2perfetto.inputs.amd.sqtt.instrumentation import read_instrumentation
+from gpu2perfetto.inputs.amd.sqtt.scanner import PADDING
+from gpu2perfetto.inputs.archives import Unpacker
+from gpu2perfetto.inputs.files import File, file_at
+from gpu2perfetto.inputs.intel.zeinfo import execution_environments
+from gpu2perfetto.inputs.protobuf_fields import Fields
+from gpu2perfetto.inputs.smartperf.payloads import is_array
+from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
 from gpu2perfetto.options import Options
-from gpu2perfetto.parallel import Workers
-from gpu2perfetto.readers import intel, jsonfile, smartperf, timelines
-from gpu2perfetto.readers.amd.code import dwarf, isa
-from gpu2perfetto.readers.amd.code.elf import CodeObject
-from gpu2perfetto.readers.amd.code.library import Library
-from gpu2perfetto.readers.amd.code.listing import read_listing
-from gpu2perfetto.readers.amd.code.program import Sources, build_program
-from gpu2perfetto.readers.amd.code.walk import Walker
-from gpu2perfetto.readers.amd.decoded import batches
-from gpu2perfetto.readers.amd.decoded.index import WaveFile, read_index
-from gpu2perfetto.readers.amd.decoded.occupancy import read_occupancy
-from gpu2perfetto.readers.amd.decoded.wave_files import wave_of
-from gpu2perfetto.readers.amd.markers import stack
-from gpu2perfetto.readers.amd.markers.decoder import Decoder, Rules
-from gpu2perfetto.readers.amd.markers.funcmap import parse_funcmap
-from gpu2perfetto.readers.amd.markers.words import Words
-from gpu2perfetto.readers.amd.results import is_results, read_results
-from gpu2perfetto.readers.amd.sqtt import gfx9_tokens, rdna_tokens, stream
-from gpu2perfetto.readers.amd.sqtt.instrumentation import read_instrumentation
-from gpu2perfetto.readers.amd.sqtt.scanner import PADDING
-from gpu2perfetto.readers.archives import Unpacker
-from gpu2perfetto.readers.files import File, file_at
-from gpu2perfetto.readers.intel.zeinfo import execution_environments
-from gpu2perfetto.readers.protobuf_fields import Fields
-from gpu2perfetto.readers.smartperf.payloads import is_array
+from gpu2perfetto.pipeline import conversion, reports
+from gpu2perfetto.pipeline.request import Request
+from gpu2perfetto.workers import Workers
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 DEMO = FIXTURES / "demo/ui_output_agent_4711_dispatch_1"
@@ -87,7 +87,7 @@ def _fixtures(*patterns: str) -> Callable[[], list[bytes]]:
 
 @cache
 def _program():
-    listing = read_listing(file_at(DEMO / "code.json"))
+    listing = read_code_json(file_at(DEMO / "code.json"))
     return build_program([(1, 0)], Sources(9, None, Library({}, []), listing, {}, None))
 
 
@@ -207,7 +207,7 @@ def _folder_file(data: bytes) -> None:
     if kind == 3:
         wave_of(file, jsonfile.parse(file, []), WaveFile("", 0, 0, 0, 0), np.zeros(2, np.int32), [])
     else:
-        (read_index, read_occupancy, lambda file: read_listing.__wrapped__(file).row_of_line)[kind](file)
+        (read_index, read_occupancy, lambda file: read_code_json.__wrapped__(file).row_of_line)[kind](file)
 
 
 def _folder_seeds() -> list[bytes]:

@@ -12,7 +12,7 @@ GRPCIO_TOOLS = "1.73.1"
 
 PROTOS = Path(__file__).resolve().parent
 # Also the files' path in protobuf's descriptor pool, which keeps them apart from a user's own copies.
-PACKAGE = "gpu2perfetto/readers/smartperf/schemas"
+PACKAGE = "gpu2perfetto/inputs/smartperf/schemas"
 TARGET = PROTOS.parent / "converter" / PACKAGE
 STUB_HEAD = '# mypy: disable-error-code="type-arg"\n'  # protoc's stubs do not pass strict checking
 

@@ -1,11 +1,11 @@
 """Reads a capture into the model, for tests with too many cases to start a trace_processor for each."""
 
-from gpu2perfetto.commands.request import Request
+from gpu2perfetto.pipeline.request import Request
 
 
 def parts(*paths, **options):
     with Request.of(paths, {"jobs": 1, **options}).opened() as opened:
-        return [(subject, part.analysed) for subject, own in opened.study() for part in own]
+        return [(loaded, part.analysis) for loaded, own in opened.analysis_run() for part in own]
 
 
 def table(columns, *names):
@@ -18,10 +18,10 @@ class Decoded:
     def __init__(self, folder, stream, **options):
         path = folder / "1_1_shader_engine_0_1.att"
         path.write_bytes(bytes(stream))
-        ((self.subject, self.analysed),) = parts(folder, **options)
-        engine = self.engine = self.analysed.engine
-        self.waves = table(engine.waves, "cu", "simd", "slot", "begin", "end", "finished")
-        self.instructions = table(engine.instructions, "category", "time", "stall", "duration")
-        self.states = table(engine.states, "state", "duration")
-        self.pcs = [None if row < 0 else self.subject.code.rows[row].pc for row in engine.instructions.row.tolist()]
-        self.problems = {problem.kind: problem for problem in self.subject.problems + engine.problems}
+        ((self.loaded, self.analysis),) = parts(folder, **options)
+        se_trace = self.se_trace = self.analysis.se_trace
+        self.waves = table(se_trace.waves, "cu", "simd", "slot", "begin", "end", "finished")
+        self.instructions = table(se_trace.instructions, "category", "time", "stall", "duration")
+        self.states = table(se_trace.states, "state", "duration")
+        self.pcs = [None if row < 0 else self.loaded.code.rows[row].pc for row in se_trace.instructions.row.tolist()]
+        self.problems = {problem.kind: problem for problem in self.loaded.problems + se_trace.problems}

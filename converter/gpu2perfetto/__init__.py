@@ -19,13 +19,14 @@ def convert(*paths: str | os.PathLike[str], output: str | os.PathLike[str] | Non
     The options are the flags of `gpu2perfetto convert`, as in `time="ns"`, `se="0,4-7"` or `max_size="25MB"`.
     `--from` is `from_`. An earlier file at `output` stays as it was unless the whole conversion succeeds.
     """
-    from gpu2perfetto.commands import conversion, request
+    from gpu2perfetto.pipeline import conversion, request
 
     return conversion.convert(request.Request.of(paths, options), output).result
 
 
 def info(*paths: str | os.PathLike[str], **options: Any) -> list[CaptureInfo]:
     """The thread traces under the paths. The options are those of `convert` that choose and read input."""
-    from gpu2perfetto.commands import listing, request
+    from gpu2perfetto.pipeline import info as listing
+    from gpu2perfetto.pipeline import request
 
     return listing.survey(request.Request.of(paths, options)).captures

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from fixtures.builders.streams import Gfx9Stream, RdnaStream
-from gpu2perfetto.readers.amd.sqtt import stream as streams
-from gpu2perfetto.readers.files import file_at
+from gpu2perfetto.inputs.amd.sqtt import stream as streams
+from gpu2perfetto.inputs.files import file_at
 from tests.model import Decoded, table
 from tools import amd_decoder
 
@@ -103,9 +103,9 @@ def test_records_equal_amds(name, tmp_path):
         assert ours.states == [(s, d) for wave in waves for s, d in wave["timeline"] if s and d > 0], seed
         edges = [(w[3], *w[:3], 1) for w in ours.waves] + [(w[4], *w[:3], 0) for w in ours.waves if w[5]]
         assert Counter(edges) == Counter(tuple(row[:5]) for row in amd["occupancy"]), seed
-        other = table(ours.engine.other_simd, "time", "duration", "cu")
+        other = table(ours.se_trace.other_simd, "time", "duration", "cu")
         assert other == [tuple(row[:3]) for row in amd["other_simd"]], seed
-        samples = [row for row in table(ours.engine.counters, "time", "cu", "index", "value") if row[3]]
+        samples = [row for row in table(ours.se_trace.counters, "time", "cu", "index", "value") if row[3]]
         assert sorted(samples) == sorted((t, cu, 4 * bank + 1, v) for t, _, v, _, _, cu, bank in amd["perf"]), seed
         words = []
         streams.decode(file_at(tmp_path / "1_1_shader_engine_0_1.att"), words.append)

@@ -8,9 +8,9 @@ import pytest
 
 import gpu2perfetto
 from gpu2perfetto.errors import Gpu2PerfettoError
-from gpu2perfetto.readers.files import File
-from gpu2perfetto.readers.smartperf.container import Container
-from gpu2perfetto.readers.smartperf.layout import HEADER
+from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.smartperf.container import Container
+from gpu2perfetto.inputs.smartperf.layout import HEADER
 
 CORPUS = Path(os.environ["GPU2PERFETTO_CORPUS"])
 CONTAINERS = {

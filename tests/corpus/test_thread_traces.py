@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import gpu2perfetto
-from gpu2perfetto.model.engine import SLOTS
+from gpu2perfetto.model.se_trace import SLOTS
 from tests.harness import inflated, run
 from tests.model import parts, table
 
@@ -44,25 +44,27 @@ def test_waits_equal_the_wave_files(folder, form):
     pcs, expected, got = {row[2]: row[5] for row in code(folder)}, Counter(), Counter()
     for path in folder.glob("se*_sm*.json"):
         wave = json.loads(path.read_text())["wave"]
-        place = (int(path.name[2:].partition("_")[0]), wave["simd"], wave["slot"], wave["begin"])
-        expected.update((*place, pcs[wait], pcs[line]) for wait, lines in wave["waitcnt"] or [] for line, _ in lines)
-    for subject, own in parts(folder.parent, dispatch=dispatch(folder), from_=form):
-        waves, instructions = table(own.engine.waves, "simd", "slot", "begin"), own.engine.instructions
-        pc = np.array([row.pc for row in subject.code.rows])[instructions.row].tolist()
+        wave_slot = (int(path.name[2:].partition("_")[0]), wave["simd"], wave["slot"], wave["begin"])
+        expected.update(
+            (*wave_slot, pcs[wait], pcs[line]) for wait, lines in wave["waitcnt"] or [] for line, _ in lines
+        )
+    for loaded, own in parts(folder.parent, dispatch=dispatch(folder), from_=form):
+        waves, instructions = table(own.se_trace.waves, "simd", "slot", "begin"), own.se_trace.instructions
+        pc = np.array([row.pc for row in loaded.code.rows])[instructions.row].tolist()
         got.update(
-            (own.engine.se, *waves[instructions.wave[w]], pc[w], pc[m]) for w, m in table(own.waits, "wait", "memory")
+            (own.se_trace.se, *waves[instructions.wave[w]], pc[w], pc[m]) for w, m in table(own.waits, "wait", "memory")
         )
     assert got == expected != Counter()
 
 
 @pytest.mark.parametrize("name", ["gfx942-gemm-million", "gfx950-flash-attention", "gfx950-scaled-mfma-early-json"])
 def test_matrix_instructions_never_issue_faster_than_the_model_allows(name):
-    for subject, own in parts(CORPUS / "amd" / name, se=0):
-        instructions = own.engine.instructions
-        matrix = instructions.take(subject.matrix[instructions.row] > 0)
-        simd, end = own.engine.waves.place[matrix.wave] // SLOTS, matrix.time + matrix.duration
+    for loaded, own in parts(CORPUS / "amd" / name, se=0):
+        instructions = own.se_trace.instructions
+        matrix = instructions.take(loaded.matrix[instructions.row] > 0)
+        simd, end = own.se_trace.waves.wave_slot[matrix.wave] // SLOTS, matrix.time + matrix.duration
         gaps = np.concatenate([np.diff(np.sort(end[simd == number])) for number in np.unique(simd)])
-        assert np.percentile(gaps, 5, method="lower") >= subject.matrix[matrix.row].min()
+        assert np.percentile(gaps, 5, method="lower") >= loaded.matrix[matrix.row].min()
 
 
 @pytest.mark.parametrize("form", [None, "decoded", "raw"])

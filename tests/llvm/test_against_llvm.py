@@ -8,11 +8,11 @@ import pytest
 
 from benchmarks.isa_against_llvm import Tally, compare, generation_of, listed
 from fixtures.builders.elf import code_object, incomplete_code_object
-from gpu2perfetto.readers.amd.code import isa
-from gpu2perfetto.readers.amd.code.dwarf import source_lines
-from gpu2perfetto.readers.amd.code.elf import CodeObject
-from gpu2perfetto.readers.amd.code.objdump import Disassembler
-from gpu2perfetto.readers.files import File
+from gpu2perfetto.inputs.amd.code import isa
+from gpu2perfetto.inputs.amd.code.dwarf import source_lines
+from gpu2perfetto.inputs.amd.code.elf import CodeObject
+from gpu2perfetto.inputs.amd.code.objdump import Disassembler
+from gpu2perfetto.inputs.files import File
 
 OBJDUMP = "llvm-objdump-22"
 SOURCE = Path(__file__).with_name("kernels.cl")

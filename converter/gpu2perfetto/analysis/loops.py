@@ -5,8 +5,8 @@ import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
 from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, Void, flag, i64
 
-from gpu2perfetto.model.analysed import Iterations
-from gpu2perfetto.model.engine import Category, Instructions
+from gpu2perfetto.model.se_analysis import Iterations
+from gpu2perfetto.model.se_trace import Category, Instructions
 
 NO_LOOP = cython.declare(i64, -1)
 

@@ -1,7 +1,7 @@
 """A model of which resource limits the waves that a SIMD can hold."""
 
 from gpu2perfetto.model.capture import Capture
-from gpu2perfetto.model.engine import SIMDS
+from gpu2perfetto.model.se_trace import SIMDS
 
 _MI200_AND_LATER = ("gfx9", "gfx90a", "gfx940", "gfx941", "gfx942", "gfx950")
 _LARGE_RDNA = ("gfx1100", "gfx1101", "gfx1151", "gfx1200", "gfx1201")

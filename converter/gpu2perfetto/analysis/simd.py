@@ -8,8 +8,8 @@ from cython.cimports.gpu2perfetto.compiled.rows import Rows
 from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, U8s, Void, i64
 
 from gpu2perfetto.analysis import matrix_unit
-from gpu2perfetto.model.analysed import Busy, Pipe
-from gpu2perfetto.model.engine import SLOTS, Category, Instructions, Waves
+from gpu2perfetto.model.se_analysis import Busy, Pipe
+from gpu2perfetto.model.se_trace import SLOTS, Category, Instructions, Waves
 from gpu2perfetto.model.table import Ints, bounds_of, run_starts
 
 NO_PIPE = cython.declare(i64, len(Pipe))
@@ -186,7 +186,7 @@ class Simd:
 def share_simds(instructions: Instructions, waves: Waves, matrix_cycles: Ints, hide: bool) -> tuple[Busy, Ints]:
     """The busy periods of every pipe, and the hidden part of each instruction's stall."""
     hidden = np.zeros(len(instructions), np.int32)
-    simds = waves.place // SLOTS
+    simds = waves.wave_slot // SLOTS
     starts = run_starts(simds)
     bounds = bounds_of(instructions.wave, len(waves))[np.append(starts, len(waves))].tolist()
     parts = []

@@ -4,7 +4,7 @@ import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, I64s, Row, U8s, Void, i64
 
-from gpu2perfetto.model.engine import Category, Instructions, Waves
+from gpu2perfetto.model.se_trace import Category, Instructions, Waves
 from gpu2perfetto.model.table import Ints
 
 COLUMNS = ("hits", "latency", "stall", "idle", "hidden")

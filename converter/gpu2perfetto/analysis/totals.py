@@ -8,15 +8,15 @@ from itertools import pairwise
 import numpy as np
 
 from gpu2perfetto.analysis import wait_rules
-from gpu2perfetto.analysis.study import Part, Subject
+from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.analysis.sums import COLUMNS
 from gpu2perfetto.analysis.usage import resident_waves
-from gpu2perfetto.model.analysed import Analysed, Pipe
-from gpu2perfetto.model.engine import SLOTS, Category, Engine, State
 from gpu2perfetto.model.markers import MarkerKind
 from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.se_analysis import Pipe, SeAnalysis
+from gpu2perfetto.model.se_trace import SLOTS, Category, SeTrace, State
 from gpu2perfetto.model.table import Ints, run_starts, sums
-from gpu2perfetto.selection import Window
+from gpu2perfetto.model.window import Window
 
 OCCUPANCY_STEPS = 40
 COUNTERS = len(wait_rules.Counter)
@@ -48,10 +48,10 @@ class Totals:
     `covered` counts each (wait's row, memory instruction's row, counter).
     """
 
-    def __init__(self, subject: Subject, parts: Iterator[Part]) -> None:
-        self.subject = subject
-        self.problems: list[Problem] = list(subject.problems)
-        self.by_row = np.zeros((len(subject.code) + 1, len(COLUMNS)), np.int64)
+    def __init__(self, loaded: LoadedCapture, parts: Iterator[SeResult]) -> None:
+        self.loaded = loaded
+        self.problems: list[Problem] = list(loaded.problems)
+        self.by_row = np.zeros((len(loaded.code) + 1, len(COLUMNS)), np.int64)
         self.by_category = np.zeros((len(Category), len(COLUMNS)), np.int64)
         self.states = np.zeros(len(State), np.int64)
         self.busy = np.zeros(len(Pipe), np.int64)
@@ -66,23 +66,25 @@ class Totals:
         for part in parts:
             self.by_row += part.by_row
             self.by_category += part.by_category
-            self._add_waves(part.analysed.engine, part.window)
-            self._add_analysis(part.analysed, part.window)
-            self._add_markers(part.analysed.engine)
-        self.problems = [replace(problem, dispatch=subject.capture.dispatch) for problem in self.problems]
+            self._add_waves(part.analysis.se_trace, part.window)
+            self._add_analysis(part.analysis, part.window)
+            self._add_markers(part.analysis.se_trace)
+        self.problems = [replace(problem, dispatch=loaded.capture.dispatch) for problem in self.problems]
 
-    def _add_waves(self, engine: Engine, window: Window) -> None:
-        self.problems += [replace(problem, se=engine.se) for problem in engine.problems]
-        self.states += sums(engine.states.state, engine.states.duration, len(State))
-        waves, shift = engine.waves.take(engine.kept), self.subject.alignment.shifts[engine.se]
+    def _add_waves(self, se_trace: SeTrace, window: Window) -> None:
+        self.problems += [replace(problem, se=se_trace.se) for problem in se_trace.problems]
+        self.states += sums(se_trace.states.state, se_trace.states.duration, len(State))
+        waves, shift = se_trace.waves.take(se_trace.kept), self.loaded.alignment.shifts[se_trace.se]
         self.waves += len(waves)
-        self.traced_waves += len(run_starts(engine.instructions.wave))
+        self.traced_waves += len(run_starts(se_trace.instructions.wave))
         begin = np.maximum(waves.begin, max(-shift, window.begin))
         end = np.clip(waves.end, begin, np.maximum(begin, window.end))
         self._lifetimes.append((begin + shift, end + shift))
-        simd = waves.place // SLOTS
+        simd = waves.wave_slot // SLOTS
         traced = set(
-            (engine.waves.place[engine.instructions.wave[run_starts(engine.instructions.wave)]] // SLOTS).tolist()
+            (
+                se_trace.waves.wave_slot[se_trace.instructions.wave[run_starts(se_trace.instructions.wave)]] // SLOTS
+            ).tolist()
         )
         for first, stop in pairwise([*run_starts(simd).tolist(), len(simd)]):
             self.simds += 1
@@ -91,17 +93,17 @@ class Totals:
             )
             self.simd_cycles += int(end[first:stop].max() - begin[first:stop].min()) * (simd[first] in traced)
 
-    def _add_analysis(self, analysed: Analysed, window: Window) -> None:
+    def _add_analysis(self, analysis: SeAnalysis, window: Window) -> None:
         busy, waits, iterations, row = (
-            analysed.busy,
-            analysed.waits,
-            analysed.iterations,
-            analysed.engine.instructions.row,
+            analysis.busy,
+            analysis.waits,
+            analysis.iterations,
+            analysis.se_trace.instructions.row,
         )
         self.busy += sums(busy.pipe, np.minimum(busy.end, window.end) - np.maximum(busy.begin, window.begin), len(Pipe))
         matrix = busy.take(busy.pipe == Pipe.MATRIX)
         self.matrix_gaps.add((matrix.begin[1:] - matrix.end[:-1])[matrix.simd[1:] == matrix.simd[:-1]])
-        rows = len(self.subject.code)
+        rows = len(self.loaded.code)
         keys, counts = np.unique(
             (row[waits.wait].astype(np.int64) * rows + row[waits.memory]) * COUNTERS + waits.counter, return_counts=True
         )
@@ -112,9 +114,9 @@ class Totals:
             self.loops[head].add(own.end - own.begin)
             self.loop_entries[head] += int((own.number == 0).sum())
 
-    def _add_markers(self, engine: Engine) -> None:
-        for markers in engine.markers():
-            self.problems += [replace(problem, se=engine.se) for problem in markers.problems]
+    def _add_markers(self, se_trace: SeTrace) -> None:
+        for markers in se_trace.markers():
+            self.problems += [replace(problem, se=se_trace.se) for problem in markers.problems]
             rows = markers.rows.take(np.argsort(markers.rows.name, kind="stable"))
             for first, stop in pairwise([*run_starts(rows.name).tolist(), len(rows)]):
                 if (name := markers.names[rows.name[first]]).kind == MarkerKind.SCOPE:

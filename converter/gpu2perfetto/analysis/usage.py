@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu2perfetto.model.analysed import Busy
+from gpu2perfetto.model.se_analysis import Busy
 from gpu2perfetto.model.table import Ints
 
 UTILISATION_STEPS = 256

@@ -10,8 +10,8 @@ from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, I64s, U8s
 
 from gpu2perfetto.analysis import wait_rules
 from gpu2perfetto.analysis.wait_rules import Counter, Role
-from gpu2perfetto.model.analysed import Waits
-from gpu2perfetto.model.engine import Instructions
+from gpu2perfetto.model.se_analysis import Waits
+from gpu2perfetto.model.se_trace import Instructions
 from gpu2perfetto.model.table import Ints
 
 UNORDERED = cython.declare(i64, Role.UNORDERED)

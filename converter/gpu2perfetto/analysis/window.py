@@ -5,48 +5,48 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpu2perfetto.model.analysed import Analysed, Waits
 from gpu2perfetto.model.markers import Markers
+from gpu2perfetto.model.se_analysis import SeAnalysis, Waits
 from gpu2perfetto.model.table import Flags
-from gpu2perfetto.selection import Window
+from gpu2perfetto.model.window import Window
 
 
-def clipped(analysed: Analysed, window: Window) -> Analysed:
-    engine, iterations, busy = analysed.engine, analysed.iterations, analysed.busy
-    states, counters, other = engine.states, engine.counters, engine.other_simd
+def clipped(analysis: SeAnalysis, window: Window) -> SeAnalysis:
+    se_trace, iterations, busy = analysis.se_trace, analysis.iterations, analysis.busy
+    states, counters, other = se_trace.states, se_trace.counters, se_trace.other_simd
 
     def markers() -> Iterator[Markers]:
-        return (only_markers(chunk, window.overlaps(chunk.rows.begin, chunk.rows.end)) for chunk in engine.markers())
+        return (only_markers(chunk, window.overlaps(chunk.rows.begin, chunk.rows.end)) for chunk in se_trace.markers())
 
     inside = replace(
-        engine,
+        se_trace,
         states=states.take(window.overlaps(states.time, states.time + states.duration)),
         counters=counters.take(window.overlaps(counters.time, counters.time)),
         other_simd=other.take(window.overlaps(other.time, other.time + other.duration)),
-        events=[event for event in engine.events if window.begin <= event.time < window.end],
+        events=[event for event in se_trace.events if window.begin <= event.time < window.end],
         markers=markers,
     )
-    analysed = replace(
-        analysed,
-        engine=inside,
+    analysis = replace(
+        analysis,
+        se_trace=inside,
         iterations=iterations.take(window.overlaps(iterations.begin, iterations.end)),
         busy=busy.take(window.overlaps(busy.begin, busy.end)),
     )
-    instructions = engine.instructions
-    return only_instructions(analysed, window.overlaps(instructions.time, instructions.time + instructions.duration))
+    instructions = se_trace.instructions
+    return only_instructions(analysis, window.overlaps(instructions.time, instructions.time + instructions.duration))
 
 
-def only_instructions(analysed: Analysed, kept: Flags) -> Analysed:
+def only_instructions(analysis: SeAnalysis, kept: Flags) -> SeAnalysis:
     """Drop the other instructions, and the waits that involve them."""
     if kept.all():
-        return analysed
-    waits = analysed.waits.take(kept[analysed.waits.memory] & kept[analysed.waits.wait])
+        return analysis
+    waits = analysis.waits.take(kept[analysis.waits.memory] & kept[analysis.waits.wait])
     row = np.cumsum(kept, dtype=np.int32) - 1
     return replace(
-        analysed,
-        engine=replace(analysed.engine, instructions=analysed.engine.instructions.take(kept)),
-        idle=analysed.idle[kept],
-        hidden=analysed.hidden[kept],
+        analysis,
+        se_trace=replace(analysis.se_trace, instructions=analysis.se_trace.instructions.take(kept)),
+        idle=analysis.idle[kept],
+        hidden=analysis.hidden[kept],
         waits=Waits(row[waits.memory], row[waits.wait], waits.counter),
     )
 
@@ -59,6 +59,6 @@ def only_markers(markers: Markers, kept: Flags) -> Markers:
         markers,
         rows=markers.rows.take(kept),
         described=row[markers.described[described]],
-        facts={name: values[described] for name, values in markers.facts.items()},
+        args={name: values[described] for name, values in markers.args.items()},
         texts={int(row[old]): texts for old, texts in markers.texts.items() if kept[old]},
     )

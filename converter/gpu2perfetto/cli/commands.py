@@ -55,8 +55,8 @@ def convert(paths: tuple[str, ...], output: str | None, **options: Any) -> None:
       gpu2perfetto convert se0.att --code-object kernel.hsaco@0x7f2a10000000
     """
     from gpu2perfetto.cli.summaries import conversion_lines
-    from gpu2perfetto.commands import conversion
-    from gpu2perfetto.commands.request import Request
+    from gpu2perfetto.pipeline import conversion
+    from gpu2perfetto.pipeline.request import Request
 
     request = Request.of(paths, options)
     with progress("Converting") as tick:
@@ -81,8 +81,8 @@ def info(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
       gpu2perfetto info capture --json
     """
     from gpu2perfetto.cli.summaries import info_json, info_lines
-    from gpu2perfetto.commands import listing
-    from gpu2perfetto.commands.request import Request
+    from gpu2perfetto.pipeline import info as listing
+    from gpu2perfetto.pipeline.request import Request
 
     request = Request.of(paths, options)
     with progress("Reading") as tick:
@@ -115,7 +115,7 @@ def dump(file: Path) -> None:
     Example:
       gpu2perfetto dump 1234_567_shader_engine_0_1.att | grep WAVE_START
     """
-    from gpu2perfetto.commands import dump
+    from gpu2perfetto.inputs.amd.sqtt import dump
 
     for line in dump.dump(file):
         print(line)
@@ -134,9 +134,9 @@ def report(paths: tuple[str, ...], form: str, top: int, **options: Any) -> None:
       gpu2perfetto report capture
       gpu2perfetto report capture --dispatch 5 --format markdown --redact > report.md
     """
-    from gpu2perfetto.commands import reports
-    from gpu2perfetto.commands.request import Request
-    from gpu2perfetto.reporting.report import sections
+    from gpu2perfetto.pipeline import reports
+    from gpu2perfetto.pipeline.request import Request
+    from gpu2perfetto.reports.report import sections
 
     request = Request.of(paths, options)
     with progress("Reading") as tick:
@@ -160,9 +160,9 @@ def compare(before: str, after: str, output: Path | None, form: str, top: int, *
       gpu2perfetto compare before after
       gpu2perfetto compare before after --kernel gemm -o both.pftrace
     """
-    from gpu2perfetto.commands import reports
-    from gpu2perfetto.commands.request import Request
-    from gpu2perfetto.reporting.comparison import sections
+    from gpu2perfetto.pipeline import reports
+    from gpu2perfetto.pipeline.request import Request
+    from gpu2perfetto.reports.comparison import sections
 
     request = Request.of([before, after], options)
     with progress("Comparing") as tick:
@@ -192,7 +192,7 @@ def sql_command(trace: Path | None, query: str | None, form: str, listing: bool)
       gpu2perfetto sql capture.pftrace "select * from att_wave" --format csv
     """
     from gpu2perfetto import sql
-    from gpu2perfetto.commands.query import ask
+    from gpu2perfetto.sql.query import ask
 
     if listing:
         for name, text in sql.queries().items():
@@ -237,8 +237,9 @@ def open_command(
     import socket
     import webbrowser
 
-    from gpu2perfetto.commands import conversion, viewer
-    from gpu2perfetto.commands.request import Request
+    from gpu2perfetto.cli import viewer
+    from gpu2perfetto.pipeline import conversion
+    from gpu2perfetto.pipeline.request import Request
 
     request = Request.of(paths, options)
     with TemporaryDirectory(prefix="gpu2perfetto-") as scratch:

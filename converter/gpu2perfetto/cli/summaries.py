@@ -6,14 +6,14 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from gpu2perfetto.listing import others
-from gpu2perfetto.listing.tables import plain_table
+from gpu2perfetto.reports import input_descriptions as others
+from gpu2perfetto.reports.tables import plain_table
 from gpu2perfetto.results import CaptureInfo
 from gpu2perfetto.text import counted, shortened
 
 if TYPE_CHECKING:
-    from gpu2perfetto.commands.conversion import Outcome
-    from gpu2perfetto.commands.listing import Survey
+    from gpu2perfetto.pipeline.conversion import Outcome
+    from gpu2perfetto.pipeline.info import InputsInfo
 
 LONGEST_KERNEL = 70
 
@@ -37,7 +37,7 @@ def conversion_lines(outcome: "Outcome") -> Iterator[str]:
     yield f"Wrote {', '.join(map(str, result.outputs))}: {size}, {counted(result.slices, 'slice')}.{ruler}"
 
 
-def info_json(found: "Survey") -> str:
+def info_json(found: "InputsInfo") -> str:
     captures = [{"kind": "thread trace", **asdict(capture)} for capture in found.captures]
     traces = [
         {"kind": "kernel trace", "run": t.run, "file": t.file, "dispatches": len(t.dispatches)}
@@ -46,7 +46,7 @@ def info_json(found: "Survey") -> str:
     return json.dumps(captures + traces + others.describe_others(found.inputs), indent=2)
 
 
-def info_lines(found: "Survey") -> Iterator[str]:
+def info_lines(found: "InputsInfo") -> Iterator[str]:
     header = ["dispatch", "agent", "GPU", "form", "SEs", "waves", "instructions", "problems", "kernel"]
     tables = [
         (run, header, [_row(c) for c in own]) for run, own in groupby(found.captures, lambda capture: capture.run)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import click
 
-from gpu2perfetto.reporting.pages import Section, page
+from gpu2perfetto.reports.pages import Section, page
 from gpu2perfetto.results import Problem
 from gpu2perfetto.text import one_line
 

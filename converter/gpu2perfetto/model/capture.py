@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
-from gpu2perfetto.model.engine import Engine, Waves
 from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.se_trace import SeTrace, Waves
 from gpu2perfetto.model.table import Flags, Ints
 
 # Says which waves are wanted, so that a reader need not read the instructions of the others.
@@ -24,7 +24,7 @@ UNKNOWN_KERNEL = Kernel("unknown kernel", "")
 
 
 @dataclass(frozen=True)
-class Outline:
+class SeSummary:
     """What must be known of every SE before the first can be drawn."""
 
     se: int
@@ -33,13 +33,13 @@ class Outline:
     latest: int  # end of the last
     launch: int | None
     realtime: Ints  # rows of (cycle, realtime tick)
-    places: Ints  # those that held a wave
+    wave_slots: Ints  # those that held a wave
 
 
 @dataclass(frozen=True)
 class Contents:
     code: Code
-    engine: Callable[[int, WaveFilter], Engine]  # by SE number; any thread may call it
+    se_trace: Callable[[int, WaveFilter], SeTrace]  # by SE number; any thread may call it
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -55,7 +55,7 @@ class Capture:
     generation: int
     gpu: Gpu
     kernels: list[Kernel]
-    outlines: list[Outline]
+    summaries: list[SeSummary]
     contents: Callable[[], Contents]
     counter_names: list[str] = field(default_factory=list)
     realtime_hz: int = 0  # 0 if unknown

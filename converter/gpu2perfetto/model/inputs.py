@@ -6,9 +6,9 @@ from gpu2perfetto.errors import InputError
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.compilations import Compilation
 from gpu2perfetto.model.dispatches import KernelTrace
-from gpu2perfetto.model.placement import Placement, place
+from gpu2perfetto.model.placement import TimelinePlacement, place
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.sdk import SdkCapture
+from gpu2perfetto.model.smartperf import SdkCapture
 from gpu2perfetto.model.timelines import PerfettoTimeline, Timeline
 
 
@@ -38,7 +38,7 @@ class Inputs:
         return bool(self.sdk_captures or self.timelines) or any(not trace.incidental for trace in self.kernel_traces)
 
     @property
-    def placement(self) -> Placement:
+    def placement(self) -> TimelinePlacement:
         return place(self.timelines, self.sdk_captures, bool(self.kernel_traces), bool(self.captures))
 
     @property

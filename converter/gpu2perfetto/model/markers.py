@@ -39,13 +39,13 @@ class MarkerRows(Table):
 class Markers:
     """All the markers of some waves.
 
-    `facts` has further columns for the `described` rows, which are address traces: a fact of NO_VALUE is unknown.
+    `args` has further columns for the `described` rows, which are address traces: a fact of NO_VALUE is unknown.
     `texts` has further arguments of a few rows, by row.
     """
 
     names: list[MarkerName]
     rows: MarkerRows
     described: Ints
-    facts: dict[str, Ints] = field(default_factory=dict)
+    args: dict[str, Ints] = field(default_factory=dict)
     texts: dict[int, dict[str, str]] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)

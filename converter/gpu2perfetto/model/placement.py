@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpu2perfetto.model.sdk import SdkCapture
+from gpu2perfetto.model.smartperf import SdkCapture
 from gpu2perfetto.model.timelines import ChromeTimeline, PerfettoTimeline, Timeline
 
 BOOTTIME = "boottime"
@@ -12,7 +12,7 @@ LATEST_START_NS = 2**62  # leaves room for what begins there
 
 
 @dataclass(frozen=True)
-class Placement:
+class TimelinePlacement:
     """For each timeline: `shifts` is added to its times, and `clocks` names its clock, or is None if that is unknown.
 
     `start_ns` is where the inputs would begin without the user's offset. Thread traces that have no time of their own
@@ -24,7 +24,7 @@ class Placement:
     start_ns: int | None
 
 
-def place(timelines: Sequence[Timeline], sdk: Sequence[SdkCapture], dispatches: bool, waves: bool) -> Placement:
+def place(timelines: Sequence[Timeline], sdk: Sequence[SdkCapture], dispatches: bool, waves: bool) -> TimelinePlacement:
     """`dispatches` and `waves` say whether the trace holds any."""
     boots = [capture.boot_ns for capture in sdk] + [t.boot_ns for t in timelines if isinstance(t, PerfettoTimeline)]
     boot_ns = next((boot for boot in boots if boot is not None), None)
@@ -42,7 +42,7 @@ def place(timelines: Sequence[Timeline], sdk: Sequence[SdkCapture], dispatches: 
     starts += [start for capture in sdk if (start := capture.start_ns) is not None]
     shifts = [shift + offset + lift for (_, shift), offset in zip(related, offsets, strict=True)]
     start_ns = min(max(0, min(starts) + lift), LATEST_START_NS) if starts else None
-    return Placement(shifts, [clock for clock, _ in related], start_ns)
+    return TimelinePlacement(shifts, [clock for clock, _ in related], start_ns)
 
 
 def _related(timeline: Timeline, boot_ns: int | None, first_epoch_ns: int) -> tuple[str | None, int]:

@@ -1,0 +1,32 @@
+"""What the pipeline hands to the tracks and to the profile."""
+
+from dataclasses import dataclass
+
+from gpu2perfetto.analysis.clocks import Alignment
+from gpu2perfetto.model.capture import Capture
+from gpu2perfetto.model.code import Code
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.se_analysis import SeAnalysis
+from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.window import Window
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedCapture:
+    """A capture with its code. `matrix` is as `matrix_cycles` gives it."""
+
+    capture: Capture
+    alignment: Alignment
+    code: Code
+    matrix: Ints
+    problems: list[Problem]
+
+
+@dataclass(frozen=True)
+class SeResult:
+    """One SE, with the sums of `analysis.sums`."""
+
+    analysis: SeAnalysis
+    window: Window
+    by_row: Ints
+    by_category: Ints

@@ -1,0 +1,186 @@
+"""Instruction text, from an llvm-objdump that knows the chip.
+
+The program is never given the user's file. It gets a small ELF file with each distinct instruction once, no symbols,
+and padding after each. So it reads only what ran, accepts code from incomplete files, prints numbers for branches,
+and is back in step after an instruction that it rejects.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import threading
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from types import SimpleNamespace
+
+from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.inputs.amd.code.elf import CodeObject, layouts
+from gpu2perfetto.inputs.amd.code.isa import WORD_BYTES
+
+__all__ = ["Disassembler"]
+
+_ROCM_PARENT = Path("/opt")
+_PROGRAM = re.compile(r"llvm-objdump(?:-([0-9]+)[0-9.]*)?(?:\.exe)?")
+_CHIP = re.compile(r"gfx[0-9]{2,3}[0-9a-f]|gfx[-0-9]+generic")
+_DEFAULT_CHIPS = {9: "gfx950", 10: "gfx1030", 11: "gfx1100", 12: "gfx1200"}
+_LINE = re.compile(r"^\t(.*?)// ([0-9A-F]+):((?: [0-9A-F]{8})+)", re.MULTILINE)
+_UNKNOWN_CHIP = "is not a recognized processor"
+_PADDING = bytes.fromhex("000080bf") * 3  # s_nop, for as long as a misread last word can reach
+_TIMEOUT_SECONDS = 120
+# LLVM rejects some valid instructions, and hardly ever gives one another length, unless it has the wrong chip.
+_MOST_REJECTED, _MOST_MISREAD = 0.5, 0.01
+_SHF_ALLOC_EXECINSTR = 0x6
+_ANY_MACHINE = 0x2C  # e_flags must name a chip that every LLVM knows; --mcpu overrides it
+
+
+class Disassembler:
+    """Uses the named program, or else the first that serves of ROCm's and those on PATH. Threads can share one."""
+
+    def __init__(self, named: str | None) -> None:
+        self._named = named
+        self._programs: list[str] | None = None
+        self._lock = threading.Lock()
+        if named is not None:
+            found = shutil.which(named)
+            if found is None:
+                raise Gpu2PerfettoError(f"{named}: the disassembler cannot be run: it is missing or not executable")
+            self._programs = [found]
+
+    def text(
+        self,
+        code_object: CodeObject,
+        target: str | None,
+        generation: int,
+        spans: Sequence[tuple[int, int]],
+        lengths: Mapping[int, int],
+    ) -> dict[int, str] | None:
+        """The text at each address of `lengths` within the spans, or None if no program knows the chip.
+
+        An instruction that LLVM rejects, or finds another length for, has none. `target` is the chip to assume if
+        the code object names none.
+        """
+        instructions = _instructions(code_object, spans, lengths)
+        if not instructions:
+            return {}
+        chip = code_object.target or (target if target and _CHIP.fullmatch(target) else _DEFAULT_CHIPS[generation])
+        distinct = list(dict.fromkeys(instructions.values()))
+        best: dict[bytes, str] = {}
+        for program in self._candidates():
+            best = max(best, self._texts(program, chip, distinct), key=len)
+            if len(best) == len(distinct):
+                break
+        return {address: best[code] for address, code in instructions.items() if code in best} or None
+
+    def _candidates(self) -> list[str]:
+        with self._lock:
+            if self._programs is None:
+                found = {os.path.realpath(program): str(program) for program in (*_of_rocm(), *_on_path())}
+                self._programs = list(found.values())
+            return self._programs
+
+    def _texts(self, program: str, chip: str, instructions: list[bytes]) -> dict[bytes, str]:
+        """Empty unless the program knows the chip. One that does not may still exit with status 0."""
+        code, placed = bytearray(), {}
+        for instruction in instructions:
+            placed[len(code)] = instruction
+            code += instruction + _PADDING
+        texts, misread = {}, 0
+        for text, address, words in _LINE.findall(self._listing(program, chip, bytes(code))):
+            expected = placed.get(int(address, 16))
+            if expected is None or text.startswith("."):
+                continue
+            if len(words.split()) * WORD_BYTES == len(expected):
+                texts[expected] = " ".join(text.split())
+            else:
+                misread += 1
+        rejected = len(instructions) - len(texts) - misread
+        agrees = rejected <= _MOST_REJECTED * len(instructions) and misread <= _MOST_MISREAD * len(instructions)
+        return texts if agrees else {}
+
+    def _listing(self, program: str, chip: str, code: bytes) -> str:
+        try:
+            with tempfile.TemporaryDirectory(prefix="gpu2perfetto-") as folder:
+                path = Path(folder, "code.elf")
+                path.write_bytes(_wrapped(code))
+                done = _run(program, "-d", "-z", f"--mcpu={chip}", str(path))
+        except subprocess.TimeoutExpired:
+            return ""
+        except OSError as error:
+            if self._named is not None:
+                raise Gpu2PerfettoError(f"{self._named}: the disassembler cannot be run: {error.strerror}") from None
+            return ""
+        return "" if done.returncode or _UNKNOWN_CHIP in done.stderr else done.stdout
+
+
+def _instructions(
+    code_object: CodeObject, spans: Sequence[tuple[int, int]], lengths: Mapping[int, int]
+) -> dict[int, bytes]:
+    addresses, instructions = sorted(lengths), {}
+    for start, stop in spans:
+        code = code_object.read(start, stop)
+        for address in addresses[bisect_left(addresses, start) : bisect_left(addresses, stop)]:
+            instruction = code[address - start : address - start + lengths[address]]
+            if len(instruction) == lengths[address]:
+                instructions[address] = instruction
+    return instructions
+
+
+def _run(*command: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=_TIMEOUT_SECONDS
+    )
+
+
+def _of_rocm() -> list[Path]:
+    chosen = [Path(os.environ["ROCM_PATH"])] if os.environ.get("ROCM_PATH") else []
+    releases = sorted(_ROCM_PARENT.glob("rocm*"), key=_release, reverse=True)
+    return _programs_in(root / "llvm" / "bin" for root in (*chosen, _ROCM_PARENT / "rocm", *releases))
+
+
+def _release(root: Path) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]+", root.name)]
+
+
+def _on_path() -> list[Path]:
+    """Newest first. A relative folder would run programs from wherever the user happens to be."""
+    programs = _programs_in(Path(folder) for folder in os.get_exec_path() if os.path.isabs(folder))
+    return sorted(programs, key=_version, reverse=True)
+
+
+def _programs_in(folders: Iterable[Path]) -> list[Path]:
+    paths = (path for folder in dict.fromkeys(folders) for path in sorted(folder.glob("llvm-objdump*")))
+    return [path for path in paths if _PROGRAM.fullmatch(path.name) and os.access(path, os.X_OK)]
+
+
+def _version(program: Path) -> int:
+    found = _PROGRAM.fullmatch(program.name)
+    if not (found and found[1]):
+        try:
+            found = re.search(r"LLVM version ([0-9]+)", _run(str(program), "--version").stdout)
+        except (OSError, subprocess.TimeoutExpired):
+            return 0
+    return int(found[1]) if found else 0
+
+
+def _wrapped(code: bytes) -> bytes:
+    """An ELF file with the code at address 0: the header, the section table, the code, and the section names."""
+    header, entry, names = layouts().Elf_Ehdr, layouts().Elf_Shdr, b"\0.text\0"
+
+    def section(**fields: object) -> bytes:
+        return bytes(entry.build(SimpleNamespace(**dict(entry.parse(bytes(entry.sizeof()))) | fields)))
+
+    start = header.sizeof() + 3 * entry.sizeof()
+    table = [
+        section(),
+        section(sh_name=1, sh_type="SHT_PROGBITS", sh_flags=_SHF_ALLOC_EXECINSTR, sh_offset=start, sh_size=len(code)),
+        section(sh_type="SHT_STRTAB", sh_offset=start + len(code), sh_size=len(names)),
+    ]
+    fields = header.parse(b"\x7fELF\x02\x01\x01\x40\x03".ljust(header.sizeof(), b"\0"))
+    fields.e_type, fields.e_machine, fields.e_version = "ET_DYN", "EM_AMDGPU", "EV_CURRENT"
+    fields.e_flags = _ANY_MACHINE
+    fields.e_ehsize = fields.e_shoff = header.sizeof()
+    fields.e_shentsize, fields.e_shnum, fields.e_shstrndx = entry.sizeof(), len(table), len(table) - 1
+    return b"".join([header.build(fields), *table, code, names])

@@ -1,0 +1,174 @@
+"""The code that waves ran, as a graph to walk: from code objects where there are any, else from the listing."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu2perfetto.inputs.amd.addresses import Pc
+from gpu2perfetto.inputs.amd.code import isa
+from gpu2perfetto.inputs.amd.code.code_json import CodeJson
+from gpu2perfetto.inputs.amd.code.elf import CodeObject
+from gpu2perfetto.inputs.amd.code.isa import WORD_BYTES, InstructionKind
+from gpu2perfetto.inputs.amd.code.library import Library
+from gpu2perfetto.model.code import UNPLACED, Code, CodeRow
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.table import Ints
+
+LONGEST_INSTRUCTION = 20
+NOWHERE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """`kind`, `following` and `target` have an entry for each row of `code`. The last two are rows, or UNPLACED."""
+
+    code: Code
+    kind: Ints
+    following: Ints
+    target: Ints
+    problems: list[Problem]
+
+    def row_of(self, pc: Pc) -> int:
+        row = bisect_left(self.code.rows, pc)
+        return row if row < len(self.code) and self.code.rows[row][:2] == pc else UNPLACED
+
+
+class _Piece(NamedTuple):
+    """The code of one code object, in order. `following` and `target` are addresses, or NOWHERE."""
+
+    rows: list[CodeRow]
+    kind: list[InstructionKind]
+    following: list[int]
+    target: list[int]
+
+
+@dataclass(frozen=True)
+class Sources:
+    """`bases` are the code objects' load addresses, by which a listing of absolute addresses is matched."""
+
+    generation: int
+    target: str | None
+    library: Library
+    code_json: CodeJson
+    bases: dict[int, int]
+    objdump: str | None
+
+
+def build_program(entries: Iterable[Pc], sources: Sources) -> Program:
+    """`entries` are all the addresses at which the waves entered code, other than by a direct branch."""
+    wanted: dict[int, list[int]] = {}
+    for code_object, address in sorted(entries):
+        wanted.setdefault(code_object, []).append(address)
+    rows: list[CodeRow] = []
+    columns = [np.empty((3, 0), np.int32)]
+    problems: list[Problem] = []
+    for number, addresses in wanted.items():
+        found, piece = sources.library.get(number), _listed(number, sources)
+        if found:
+            with sources.library.tolerant():
+                own = _decoded(number, found, addresses, sources.generation)
+                piece = own._replace(rows=_described(own, piece.rows, found, sources, problems)) if own.rows else piece
+        pcs, links = np.array([row.pc for row in piece.rows], np.int64), np.array(piece[2:], np.int64)
+        at = np.searchsorted(pcs, links)
+        linked = np.where(np.append(pcs, NOWHERE - 1)[at] == links, len(rows) + at, UNPLACED)
+        columns.append(np.vstack([np.array(piece.kind, np.int32), linked.astype(np.int32)]))
+        rows += piece.rows
+    kind, following, target = np.hstack(columns)
+    return Program(Code(rows), kind, following, target, problems)
+
+
+def _branch_target(address: int, offset: int | None) -> int:
+    return NOWHERE if offset is None else min(max(address + WORD_BYTES * (1 + offset), NOWHERE), 2**63 - 1)
+
+
+def _listed(number: int, sources: Sources) -> _Piece:
+    """A listing may give its code under id 0, at absolute addresses, even where the load address is known."""
+    listed = sources.code_json.code.rows
+    rows = listed[bisect_left(listed, (number,)) : bisect_left(listed, (number + 1,))]
+    if not rows and (base := sources.bases.get(number)) is not None:
+        absolute = listed[bisect_left(listed, (0, base)) : bisect_left(listed, (1,))]
+        rows = [row._replace(code_object=number, pc=row.pc - base) for row in absolute]
+    mnemonics = Code(rows).mnemonics
+    kinds = {mnemonic: isa.kind_of_text(mnemonic, sources.generation) for mnemonic in set(mnemonics)}
+    kind, branch = [kinds[mnemonic] for mnemonic in mnemonics], InstructionKind.BRANCH
+    target = [
+        _listed_target(row, sources.code_json) if own is branch else NOWHERE
+        for row, own in zip(rows, kind, strict=True)
+    ]
+    pcs = np.array([row.pc for row in rows], np.int64)
+    following = np.where(np.roll(pcs, -1) - pcs <= LONGEST_INSTRUCTION, np.roll(pcs, -1), NOWHERE)
+    following[-1:] = NOWHERE
+    return _Piece(rows, kind, following.tolist(), target)
+
+
+def _listed_target(row: CodeRow, code_json: CodeJson) -> int:
+    label = row.text.split()[-1]
+    named = code_json.labels.get(label) or code_json.labels.get(f"_{label}")
+    return named.address if named else _branch_target(row.pc, isa.offset_of_text(row.text))
+
+
+def _decoded(number: int, found: CodeObject, addresses: list[int], generation: int) -> _Piece:
+    """Each function that is entered or branched to, whole. Code with no symbol is followed only as far as it runs."""
+    steps: dict[int, tuple[CodeRow, InstructionKind, int, int]] = {}
+    pending = list(addresses)
+    while pending:
+        address = pending.pop()
+        if address in steps or address == NOWHERE or not (block := found.code_at(address)):
+            continue
+        start, code = block
+        function = found.function_at(address)
+        whole = function is not None and function.size > 0
+        if whole and start not in steps:
+            pending.append(address)
+            address = start
+        while address < start + len(code) and address not in steps:
+            kind, length, offset = isa.decode(code, address - start, generation)
+            row, target = (
+                CodeRow(number, address, "", "", function.symbol if function else ""),
+                _branch_target(address, offset),
+            )
+            steps[address] = row, kind, address + length, target
+            pending.append(target)
+            address += length
+            if not whole and kind in (InstructionKind.END, InstructionKind.UNKNOWN):
+                break
+        else:
+            pending += [] if whole or address == start else [address]
+    ordered = [steps[address] for address in sorted(steps)]
+    return _Piece(*map(list, zip(*ordered, strict=True))) if ordered else _Piece([], [], [], [])
+
+
+def _described(
+    piece: _Piece, listed: list[CodeRow], found: CodeObject, sources: Sources, problems: list[Problem]
+) -> list[CodeRow]:
+    """The rows with text and source lines: the listing's, or else a disassembler's and DWARF's."""
+    texts = {row.pc: row.text for row in listed if not row.text.startswith(".")}
+    lines = {row.pc: row.source for row in listed}
+    ends = zip(piece.rows, piece.following, strict=True)
+    if lengths := {row.pc: end - row.pc for row, end in ends if row.pc not in lines}:
+        from gpu2perfetto.inputs.amd.code import dwarf, objdump
+
+        disassembler = objdump.Disassembler(sources.objdump)
+        disassembled = disassembler.text(found, sources.target, sources.generation, _spans(lengths), lengths)
+        if disassembled is None and not listed:
+            chip = found.target or sources.target or f"gfx{sources.generation}"
+            cause = (
+                f"no llvm-objdump that knows {chip} was found, so instructions are named by class; for their text, "
+                "install a recent LLVM (Debian: llvm-22) or ROCm, or name the program with --objdump"
+            )
+            problems.append(Problem("no_instruction_text", cause))
+        texts |= disassembled or {}
+        with sources.library.tolerant():
+            lines |= dwarf.source_lines(found, list(lengths))
+    return [row._replace(text=texts.get(row.pc, ""), source=lines.get(row.pc, "")) for row in piece.rows]
+
+
+def _spans(lengths: dict[int, int]) -> list[tuple[int, int]]:
+    spans: list[tuple[int, int]] = []
+    for address, length in lengths.items():
+        start = spans.pop()[0] if spans and spans[-1][1] == address else address
+        spans.append((start, address + length))
+    return spans

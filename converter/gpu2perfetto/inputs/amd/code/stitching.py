@@ -1,0 +1,102 @@
+"""Gives decoded records their places in the code, and adds the barrier waits that only the code shows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu2perfetto.inputs.amd.code.isa import InstructionKind
+from gpu2perfetto.inputs.amd.code.program import Program
+from gpu2perfetto.inputs.amd.code.walk import Walker
+from gpu2perfetto.model.code import UNPLACED
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.se_trace import Category, Instructions, State, States, Waves
+from gpu2perfetto.model.table import Ints, bounds_of
+from gpu2perfetto.text import counted
+
+
+@dataclass(frozen=True)
+class Traced:
+    """The waves that have records: their ends, and the bounds of their records and of their anchors."""
+
+    end: Ints
+    bounds: Ints
+    anchor_bounds: Ints
+    anchor_record: Ints
+    anchor_row: Ints
+
+
+def stitch(
+    program: Program, instructions: Instructions, traced: Traced, generation: int, no_barrier_waits: bool
+) -> tuple[dict[str, Ints], dict[str, Ints]]:
+    """Place the instructions. Returns the misfits and the silent barrier waits."""
+    walker = Walker(program, instructions, generation, no_barrier_waits)
+    walker.walk(traced.bounds, traced.end, traced.anchor_bounds, traced.anchor_record, traced.anchor_row)
+    return walker.misfits.drain(), walker.silent_waits.drain()
+
+
+def withdraw_after_loss(program: Program, instructions: Instructions, waves: Waves, losses: Ints) -> None:
+    """Lost tokens shift a wave's later records against its code, long before a misfit shows it.
+
+    So its places stand only if every record fitted and the last is the program's end.
+    """
+    next_loss = np.append(losses, np.iinfo(np.int64).max)[np.searchsorted(losses, waves.begin)]
+    bounds = bounds_of(instructions.wave, len(waves))
+    for wave in np.flatnonzero((next_loss <= waves.end) & (np.diff(bounds) > 0)):
+        own = instructions.take(slice(bounds[wave], bounds[wave + 1]))
+        rows = own.row[own.category != Category.CONTEXT]
+        if not (len(rows) and rows.min() != UNPLACED and program.kind[rows[-1]] == InstructionKind.END):
+            own.row[own.time + own.duration >= next_loss[wave]] = UNPLACED
+
+
+def misfit_problems(program: Program, instructions: Instructions, misfits: dict[str, Ints], file: str) -> list[Problem]:
+    if not len(misfits["record"]):
+        return []
+    record, row = int(misfits["record"][0]), int(misfits["row"][0])
+    found = f"a {Category(instructions.category[record]).name} record at cycle {instructions.time[record]:,}"
+    if row == UNPLACED:
+        what = f"{found} lies beyond the known code"
+    else:
+        code = program.code.rows[row]
+        name = code.text or f"the {InstructionKind(program.kind[row]).name} instruction"
+        what = f"{found} does not fit {name} at {code.pc:#x} of code object {code.code_object}"
+    count = len(misfits["record"])
+    cause = f"{counted(count, 'misfit')}, the first because {what}; no pc is given from there to the next anchor. "
+    cause += "Is the code from the same build?"
+    return [Problem("misfit", cause, file, count, partial=True, cycle=int(instructions.time[record]))]
+
+
+def with_silent_waits(
+    instructions: Instructions, states: States, waits: dict[str, Ints]
+) -> tuple[Instructions, States]:
+    """Give each barrier wait that left no record the gap before the next instruction, as a record and as a state."""
+    record, first = np.unique(waits["record"], return_index=True)
+    inside = (record > 0) & (instructions.wave[record] == instructions.wave[record - 1])
+    inside &= instructions.row[record - 1] != UNPLACED
+    record, row = record[inside], waits["row"][first][inside]
+    if not len(record):
+        return instructions, states
+    wave, begin = instructions.wave[record], instructions.time[record - 1] + instructions.duration[record - 1]
+    pressed = record[(instructions.time[record] == begin) & (instructions.duration[record] > 1)]
+    instructions.time[pressed] += 1
+    instructions.duration[pressed] -= 1
+    end = np.maximum(instructions.time[record], begin)
+    added = (wave, begin, Category.IMMED, 0, np.minimum(end - begin, np.iinfo(np.int32).max), row)
+    columns = (np.insert(column, record, new) for column, new in zip(vars(instructions).values(), added, strict=True))
+    return Instructions(*columns), _cut_in(states, States(wave, begin, end - begin, np.full(len(wave), State.WAIT)))
+
+
+def _cut_in(states: States, waits: States) -> States:
+    """Each wait that lies inside one span of its wave takes the place of that part of it."""
+    both = States.joined([states, waits.take(waits.duration > 0)])
+    order = np.lexsort((both.time, both.wave))
+    both, is_wait = both.take(order), order >= len(states)
+    host = np.maximum.accumulate(np.where(is_wait, 0, np.arange(len(both))))
+    host_end = (both.time + both.duration)[host]
+    fits = ~is_wait | (~is_wait[host] & (both.wave[host] == both.wave) & (both.time + both.duration <= host_end))
+    both, is_wait, host_state, host_end = both.take(fits), is_wait[fits], both.state[host][fits], host_end[fits]
+    # What is left of a host runs from its own begin, or from the end of a wait in it, to the next wait or to its end.
+    rest_begin = np.where(is_wait, both.time + both.duration, both.time)
+    rest_end = np.where(np.append(is_wait[1:], False), np.append(both.time[1:], 0), host_end)
+    pieces = States.joined([States(both.wave, rest_begin, rest_end - rest_begin, host_state), both.take(is_wait)])
+    pieces = pieces.take(pieces.duration > 0)
+    return pieces.take(np.lexsort((pieces.time, pieces.wave)))

@@ -1,0 +1,138 @@
+"""Makes a capture of a decoded folder."""
+
+import os
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from gpu2perfetto import limits
+from gpu2perfetto.errors import InputError
+from gpu2perfetto.inputs import jsonfile
+from gpu2perfetto.inputs.amd.addresses import NULL_PC, Pc
+from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, OCCUPANCY, CaptureFiles
+from gpu2perfetto.inputs.amd.code.code_json import CodeJson, read_code_json
+from gpu2perfetto.inputs.amd.code.library import Library
+from gpu2perfetto.inputs.amd.decoded.index import read_index
+from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy, read_occupancy
+from gpu2perfetto.inputs.amd.decoded.se_reader import Folder
+from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at, kernel_named
+from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
+from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
+from gpu2perfetto.inputs.amd.se_records import summary_of
+from gpu2perfetto.inputs.files import File
+from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.se_trace import Waves
+from gpu2perfetto.model.table import Ints
+from gpu2perfetto.options import Options
+
+REALTIME = "realtime.json"
+ADDRESS_NAME = re.compile(r"(\d{1,18}) / 0x([0-9a-fA-F]{1,15})")
+TAIL_BYTES = 16
+
+
+def is_complete(capture_files: CaptureFiles) -> bool:
+    """Whether every file is there and ends as JSON does, which is as much as can be told without reading them."""
+    try:
+        index = read_index(capture_files.folder[INDEX])
+    except InputError:
+        return False
+    if not all(
+        name in capture_files.folder and _ends_whole(capture_files.folder[name])
+        for name in [OCCUPANCY, CODE, *index.names()]
+    ):
+        return False
+    return not index.waves or len(read_code_json(capture_files.code).code) > 0
+
+
+def _ends_whole(file: File) -> bool:
+    try:
+        with file.path.open("rb") as stream:
+            stream.seek(max(0, stream.seek(0, os.SEEK_END) - TAIL_BYTES))
+            return stream.read().rstrip(b" \t\r\n\0").endswith(b"}")
+    except OSError:
+        return False
+
+
+def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Options) -> Capture:
+    index_file = capture_files.folder[INDEX]
+    index = read_index(index_file)
+    if OCCUPANCY not in capture_files.folder:
+        raise InputError(os.path.join(os.path.dirname(index_file.name), OCCUPANCY), "is missing, and lists the waves")
+    occupancy = read_occupancy(capture_files.folder[OCCUPANCY])
+    problems: list[Problem] = []
+    realtime, realtime_hz = _realtime(capture_files.folder.get(REALTIME), problems)
+    if occupancy.step > 1:
+        cause = f"rounds times down to {occupancy.step} cycles; only waves of the traced CU have exact ones"
+        problems.append(Problem("rounded_times", cause, capture_files.folder[OCCUPANCY].name))
+    ids = sorted({0}.union(*(np.unique(waves.kernel).tolist() for waves in occupancy.waves.values())))
+    code_json, library = read_code_json(capture_files.code), metadata.library()
+    only_name = metadata.kernel_name if len(ids) == 2 else ""
+    kernels, homes = zip(*(_kernel(n, occupancy, code_json, library, only_name) for n in ids), strict=True)
+    gpu = metadata.gpu(None, f"gfx{index.generation}")
+    summaries = []
+    for se in sorted({*occupancy.waves, *index.waves, *index.shaderdata, *index.other_simd}):
+        launches = occupancy.of(se).launches
+        pairs = realtime.get(se, np.empty((0, 2), np.int64))
+        summaries.append(
+            summary_of(se, occupancy.waves.get(se, Waves.empty()), launches[0].time if launches else None, pairs)
+        )
+    launch = next((launch for own in occupancy.se_events.values() for launch in own.launches), None)
+    resources = {key: value for key, value in launch.args.items() if isinstance(value, int)} if launch else {}
+
+    def contents() -> Contents:
+        code_json, again = read_code_json(capture_files.code), read_occupancy(capture_files.folder[OCCUPANCY])
+        waves = {se: replace(own, kernel=np.searchsorted(ids, own.kernel)) for se, own in again.waves.items()}
+        tables = MarkerTables(kernels, homes, library, code_json, (index.generation, gpu.name), options)
+        folder = Folder(capture_files.folder, index, replace(again, waves=waves), ids.index(0), code_json, tables)
+        return Contents(code_json.code, folder.se_trace, [*code_json.problems, *library.problems])
+
+    return Capture(
+        run=metadata.run,
+        agent=capture_files.agent,
+        dispatch=capture_files.dispatch,
+        file=index_file.name,
+        form="decoded",
+        generation=index.generation,
+        gpu=gpu,
+        kernels=list(kernels),
+        summaries=summaries,
+        contents=contents,
+        counter_names=capture_files.counter_names(),
+        realtime_hz=realtime_hz,
+        resources=metadata.resources | described_resources(kernels, homes, library) | resources,
+        host=metadata.host,
+        problems=problems,
+    )
+
+
+def _kernel(
+    number: int, occupancy: Occupancy, code_json: CodeJson, library: Library, only_name: str
+) -> tuple[Kernel, int]:
+    """The kernel, and the id of its code object, or 0."""
+    name = occupancy.names.get(number, "")
+    found = ADDRESS_NAME.fullmatch(name)
+    entry = Pc(int(found[1]), int(found[2], 16)) if found else code_json.labels.get(name, NULL_PC)
+    entry = occupancy.entries.get(number, entry)
+    if name and not found:
+        return kernel_named(name), entry.code_object
+    return (UNKNOWN_KERNEL if entry == NULL_PC else kernel_at(entry, code_json, library, only_name)), entry.code_object
+
+
+def _realtime(file: File | None, problems: list[Problem]) -> tuple[dict[int, Ints], int]:
+    """The (cycle, tick) pairs of each SE, and the ticks in a second or 0."""
+    if file is None:
+        return {}, 0
+    try:
+        document = jsonfile.parse(file)
+        with jsonfile.shaped(file, "the list of clock samples"):
+            keys = [key for key in document if re.fullmatch(r"SE\d+", key)]
+            pairs = {int(key[2:]): jsonfile.integer_rows(document[key], 2)[:, :2] for key in keys}
+            for own in pairs.values():
+                jsonfile.within(own[:, 0], 0, limits.CYCLE, "cycle")
+                jsonfile.within(own[:, 1], 0, 2**62, "tick")
+            return pairs, max(0, int((document.get("metadata") or {}).get("frequency") or 0))
+    except InputError as error:
+        problems.append(Problem("unusable_file", error.cause, error.file, partial=True))
+        return {}, 0

@@ -1,0 +1,107 @@
+"""A folder's occupancy.json: every wave's start and end, the kernels' names, and in newer files the events."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpu2perfetto import limits
+from gpu2perfetto.inputs import jsonfile
+from gpu2perfetto.inputs.amd.addresses import Pc
+from gpu2perfetto.inputs.amd.decoded.index import MOST_SES
+from gpu2perfetto.inputs.amd.events import EventType
+from gpu2perfetto.inputs.amd.se_records import events_of
+from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.jsonfile import integer_rows, within
+from gpu2perfetto.model.se_trace import CUS, NOT_RESUMED, SIMDS, SLOTS, Event, Waves, wave_slot_of
+from gpu2perfetto.model.table import Ints
+
+COLUMNS = ("time", "cu", "simd", "wave_id", "start", "kernel_id")
+# Early files pack a row into one integer, with the time rounded down. The lowest bit and the width of each column:
+PACKED = ((23, 40), (19, 4), (12, 2), (14, 4), (18, 1), (0, 12))
+PACKED_TIME_STEP = 8
+
+
+@dataclass(frozen=True)
+class SeEvents:
+    """One SE's events. `launches` are also in `events`."""
+
+    events: list[Event]
+    launches: list[Event]
+    losses: Ints
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    """`Waves.kernel` here is the file's own kernel id, a key of `names` and `entries`."""
+
+    waves: dict[int, Waves]
+    step: int
+    names: dict[int, str]
+    entries: dict[int, Pc]
+    se_events: dict[int, SeEvents]
+
+    def of(self, se: int) -> SeEvents:
+        return self.se_events.get(se) or SeEvents([], [], np.empty(0, np.int64))
+
+
+def read_occupancy(file: File) -> Occupancy:
+    document = jsonfile.parse(file)
+    waves, step, entries = {}, 1, dict[int, Pc]()
+    with jsonfile.shaped(file, "the top level"):
+        order = [list(document.get("occupancy_fields") or COLUMNS).index(column) for column in COLUMNS]
+        names = {int(key): str(document["dispatches"][key]) for key in document.get("dispatches") or {}}
+        ses = {int(key): key for key in document.keys() if key.isdecimal() and int(key) < MOST_SES}  # noqa: SIM118
+    for se, key in ses.items():
+        with jsonfile.shaped(file, f"SE {se}"):
+            rows = document[key]
+            if rows and isinstance(rows[0], int):
+                packed, step = np.frombuffer(rows.as_buffer(of_type="i"), np.int64), PACKED_TIME_STEP
+                time, *rest = (packed >> low & (1 << width) - 1 for low, width in PACKED)
+                waves[se] = _paired(time * step, *rest)
+            elif rows:
+                waves[se] = _paired(*integer_rows(rows, len(COLUMNS)).T[order])
+    with jsonfile.shaped(file, "the list of events"):
+        listed = document["events"].as_dict() if document.get("events") else {}
+        se_events = {int(se): _happenings(events or [], entries) for se, events in listed.items()}
+    return Occupancy(waves, step, names, entries, se_events)
+
+
+def _paired(time: Ints, cu: Ints, simd: Ints, slot: Ints, start: Ints, kernel: Ints) -> Waves:
+    """Each start with the end that follows it in its slot. A cut or lossy trace can leave either half alone."""
+    within(time, 0, limits.CYCLE, "time")
+    wave_slot = wave_slot_of(within(cu, 0, CUS, "CU"), within(simd, 0, SIMDS, "SIMD"), within(slot, 0, SLOTS, "slot"))
+    order = np.argsort(wave_slot, kind="stable")
+    time, wave_slot, start, kernel = time[order], wave_slot[order], start[order] != 0, kernel[order]
+    same_as_next = np.append(wave_slot[1:] == wave_slot[:-1], False)
+    paired = start & same_as_next & ~np.roll(start, -1)
+    previous = np.where(np.roll(same_as_next, 1), np.roll(time, 1), 0)
+    begin, end = np.where(start, time, previous), np.where(paired, np.roll(time, -1), time)
+    # AMD's decoder makes up a start at time 0, of no kernel, for a wave that was already running.
+    started = start & ((time > 0) | (kernel > 0))
+    waves = Waves(wave_slot, begin, end, kernel, started, paired | ~start, np.full(len(time), NOT_RESUMED))
+    waves = waves.take(~np.roll(paired, 1))
+    return waves.take(np.lexsort((waves.begin, waves.wave_slot)))
+
+
+def _happenings(listed: list[dict[str, Any]], entries: dict[int, Pc]) -> SeEvents:
+    others = [(int(event["time"]), int(event["type"])) for event in listed if event["kind"] == "event"]
+    times, types = np.array(others, np.int64).reshape(-1, 2).T
+    launches = [_launch(event, entries) for event in listed if event["kind"] == "dispatch"]
+    within(np.array([*times, *(launch.time for launch in launches)], np.int64), 0, limits.CYCLE, "time")
+    return SeEvents(events_of(times, types) + launches, launches, np.sort(times[types == EventType.PACKET_LOSS]))
+
+
+def _launch(event: dict[str, Any], entries: dict[int, Pc]) -> Event:
+    if (entry := event.get("entry_point")) and "kernel_id" in event:
+        entries[int(event["kernel_id"])] = Pc(int(entry["code_object_id"]), int(entry["address"]))
+    args: dict[str, int | str] = {"kernel": str(event.get("kernel_name", ""))}
+    args |= {ours: int(event[key]) for key, ours in _RESOURCES.items() if key in event}
+    if "thread_dim_x" in event:
+        args["workgroup_size"] = (
+            int(event["thread_dim_x"]) * int(event.get("thread_dim_y", 1)) * int(event.get("thread_dim_z", 1))
+        )
+    return Event(int(event["time"]), "dispatch", args)
+
+
+_RESOURCES = {"vgprs": "vgprs", "sgprs": "sgprs", "lds_size": "lds_bytes"}

@@ -1,0 +1,132 @@
+"""Makes one capture of the streams of one dispatch."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from gpu2perfetto.errors import InputError
+from gpu2perfetto.inputs.amd.addresses import NULL_PC, CodeLoad, Pc, resolve
+from gpu2perfetto.inputs.amd.catalogue import CaptureFiles
+from gpu2perfetto.inputs.amd.code.code_json import CodeJson, read_code_json
+from gpu2perfetto.inputs.amd.code.library import Library
+from gpu2perfetto.inputs.amd.code.program import Sources, build_program
+from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at
+from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
+from gpu2perfetto.inputs.amd.raw.se_reader import StreamContext, read_se
+from gpu2perfetto.inputs.amd.raw.survey import Addresses, StreamSurvey, launch_resources, survey
+from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
+from gpu2perfetto.inputs.files import File
+from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel, WaveFilter
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.se_trace import SeTrace
+from gpu2perfetto.options import Options
+from gpu2perfetto.workers import Workers
+
+
+def read_raw(capture_files: CaptureFiles, metadata: RunMetadata, options: Options, workers: Workers) -> Capture:
+    surveys, problems = _surveys(capture_files, options, workers)
+    dialect = surveys[0].dialect
+    code_json, library = read_code_json(capture_files.code), metadata.library()
+    loads = _Loads(surveys, metadata, library, code_json)
+    entries = loads.pcs([(found, found.starts) for found in surveys])
+    if guessed := library.place_by_entries(entries, loads.pooled):
+        loads.by_user += guessed
+        entries = loads.pcs([(found, found.starts) for found in surveys])
+    kernel_of = {pc: number for number, pc in enumerate(dict.fromkeys([NULL_PC, *entries]))}
+    only_name = (metadata.kernel_name or capture_files.kernel_name) if len(kernel_of) == 2 else ""
+    kernels = [UNKNOWN_KERNEL, *(_kernel(pc, code_json, library, loads, only_name) for pc in list(kernel_of)[1:])]
+    chips = (found.target for pc in entries if (found := library.get(pc.code_object)) and found.target)
+    gpu = metadata.gpu(next(chips, None), dialect.name)
+    homes = [pc.code_object for pc in kernel_of]
+    launched = next((found.launches for found in surveys if len(found.launches["time"])), None)
+    resources = launch_resources(launched, 0, dialect, gpu.name) if launched else {}
+
+    def contents() -> Contents:
+        code_json = read_code_json(capture_files.code)
+        sources = Sources(dialect.generation, gpu.name, library, code_json, loads.bases(), options.objdump)
+        program = build_program(loads.pcs([(found, found.targets) for found in surveys]), sources)
+        tables = MarkerTables(kernels, homes, library, code_json, (dialect.generation, gpu.name), options)
+        context = StreamContext(program, kernels, kernel_of, gpu.name, tables)
+        by_se = {found.summary.se: found for found in surveys}
+
+        def se_trace(se: int, keep: WaveFilter) -> SeTrace:
+            return read_se(by_se[se].file, se, loads.of(by_se[se]), context, keep)
+
+        return Contents(program.code, se_trace, [*code_json.problems, *library.problems, *program.problems])
+
+    return Capture(
+        run=metadata.run,
+        agent=capture_files.agent,
+        dispatch=capture_files.dispatch,
+        file=surveys[0].file.name,
+        form="raw",
+        generation=dialect.generation,
+        gpu=gpu,
+        kernels=kernels,
+        summaries=[found.summary for found in surveys],
+        contents=contents,
+        counter_names=capture_files.counter_names(),
+        realtime_hz=max(found.realtime_hz for found in surveys),
+        resources=metadata.resources | described_resources(kernels, homes, library) | resources,
+        host=metadata.host,
+        problems=problems,
+    )
+
+
+def _surveys(
+    capture_files: CaptureFiles, options: Options, workers: Workers
+) -> tuple[list[StreamSurvey], list[Problem]]:
+    """Streams that the user did not ask for are read only for the first wave's time, or for want of load addresses."""
+
+    def attempt(se: int, file: File) -> StreamSurvey | InputError:
+        try:
+            return survey(file, se)
+        except InputError as error:
+            return error
+
+    def of(ses: list[int]) -> dict[int, StreamSurvey | InputError]:
+        return dict(
+            zip(ses, workers.results(partial(attempt, se, capture_files.streams[se]) for se in ses), strict=True)
+        )
+
+    results = of([se for se in sorted(capture_files.streams) if se in options.se])
+    if options.range or not any(isinstance(found, StreamSurvey) and found.loads for found in results.values()):
+        results |= of([se for se in sorted(capture_files.streams) if se not in results])
+    surveys = [found for _, found in sorted(results.items()) if isinstance(found, StreamSurvey)]
+    for found in surveys:
+        if found.dialect.name != surveys[0].dialect.name:
+            cause = f"is from a {found.dialect.name} GPU, unlike the other streams of its dispatch"
+            results[found.summary.se] = found.file.error(cause)
+    errors = {se: error for se, error in results.items() if isinstance(error, InputError)}
+    if not surveys:
+        raise next(iter(errors.values()))
+    problems = [
+        Problem("unusable_file", e.cause, e.file, partial=True, se=se) for se, e in errors.items() if se in options.se
+    ]
+    return [found for found in surveys if found.summary.se not in errors], problems
+
+
+class _Loads:
+    """Where code is loaded: by the user's word, else by the stream's own packets, its fellows', or the results file."""
+
+    def __init__(
+        self, surveys: list[StreamSurvey], metadata: RunMetadata, library: Library, code_json: CodeJson
+    ) -> None:
+        announced = (load._replace(time=0) for found in surveys for load in found.loads)
+        self.pooled = list(dict.fromkeys([*announced, *metadata.loads]))
+        used = {load.code_object for load in self.pooled} | {row.code_object for row in code_json.code.rows}
+        self.by_user = library.placed_by_user(used)
+
+    def of(self, found: StreamSurvey) -> Sequence[Sequence[CodeLoad]]:
+        return self.by_user, found.loads, self.pooled
+
+    def pcs(self, addresses: list[tuple[StreamSurvey, Addresses]]) -> list[Pc]:
+        pcs = {pc for found, own in addresses for pc in resolve(own.address, own.time, self.of(found))[0]}
+        return sorted(pcs - {NULL_PC})
+
+    def bases(self) -> dict[int, int]:
+        return {load.code_object: load.base for load in (*self.pooled, *self.by_user)}
+
+
+def _kernel(pc: Pc, code_json: CodeJson, library: Library, loads: _Loads, only_name: str) -> Kernel:
+    absolute = Pc(0, pc.address + loads.bases().get(pc.code_object, 0))
+    return kernel_at(pc, code_json, library, code_json.function_at(absolute) or only_name)

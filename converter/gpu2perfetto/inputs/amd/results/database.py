@@ -1,0 +1,133 @@
+"""`_results.db`, through its views, since the tables' names differ from file to file.
+
+A view is a program that the file supplies. So it runs read-only and against the clock, may call no function, and
+sees NULL for the environment and the command line, which can hold secrets.
+"""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
+
+from gpu2perfetto.errors import InputError
+from gpu2perfetto.inputs.amd.results.records import (
+    RecordedLoad,
+    Results,
+    displayed,
+    gpu,
+    number,
+    optional_number,
+    resources,
+)
+from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.jsonfile import shaped
+from gpu2perfetto.model.dispatches import Dispatch
+
+_MAGIC = b"SQLite format 3\0"
+_PRIVATE_COLUMNS = ("environment", "command")
+_SECONDS, _BYTES_A_SECOND = 10, 10**6  # the time allowed: a start, and more for a larger file
+_STEPS_BETWEEN_CHECKS = 1000
+_LONGEST_VALUE = 2**24
+_SMALLEST_ROW_BYTES = 16
+
+_Row = dict[str, Any]
+
+
+def is_database(file: File) -> bool:
+    named = file.name.endswith("_results.db")
+    if not file.head.startswith(_MAGIC):
+        return named
+    try:
+        with _opened(file) as database:
+            return bool(database.execute("select 1 from sqlite_master where name = 'rocpd_info_agent'").fetchone())
+    except InputError:
+        return named
+
+
+def read(file: File) -> Results:
+    results = Results()
+    node_of_index = {}
+    with _opened(file) as database:
+        with shaped(file, "an agent"):
+            for row in _rows(file, database, "rocpd_info_agent"):
+                if row["type"] == "GPU":
+                    details = json.loads(row["extdata"] or "{}")
+                    node = node_of_index[row["id"]] = number(row["logical_index"])
+                    names = str(row["name"]), str(row.get("product_name") or "")
+                    results.gpus[node] = gpu(*names, partial(optional_number, details))
+                    if "id" in details:
+                        results.nodes[number(details["id"]["handle"])] = node
+        with shaped(file, "a code object"):
+            for row in _rows(file, database, "rocpd_info_code_object"):
+                place = number(row["load_delta"]), number(row["load_size"])
+                results.loads.append(RecordedLoad(number(row["id"]), *place, node_of_index.get(row["agent_id"])))
+        with shaped(file, "a kernel dispatch"):
+            results.dispatches.extend(map(_dispatch, _rows(file, database, "kernels")))
+    return results
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[sqlite3.Connection]:
+    try:
+        seconds = _SECONDS + file.path.stat().st_size // _BYTES_A_SECOND
+        deadline = time.monotonic() + seconds
+        address = f"{file.path.absolute().as_uri()}?mode=ro&immutable=1"
+        with closing(sqlite3.connect(address, uri=True)) as database:
+            database.text_factory = lambda data: data.decode(errors="replace")
+            database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_VALUE)
+            database.set_authorizer(_permission)
+            database.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_CHECKS)
+            yield database
+    except OSError as error:
+        raise file.error(f"cannot be read: {error.strerror}") from None
+    except MemoryError:  # SQLite allocates the size that a damaged row claims
+        raise file.error("is not a usable database (a row does not fit in memory)") from None
+    except (sqlite3.Error, UnicodeDecodeError, RecursionError) as error:
+        slow = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT
+        cause = f"has a view that gave no answer in {seconds} s" if slow else f"is not a usable database ({error})"
+        raise file.error(cause) from None
+
+
+def _permission(action: int, table: str | None, column: str | None, *_: str | None) -> int:
+    if action == sqlite3.SQLITE_FUNCTION or (action == sqlite3.SQLITE_READ and column in _PRIVATE_COLUMNS):
+        return sqlite3.SQLITE_IGNORE
+    return sqlite3.SQLITE_OK if action in (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ) else sqlite3.SQLITE_DENY
+
+
+def _rows(file: File, database: sqlite3.Connection, view: str) -> Iterator[_Row]:
+    """A view cannot honestly give more rows, or more different text, than its file has room for."""
+    cursor = database.execute(f"select * from {view}")
+    columns = [column[0] for column in cursor.description]
+    room = file.path.stat().st_size
+    texts: dict[str, str] = {}
+    for values in cursor:
+        row = dict(zip(columns, values, strict=True))
+        for column in ("name", "product_name"):
+            if isinstance(text := row.get(column), str):
+                room -= 0 if text in texts else len(text)
+                row[column] = texts.setdefault(text, text)
+        room -= _SMALLEST_ROW_BYTES
+        if room < 0:
+            raise file.error(f"has a view {view} that gives more than the file can hold")
+        yield row
+
+
+def _dispatch(row: _Row) -> Dispatch:
+    known = partial(optional_number, row)
+    used = resources(
+        vgprs=known("vgpr_count"),
+        accumulation_vgprs=known("accum_vgpr_count"),
+        sgprs=known("sgpr_count"),
+        lds_bytes=known("lds_size"),
+        scratch_bytes=known("scratch_size"),
+        workgroup=[known(f"workgroup_{axis}") for axis in "xyz"],
+        grid=[known(f"grid_{axis}") for axis in "xyz"],
+    )
+    name = displayed(row["name"] or f"kernel {number(row['kernel_id'])}")
+    times = number(row["start"]), number(row["end"])
+    return Dispatch(
+        number(row["dispatch_id"]), name, *times, number(row["agent_log_index"]), known("queue_id") or 0, used
+    )

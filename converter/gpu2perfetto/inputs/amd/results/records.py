@@ -1,0 +1,85 @@
+"""What a results file gives, whatever its form."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+from gpu2perfetto.model.dispatches import Dispatch, Gpu
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.text import demangled, shortened
+
+NUMBER_END = 2**63
+
+
+@dataclass(frozen=True)
+class RecordedLoad:
+    """A loaded code object. An absolute address, less `base`, is an ELF address."""
+
+    code_object: int
+    base: int
+    size: int
+    node: int | None
+
+
+@dataclass(frozen=True)
+class Results:
+    """A node is a GPU's logical node id. `nodes` gives it for each agent handle, which the CSV files lack."""
+
+    gpus: dict[int, Gpu] = field(default_factory=dict)  # by node
+    nodes: dict[int, int] = field(default_factory=dict)
+    dispatches: list[Dispatch] = field(default_factory=list)
+    loads: list[RecordedLoad] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def number(value: object) -> int:
+    if type(value) is not int or not 0 <= value < NUMBER_END:
+        raise ValueError(f"{shortened(repr(value), 40)} is in place of a whole number")
+    return value
+
+
+def optional_number(record: Mapping[str, Any], key: str) -> int | None:
+    value = record.get(key)
+    return None if value is None else number(value)
+
+
+@lru_cache(maxsize=4096)
+def displayed(kernel: str) -> str:
+    """The name to show. Dispatches of one kernel share the string, which can be tens of kilobytes long."""
+    return demangled(kernel.removesuffix(".kd"))
+
+
+def gpu(name: str, product: str, known: Callable[[str], int | None]) -> Gpu:
+    """`known` gives an agent's number by its name in the JSON form."""
+    return Gpu(
+        name,
+        product,
+        max_clock_mhz=known("max_engine_clk_fcompute") or 0,
+        max_waves_per_simd=known("max_waves_per_simd") or 0,
+        lds_bytes=(known("lds_size_in_kb") or 0) * 1024,
+        wave_size=known("wave_front_size") or 0,
+    )
+
+
+def resources(
+    *,
+    vgprs: int | None,
+    accumulation_vgprs: int | None,
+    sgprs: int | None,
+    lds_bytes: int | None,
+    scratch_bytes: int | None,
+    workgroup: Iterable[int | None],
+    grid: Iterable[int | None],
+) -> dict[str, int]:
+    """`Dispatch.resources`: those that are known."""
+    values = {
+        "vgprs": None if vgprs is None else vgprs + (accumulation_vgprs or 0),
+        "sgprs": sgprs,
+        "lds_bytes": lds_bytes,
+        "scratch_bytes": scratch_bytes,
+        "workgroup_size": prod(side or 0 for side in workgroup) or None,
+        "grid_size": prod(side or 0 for side in grid) or None,
+    }
+    return {name: value for name, value in values.items() if value is not None and value < NUMBER_END}

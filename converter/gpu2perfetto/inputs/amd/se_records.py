@@ -1,0 +1,84 @@
+"""What the raw and the decoded form have in common, once an SE's records are read."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from gpu2perfetto.inputs.amd.events import UNDRAWN, EventType, event_name
+from gpu2perfetto.model.capture import SeSummary
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.se_trace import Counters, Event, Instructions, Waves
+from gpu2perfetto.model.table import Ints
+from gpu2perfetto.text import counted
+
+COUNTERS_PER_BANK = 4
+
+
+def summary_of(se: int, waves: Waves, launch: int | None, realtime: Ints) -> SeSummary:
+    seen = waves.begin[waves.started]
+    first_wave = int(seen.min()) if len(seen) else None
+    earliest, latest = (int(waves.begin.min()), int(waves.end.max())) if len(waves) else (0, 0)
+    return SeSummary(se, first_wave, earliest, latest, launch, realtime.reshape(-1, 2), np.unique(waves.wave_slot))
+
+
+def ended_at_last_seen(waves: Waves, times: Iterable[Ints]) -> Waves:
+    """`times` are those of the SE's other records."""
+    if waves.finished.all():
+        return waves
+    last = max(int(column.max(initial=0)) for column in (waves.begin, waves.end, *times))
+    return replace(waves, end=np.where(waves.finished, waves.end, last))
+
+
+def counters_of(time: Ints, cu: Ints, bank: Ints, counts: Ints) -> Counters:
+    """From samples of one bank each. `counts` has a row for each sample."""
+    index = COUNTERS_PER_BANK * bank[:, None] + np.arange(COUNTERS_PER_BANK)
+    return Counters(np.repeat(cu, COUNTERS_PER_BANK), index.ravel(), np.repeat(time, COUNTERS_PER_BANK), counts.ravel())
+
+
+def events_of(times: Ints, types: Ints) -> list[Event]:
+    drawn = ~np.isin(types, (*UNDRAWN, EventType.PACKET_LOSS))
+    return [
+        Event(time, event_name(kind)) for time, kind in zip(times[drawn].tolist(), types[drawn].tolist(), strict=True)
+    ]
+
+
+def loss_problems(losses: Ints, file: str) -> list[Problem]:
+    cause = (
+        "packet loss: the hardware dropped trace data, so waves that were running then may lack instructions and "
+        "markers; trace fewer SEs or SIMDs, or use a larger buffer"
+    )
+    return [Problem("packet_loss", cause, file, partial=True, cycle=time) for time in losses.tolist()]
+
+
+def wave_problems(waves: Waves, file: str) -> list[Problem]:
+    backwards = waves.end < waves.begin
+    faults = [
+        (
+            "wave_unfinished",
+            ~waves.finished,
+            waves.end,
+            "with no end, drawn up to the last time seen: is it cut short?",
+        ),
+        ("wave_unstarted", ~waves.started, waves.begin, "with no start: it was lost, or came before the trace began"),
+        ("negative_duration", backwards, waves.begin, "with a negative duration, drawn with no length"),
+    ]
+    return [
+        Problem(
+            kind, f"has {counted(int(rows.sum()), 'wave')} {what}", file, int(rows.sum()), True, cycle=int(at[rows][0])
+        )
+        for kind, rows, at, what in faults
+        if rows.any()
+    ]
+
+
+def negative_durations(instructions: Instructions, negative_spans: int, file: str) -> list[Problem]:
+    """Sets the instructions' negative durations to 0. States with such a duration are never in the model."""
+    rows = np.flatnonzero(instructions.duration < 0) if instructions.duration.min(initial=0) < 0 else np.empty(0, int)
+    count = len(rows) + negative_spans
+    instructions.duration[rows] = 0
+    cause = (
+        f"has {counted(count, 'instruction or state', 'instructions or states')} with a negative duration, taken as 0"
+    )
+    cycle = int(instructions.time[rows[0]]) if len(rows) else None
+    return [Problem("negative_duration", cause, file, count, partial=True, cycle=cycle)] if count else []

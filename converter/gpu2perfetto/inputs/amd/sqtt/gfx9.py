@@ -1,0 +1,509 @@
+"""The meaning of gfx9 tokens, as release 0.1.6 of AMD's decoder reads them.
+
+Most instructions leave two traces: a code in an ISSUE token when they issue, and a few cycles later an INST token that
+says what they were. Those that need no execution unit, the immediates, leave only a code, when they finish.
+"""
+
+from collections.abc import Callable
+
+import cython
+from cython.cimports.gpu2perfetto.compiled.rows import Rows
+from cython.cimports.gpu2perfetto.compiled.types import Address, I64Grid, I64s, Row, Void, flag, i64
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.columns import (
+    ANCHOR_ENTRY,
+    CATEGORY,
+    DURATION,
+    SPAN_DURATION,
+    STALL,
+    TIME,
+    lowest_bit,
+    wave_slot_of,
+)
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.recorder import Recorder, Wave, enter
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, get
+
+from gpu2perfetto.inputs.amd.events import EventType
+from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, numbers
+from gpu2perfetto.inputs.amd.sqtt.gfx9_tokens import Issue
+from gpu2perfetto.inputs.amd.sqtt.layout import Field, TokenKind
+from gpu2perfetto.inputs.amd.sqtt.numbers import Oddity, Register
+from gpu2perfetto.model import se_trace
+from gpu2perfetto.model.se_trace import Category, State
+from gpu2perfetto.model.table import Ints
+
+ISSUE = cython.declare(i64, TokenKind.ISSUE)
+INST = cython.declare(i64, TokenKind.INST)
+START = cython.declare(i64, TokenKind.START)
+END = cython.declare(i64, TokenKind.END)
+NEW_PC = cython.declare(i64, TokenKind.NEW_PC)
+DATA = cython.declare(i64, TokenKind.DATA)
+PERF = cython.declare(i64, TokenKind.PERF)
+REG = cython.declare(i64, TokenKind.REG)
+REG_CS = cython.declare(i64, TokenKind.REG_CS)
+MISC = cython.declare(i64, TokenKind.MISC)
+
+ARRAY = cython.declare(i64, Field.array)
+CU = cython.declare(i64, Field.cu)
+SIMD = cython.declare(i64, Field.simd)
+SLOT = cython.declare(i64, Field.slot)
+ENGINE = cython.declare(i64, Field.engine)
+PIPE = cython.declare(i64, Field.pipe)
+COUNT = cython.declare(i64, Field.count)
+OP = cython.declare(i64, Field.op)
+CODE = cython.declare(i64, Field.code)
+ADDRESS = cython.declare(i64, Field.address)
+REGISTER = cython.declare(i64, Field.register)
+VALUE = cython.declare(i64, Field.value)
+BANK = cython.declare(i64, Field.bank)
+COUNT0 = cython.declare(i64, Field.count0)
+EFFECT = cython.declare(i64, Field.effect)
+
+NONE = cython.declare(i64, Category.NONE)
+IMMED = cython.declare(i64, Category.IMMED)
+CONTEXT = cython.declare(i64, Category.CONTEXT)
+MESSAGE = cython.declare(i64, Category.MESSAGE)
+IDLE = cython.declare(i64, State.IDLE)
+EXEC = cython.declare(i64, State.EXEC)
+WAITING = cython.declare(i64, State.WAIT)
+STALLING = cython.declare(i64, State.STALL)
+
+STALLED = cython.declare(i64, Issue.STALLED)
+ISSUED = cython.declare(i64, Issue.ISSUED)
+CODE_BITS = cython.declare(i64, gfx9_tokens.ISSUE_CODE_BITS)
+CODE_MASK = cython.declare(i64, 2**gfx9_tokens.ISSUE_CODE_BITS - 1)
+OP_COUNT = cython.declare(i64, gfx9_tokens.OP_COUNT)
+WRITE_PC_OP = cython.declare(i64, gfx9_tokens.WRITE_PC)
+MESSAGE_OP = cython.declare(i64, gfx9_tokens.MESSAGE)
+TRAP_OP = cython.declare(i64, gfx9_tokens.TRAP)
+SLOTS = cython.declare(i64, gfx9_tokens.SLOTS)
+LANES = cython.declare(i64, gfx9_tokens.LANES)
+TICK = cython.declare(i64, gfx9_tokens.CYCLES_PER_DELTA)
+PIPES = cython.declare(i64, numbers.PIPES)
+INSTRUCTION_ALIGNMENT = cython.declare(i64, numbers.INSTRUCTION_ALIGNMENT)
+INITIATOR = cython.declare(i64, Register.INITIATOR)
+EVENT_REGISTER = cython.declare(i64, Register.EVENT)
+USERDATA2 = cython.declare(i64, Register.USERDATA2)
+USERDATA3 = cython.declare(i64, Register.USERDATA3)
+PARTIAL_FLUSH_ID = cython.declare(i64, gfx9_tokens.PARTIAL_FLUSH_ID)
+PARTIAL_FLUSH = cython.declare(i64, EventType.COMPUTE_PARTIAL_FLUSH)
+PACKET_LOSS = cython.declare(i64, EventType.PACKET_LOSS)
+CONTEXT_SAVE = cython.declare(i64, EventType.CONTEXT_SAVE)
+IMPOSSIBLE_SLOT = cython.declare(i64, Oddity.IMPOSSIBLE_SLOT)
+START_WITHOUT_END = cython.declare(i64, Oddity.START_WITHOUT_END)
+END_WITHOUT_WAVE = cython.declare(i64, Oddity.END_WITHOUT_WAVE)
+ANSWER_WITHOUT_ISSUE = cython.declare(i64, Oddity.ANSWER_WITHOUT_ISSUE)
+NOT_RESUMED = cython.declare(i64, se_trace.NOT_RESUMED)
+VACATED = cython.declare(i64, -2)  # in place of an occupant
+MOST_UNANSWERED = cython.declare(i64, 4096)  # real waves have a handful
+
+# A wave's modes. In all but the first, what it issues is the trap handler's code, which is left out.
+RUNNING = cython.declare(i64, 0)
+SAVE_REQUESTED = cython.declare(i64, 1)
+SAVED = cython.declare(i64, 2)
+RETURNING = cython.declare(i64, 3)
+
+# The columns of the table of ops, after the four lags.
+OP_CATEGORY = cython.declare(i64, 4)
+OP_REPLAYS = cython.declare(i64, 5)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.inline
+@cython.exceptval(check=False)
+def end_of(entry: Row) -> i64:
+    return entry[TIME] + entry[DURATION]
+
+
+@cython.cfunc
+@cython.nogil
+@cython.inline
+@cython.exceptval(check=False)
+def trim(entry: Row, time: i64) -> Void:
+    if end_of(entry) > time:
+        entry[DURATION] = max(time - entry[TIME], TICK)
+        entry[STALL] = min(entry[STALL], entry[DURATION])
+
+
+@cython.final
+@cython.cclass
+class Gfx9Wave(Wave):
+    """`unanswered` has the entries that wait for their INST, and `marks` the times at which the wave stalled.
+
+    Both are queues, whose fronts are at `next_unanswered` and `next_mark`. `latest` has the last entry of each op.
+    """
+
+    mode: i64
+    message_time: i64
+    unanswered: Rows
+    next_unanswered: i64
+    marks: Rows
+    next_mark: i64
+    latest: Rows
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.unanswered, self.marks, self.latest = Rows("entry"), Rows("time"), Rows("entry")
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def start(self, lifetime: i64, time: i64, address: i64) -> Void:
+        self.open(lifetime, time, address)
+        self.mode, self.message_time = RUNNING, 0
+        self.unanswered.count = self.next_unanswered = self.marks.count = self.next_mark = 0
+        self.latest.count = 0
+        while self.latest.count < OP_COUNT:
+            self.latest.add(-1)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def is_running(self) -> flag:
+        return self.is_open and self.mode == RUNNING
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.inline
+    @cython.exceptval(-1)
+    def issue(self, code: i64, time: i64) -> Void:
+        if code == STALLED:
+            self.marks.add(time)
+            enter(self, STALLING, time)
+        elif code == ISSUED:
+            self.unanswered.add(self.entries.count)
+            self.entries.add(time, NONE)
+            enter(self, EXEC, time)
+        else:
+            self.immediate(time)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.inline
+    @cython.exceptval(-1)
+    def immediate(self, time: i64) -> Void:
+        """An immediate absorbs the whole gap before it."""
+        begin: i64 = time
+        last: Row = self.entries.last() if self.entries.count else cython.NULL
+        if last and last[CATEGORY] != NONE:
+            trim(last, time)
+            begin = min(time, max(end_of(last), self.message_time))
+        self.message_time = 0
+        self.entries.add(begin, IMMED, time + TICK - begin, time + TICK - begin)
+        enter(self, EXEC, begin)
+        self.spans.add(WAITING, time + TICK - begin)
+        self.settled = time + TICK
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.inline
+    @cython.exceptval(-1)
+    def take_unanswered(self) -> i64:
+        index: i64 = self.unanswered.at(self.next_unanswered)[0]
+        self.next_unanswered += 1
+        if self.next_unanswered == self.unanswered.count:
+            self.unanswered.count = self.next_unanswered = 0
+        return index
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.inline
+    @cython.exceptval(-1)
+    def add_stall(self, entry: Row, not_before: i64) -> Void:
+        """The entry begins at the last stall mark before its issue."""
+        issued: i64 = entry[TIME]
+        first: i64 = self.next_mark
+        while self.next_mark < self.marks.count and self.marks.data[self.next_mark] < issued:
+            self.next_mark += 1
+        if self.next_mark > first:
+            begin: i64 = max(self.marks.data[self.next_mark - 1], not_before)
+            entry[TIME], entry[STALL], entry[DURATION] = begin, max(issued - begin, 0), max(end_of(entry) - begin, TICK)
+        if self.next_mark == self.marks.count:
+            self.marks.count = self.next_mark = 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def replay(self, op: i64, index: i64, time: i64) -> Void:
+        """The memory instruction that is replayed lasts until now."""
+        original: i64 = self.latest.at(op)[0]
+        self.latest.at(op)[0] = -1
+        if 0 <= original < index - 1:
+            entry: Row = self.entries.at(original)
+            more: i64 = max(0, time + TICK - end_of(entry))
+            entry[DURATION] += more
+            entry[STALL] += more
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.inline
+    @cython.exceptval(-1)
+    def follow_op(self, op: i64, index: i64) -> Void:
+        anchor: i64
+        if op == WRITE_PC_OP:
+            self.anchors.add(index + 1)
+        elif op == TRAP_OP:
+            self.mode = RETURNING
+            for anchor in range(max(0, self.anchors.count - MOST_UNANSWERED), self.anchors.count):
+                if self.anchors.at(anchor)[ANCHOR_ENTRY] == self.entries.count - 1:
+                    self.anchors.at(anchor)[ANCHOR_ENTRY] += 1
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def switch_context(self, time: i64) -> Void:
+        if self.is_open and self.mode == SAVE_REQUESTED:
+            self.mode = SAVED
+            self.entries.add(time, CONTEXT, 0, TICK)
+        elif self.is_open and self.mode == SAVED:
+            self.mode = RETURNING
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def come_back(self, time: i64) -> Void:
+        self.mode = RUNNING
+        if self.entries.count and self.entries.last()[CATEGORY] == CONTEXT:
+            self.entries.last()[DURATION] = time + TICK - self.entries.last()[TIME]
+        self.anchors.add(self.entries.count)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def end(self, time: i64) -> Void:
+        """s_endpgm has left only its message, and is rebuilt from that."""
+        message: i64 = self.message_time
+        if self.entries.count and self.spans.count and message > self.entries.last()[TIME]:
+            begin: i64 = end_of(self.entries.last())
+            stalled: flag = self.marks.count > self.next_mark and begin <= self.marks.last()[0] <= message
+            if stalled:
+                begin = self.marks.last()[0]
+            self.entries.add(begin, MESSAGE, message - begin if stalled else 0, message + TICK - begin)
+            self.spans.last()[SPAN_DURATION] -= message - begin
+            self.spans.add(STALLING if stalled else WAITING, message + TICK - begin)
+            self.settled = message + TICK
+        if time > self.settled:
+            self.spans.add(IDLE, time - self.settled)
+
+
+@cython.final
+@cython.cclass
+class Gfx9Recorder(Recorder):
+    """`phase` is one counter for the whole stream, so its waves cannot be timed apart from each other."""
+
+    waves: list[Gfx9Wave]  # by SIMD and slot
+    addresses: Rows  # of those objects, to reach them without the GIL
+    ops: I64Grid
+    events_by_effect: I64s
+    phase: i64
+    lost_packets: flag
+
+    def __init__(self, scanner: Scanner, take_words: Callable[[dict[str, Ints]], None], target_cu: int) -> None:
+        super().__init__(scanner, take_words, gfx9_tokens.CUS)
+        self.target_cu, self.phase = target_cu, 3
+        self.waves = [Gfx9Wave() for _ in range(se_trace.SIMDS * gfx9_tokens.SLOTS)]
+        self.addresses = Rows("address")
+        for wave in self.waves:
+            self.addresses.add(cython.cast(i64, cython.cast(Address, wave)))
+        self.ops, self.events_by_effect = gfx9_tokens.OP_TABLE, gfx9_tokens.EVENTS_BY_EFFECT
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def wave(self, simd: i64, slot: i64) -> Address:
+        """`slot` has been checked, and `simd` has two bits."""
+        return cython.cast(Address, self.addresses.data[simd * SLOTS + slot])
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def take(self, token: Cursor, time: i64) -> Void:
+        kind: i64 = token.shape.kind
+        if kind == ISSUE:
+            return self.issue(get(token, SIMD), get(token, CODE), time)
+        slot: i64 = get(token, SLOT)
+        if slot >= SLOTS:
+            return self.odd(IMPOSSIBLE_SLOT, token, time)
+        simd: i64 = get(token, SIMD)
+        if kind == INST:
+            return self.inst(cython.cast(Gfx9Wave, self.wave(simd, slot)), simd, get(token, OP), token, time)
+        return self.take_rare(self.wave(simd, slot), token, time)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def take_rare(self, wave: Address, token: Cursor, time: i64) -> Void:
+        kind: i64 = token.shape.kind
+        if kind == START:
+            self.start(cython.cast(Gfx9Wave, wave), token, time)
+        elif kind == END:
+            self.end(cython.cast(Gfx9Wave, wave), token, time)
+        elif kind == NEW_PC:
+            self.new_pc(cython.cast(Gfx9Wave, wave), get(token, ADDRESS) * INSTRUCTION_ALIGNMENT, time)
+        elif kind == DATA:
+            self.word(time, wave_slot_of(get(token, CU), get(token, SIMD), get(token, SLOT)), get(token, VALUE), 0)
+        elif kind == PERF:
+            self.sample(token, time)
+        elif kind == MISC:
+            self.misc(self.events_by_effect[get(token, EFFECT)], time)
+        else:
+            self.register(token, time)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.inline
+    @cython.exceptval(-1)
+    def issue(self, simd: i64, codes: i64, time: i64) -> Void:
+        while codes:
+            slot: i64 = lowest_bit(codes) // 2
+            wave: Address = self.wave(simd, slot)
+            if cython.cast(Gfx9Wave, wave).is_running():
+                cython.cast(Gfx9Wave, wave).issue(codes >> CODE_BITS * slot & CODE_MASK, time)
+            codes &= ~(CODE_MASK << CODE_BITS * slot)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.inline
+    @cython.exceptval(-1)
+    def inst(self, wave: Gfx9Wave, simd: i64, op: i64, token: Cursor, time: i64) -> Void:
+        if not wave.is_open:
+            wave_slot: i64 = wave_slot_of(self.target_cu, simd, get(token, SLOT))
+            wave.start(self.begin_lifetime(wave_slot, time, 0, False, NOT_RESUMED), time, 0)
+        elif wave.mode == RETURNING and op == WRITE_PC_OP:
+            wave.come_back(time)
+        elif wave.mode == RUNNING and wave.unanswered.count:
+            index: i64 = wave.take_unanswered()
+            if not wave.entries.count - MOST_UNANSWERED <= index < wave.entries.count:
+                return self.odd(ANSWER_WITHOUT_ISSUE, token, time)
+            self.answer(wave, index, op, simd, time)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.inline
+    @cython.exceptval(-1)
+    @cython.boundscheck(False)  # an op has five bits, and the table a row for each
+    def answer(self, wave: Gfx9Wave, index: i64, op: i64, simd: i64, time: i64) -> Void:
+        entry: Row = wave.entries.at(index)
+        issued: i64 = entry[TIME]
+        if wave.entries.count > 1:
+            self.phase += issued < end_of(wave.entries.at(wave.entries.count - 2))
+        previous: Row = wave.entries.at(index - 1) if index else cython.NULL
+        if previous:
+            trim(previous, issued)
+        if self.ops[op, OP_CATEGORY] == NONE:
+            if op == MESSAGE_OP:
+                wave.message_time = issued
+            elif self.ops[op, OP_REPLAYS] >= 0:
+                wave.replay(self.ops[op, OP_REPLAYS], index, time)
+            return wave.entries.remove(index)
+        entry[CATEGORY] = self.ops[op, OP_CATEGORY]
+        entry[DURATION] = TICK + max(0, time - issued - self.ops[op, (self.phase + simd) & 3])
+        wave.add_stall(entry, end_of(previous) if previous else 0)
+        wave.latest.at(op)[0] = index
+        wave.follow_op(op, index)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def on_target(self, token: Cursor) -> flag:
+        return get(token, CU) == self.target_cu and not get(token, ARRAY)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def start(self, wave: Gfx9Wave, token: Cursor, time: i64) -> Void:
+        """A start in a place that is taken means that an end was lost. The two waves then count as one."""
+        if self.on_target(token) and get(token, COUNT) > LANES:
+            return wave.switch_context(time)
+        wave_slot: i64 = wave_slot_of(get(token, CU), get(token, SIMD), get(token, SLOT))
+        address: i64 = self.entry_address(get(token, ENGINE) % 2 * PIPES + get(token, PIPE))
+        if self.occupants[wave_slot] < 0:
+            self.begin_lifetime(wave_slot, time, address, True, NOT_RESUMED)
+        elif get(token, COUNT) <= LANES:
+            self.odd(START_WITHOUT_END, token, time)
+        if self.on_target(token) and not wave.is_open:
+            wave.start(self.occupants[wave_slot], time, address)
+            self.targets.add(time, address)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def end(self, wave: Gfx9Wave, token: Cursor, time: i64) -> Void:
+        if self.on_target(token) and wave.is_open:
+            if wave.mode != RUNNING:
+                return 0
+            wave.end(time)
+            self.deliver(wave)
+        wave_slot: i64 = wave_slot_of(get(token, CU), get(token, SIMD), get(token, SLOT))
+        if self.occupants[wave_slot] < 0 and (
+            self.lost_packets or self.on_target(token) or self.has_been_used(wave_slot)
+        ):
+            return self.odd(END_WITHOUT_WAVE, token, time)
+        if self.occupants[wave_slot] < 0:
+            self.begin_lifetime(wave_slot, 0, 0, False, NOT_RESUMED)
+        self.end_lifetime(self.occupants[wave_slot], time)
+        self.occupants[wave_slot] = VACATED
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def has_been_used(self, wave_slot: i64) -> flag:
+        return self.occupants[wave_slot] == VACATED
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def new_pc(self, wave: Gfx9Wave, address: i64, time: i64) -> Void:
+        self.targets.add(time, address)
+        if wave.is_running() and wave.anchors.count:
+            wave.anchor(address, time)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def sample(self, token: Cursor, time: i64) -> Void:
+        """The CUs are sampled at one time, and report one after another."""
+        column: i64
+        if not get(token, ARRAY):
+            row: Row = self.perf.new()
+            row[0], row[1], row[2] = time - TICK * get(token, CU), get(token, CU), get(token, BANK)
+            for column in range(4):
+                row[3 + column] = get(token, COUNT0 + column)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def misc(self, event: i64, time: i64) -> Void:
+        slot: i64
+        if event:
+            self.events.add(time, event)
+        self.lost_packets |= event == PACKET_LOSS
+        if event == CONTEXT_SAVE:
+            for slot in range(self.addresses.count):
+                cython.cast(Gfx9Wave, self.wave(0, slot)).mode = SAVE_REQUESTED
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def register(self, token: Cursor, time: i64) -> Void:
+        """Register tokens number the two engines the other way round from wave starts."""
+        queue: i64 = (get(token, ENGINE) + 1) % 2 * PIPES + get(token, PIPE)
+        register: i64 = get(token, REGISTER)
+        value: i64 = get(token, VALUE)
+        if token.shape.kind == REG and USERDATA2 <= register <= USERDATA3:
+            self.userdata.add(time, queue, register, value)
+        elif token.shape.kind == REG_CS:
+            self.write_register(queue, register, value)
+            if register == INITIATOR and value & 1:
+                self.launch(queue, time)
+            elif register == EVENT_REGISTER and value == PARTIAL_FLUSH_ID:
+                self.events.add(time, PARTIAL_FLUSH)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def finish(self) -> Void:
+        slot: i64
+        for slot in range(self.addresses.count):
+            if cython.cast(Gfx9Wave, self.wave(0, slot)).is_open:
+                self.deliver(cython.cast(Gfx9Wave, self.wave(0, slot)))

@@ -1,0 +1,84 @@
+"""The time of each gfx9 token."""
+
+import cython
+from cython.cimports.gpu2perfetto.compiled.types import Row, Void, flag, i64, u64
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, bits_at, get, token_at
+
+from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens
+from gpu2perfetto.inputs.amd.sqtt.layout import Field, TokenKind
+
+DELTA = cython.declare(i64, Field.delta)
+EFFECT = cython.declare(i64, Field.effect)
+VALUE = cython.declare(i64, Field.value)
+TIMESTAMP = cython.declare(i64, TokenKind.TIMESTAMP)
+RESET = cython.declare(i64, gfx9_tokens.Effect.RESET)
+TICK = cython.declare(i64, gfx9_tokens.CYCLES_PER_DELTA)
+BLOCK_TOKENS = cython.declare(i64, 1024)
+
+
+@cython.final
+@cython.cclass
+class Gfx9Scanner(Scanner):
+    """A MISC token that has an effect is always wanted."""
+
+    partner: i64  # position of the token that the last reset used up
+    origin: i64
+    has_origin: flag
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def fill(self) -> Void:
+        """Most tokens only advance the clock, so this reads their two fields in place, from one load.
+
+        Every token has its delta at the same offset, and a first byte of 0 is a MISC.
+        """
+        self.block.reserve(BLOCK_TOKENS)
+        row: Row = self.block.data
+        full: Row = row + 2 * BLOCK_TOKENS
+        start: Cursor = token_at(self, 0)
+        delta_at: i64 = self.by_first_byte[0][0].offset[DELTA]
+        reset: u64 = RESET << self.by_first_byte[0][0].offset[EFFECT]
+        position: i64 = self.position
+        clock: i64 = self.clock
+        partner: i64 = self.partner
+        while row != full:
+            word: u64 = bits_at(start.byte, position & ~7)
+            first: i64 = word & 255
+            following: i64 = position + self.bits_by_first_byte[first]
+            if following > self.end:
+                break
+            effect: u64 = word & self.effect_bits[first]
+            if position != partner:
+                clock += TICK * ((word & self.delta_bits[first]) >> delta_at)
+                if effect == reset:
+                    clock = self.after_reset(following, clock)
+                    partner = self.partner
+            # Half of all tokens are unwanted, in no order that a branch could predict.
+            row[0], row[1] = position, clock
+            row += 2 * (self.wanted_by_first_byte[first] | (effect != 0))
+            position = following
+        self.block.count = (row - self.block.data) // 2
+        self.position, self.clock = position, clock
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def after_reset(self, position: i64, clock: i64) -> i64:
+        """The absolute time follows a reset a few tokens late, but holds from the reset on."""
+        token: Cursor = token_at(self, position)
+        while position + token.shape.bits <= self.end:
+            if token.shape.kind == TIMESTAMP or get(token, EFFECT) == RESET:
+                self.partner = position
+                return self.absolute(get(token, VALUE), clock) if token.shape.kind == TIMESTAMP else clock
+            position += token.shape.bits
+            token = token_at(self, position)
+        return clock
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def absolute(self, counter: i64, clock: i64) -> i64:
+        if not self.has_origin:
+            self.origin, self.has_origin = counter - clock + TICK, True
+        return (counter - self.origin) // TICK * TICK if counter > self.origin else clock

@@ -1,0 +1,127 @@
+"""How a token is declared with construct, and how the compiled scanner's tables follow from the declarations.
+
+A stream is one little-endian string of bits. construct sees it with one bit to a byte, lowest first.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from construct import BitsInteger, ByteSwapped, Const, Default, Padding, Struct
+
+from gpu2perfetto.model.table import Ints
+
+TokenKind = IntEnum(
+    "TokenKind",
+    """OTHER UNKNOWN NOP MISC TIMESTAMP STAMP HEADER REG REG_CS REG_INIT EVENT START START_EXT END
+    INST ISSUE VALU IMM IMM_MASK READY NEW_PC DATA DATA_IMM PERF""",
+    start=0,
+)
+
+# The fields that a compiled loop can ask for. In a token that lacks one, it reads as 0.
+Field = IntEnum(
+    "Field",
+    """delta effect array cu simd slot engine pipe count op wide code mask address register value compute
+    bank count0 count1 count2 count3 kind lost realtime flags exec origin rate derate fast_transcendentals
+    no_barrier_waits event launch""",
+    start=0,
+)
+
+Bits: TypeAlias = int | tuple[int, int]  # one bit, or (highest, lowest)
+
+
+def bit_fields(size: int, prefix: str = "", **fields: Bits) -> Any:
+    """A Struct of `size` bits. `prefix` is its lowest bits, written with bit 0 on the right."""
+    parts = ["prefix" / Const(bytes(int(bit) for bit in reversed(prefix)))] if prefix else []
+    at = len(prefix)
+    spans = {name: (bits, bits) if isinstance(bits, int) else bits for name, bits in fields.items()}
+    for name, (high, low) in sorted(spans.items(), key=lambda item: item[1]):
+        parts += [Padding(low - at), name / Default(ByteSwapped(BitsInteger(high - low + 1)), 0)]
+        at = high + 1
+    return Struct(*parts, Padding(size - at))
+
+
+def to_bits(data: bytes) -> bytes:
+    return np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little").tobytes()
+
+
+def from_bits(bits: bytes) -> bytes:
+    return np.packbits(np.frombuffer(bits, np.uint8), bitorder="little").tobytes()
+
+
+def parse_word(layout: Any, word: int) -> Any:
+    return layout.parse(to_bits(word.to_bytes(8, "little")))
+
+
+@dataclass(frozen=True, eq=False)
+class Token:
+    """`bias` is added to the token's `delta` field."""
+
+    name: str
+    kind: TokenKind
+    prefix: str
+    layout: Any
+    bias: int = 0
+
+    @cached_property
+    def bits(self) -> int:
+        return int(self.layout.sizeof())
+
+    def fields(self) -> Iterator[tuple[str, int, int]]:
+        """The name, offset and width of each field."""
+        offset = 0
+        for part in self.layout.subcons:
+            if part.name not in (None, "prefix"):
+                yield part.name, offset, part.sizeof()
+            offset += part.sizeof()
+
+
+def token(name: str, kind: TokenKind, prefix: str, size: int, bias: int = 0, /, **fields: Bits) -> Token:
+    return Token(name, kind, prefix, bit_fields(size, prefix, **fields), bias)
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """One row for each token of a dialect."""
+
+    by_first_byte: Ints
+    kind: Ints
+    bits: Ints
+    bias: Ints
+    offset: Ints  # one column for each Field
+    width: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    """The tokens of one generation. Of the prefixes that match, the longest decides."""
+
+    name: str
+    generation: int
+    tokens: tuple[Token, ...]
+    header_bits: int = 0
+
+    @cached_property
+    def by_first_byte(self) -> list[Token]:
+        longest_first = sorted(self.tokens, key=lambda token: -len(token.prefix))
+        return [next(t for t in longest_first if f"{byte:08b}".endswith(t.prefix)) for byte in range(256)]
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        offset, width = np.zeros((2, len(self.tokens), len(Field)), np.int64)
+        for row, declared in enumerate(self.tokens):
+            for name, at, bits in declared.fields():
+                if name in Field.__members__:
+                    offset[row, Field[name]], width[row, Field[name]] = at, bits
+        kind, size, bias = np.array([(t.kind, t.bits, t.bias) for t in self.tokens]).T.copy()
+        return Shapes(np.array([self.tokens.index(t) for t in self.by_first_byte]), kind, size, bias, offset, width)
+
+    def parse(self, data: bytes, position: int) -> tuple[Token, dict[str, int]]:
+        """The token at a bit position, read by construct alone."""
+        byte, bit = divmod(position, 8)
+        bits = to_bits(data[byte : byte + 12].ljust(12, b"\0"))[bit:]
+        found = self.by_first_byte[from_bits(bits[:8])[0]]
+        return found, {name: value for name, value in found.layout.parse(bits).items() if isinstance(value, int)}

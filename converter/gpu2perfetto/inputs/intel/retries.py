@@ -1,0 +1,76 @@
+"""Tells the compilation that was kept from the tries that were discarded, whose files stay behind."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from gpu2perfetto.errors import InputError
+from gpu2perfetto.inputs.files import File
+from gpu2perfetto.model.compilations import Compilation
+from gpu2perfetto.model.matching import latest
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.text import counted, shortened
+
+# The keys of a kernel's execution_env, and the statistics that they equal.
+SAME = {"grf_count": "numGRFTotal", "eu_thread_count": "numThreads"}
+
+
+def mark_kept(compilations: list[Compilation], zeinfo: File | None, problems: list[Problem]) -> list[Compilation]:
+    """The compilations of one program, kernel by kernel and in the order of their tries."""
+    environments = _environments(zeinfo, problems)
+    kernels = defaultdict(list)
+    for compilation in sorted(compilations, key=lambda c: (c.name, c.retry or 0, c.simd or 0)):
+        kernels[compilation.name].append(compilation)
+    marked = [compilation for name, tries in kernels.items() for compilation in _marked(tries, environments.get(name))]
+    if assumed := [compilation for compilation in marked if compilation.kept and compilation.kept_by == "assumed"]:
+        cause = (
+            f"no .zeinfo says which try was kept for {counted(len(assumed), 'kernel')}, such as"
+            f" {shortened(assumed[0].readable_name, 80)}; the last is assumed. IGC_ShaderDumpEnable=1 writes one"
+        )
+        problems.append(Problem("kept_assumed", cause, assumed[0].file, len(assumed)))
+    if zeinfo and (unfit := [name for name, tries in kernels.items() if _fits_none(tries, environments.get(name))]):
+        cause = (
+            f"fits no statistics of {counted(len(unfit), 'kernel')}, such as {shortened(unfit[0], 80)}, so which try"
+            " was kept is unknown; it may be from another build"
+        )
+        problems.append(Problem("kept_unknown", cause, zeinfo.name, len(unfit)))
+    return marked
+
+
+def _environments(zeinfo: File | None, problems: list[Problem]) -> dict[str, dict[str, str]]:
+    if not zeinfo:
+        return {}
+    from gpu2perfetto.inputs.intel.zeinfo import execution_environments
+
+    try:
+        return execution_environments(zeinfo)
+    except InputError as error:
+        problems.append(Problem("unusable_file", error.cause, error.file, partial=True))
+        return {}
+
+
+def _marked(tries: list[Compilation], environment: dict[str, str] | None) -> list[Compilation]:
+    if _fits_none(tries, environment):
+        return tries
+    possible = [compilation for compilation in tries if not environment or _fits(compilation, environment)]
+    chosen = latest(possible)
+    evidence = "assumed" if len(possible) > 1 else "zeinfo" if environment else "only try"
+    return [
+        compilation
+        if len(chosen) > 1 and compilation in chosen
+        else replace(compilation, kept=compilation is chosen[0], kept_by=evidence)
+        for compilation in tries
+    ]
+
+
+def _fits_none(tries: list[Compilation], environment: dict[str, str] | None) -> bool:
+    return environment is not None and not any(_fits(compilation, environment) for compilation in tries)
+
+
+def _fits(compilation: Compilation, environment: dict[str, str]) -> bool:
+    """What either side does not state cannot differ, but a spill size of 0 is left out of a `.zeinfo`."""
+    pairs: list[tuple[str | None, object]] = [
+        (environment.get("simd_size"), compilation.simd),
+        (environment.get("spill_size", "0"), compilation.statistics.get("GRFSpillSize")),
+        *((environment.get(key), compilation.statistics.get(statistic)) for key, statistic in SAME.items()),
+    ]
+    return all(stated is None or value is None or stated == str(value) for stated, value in pairs)

@@ -1,0 +1,93 @@
+"""Reads the statistics files, in each of the shapes that the compiler has written."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from gpu2perfetto.errors import InputError
+from gpu2perfetto.inputs import jsonfile
+from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.intel import KEYS, ZEINFO
+from gpu2perfetto.inputs.intel.retries import mark_kept
+from gpu2perfetto.model.compilations import Compilation, Value, as_value
+from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.text import printable, shortened
+
+MOST_NAMES_SHOWN = 20
+FILE_NAME = re.compile(
+    r"(?P<program>.*?asm[0-9a-f]{16}(?:_[a-z]+[0-9a-f]{16})*)(?:_(?P<retry>\d{1,3}))?_simd(?P<simd>\d{1,3})[_.].*",
+    re.DOTALL,
+)
+
+
+def read_statistics(files: list[File], wanted: re.Pattern[str] | None) -> Inputs:
+    inputs = Inputs()
+    programs: dict[str, tuple[File | None, list[Compilation]]] = {}
+    for file in files:
+        found = FILE_NAME.fullmatch(file.path.name)
+        program = file.path.with_name(found["program"]) if found else file.path
+        simd, retry = (int(found["simd"]), int(found["retry"] or 0)) if found else (None, None)
+        try:
+            kernels = _kernels(file)
+        except InputError as refusal:
+            inputs.refusals.append(refusal)
+            continue
+        if str(program) not in programs:
+            programs[str(program)] = _beside(file, program.name + ZEINFO) if found else None, []
+        programs[str(program)][1].extend(
+            Compilation(file.name, str(program), name, simd, retry, statistics) for name, statistics in kernels
+        )
+    for zeinfo, compilations in programs.values():
+        if chosen := [c for c in compilations if not wanted or wanted.search(c.name) or wanted.search(c.readable_name)]:
+            inputs.compilations += mark_kept(chosen, zeinfo, inputs.problems)
+    if wanted and programs and not inputs.compilations:
+        names = sorted({shortened(c.readable_name, 100) for _, compilations in programs.values() for c in compilations})
+        shown = ", ".join(names[:MOST_NAMES_SHOWN]) + (" and more" if len(names) > MOST_NAMES_SHOWN else "")
+        inputs.refusals.append(InputError(files[0].root, f"--kernel {wanted.pattern} matches none of {shown}"))
+    return inputs
+
+
+def _beside(file: File, name: str) -> File | None:
+    """Looks on the disk, since a user who names `*.stats.json` has not named the rest."""
+    path = file.path.with_name(name)
+    shown = os.path.join(os.path.dirname(file.name), printable(name))
+    return replace(file, path=path, name=shown) if os.path.isfile(path) else None
+
+
+def _kernels(file: File) -> list[tuple[str, dict[str, Value]]]:
+    named = _named(jsonfile.load(file))
+    kernels = [(name, fields) for name, fields in named if all(fields.get(key) is not None for key in KEYS)]
+    if not kernels:
+        raise file.error(f"is not vISA statistics: it has no named kernel with {' and '.join(KEYS)}")
+    try:
+        return [(name, _statistics(fields)) for name, fields in kernels]
+    except RecursionError:
+        raise file.error("is not vISA statistics: its values are nested too deeply") from None
+
+
+def _named(document: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each kernel's name, with the keys of all the objects that describe it."""
+    if isinstance(document, dict) and not isinstance(document.get("name"), str):
+        # Until June 2023 the name was the key of the core object, or of an array of the core and the verbose one.
+        for name, parts in document.items():
+            yield name, {key: value for part in _objects(parts) for key, value in part.items()}
+        return
+    # Now the name is a field. An object without one, which has the lengths of sends, belongs to the one before it.
+    kernels: list[tuple[str, dict[str, Any]]] = []
+    for part in _objects(document):
+        if isinstance(part.get("name"), str):
+            kernels.append((part.pop("name"), part))
+        elif kernels:
+            kernels[-1][1].update(part)
+    yield from kernels
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [part for part in (value if isinstance(value, list) else [value]) if isinstance(part, dict)]
+
+
+def _statistics(fields: dict[str, Any]) -> dict[str, Value]:
+    statistics = {key: as_value(value) for key, value in fields.items() if value is not None}
+    return statistics | {"binaryHash": str(fields["binaryHash"])}

@@ -1,0 +1,179 @@
+"""Reads a Perfetto trace piece by piece, to be copied into another."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
+
+from gpu2perfetto import limits
+from gpu2perfetto.errors import LimitError
+from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.protobuf_fields import DELIMITED, Fields
+from gpu2perfetto.inputs.timelines import PERFETTO
+from gpu2perfetto.inputs.timelines.clocks import LATEST_NS, Clocks
+from gpu2perfetto.inputs.wrappers import Stream
+from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.timelines import PerfettoTimeline
+from gpu2perfetto.options import Options
+from gpu2perfetto.text import counted
+
+PIECE_BYTES = 1 << 17
+LONGEST_PACKET = limits.UNPACKED_FREELY  # Perfetto's own bound is about the same
+OUR_METADATA = "gpu2perfetto_version"
+PACKET = protos.Trace.PACKET_FIELD_NUMBER
+SLICE_STARTS = (protos.TrackEvent.TYPE_SLICE_BEGIN, protos.TrackEvent.TYPE_INSTANT)
+LEGACY_SLICE_STARTS = frozenset(b"BXIibnS")
+
+
+def read_perfetto(file: File, options: Options) -> Inputs:
+    """Goes through the file once to take stock."""
+    source = _Source(file)
+    start_ns, end_ns = LATEST_NS, 0
+    slices = events = 0
+    ours = False
+    for piece in source.pieces():
+        for packet in piece.packet:
+            times: list[int] = []
+            match packet.WhichOneof("data"):
+                case "track_event":
+                    event = packet.track_event
+                    slices += event.type in SLICE_STARTS or event.legacy_event.phase in LEGACY_SLICE_STARTS
+                    times = [packet.timestamp]
+                case "chrome_events" if any(entry.name == OUR_METADATA for entry in packet.chrome_events.metadata):
+                    ours = True
+                case "ftrace_events":
+                    times = _ftrace_times(packet.ftrace_events)
+                case None | "service_event" | "track_descriptor" | "process_descriptor" | "thread_descriptor":
+                    pass
+                case _:
+                    times = [packet.timestamp] if packet.timestamp else []
+            if times:
+                start_ns, end_ns, events = min(start_ns, *times), max(end_ns, *times), events + len(times)
+    if not events or (source.losses and not source.is_trace):
+        hint = "; if it is a message of the SmartPerf SDK, say so with --sdk-payload" if not source.is_trace else ""
+        lost = "".join(f" ({cause})" for _, cause in list(source.losses)[:1] if source.is_trace)
+        raise file.error(f"is not a Perfetto trace with events in it{lost}{hint}")
+    if options.redact:
+        raise file.error("is a Perfetto trace, which can hold any text anywhere, so --redact cannot merge it")
+
+    problems = [Problem(kind, cause, file.name, count, partial=True) for (kind, cause), count in source.losses.items()]
+    if count := source.clocks.unrelated:
+        cause = f"no clock snapshot covers {counted(count, 'packet')}, whose times are taken as they are"
+        problems.append(Problem("clock_guessed", cause, file.name, count))
+    if ours:
+        cause = "was written by gpu2perfetto; it is drawn, but is not in the SQL views, since its ids would clash"
+        problems.append(Problem("not_in_views", cause, file.name))
+    timeline = PerfettoTimeline(
+        *(file.name, PERFETTO, start_ns, end_ns, options.offset or 0),
+        on_boottime=source.clocks.on_boottime and not ours,
+        boot_ns=source.clocks.boot_ns,
+        ours=ours,
+        slices=slices,
+        events=max(events, 2 * slices),
+        pieces=lambda: _Source(file).pieces(),
+    )
+    return Inputs(timelines=[timeline], problems=problems)
+
+
+def _ftrace_times(bundle: Any) -> list[int]:
+    """The compact events have steps, and not times."""
+    times = [event.timestamp for event in bundle.event]
+    for steps in (bundle.compact_sched.switch_timestamp, bundle.compact_sched.waking_timestamp):
+        times += accumulate(steps)
+    lead = bundle.boot_timestamp - bundle.ftrace_timestamp
+    return [time + lead for time in times]
+
+
+class _Source:
+    """One pass over the file. `is_trace` says that a packet had a sequence, as nothing else of this shape does."""
+
+    def __init__(self, file: File) -> None:
+        self.clocks = Clocks()
+        self.losses: Counter[tuple[str, str]] = Counter()
+        self.is_trace = False
+        self._file = file
+
+    def pieces(self) -> Iterator[Any]:
+        stream = Stream(self._file)
+        while ahead := stream.peek(PIECE_BYTES):
+            fields = Fields(ahead)
+            size = fields.whole(len(ahead))[0] or (fields.end if fields.advance() else 0)
+            if not (ahead.startswith(b"\x0a") and 0 < size <= LONGEST_PACKET):
+                self.losses["damaged_file", f"has no packet at byte {stream.offset:,}; the rest is left out"] += 1
+                return
+            if len(data := stream.take(size)) < size:
+                self.losses["cut_short", "is cut short; what comes before the cut is kept"] += 1
+                return
+            yield from self._resolved(data, inflate=True)
+        if stream.damage:
+            self.losses["damaged_file", stream.damage] += 1
+
+    def _resolved(self, data: bytes, inflate: bool) -> Iterator[Any]:
+        """The packets, with those that are compressed in their place."""
+        piece = self._parsed(data)
+        packets = piece.packet
+        first = 0
+        for number, packet in enumerate(packets):
+            if (kind := packet.WhichOneof("data")) not in ("compressed_packets", "zstd_compressed_packets"):
+                self._resolve(packet)
+                continue
+            yield protos.Trace(packet=packets[first:number])
+            first = number + 1
+            if kind != "compressed_packets":
+                self.losses["unsupported", "has packets compressed with zstd, which are left out; use deflate"] += 1
+            elif inflate:
+                yield from self._inflated(packet.compressed_packets)
+        yield protos.Trace(packet=packets[first:]) if first else piece
+
+    def _inflated(self, packed: bytes) -> Iterator[Any]:
+        inflater = zlib.decompressobj()
+        try:
+            data = inflater.decompress(packed, LONGEST_PACKET)
+        except zlib.error:
+            data = b""
+        if inflater.unconsumed_tail and data:
+            raise LimitError(f"{self._file.name}: a packet unpacks to more than the limit of {LONGEST_PACKET:,} bytes")
+        fields, at = Fields(data), 0
+        while (stop := fields.whole(PIECE_BYTES)[0]) > at:
+            yield from self._resolved(data[at:stop], inflate=False)
+            at = stop
+        if at < len(data) or not inflater.eof:
+            self._damaged()
+
+    def _parsed(self, data: bytes) -> Any:
+        try:
+            piece = protos.Trace.FromString(data)
+            if not UnknownFieldSet(piece):
+                return piece
+        except DecodeError:
+            pass
+        piece, fields = protos.Trace(), Fields(data)
+        while fields.advance():
+            try:
+                if (fields.number, fields.wire_type) != (PACKET, DELIMITED):
+                    raise DecodeError("not a packet")
+                piece.packet.append(protos.TracePacket.FromString(data[fields.body : fields.end]))
+            except DecodeError:
+                self._damaged()
+        return piece
+
+    def _resolve(self, packet: Any) -> None:
+        self.is_trace = self.is_trace or packet.HasField("trusted_packet_sequence_id")
+        if (ts := self.clocks.resolve(packet)) is None:
+            return
+        if 0 <= ts < LATEST_NS:
+            packet.timestamp = ts
+            return
+        packet.ClearField("timestamp")
+        if (data := packet.WhichOneof("data")) and not data.endswith("_descriptor"):
+            packet.ClearField(data)
+            self.losses["impossible_time", "has packets with a time before 0 or past 2116, which are left out"] += 1
+
+    def _damaged(self) -> None:
+        self.losses["damaged_record", "has packets that are not valid, which are left out"] += 1

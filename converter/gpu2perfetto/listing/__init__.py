@@ -1,1 +1,0 @@
-"""Describes inputs in words and tables."""

@@ -1,0 +1,54 @@
+"""What analysis adds to an SE's records."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from gpu2perfetto.model.se_trace import SeTrace
+from gpu2perfetto.model.table import Ints, Table
+
+Pipe = IntEnum("Pipe", "MATRIX VALU LDS VMEM SCALAR", start=0)
+PIPE_NAMES = ("matrix", "VALU", "LDS", "vector memory", "scalar")
+
+
+@dataclass(frozen=True)
+class Waits(Table):
+    """Each memory instruction that a wait covered, in their order. Both are rows of Instructions."""
+
+    memory: Ints
+    wait: Ints
+    counter: Ints  # analysis.wait_rules.Counter
+
+
+@dataclass(frozen=True)
+class Iterations(Table):
+    """One for each execution of a loop's head, in order of wave and time. `depth` counts the iterations around it."""
+
+    wave: Ints
+    head: Ints  # row of Code
+    number: Ints  # from 0 at each entry into the loop
+    begin: Ints
+    end: Ints
+    depth: Ints
+
+
+@dataclass(frozen=True)
+class Busy(Table):
+    """The periods in which a pipe of a SIMD is in use, in order of SIMD, pipe and time."""
+
+    simd: Ints  # 4 x CU + SIMD
+    pipe: Ints
+    begin: Ints
+    end: Ints
+
+
+@dataclass(frozen=True)
+class SeAnalysis:
+    """`idle` and `hidden` have a value for each instruction. `loops` has each head's last row, for those found here."""
+
+    se_trace: SeTrace
+    idle: Ints
+    hidden: Ints
+    waits: Waits
+    iterations: Iterations
+    busy: Busy
+    loops: dict[int, int]

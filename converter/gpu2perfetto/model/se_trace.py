@@ -1,0 +1,157 @@
+"""What one shader engine (SE) recorded. Every time is in cycles on that SE's own axis."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from gpu2perfetto.model.markers import Markers
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.table import Flags, Ints, Table
+
+Category = IntEnum("Category", "NONE SMEM SALU VMEM FLAT LDS VALU JUMP NEXT IMMED CONTEXT MESSAGE BVH", start=0)
+State = IntEnum("State", "EMPTY IDLE EXEC WAIT STALL", start=0)
+
+CUS = 256
+SIMDS = 4
+SLOTS = 32
+CUS_PER_ARRAY = 128  # from gfx10, `cu` is 128 x shader array + workgroup processor
+
+
+def wave_slot_of(cu: Ints, simd: Ints, slot: Ints) -> Ints:
+    """One number for a wave slot of an SE. Places sort by CU, then SIMD, then slot."""
+    wave_slot: Ints = (cu * SIMDS + simd) * SLOTS + slot
+    return wave_slot
+
+
+def cu_name(generation: int, cu: int) -> str:
+    if generation < 10:
+        return f"CU {cu}"
+    array, processor = divmod(cu, CUS_PER_ARRAY)
+    return f"SA {array} WGP {processor}"
+
+
+@dataclass(frozen=True)
+class Waves(Table):
+    """Every wave of the SE, in order of place and then of begin. A context save ends a row, a restore begins one."""
+
+    wave_slot: Ints
+    begin: Ints
+    end: Ints
+    kernel: Ints  # position in Capture.kernels
+    started: Flags  # False if the wave was already running when the trace began, or its start was lost
+    finished: Flags  # False if its end was not seen; `end` is then the last time seen on the SE
+    resumes: Ints  # the row of the saved wave that this one continues, NOT_RESUMED or SAVE_UNSEEN
+
+    @classmethod
+    def empty(cls) -> "Waves":
+        numbers, flags = np.empty(0, np.int64), np.empty(0, np.bool_)
+        return cls(numbers, numbers, numbers, numbers, flags, flags, numbers)
+
+    @property
+    def cu(self) -> Ints:
+        return self.wave_slot // (SIMDS * SLOTS)
+
+    @property
+    def simd(self) -> Ints:
+        simd: Ints = self.wave_slot // SLOTS % SIMDS
+        return simd
+
+    @property
+    def slot(self) -> Ints:
+        return self.wave_slot % SLOTS
+
+
+NOT_RESUMED = -1
+SAVE_UNSEEN = -2
+
+
+@dataclass(frozen=True)
+class Instructions(Table):
+    """Executed instructions, in order of wave and then of execution."""
+
+    wave: Ints  # row of Waves
+    time: Ints  # first attempt to issue
+    category: Ints
+    stall: Ints  # cycles until it issued
+    duration: Ints  # the stall included
+    row: Ints  # row of Code, or UNPLACED
+
+    WIDTHS = (np.int32, np.int64, np.uint8, np.int32, np.int32, np.int32)
+
+    @classmethod
+    def of(cls, *columns: Ints) -> "Instructions":
+        """With the columns narrowed to the widths that the compiled loops take."""
+        return cls(*(np.ascontiguousarray(column, width) for column, width in zip(columns, cls.WIDTHS, strict=True)))
+
+    @classmethod
+    def empty(cls) -> "Instructions":
+        return cls.of(*[np.empty(0)] * 6)
+
+
+@dataclass(frozen=True)
+class States(Table):
+    """State spans longer than 0, in order of wave and then of the wave's timeline."""
+
+    wave: Ints
+    time: Ints
+    duration: Ints
+    state: Ints
+
+    @classmethod
+    def from_timelines(cls, waves: Ints, begins: Ints, counts: Ints, state: Ints, duration: Ints) -> "States":
+        """From AMD's timelines: each of `waves` has its count of spans, which run back to back from its begin."""
+        elapsed = np.append(0, np.cumsum(duration, dtype=np.int64))
+        time = elapsed[:-1] + np.repeat(begins - elapsed[np.cumsum(counts) - counts], counts)
+        spans = cls(np.repeat(waves.astype(np.int32), counts), time, duration, state.astype(np.uint8))
+        drawn = (duration > 0) & (state != State.EMPTY)
+        return spans if drawn.all() else spans.take(drawn)
+
+
+@dataclass(frozen=True)
+class Counters(Table):
+    """Hardware counter samples. A value counts the interval that ends at `time`."""
+
+    cu: Ints
+    index: Ints  # 4 x bank + column
+    time: Ints
+    value: Ints
+
+
+@dataclass(frozen=True)
+class OtherSimd(Table):
+    """Memory instructions of the SIMD that shares its memory path with the traced one (gfx11 and later)."""
+
+    cu: Ints
+    time: Ints
+    duration: Ints
+    category: Ints
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened to the whole SE, such as a launch or a cache flush."""
+
+    time: int
+    name: str
+    args: dict[str, int | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SeTrace:
+    """`markers` decodes a few waves at a time, so that tens of millions of them are never held at once.
+
+    `kept` says which waves the user wants; the others have no instructions, states or markers here.
+    """
+
+    se: int
+    waves: Waves
+    kept: Flags
+    instructions: Instructions
+    states: States
+    counters: Counters
+    other_simd: OtherSimd
+    events: list[Event]
+    problems: list[Problem]
+    markers: Callable[[], Iterator[Markers]]

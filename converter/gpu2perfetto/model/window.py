@@ -1,0 +1,21 @@
+"""A span of cycles, by which both `--range` and the units of work choose records."""
+
+from dataclasses import dataclass
+
+from gpu2perfetto import limits
+from gpu2perfetto.model.table import Flags, Ints
+
+
+@dataclass(frozen=True)
+class Window:
+    """Cycles on one SE's axis, from `begin` up to `end`."""
+
+    begin: int = -limits.CYCLE
+    end: int = 2 * limits.CYCLE
+
+    def __bool__(self) -> bool:
+        return self != Window()
+
+    def overlaps(self, begin: Ints, end: Ints) -> Flags:
+        """Something with no length counts if it lies inside."""
+        return (begin < self.end) & ((end > self.begin) | (begin >= self.begin))

@@ -1,0 +1,152 @@
+"""The sink that all drawing goes through: tracks, slices and counter samples."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gpu2perfetto import limits
+from gpu2perfetto.errors import LimitError
+from gpu2perfetto.model.table import Ints, run_starts
+from gpu2perfetto.perfetto import wire
+from gpu2perfetto.perfetto.batches import ArgColumn, Prepared, Samples, Slices
+from gpu2perfetto.perfetto.bulk import ArgColumns
+from gpu2perfetto.perfetto.labels import Label, Labels, Strings
+from gpu2perfetto.perfetto.lanes import Lanes, by_lane
+from gpu2perfetto.perfetto.stream import PacketStream
+from gpu2perfetto.perfetto.wire import protos
+
+ROOT = 0
+CHUNK_ROWS = 16_384  # about a megabyte of packets: it stays in the cache, and deflates to well under Perfetto's 512 KB
+SMALL_BATCH = 2048  # not worth a job and a deflate stream of its own
+SHORT_TRACK = 48  # rows: below this, absolute times cost less than a clock snapshot
+
+
+class Canvas:
+    """Times are in trace nanoseconds, and not below 0. `clean` sees every string, and is how paths are redacted."""
+
+    def __init__(self, stream: PacketStream, clean: Callable[[str], str]) -> None:
+        self.stream = stream
+        self.clean = clean
+        self.slice_count = 0
+        self._strings = Strings(clean)
+        self._uuids: dict[Hashable, int] = {}
+        self._descriptors: dict[int, wire.Descriptor] = {}
+        self._siblings: dict[Hashable, wire.Descriptor] = {}
+        self._lanes = Lanes()
+        stream.write(wire.START + wire.REWIND)
+
+    def track(self, parent: int, name: str, rank: int = 0, description: str = "", key: Hashable = None) -> int:
+        """A track or group; asking again gives the same one. Children are shown in order of rank.
+
+        Siblings of one name and rank are shown as one track, even if their `key` differs.
+        """
+        if (parent, name, rank, key) in self._uuids:
+            return self._uuids[parent, name, rank, key]
+        if (shown := (parent, name, rank, description)) not in self._siblings:
+            self._siblings[shown] = self._descriptor(
+                *shown,
+                child_ordering=protos.TrackDescriptor.EXPLICIT,
+                sibling_merge_behavior=protos.TrackDescriptor.SIBLING_MERGE_BEHAVIOR_BY_SIBLING_MERGE_KEY,
+                sibling_merge_key=f"{rank} {self.clean(name)}",
+            )
+        return self._describe((parent, name, rank, key), self._siblings[shown])
+
+    def counter_track(
+        self, parent: int, name: str, rank: int = 0, description: str = "", unit: str = "", scale: str = ""
+    ) -> int:
+        """Siblings of one `scale` share their y axis."""
+        identity = (parent, name, rank, "counter", description)
+        if identity in self._uuids:
+            return self._uuids[identity]
+        counter = {"unit_name": unit or None, "y_axis_share_key": scale or None}
+        return self._describe(identity, self._descriptor(parent, name, rank, description, counter=counter))
+
+    def _descriptor(self, parent: int, name: str, rank: int, description: str, **fields: Any) -> wire.Descriptor:
+        texts = {"name": self.clean(name), "description": self.clean(description) or None}
+        return wire.Descriptor(parent_uuid=parent or None, sibling_order_rank=rank, **texts, **fields)
+
+    def _describe(self, identity: Hashable, descriptor: wire.Descriptor) -> int:
+        uuid = len(self._uuids) + 1
+        if uuid > limits.TRACKS:
+            raise LimitError(f"the trace would have more than the limit of {limits.TRACKS:,} tracks; convert a part")
+        self._uuids[identity], self._descriptors[uuid] = uuid, descriptor
+        self.stream.write(descriptor.of(uuid))
+        return uuid
+
+    def _lane(self, track: int, number: int) -> int:
+        if number == 0:
+            return track
+        return self._uuids.get((track, number)) or self._describe((track, number), self._descriptors[track])
+
+    def labelled(self, track: int, spans: Sequence[tuple[int, int, Label]]) -> None:
+        """Draw a few slices, each with a label of its own. One whose begin is its end is an instant."""
+        spans = sorted(spans, key=lambda span: span[0])
+        begin, end = np.array([span[:2] for span in spans], np.int64).reshape(-1, 2).T
+        labels = Labels.of([span[2] for span in spans])
+        self.slices(Slices([track], np.zeros(len(spans), np.int64), begin, end, labels, np.arange(len(spans))))
+
+    def slices(self, batch: Slices) -> None:
+        """Draw slices. One that ends before it begins is drawn with no length."""
+        if not len(batch.track):
+            return
+        begin = np.maximum(batch.begin, 0, dtype=np.int64)
+        end, label = np.maximum(batch.end, begin, dtype=np.int64), np.ascontiguousarray(batch.label, np.int32)
+        depth = None if batch.depth is None else batch.depth.astype(np.int32)
+        batch = replace(batch, begin=begin, end=end, label=label, depth=depth)
+        uuid, order = self._spread(batch)
+        batch.labels.prepare(label, self._strings)
+        self.slice_count += len(uuid)
+        chunks = _chunks(len(uuid), None if depth is None else depth[order])
+        self._write(self._prepared(batch, uuid, order, batch.labels.blob), chunks, events_each=2)
+
+    def samples(self, batch: Samples) -> None:
+        if count := len(batch.track):
+            batch = replace(batch, ts=np.maximum(batch.ts, 0, dtype=np.int64), value=batch.value.astype(np.int64))
+            uuid, order = np.array(batch.tracks, np.int32)[batch.track], np.arange(count, dtype=np.int32)
+            self._write(self._prepared(batch, uuid, order, b""), _chunks(count, None), events_each=1)
+
+    def _spread(self, batch: Slices) -> tuple[Ints, Ints]:
+        """`uuid` and `order`, as Prepared has them. The batch's depths become those within each lane."""
+        starts = run_starts(batch.track)
+        runs = np.append(starts, len(batch.track)), np.array(batch.tracks, np.int64)[batch.track[starts]]
+        if batch.depth is None:
+            lane = self._lanes.pack(*runs, batch.begin, batch.end)
+        else:
+            lane = self._lanes.nest(*runs, batch.begin, batch.end, batch.depth)
+        order, used = by_lane(*runs, lane)
+        uuids = np.array(list(map(self._lane, used["track"].tolist(), used["lane"].tolist())), np.int32)
+        return np.repeat(uuids, used["count"]), order
+
+    def _prepared(self, batch: Slices | Samples, uuid: Ints, order: Ints, label_blob: bytes) -> Prepared:
+        kinds = [note.kind(self._strings) for note in batch.arg_columns]
+        arg_columns = ArgColumns(kinds, [self._note_values(note) for note in batch.arg_columns], len(order))
+        self.stream.write(self._strings.unwritten())
+        absolute = len(uuid) < SHORT_TRACK * len(run_starts(batch.track))
+        return Prepared(batch, order, uuid, label_blob, arg_columns, absolute)
+
+    def _note_values(self, note: ArgColumn) -> Ints:
+        if not note.texts:
+            return note.values
+        ids = np.array([self._strings.arg_text(text) for text in note.texts], np.int32)
+        return np.where(note.values == note.absent, note.values, ids.take(note.values, mode="clip"))
+
+    def _write(self, prepared: Prepared, chunks: Iterator[tuple[int, int]], events_each: int) -> None:
+        for first, stop in chunks:
+            encode = partial(prepared.encode, slice(first, stop))
+            if stop - first < SMALL_BATCH:
+                self.stream.write(encode(), (stop - first) * events_each)
+            else:
+                self.stream.write_later(encode, (stop - first) * events_each)
+
+
+def _chunks(count: int, depth: Ints | None) -> Iterator[tuple[int, int]]:
+    """Ranges of about CHUNK_ROWS rows, which never part a slice from those that it holds."""
+    cuts = np.arange(0, count, CHUNK_ROWS)
+    if depth is not None:
+        roots = np.flatnonzero(depth == 0)
+        cuts = np.unique(roots[np.searchsorted(roots, cuts, "right") - 1])
+    return pairwise([*cuts.tolist(), count])

@@ -1,0 +1,115 @@
+"""What many slices have in common, serialised once, with its strings interned."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpu2perfetto.model.table import Ints
+from gpu2perfetto.perfetto import wire
+from gpu2perfetto.perfetto.wire import protos
+
+
+class Address(int):
+    """An integer that the UI shows in hexadecimal."""
+
+
+class Unique(str):
+    """A string that no other slice has, so that interning it would only cost memory."""
+
+
+class Verbatim(Unique):
+    """A string that has been redacted already, and that redacting again could break."""
+
+
+ArgValue: TypeAlias = bool | int | float | str | None
+
+
+@dataclass(frozen=True)
+class Label:
+    """`colour` is one of `colours`, or 0 to let the UI hash the name. A fact of None is left out."""
+
+    name: str
+    category: str = ""
+    colour: int = 0
+    args: Mapping[str, ArgValue] = field(default_factory=dict)
+
+
+class Strings:
+    """The interned strings of the trace. `clean` sees each string that comes from the input."""
+
+    def __init__(self, clean: Callable[[str], str]) -> None:
+        self.clean = clean
+        self._ids: dict[str, dict[str, int]] = {}
+        self._unwritten = protos.InternedData()
+
+    def id(self, table: str, text: str) -> int:
+        known = self._ids.setdefault(table, {})
+        if text not in known:
+            known[text] = iid = len(known) + 1
+            if table == "debug_annotation_string_values":
+                self._unwritten.debug_annotation_string_values.add(iid=iid, str=self.clean(text).encode())
+            else:
+                getattr(self._unwritten, table).add(iid=iid, name=self.clean(text))
+        return known[text]
+
+    def arg_name(self, name: str) -> int:
+        return self.id("debug_annotation_names", name)
+
+    def arg_text(self, text: str) -> int:
+        return self.id("debug_annotation_string_values", text)
+
+    def unwritten(self) -> bytes:
+        """The packet that has to come before the next event."""
+        if not self._unwritten.ByteSize():
+            return b""
+        interned, self._unwritten = self._unwritten, protos.InternedData()
+        return wire.framed(wire.packet(interned_data=interned))
+
+    def serialised(self, label: Label) -> bytes:
+        """The label as part of a TrackEvent. What varies most comes last and together, which deflates best."""
+        head = protos.TrackEvent(correlation_id=label.colour or None)
+        if label.category:
+            head.category_iids.append(self.id("event_categories", label.category))
+        tail = protos.TrackEvent(name_iid=self.id("event_names", label.name))
+        for name, value in label.args.items():
+            if value is not None:
+                tail.debug_annotations.add(name_iid=self.arg_name(name), **self._value(value))
+        return bytes(head.SerializeToString() + tail.SerializeToString())
+
+    def _value(self, value: bool | int | float | str) -> dict[str, Any]:
+        if isinstance(value, Unique):
+            return {"string_value": value if isinstance(value, Verbatim) else self.clean(value)}
+        if isinstance(value, str):
+            return {"string_value_iid": self.arg_text(value)}
+        if isinstance(value, bool):
+            return {"bool_value": value}
+        if isinstance(value, float):
+            return {"double_value": value}
+        if not -(2**63) <= value < 2**63:
+            return {"string_value": str(value)}
+        return {"pointer_value" if isinstance(value, Address) and value >= 0 else "int_value": int(value)}
+
+
+class Labels:
+    """Numbered labels, each made when a slice first uses it. They belong to one canvas."""
+
+    def __init__(self, count: int, make: Callable[[int], Label]) -> None:
+        self._make = make
+        self.at = np.zeros(count, np.int64)
+        self.size = np.zeros(count, np.int64)
+        self.blob = b""
+
+    @classmethod
+    def of(cls, labels: list[Label]) -> "Labels":
+        return cls(len(labels), labels.__getitem__)
+
+    def prepare(self, used: Ints, strings: Strings) -> None:
+        wanted = np.zeros(len(self.at), np.bool_)
+        wanted[used] = True
+        new = np.flatnonzero(wanted & (self.size == 0))
+        parts = [strings.serialised(self._make(number)) for number in new.tolist()]
+        sizes = np.array([len(part) for part in parts], np.int64)
+        self.at[new], self.size[new] = len(self.blob) + np.cumsum(sizes) - sizes, sizes
+        self.blob += b"".join(parts)

@@ -1,0 +1,89 @@
+"""The convert command."""
+
+import os
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpu2perfetto.model.capture import Capture
+from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.pipeline.output import refuse_to_overwrite, replacing
+from gpu2perfetto.pipeline.request import Opened, Request, capture_info, enforce_strict, public_problems
+from gpu2perfetto.reports.input_descriptions import found_others
+from gpu2perfetto.results import Conversion
+from gpu2perfetto.text import ARCHIVE_SUFFIX, counted
+
+SUFFIX = ".pftrace"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`others` has a phrase for each kind of input that is not a thread trace."""
+
+    result: Conversion
+    others: list[str]
+    in_cycles: bool
+
+
+def default_output(path: Path) -> Path:
+    name = Path(os.path.abspath(path)).name or "trace"
+    stem = name if path.is_dir() else ARCHIVE_SUFFIX.sub("", name) if ARCHIVE_SUFFIX.search(name) else Path(name).stem
+    return Path(stem + SUFFIX)
+
+
+def convert(request: Request, output: str | os.PathLike[str] | None) -> Outcome:
+    with request.opened() as opened:
+        return write(opened, default_output(request.paths[0]) if output is None else Path(output))
+
+
+def write(opened: Opened, output: Path) -> Outcome:
+    """No output takes its place until all are whole."""
+    inputs, options = opened.inputs, opened.request.options
+    enforce_strict(inputs.problems, options)
+    parts = _each(opened, output) if options.each and inputs.captures else {output: inputs}
+    written = []
+    with ExitStack() as unfinished:
+        for path, own in parts.items():
+            refuse_to_overwrite(path, opened.files)
+            with unfinished.enter_context(replacing(path)) as file:
+                analysis_run = opened.analysis_run(own.captures)
+                from gpu2perfetto.pipeline.trace_job import (  # a tenth of a second, while the workers read
+                    Job,
+                    write_trace,
+                )
+
+                written.append(write_trace(file, Job(own, opened.request.paths, analysis_run, options, opened.workers)))
+            enforce_strict(written[-1].problems, options)
+    drawn = [own for trace in written for own in trace.captures]
+    result = Conversion(
+        outputs=tuple(parts),
+        captures=tuple(capture_info(own.capture, own.waves, own.instructions, own.problems) for own in drawn),
+        slices=sum(trace.slices for trace in written),
+        size=sum(trace.bytes for trace in written),
+        problems=tuple(dict.fromkeys(problem for trace in written for problem in public_problems(trace.problems))),
+    )
+    dispatches = sum(len(trace.dispatches) for trace in inputs.kernel_traces)
+    others = [f"a kernel trace of {counted(dispatches, 'dispatch', 'dispatches')}"] if dispatches else []
+    return Outcome(result, others + found_others(inputs), written[0].in_cycles)
+
+
+def _each(opened: Opened, output: Path) -> dict[Path, Inputs]:
+    """`out.pftrace` gives `out_dispatch_3.pftrace`, and so on. A folder gets files named after the input."""
+    inputs = opened.inputs
+    output = output / default_output(opened.request.paths[0]) if output.is_dir() else output
+    numbers = Counter(capture.dispatch for capture in inputs.captures)
+
+    def name(position: int, capture: Capture) -> Path:
+        parts = [output.stem] if capture.dispatch is None else [output.stem, f"dispatch_{capture.dispatch}"]
+        parts += [f"capture_{position}"] if numbers[capture.dispatch] > 1 else []
+        return output.with_name("_".join(parts) + (output.suffix or SUFFIX))
+
+    return {
+        name(position, capture): replace(
+            inputs,
+            captures=[capture],
+            kernel_traces=[trace for trace in inputs.kernel_traces if trace.run == capture.run],
+        )
+        for position, capture in enumerate(inputs.captures)
+    }

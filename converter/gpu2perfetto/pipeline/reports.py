@@ -1,0 +1,59 @@
+"""The report and compare commands."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from gpu2perfetto.analysis.totals import Totals
+from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.options import TRACK_KINDS
+from gpu2perfetto.pipeline.request import Opened, Request, enforce_strict, public_problems
+from gpu2perfetto.reports.figures import Figures, figures_of
+from gpu2perfetto.reports.findings import findings
+from gpu2perfetto.results import Problem
+
+
+def report(request: Request) -> tuple[list[Figures], tuple[Problem, ...]]:
+    with request.opened() as opened:
+        return _reports(opened)
+
+
+def _reports(opened: Opened) -> tuple[list[Figures], tuple[Problem, ...]]:
+    options = replace(opened.request.options, tracks=frozenset(TRACK_KINDS))
+    if not opened.inputs.captures:
+        raise Gpu2PerfettoError(
+            f"{opened.request.paths[0]}: holds no AMD thread trace to report on; try info or convert"
+        )
+    analysis_run = replace(opened, request=replace(opened.request, options=options)).analysis_run()
+    reports: list[Figures] = []
+    while not reports or analysis_run.learned:
+        reports, problems = [], list(opened.inputs.problems)
+        for loaded, parts in analysis_run:
+            totals = Totals(loaded, parts)
+            problems += totals.problems
+            figures = figures_of(totals, options.redact)
+            reports.append({"findings": findings(figures), **figures})
+    enforce_strict(problems, options)
+    return reports, public_problems(problems)
+
+
+def compare(request: Request, output: Path | None) -> tuple[Figures, tuple[Problem, ...]]:
+    """In the trace, the two sides are runs of their own, so they start together."""
+    from gpu2perfetto.reports import comparison
+
+    with ExitStack() as stack:
+        sides = [stack.enter_context(replace(request, paths=[path]).opened()) for path in request.paths]
+        (before, problems_a), (after, problems_b) = map(_reports, sides)
+        problems = problems_a + problems_b
+        if output:
+            from gpu2perfetto.pipeline.conversion import write
+
+            captures = [
+                replace(capture, run=f"{letter} {capture.run}", host=None)
+                for letter, side in zip(("A:", "B:"), sides, strict=True)
+                for capture in side.inputs.captures
+            ]
+            both = Opened(request, Inputs(captures), sides[0].files | sides[1].files, sides[0].workers)
+            problems += write(both, output).result.problems
+    return comparison.compare(before, after), tuple(dict.fromkeys(problems))

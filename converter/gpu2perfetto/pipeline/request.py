@@ -1,0 +1,82 @@
+"""The paths and options of a command, and the way from them to the chosen inputs."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from gpu2perfetto import results
+from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
+from gpu2perfetto.inputs import opened
+from gpu2perfetto.model.capture import Capture
+from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.problems import Problem, merged
+from gpu2perfetto.options import Options
+from gpu2perfetto.pipeline.analysis_run import AnalysisRun
+from gpu2perfetto.pipeline.selection import wanted_captures
+from gpu2perfetto.workers import Workers
+
+MOST_CAUSES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Request:
+    """`tick` hears how many of how many SEs are done."""
+
+    paths: list[Path]
+    options: Options
+    tick: Callable[[int, int], None] = lambda done, total: None
+
+    @classmethod
+    def of(cls, paths: Iterable[str | os.PathLike[str]], keywords: dict[str, Any]) -> "Request":
+        request = cls([Path(path) for path in paths], Options.parse(keywords))
+        if not request.paths:
+            raise UsageError("give at least one path")
+        return request
+
+    @contextmanager
+    def opened(self) -> Iterator["Opened"]:
+        try:
+            with Workers(self.options.jobs) as workers, opened(self.paths, self.options, workers) as (inputs, files):
+                try:
+                    chosen = wanted_captures(inputs.captures, self.options)
+                    yield Opened(self, replace(inputs, captures=chosen), files, workers)
+                finally:
+                    workers.stop()
+        except OSError as error:
+            raise Gpu2PerfettoError(f"{error.filename or self.paths[0]}: {error.strerror or error}") from None
+
+
+@dataclass(frozen=True)
+class Opened:
+    """`files` are those on the user's disk that the inputs come from."""
+
+    request: Request
+    inputs: Inputs
+    files: set[Path]
+    workers: Workers
+
+    def analysis_run(self, captures: list[Capture] | None = None) -> AnalysisRun:
+        captures = self.inputs.captures if captures is None else captures
+        return AnalysisRun(captures, self.request.options, self.workers, self.request.tick)
+
+
+def public_problems(problems: Iterable[Problem]) -> tuple[results.Problem, ...]:
+    return tuple(results.Problem(p.kind, p.message, p.count, p.partial, p.dispatch, p.se) for p in merged(problems))
+
+
+def capture_info(capture: Capture, waves: int, instructions: int, problems: Iterable[Problem]) -> results.CaptureInfo:
+    ses = tuple(summary.se for summary in capture.summaries)
+    identity = capture.run, capture.agent, capture.dispatch, capture.gpu.name, capture.kernel, capture.form
+    return results.CaptureInfo(*identity, ses, waves, instructions, public_problems(problems))
+
+
+def enforce_strict(problems: Iterable[Problem], options: Options) -> None:
+    causes = list(dict.fromkeys(problem.message for problem in problems if problem.partial))
+    if causes and options.strict:
+        more = [f"and {len(causes) - MOST_CAUSES_SHOWN} more"] if len(causes) > MOST_CAUSES_SHOWN else []
+        raise Gpu2PerfettoError(
+            "\n".join([*causes[:MOST_CAUSES_SHOWN], *more, "the data is partial, and --strict is set"])
+        )

@@ -1,0 +1,1 @@
+"""Decides what is drawn for each kind of input."""

@@ -1,0 +1,1 @@
+"""Draws AMD thread traces and kernel traces."""

@@ -1,0 +1,105 @@
+"""Draws occupancy, hardware counters and events."""
+
+import numpy as np
+
+from gpu2perfetto.analysis.usage import resident_waves
+from gpu2perfetto.model.se_trace import CUS, Counters, Event
+from gpu2perfetto.model.table import Flags, Ints, run_starts
+from gpu2perfetto.perfetto.batches import ALWAYS, ArgColumn, Samples
+from gpu2perfetto.perfetto.labels import Label
+from gpu2perfetto.text import demangled
+from gpu2perfetto.tracks.amd.layout import Rank, SeTracks
+from gpu2perfetto.tracks.budget import Tier
+
+_COUNTER = (
+    "A sample counts the interval that ends at it. Zeros with no arguments are added where the hardware sent no "
+    "sample, which it does not for all zeros. SQL: att_counter"
+)
+
+
+def draw_occupancy(se_tracks: SeTracks, kept: Flags) -> None:
+    capture_tracks = se_tracks.capture_tracks
+    cycles, resident = resident_waves(se_tracks.waves.begin[kept], se_tracks.waves.end[kept])
+    if not capture_tracks.budget.admit_one(Tier.COUNTERS, samples=len(cycles)):
+        capture_tracks.left_out["counter samples"] += len(cycles)
+    elif len(cycles):
+        group = capture_tracks.canvas.track(capture_tracks.gpu, "Occupancy", Rank.OCCUPANCY)
+        description = "Waves resident on all CUs of the SE."
+        track = capture_tracks.canvas.counter_track(
+            group, f"SE {se_tracks.se} occupancy", se_tracks.se, description, "waves", "waves"
+        )
+        capture_tracks.canvas.samples(
+            Samples([track], np.zeros(len(cycles), np.int8), se_tracks.clock(cycles), resident)
+        )
+
+
+def draw_counters(se_tracks: SeTracks, counters: Counters) -> None:
+    """Positions beyond the list of names are unused, but for any that counted something after all."""
+    capture_tracks, names = se_tracks.capture_tracks, se_tracks.capture_tracks.loaded.capture.counter_names
+    counters = counters.take(
+        (counters.index < len(names)) | np.isin(counters.index, counters.index[counters.value != 0])
+    )
+    counters = counters.take(np.lexsort((counters.time, counters.cu, counters.index)))
+    series = counters.index * CUS + counters.cu
+    after, zero_time = _missing_zeros(series, counters)
+    if not capture_tracks.budget.admit_one(Tier.COUNTERS, samples=len(counters) + len(after)):
+        capture_tracks.left_out["counter samples"] += len(counters)
+        return
+    if not len(counters):
+        return
+    everything = capture_tracks.canvas.track(capture_tracks.gpu, "Hardware counters", Rank.COUNTERS)
+    keys, tracks = series[run_starts(series)], []
+    for index, cu in (divmod(key, CUS) for key in keys.tolist()):
+        name = names[index] if index < len(names) else f"counter {index}"
+        group = capture_tracks.canvas.track(everything, name, index)
+        tracks.append(
+            capture_tracks.canvas.counter_track(
+                group, f"{name} {se_tracks.cu_title(cu)}", se_tracks.cu_rank(cu), _COUNTER, scale=name
+            )
+        )
+
+    def column(measured: Ints | int, added: Ints | int) -> Ints:
+        return np.insert(np.broadcast_to(measured, len(counters)).astype(np.int64), after + 1, added)
+
+    args: dict[str, Ints | int] = {
+        "capture": capture_tracks.number,
+        "se": se_tracks.se,
+        "cu": counters.cu,
+        "index": counters.index,
+        "cycle": counters.time,
+    }
+    arg_columns = [ArgColumn(name, column(values, ALWAYS)) for name, values in args.items()]
+    track, ts = np.searchsorted(keys, column(series, series[after])), se_tracks.clock(column(counters.time, zero_time))
+    capture_tracks.canvas.samples(Samples(tracks, track, ts, column(counters.value, 0), arg_columns))
+
+
+def _missing_zeros(series: Ints, counters: Counters) -> tuple[Ints, Ints]:
+    """The samples after which the next is missing, and when it was due. Perfetto would hold their values for ever."""
+    last = np.append(series[1:] != series[:-1], True)[: len(series)]
+    steps = np.append(np.diff(counters.time), 0)[: len(series)]
+    known = steps[~last & (steps > 0)]
+    period = int(np.median(known)) if len(known) else 1
+    after = np.flatnonzero((counters.value != 0) & (last | (2 * steps > 3 * period)))
+    return after, counters.time[after] + period
+
+
+def draw_events(se_tracks: SeTracks, events: list[Event]) -> None:
+    capture_tracks = se_tracks.capture_tracks
+    times = se_tracks.clock(np.array([event.time for event in events], np.int64)).tolist()
+    spans = [(ts, ts, _label(se_tracks, event)) for ts, event in zip(times, events, strict=True)]
+    if not capture_tracks.budget.admit_one(Tier.MARKERS, len(spans)):
+        capture_tracks.left_out["events"] += len(spans)
+    elif spans:
+        group = capture_tracks.canvas.track(capture_tracks.gpu, "Events", Rank.EVENTS)
+        capture_tracks.canvas.labelled(
+            capture_tracks.canvas.track(group, f"SE {se_tracks.se} events", se_tracks.se), spans
+        )
+
+
+def _label(se_tracks: SeTracks, event: Event) -> Label:
+    args = {key: demangled(value) if isinstance(value, str) else value for key, value in event.args.items()}
+    return Label(
+        event.name,
+        "event",
+        args={"capture": se_tracks.capture_tracks.number, "se": se_tracks.se, "cycle": event.time, **args},
+    )

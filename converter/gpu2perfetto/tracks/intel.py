@@ -1,0 +1,83 @@
+"""Draws Intel's kernel statistics: an entry for each compilation, and what a kernel's run shows of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from gpu2perfetto.model.compilations import Compilation, short_name
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.table import Ints
+from gpu2perfetto.perfetto import colours
+from gpu2perfetto.perfetto.canvas import ROOT, Canvas
+from gpu2perfetto.perfetto.labels import ArgValue, Label
+from gpu2perfetto.tracks.budget import Budget, Tier
+from gpu2perfetto.tracks.thinning import left_out
+
+CATEGORY = "visa"
+ENTRY_NS = 1000  # an instant has no room for its label
+LONGEST_NAME = 100
+
+# The statistics that are drawn as counters while a kernel runs: name and unit, by key.
+LEVELS = {"numGRFUsed": ("Registers used", "registers"), "GRFSpillSize": ("Spill size", "bytes")}
+
+
+def args_of(compilation: Compilation) -> dict[str, ArgValue]:
+    known: dict[str, ArgValue] = {
+        "name": compilation.name,
+        "simd": compilation.simd,
+        "retry": compilation.retry,
+        "kept": compilation.kept,
+        "kept_by": compilation.kept_by,
+        "file": compilation.file,
+    }
+    return joined(known, compilation.statistics, "statistic")
+
+
+def joined(first: Mapping[str, ArgValue], second: Mapping[str, ArgValue], prefix: str) -> dict[str, ArgValue]:
+    """All facts of both. A key of the second that the first has too gets the prefix."""
+    return {**first, **{f"{prefix} {key}" if key in first else key: value for key, value in second.items()}}
+
+
+def draw_compilations(
+    canvas: Canvas, budget: Budget, compilations: Sequence[Compilation], rank: int, at_ns: int, alone: bool
+) -> Iterator[Problem]:
+    """Entries have a width, the same for all, only where nothing else in the trace has a time."""
+    admitted = budget.admit(Tier.TOTALS, np.ones(len(compilations), np.int64))
+    group = canvas.track(ROOT, "Intel compilations (no times)", rank)
+    description = "What the compiler counted. The entry's place and width mean nothing. SQL: visa_kernel"
+    for number in np.flatnonzero(admitted).tolist():
+        compilation = compilations[number]
+        label = Label(_summary(compilation), CATEGORY, _colour(compilation), args_of(compilation))
+        track = canvas.track(group, _title(compilation), number, description)
+        canvas.labelled(track, [(at_ns, at_ns + ENTRY_NS * alone, label)])
+    yield from left_out(compilations[0].file, "compilation", int(admitted.sum()), len(compilations))
+
+
+def _title(compilation: Compilation) -> str:
+    width = f" SIMD{compilation.simd}" if compilation.simd else ""
+    retry = f" retry {compilation.retry}" if compilation.retry else ""
+    return short_name(compilation.readable_name, LONGEST_NAME) + width + retry
+
+
+def _summary(compilation: Compilation) -> str:
+    fate = " (discarded)" if compilation.kept is False else ""
+    total = f" of {total}" if (total := compilation.statistics.get("numGRFTotal")) else ""
+    parts = [f"{compilation.statistics['numGRFUsed']}{total} registers", compilation.spill_note]
+    return f"{_title(compilation)}{fate}: {', '.join(filter(None, parts))}"
+
+
+def _colour(compilation: Compilation) -> int:
+    if compilation.kept is False:
+        return colours.PALE_BLUE
+    return colours.RED if compilation.spills else colours.GREEN
+
+
+def levels(begin: Ints, end: Ints, value: Ints) -> tuple[Ints, Ints]:
+    """The times at which a run begins or ends, and from each on the highest value of those that run, or 0."""
+    times = np.unique(np.r_[begin, end])
+    level = np.zeros(len(times), np.int64)
+    rising = np.argsort(value, kind="stable")
+    firsts, stops = np.searchsorted(times, begin[rising]), np.searchsorted(times, end[rising])
+    for first, stop, height in zip(firsts.tolist(), stops.tolist(), value[rising].tolist(), strict=True):
+        level[first:stop] = height
+    return times, level

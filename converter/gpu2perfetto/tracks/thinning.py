@@ -1,0 +1,37 @@
+"""Offers long series of slices and samples to the budget in parts, so that a tight one keeps some of each."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.table import Flags, Ints, run_starts
+from gpu2perfetto.text import counted
+from gpu2perfetto.tracks.budget import Budget, Tier
+
+PARTS = 1024
+ADVICE = "to meet the budget; --all keeps everything"
+
+
+def kept_samples(budget: Budget, track: Ints) -> Flags | slice:
+    """Of samples in order of track and time. A part is every so-manyth sample, since a gap would read as a level."""
+    starts = run_starts(track)
+    part = np.arange(len(track), dtype=np.uint32)
+    part -= np.repeat(starts.astype(np.uint32), np.diff(starts, append=len(track)))
+    part = (part % PARTS).astype(np.uint16)
+    samples = np.bincount(part)
+    admitted = budget.admit(Tier.COUNTERS, np.zeros(len(samples), np.int64), samples)
+    return slice(None) if admitted.all() else admitted[part]
+
+
+def kept_slices(budget: Budget, begin: Ints) -> Flags | slice:
+    """A part is a stretch of time, across all tracks, so that what happened together stays together."""
+    part = np.empty(len(begin), np.uint16)
+    part[np.argsort(begin, kind="stable")] = np.arange(len(begin)) // (len(begin) // PARTS + 1)
+    admitted = budget.admit(Tier.LIFETIMES, np.bincount(part))
+    return slice(None) if admitted.all() else admitted[part]
+
+
+def left_out(file: str, noun: str, kept: int, total: int) -> Iterator[Problem]:
+    if kept < total:
+        yield Problem("budget", f"left out {total - kept:,} of {counted(total, noun)} {ADVICE}", file, total - kept)

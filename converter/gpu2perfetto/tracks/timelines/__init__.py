@@ -1,0 +1,1 @@
+"""Draws Chrome JSON timelines, and merges other Perfetto traces."""

@@ -1,0 +1,21 @@
+from typing import Any
+
+from gpu2perfetto.inputs.amd.sqtt.scanner import Scanner as Scanner
+
+class Shape:
+    kind: int
+    bits: int
+    bias: int
+    wanted: int
+    skip: int
+    offset: list[int]
+    mask: list[int]
+
+class Cursor:
+    byte: Any
+    shape: Shape
+
+def bits_at(data: Any, position: int) -> int: ...
+def token_at(scanner: Scanner, position: int) -> Cursor: ...
+def position_of(scanner: Scanner, token: Cursor) -> int: ...
+def get(token: Cursor, field: int) -> int: ...

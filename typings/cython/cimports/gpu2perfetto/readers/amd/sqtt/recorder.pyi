@@ -1,4 +1,0 @@
-from gpu2perfetto.readers.amd.sqtt.recorder import Recorder as Recorder
-from gpu2perfetto.readers.amd.sqtt.recorder import Wave as Wave
-
-def enter(wave: Wave, state: int, time: int) -> int: ...
