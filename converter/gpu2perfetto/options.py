@@ -12,7 +12,7 @@ from gpu2perfetto.errors import UsageError
 
 DEFAULT_MAX_SLICES = 5_000_000
 TRACK_KINDS = ("instructions", "states", "markers", "occupancy", "counters", "waits", "loops", "pipes", "hidden")
-PATH_OPTIONS = ("code_object", "objdump", "marker_names")
+PATH_OPTIONS = ("code_object", "objdump", "marker_names", "source_root")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
 
@@ -43,6 +43,11 @@ class Options:
     from_: str | None = None
     code_object: tuple[CodeObjectOption, ...] = ()
     objdump: str | None = None
+    gpu: str | None = None
+    derive: tuple[str, ...] = ()  # each NAME=EXPRESSION
+    source_root: tuple[Path, ...] = ()
+    with_source: bool = False
+    compression: str = "deflate"
     marker_names: Path | None = None
     numeric_markers: bool = False
     lane_addresses: bool = False
@@ -87,7 +92,7 @@ class Options:
 
 
 def _written(name: str, value: Any) -> list[tuple[str, str]]:
-    if name in PATH_OPTIONS:
+    if name in (*PATH_OPTIONS, "derive"):
         return [(name, path) for path in _several(value)]
     if name == "range" and not isinstance(value, str):
         return [(name, ":".join("" if end is None else str(end) for end in value))]
@@ -192,6 +197,11 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "from_": _choice("decoded", "raw"),
     "code_object": _code_objects,
     "objdump": os.fspath,
+    "gpu": str,
+    "derive": lambda value: tuple(_several(value)),
+    "source_root": lambda value: tuple(map(Path, _several(value))),
+    "with_source": bool,
+    "compression": _choice("deflate", "zstd"),
     "marker_names": Path,
     "numeric_markers": bool,
     "lane_addresses": bool,

@@ -1,20 +1,8 @@
-"""Finds loops by their taken backward branches, and cuts each wave's run into iterations."""
+"""Finds loops by the backward branches that waves took."""
 
-import cython
 import numpy as np
-from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, Void, flag, i64
 
-from gpu2perfetto.model.se_analysis import Iterations
 from gpu2perfetto.model.se_trace import Category, Instructions
-
-NO_LOOP = cython.declare(i64, -1)
-
-# The columns of an iteration.
-FIRST = cython.declare(i64, 0)
-STOP = cython.declare(i64, 1)
-NUMBER = cython.declare(i64, 2)
-DEPTH = cython.declare(i64, 3)
 
 
 def find_loops(instructions: Instructions) -> dict[int, int]:
@@ -26,99 +14,3 @@ def find_loops(instructions: Instructions) -> dict[int, int]:
     return {
         edge >> 32: edge & 0xFFFFFFFF for edge in np.unique(head[back].astype(np.int64) << 32 | tail[back]).tolist()
     }
-
-
-@cython.final
-@cython.cclass
-class Cutter:
-    """An iteration lasts until its head runs again, or else to its last instruction between head and tail.
-
-    So a call, or a detour through code that the compiler moved out of the loop, stays inside it.
-    """
-
-    row: I32s
-    tail: I64s  # by head
-    latest: I64s  # by head: its open iteration
-    open_heads: Rows
-    found = cython.declare(Rows, visibility="readonly")
-
-    def __init__(self, row: I32s, tail: I64s) -> None:
-        self.row, self.tail, self.latest = row, tail, np.full(len(tail), NO_LOOP, np.int64)
-        self.open_heads, self.found = Rows("head"), Rows("first stop number depth")
-
-    def run(self, wave: I32s) -> None:
-        index: i64
-        with cython.nogil:
-            for index in range(wave.shape[0]):
-                if self.row[index] >= 0 and self.tail[self.row[index]] != NO_LOOP:
-                    self.begin(self.row[index], index)
-                if index + 1 == wave.shape[0] or wave[index + 1] != wave[index]:
-                    self.close_all(index + 1)
-            self.measure_depths()
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def is_inside(self, head: i64, index: i64) -> flag:
-        return head <= self.row[index] <= self.tail[head]
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def begin(self, head: i64, index: i64) -> Void:
-        number: i64 = 0
-        if self.latest[head] == NO_LOOP:
-            self.open_heads.add(head)
-        elif self.is_inside(head, index - 1) or self.row[index - 1] < 0:
-            previous: Row = self.found.at(self.latest[head])
-            previous[STOP], number = index, previous[NUMBER] + 1
-        else:
-            self.close(head, index)
-        self.latest[head] = self.found.count
-        self.found.add(index, index + 1, number)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def close(self, head: i64, stop: i64) -> Void:
-        while not self.is_inside(head, stop - 1):
-            stop -= 1
-        self.found.at(self.latest[head])[STOP] = stop
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def close_all(self, stop: i64) -> Void:
-        while self.open_heads.count:
-            head: i64 = self.open_heads.last()[0]
-            self.close(head, stop)
-            self.latest[head] = NO_LOOP
-            self.open_heads.count -= 1
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def measure_depths(self) -> Void:
-        index: i64
-        for index in range(self.found.count):
-            iteration: Row = self.found.at(index)
-            while self.open_heads.count and self.open_heads.last()[0] < iteration[STOP]:
-                self.open_heads.count -= 1
-            iteration[DEPTH] = self.open_heads.count
-            self.open_heads.add(iteration[STOP])
-
-
-def find_iterations(instructions: Instructions, loops: dict[int, int], code_rows: int) -> Iterations:
-    """An iteration ends where the next instruction begins."""
-    if not loops:
-        return Iterations.empty()
-    tail = np.full(code_rows, NO_LOOP, np.int64)
-    tail[list(loops)] = list(loops.values())
-    cutter = Cutter(instructions.row, tail)
-    cutter.run(instructions.wave)
-    first, stop, number, depth = cutter.found.drain().values()
-    wave, following = instructions.wave[first], np.minimum(stop, len(instructions) - 1)
-    goes_on = (following == stop) & (instructions.wave[following] == wave)
-    end = np.where(goes_on, instructions.time[following], instructions.time[stop - 1] + instructions.duration[stop - 1])
-    begin = instructions.time[first]
-    return Iterations(wave, instructions.row[first], number, begin, np.maximum(begin, end), depth)

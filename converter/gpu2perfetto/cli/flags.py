@@ -9,6 +9,8 @@ from gpu2perfetto.options import DEFAULT_MAX_SLICES, TRACK_KINDS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+PATHS = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+
 
 def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
     def apply(command: F) -> F:
@@ -35,6 +37,14 @@ def reading(command: F) -> F:
             help="A code object from elsewhere, and its load address if the stream has none. Repeatable.",
         ),
         option("--objdump", metavar="PROGRAM", help="The llvm-objdump that gives instruction text."),
+        option("--gpu", metavar="NAME", help="The chip, as in gfx942, where the files name only its generation."),
+        option(
+            "--derive",
+            metavar="NAME=EXPRESSION",
+            multiple=True,
+            help="A counter computed from the hardware counters. Repeatable.",
+        ),
+        option("--source-root", metavar="FOLDER", multiple=True, help="Where else to find source files. Repeatable."),
         option("--marker-names", metavar="FILE", help="Marker names, in rows such as U:1:load."),
         option("--numeric-markers", is_flag=True, help="Read shaderdata with no names as markers #1, #2, ..."),
         option("--dispatch", metavar="N,N-N", help="Keep these dispatches."),
@@ -78,6 +88,10 @@ def drawing(command: F) -> F:
             help=f"Draw only these of {', '.join(TRACK_KINDS)}; or all but some, as in --tracks=-pipes,-waits.",
         ),
         option("--lane-addresses", is_flag=True, help="Give address traces the address of each lane."),
+        option("--with-source", is_flag=True, help="Put the text of the source files into the trace."),
+        option(
+            "--compression", metavar="deflate|zstd", help="Default: deflate. zstd is smaller, and needs Perfetto v58."
+        ),
         option("--max-size", metavar="SIZE", help="Stay within this size, as in 25MB."),
         option("--max-slices", metavar="N", help=f"Stay within this many slices. Default: {DEFAULT_MAX_SLICES:,}."),
         option("--all", is_flag=True, help="Lift the budgets."),

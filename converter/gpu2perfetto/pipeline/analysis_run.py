@@ -8,7 +8,8 @@ from itertools import groupby
 import numpy as np
 
 from gpu2perfetto.analysis.clocks import align
-from gpu2perfetto.analysis.loops import find_iterations, find_loops
+from gpu2perfetto.analysis.iterations import find_iterations
+from gpu2perfetto.analysis.loops import find_loops
 from gpu2perfetto.analysis.matrix_unit import matrix_cycles
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.analysis.simd import share_simds

@@ -1,0 +1,34 @@
+"""The info command."""
+
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from gpu2perfetto.cli import flags
+from gpu2perfetto.cli.terminal import progress, say, warn
+
+
+@click.command()
+@flags.PATHS
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON list, with an object for each input.")
+@flags.reading
+@flags.other_inputs
+def info(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """List the dispatches and other inputs under the paths.
+
+    \b
+    Examples:
+      gpu2perfetto info capture
+      gpu2perfetto info capture --json
+    """
+    from gpu2perfetto.cli.summaries import info_json, info_lines
+    from gpu2perfetto.pipeline import info as listing
+    from gpu2perfetto.pipeline.request import Request
+
+    request = Request.of(paths, options)
+    with progress("Reading") as tick:
+        found = listing.survey(replace(request, tick=tick))
+    warn([*found.problems, *(problem for capture in found.captures for problem in capture.problems)])
+    for line in info_json(found).splitlines() if as_json else info_lines(found):
+        say(line)
