@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
@@ -34,12 +34,16 @@ class Numbers:
 
 @dataclass(frozen=True)
 class CodeObjectOption:
+    """A code object that the user names, with its load address if the stream has none."""
+
     path: Path
     address: int | None
 
 
 @dataclass(frozen=True)
 class Options:
+    """The checked values of all options. `keywords.py` has the forms in which they may be given."""
+
     from_: str | None = None
     code_object: tuple[CodeObjectOption, ...] = ()
     objdump: str | None = None
@@ -77,11 +81,12 @@ class Options:
 
     @classmethod
     def parse(cls, keywords: dict[str, Any]) -> "Options":
-        given = {name: value for name, value in keywords.items() if value not in (None, ()) and value is not False}
+        refuse_unknown(keywords, _PARSERS)
+        # An iterator can be read only once, and each value is both parsed and written down.
+        values = {name: list(value) if isinstance(value, Iterator) else value for name, value in keywords.items()}
+        given = {name: value for name, value in values.items() if not _is_left_out(value)}
         parsed = {}
         for name, value in given.items():
-            if name not in _PARSERS:
-                raise UsageError(f"there is no option {name!r}; there are {', '.join(_PARSERS)}")
             try:
                 parsed[name] = _PARSERS[name](value)
             except (ValueError, TypeError, re.error) as error:
@@ -89,6 +94,35 @@ class Options:
         if "all" in parsed and {"max_size", "max_slices"} & parsed.keys():
             raise UsageError("--all lifts the budgets, so it cannot go with --max-size or --max-slices")
         return cls(**parsed, given=tuple(pair for name in sorted(given) for pair in _written(name, given[name])))
+
+
+def refuse_unknown(keywords: Iterable[str], known: Collection[str]) -> None:
+    """Whatever its value: `stirct=False` is a mistake too."""
+    for name in keywords:
+        if name not in known:
+            from difflib import get_close_matches
+
+            guess = "".join(f" (did you mean {match!r}?)" for match in get_close_matches(name, known, 1))
+            raise UsageError(f"there is no option {name!r}{guess}; there are {', '.join(sorted(known))}")
+
+
+def flat_paths(paths: Iterable[object]) -> list[Path]:
+    """The paths of a Python call, each given by itself or in a list."""
+    flat = []
+    for path in paths:
+        if isinstance(path, str | os.PathLike):
+            flat.append(Path(path))
+        elif isinstance(path, Iterable) and not isinstance(path, bytes):
+            flat += flat_paths(path)
+        else:
+            raise UsageError(f"{path!r} is not a path; give strings, Path objects or lists of them")
+    return flat
+
+
+def _is_left_out(value: object) -> bool:
+    """Nothing is compared with `==`, which NumPy's numbers and arrays answer element by element."""
+    is_numpy_false = getattr(value, "dtype", None) == "bool" and str(value) == "False"
+    return value is None or value is False or is_numpy_false or (isinstance(value, tuple) and not value)
 
 
 def _written(name: str, value: Any) -> list[tuple[str, str]]:
@@ -129,10 +163,10 @@ def _choice(*allowed: str) -> Callable[[object], object]:
 def _numbers(value: object) -> Numbers:
     spans = []
     for item in _items(value):
-        found = re.fullmatch(r"(\d+)(?:-(\d+))?", item)
-        if not found or int(found[2] or found[1]) < int(found[1]):
+        match = re.fullmatch(r"(\d+)(?:-(\d+))?", item)
+        if not match or int(match[2] or match[1]) < int(match[1]):
             raise ValueError("expected numbers and rising ranges, as in 0,4-7")
-        spans.append(range(int(found[1]), int(found[2] or found[1]) + 1))
+        spans.append(range(int(match[1]), int(match[2] or match[1]) + 1))
     return Numbers(tuple(spans))
 
 
@@ -147,18 +181,18 @@ def _cycles(value: Any) -> tuple[int | None, int | None]:
 
 
 def _amount(value: object) -> int:
-    found = re.fullmatch(r"(\d[\d_]*(?:\.\d+)?) ?([kmg]i?|)b?", str(value).lower())
-    amount = round(float(found[1]) * _UNITS[found[2]]) if found else 0
+    match = re.fullmatch(r"(\d[\d_]*(?:\.\d+)?) ?([kmg]i?|)b?", str(value).lower())
+    amount = round(float(match[1]) * _UNITS[match[2]]) if match else 0
     if amount < 1:
         raise ValueError("expected an amount above 0, as in 500k, 25MB or 1.5GiB")
     return amount
 
 
 def _nanoseconds(value: object) -> int:
-    found = re.fullmatch(r"([-+]?\d{1,19}(?:\.\d+)?) ?(ns|us|ms|s|)", str(value))
-    if not found:
+    match = re.fullmatch(r"([-+]?\d{1,19}(?:\.\d+)?) ?(ns|us|ms|s|)", str(value))
+    if not match:
         raise ValueError("expected a time in ns, us, ms or s, as in -250us")
-    return round(Decimal(found[1]) * {"": 1, "ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}[found[2]])
+    return round(Decimal(match[1]) * {"": 1, "ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}[match[2]])
 
 
 def _jobs(value: Any) -> int:
@@ -181,16 +215,16 @@ def _tracks(value: object) -> frozenset[str]:
 
 
 def _code_objects(value: object) -> tuple[CodeObjectOption, ...]:
-    result = []
+    code_objects = []
     for item in _several(value):
         path, _, address = item.rpartition("@")
         if not path or os.path.exists(item):
-            result.append(CodeObjectOption(Path(item), None))
+            code_objects.append(CodeObjectOption(Path(item), None))
         elif re.fullmatch(r"0[xX][0-9a-fA-F]{1,15}|[1-9]\d{0,17}|0", address):
-            result.append(CodeObjectOption(Path(path), int(address, 0)))
+            code_objects.append(CodeObjectOption(Path(path), int(address, 0)))
         else:
             raise ValueError("expected FILE or FILE@ADDRESS, as in kernel.hsaco@0x7f2a10000000")
-    return tuple(result)
+    return tuple(code_objects)
 
 
 _PARSERS: dict[str, Callable[[Any], Any]] = {

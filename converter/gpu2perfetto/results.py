@@ -34,7 +34,10 @@ class CaptureInfo:
 
 @dataclass(frozen=True)
 class Conversion:
-    """`outputs` has one trace, or with `each` one for each capture. `slices` and `size`, in bytes, are over all."""
+    """What `convert` wrote.
+
+    `outputs` has one trace, or with `each` one for each capture. `slices` and `size`, in bytes, are over all of them.
+    """
 
     outputs: tuple[Path, ...]
     captures: tuple[CaptureInfo, ...]
