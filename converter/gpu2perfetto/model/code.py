@@ -1,17 +1,22 @@
 """The machine code that a capture's waves ran."""
 
+import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 UNPLACED = -1  # in place of a row, for an instruction whose address is unknown
+CHAIN_ARROW = " -> "
+
+_PLACE = re.compile(r"(.+?):([0-9]{1,9})(?::[0-9]+)?", re.DOTALL)
 
 
 class CodeRow(NamedTuple):
     """One instruction. `pc` is an ELF address, or an absolute one if `code_object` is 0.
 
     `text` is empty if nothing could disassemble it. `source` is `path:line`, an inline chain of those joined by
-    ` -> ` with the innermost first, or empty. `function` is the symbol that holds it, or empty.
+    ` -> ` with the innermost first, or empty. `function` is the symbol that holds it, or empty. `frames` names the
+    function of each place in an inline chain, and is empty if no code object's debug information was at hand.
     """
 
     code_object: int
@@ -21,9 +26,26 @@ class CodeRow(NamedTuple):
     function: str = ""
 
 
+class SourcePlace(NamedTuple):
+    """A line of a source file, counted from 1. Line 0 stands for code that belongs to no line."""
+
+    path: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+@lru_cache(maxsize=4096)
+def source_places(source: str | None) -> tuple[SourcePlace, ...]:
+    """The places in an instruction's `source`, innermost first."""
+    parts = ((part, _PLACE.fullmatch(part)) for part in (source.split(CHAIN_ARROW) if source else ()))
+    return tuple(SourcePlace(place[1], int(place[2])) if place else SourcePlace(part, 0) for part, place in parts)
+
+
 @dataclass(frozen=True, eq=False)
 class Code:
-    """Rows in order of code object and address. Executed instructions refer to them by position."""
+    """A capture's instructions, in order of code object and address. Executed ones refer to them by position."""
 
     rows: list[CodeRow]
 
