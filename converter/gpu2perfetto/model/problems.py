@@ -3,13 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from gpu2perfetto.model.problem_kinds import PROBLEM_KINDS
+
 
 @dataclass(frozen=True)
 class Problem:
     """One loss, omission or guess.
 
-    `kind` is a short fixed name, `count` how many things it affects, and `cause` a sentence without the file's name.
-    `partial` says that the input lacks data, which fails a strict conversion. `cycle` is on the axis of `se`.
+    `kind` is a name in PROBLEM_KINDS, `count` how many things it affects, and `cause` a sentence without the file's
+    name. `partial` says that the input lacks data, which fails a strict conversion. The kind decides that, so it need
+    be given only for the few kinds that can be either. `cycle` is on the axis of `se`.
     """
 
     kind: str
@@ -20,6 +23,10 @@ class Problem:
     dispatch: int | None = None
     se: int | None = None
     cycle: int | None = None
+
+    def __post_init__(self) -> None:
+        if (kind := PROBLEM_KINDS.get(self.kind)) and kind.partial is not None:
+            object.__setattr__(self, "partial", kind.partial)
 
     @property
     def message(self) -> str:

@@ -1,0 +1,108 @@
+"""Every kind of problem. docs/problems.md lists this table, and `python -m tests.test_problem_kinds` updates it."""
+
+from typing import NamedTuple, TypeAlias
+
+PARTIAL, WHOLE, EITHER = True, False, None
+Rows: TypeAlias = list[tuple[str, bool | None, str]]
+
+
+class ProblemKind(NamedTuple):
+    """A kind of loss, omission or guess. `partial` says that the input lacks data, and is None if that varies."""
+
+    name: str
+    partial: bool | None
+    explanation: str
+
+
+_FILES: Rows = [
+    ("unusable_file", PARTIAL, "A file looks like input but cannot be used, and is left out."),
+    ("missing_file", PARTIAL, "A file that the others refer to is not there."),
+    ("cut_short", PARTIAL, "A file ends early. What comes before the cut is kept."),
+    ("damaged_file", PARTIAL, "A file or its compression is damaged from some place on. The rest is left out."),
+    ("damaged_record", PARTIAL, "Single records or events are not valid, and are left out."),
+    ("damaged_archive", PARTIAL, "An archive cannot be unpacked to its end."),
+    ("unsafe_name", PARTIAL, "A member of an archive points outside it or cannot be created, and is left out."),
+    ("negative_duration", PARTIAL, "Something ends before it begins, and is drawn with no length."),
+    ("impossible_time", PARTIAL, "Records with a time before 0 or past the year 2116 are left out."),
+]
+_OPTIONS: Rows = [
+    ("budget", WHOLE, "Parts are left out to meet `--max-size` or `--max-slices`."),
+    ("filter_ignored", WHOLE, "A filter does not apply to an input of this kind, which is taken whole."),
+    ("redacted", WHOLE, "`--redact` left out text arguments of a timeline's events."),
+]
+_THREAD_TRACES: Rows = [
+    ("no_waves", WHOLE, "No wave was traced."),
+    ("packet_loss", PARTIAL, "The hardware dropped tokens, since it made them faster than it could write them."),
+    ("damaged_stream", PARTIAL, "A stream's clock jumps by years. The rest of the stream is left out."),
+    ("unknown_token", PARTIAL, "A stream has tokens of no known type. What follows one may be misread."),
+    ("unknown_op", PARTIAL, "Instruction tokens with an unknown opcode are passed over."),
+    ("impossible_slot", PARTIAL, "Tokens for a wave slot that does not exist are passed over."),
+    ("start_without_end", PARTIAL, "A wave starts in a slot whose wave had not ended. The two count as one."),
+    ("end_without_wave", PARTIAL, "A wave's end has no start, and is passed over."),
+    ("answer_without_issue", PARTIAL, "An instruction token has no issue to belong to, and is passed over."),
+    ("wave_unfinished", PARTIAL, "A wave has no end, and is drawn up to the last time seen."),
+    ("wave_unstarted", PARTIAL, "A wave's start was lost, or came before the trace began."),
+    ("rounded_times", WHOLE, "A decoded folder rounds the times of the waves outside the traced CU."),
+]
+_CODE: Rows = [
+    ("no_code", EITHER, "Instructions have no pc, and are named by class. Partial in a decoded folder."),
+    ("misfit", PARTIAL, "The traced instructions do not fit the code, so some have no pc."),
+    ("code_unusable", PARTIAL, "A code object or a `code.json` cannot be read."),
+    ("no_instruction_text", WHOLE, "No disassembler knows the chip, so instructions are named by class."),
+    ("no_source_lines", PARTIAL, "`code.json` gives line 0 for every source file."),
+    ("load_address_guessed", WHOLE, "The address at which a code object was loaded is inferred."),
+]
+_MARKERS: Rows = [
+    ("marker_names", EITHER, "Markers keep their raw words. Partial if their table is damaged, not if several fit."),
+    ("marker_id_clash", WHOLE, "A marker table gives one id to several names."),
+    ("marker_no_owner", PARTIAL, "Marker words belong to no wave, and are left out."),
+    ("marker_after_loss", PARTIAL, "Marker words after a packet loss cannot be told from payload, and are left out."),
+    ("marker_unmatched_exit", PARTIAL, "A marker exit has no open scope."),
+    ("marker_payload_cut", PARTIAL, "A marker's payload is cut off."),
+    ("marker_unfinished", WHOLE, "A marker scope never closes, and is drawn to the end of its wave."),
+]
+_KERNEL_TRACES: Rows = [
+    ("results_unusable", PARTIAL, "A results file cannot be read."),
+    ("dispatch_backwards", PARTIAL, "Dispatches that end before they start are left out."),
+    ("dispatch_repeated", PARTIAL, "Different dispatches have one id. The first of each is kept."),
+    ("processes_left_out", PARTIAL, "A results file holds several processes, of which one is read."),
+]
+_CLOCKS: Rows = [
+    ("alignment_approximate", WHOLE, "Nothing relates the clocks of some SEs, so their alignment is a guess."),
+    ("clock_assumed", WHOLE, "The shader clock's frequency is assumed, not measured."),
+    ("clock_guessed", WHOLE, "An input does not say which clock its times are on."),
+    ("clocks_unrelated", WHOLE, "Two inputs share no clock, or lie too far apart to be of one run."),
+    ("placement_approximate", WHOLE, "A capture's place on the host's timeline is an estimate."),
+    ("mixed_rulers", WHOLE, "The waves are in cycles, and the rest of the trace is in nanoseconds."),
+]
+_TIMELINES: Rows = [
+    ("unfinished", PARTIAL, "An event has no end, and is drawn up to the end of its timeline."),
+    ("no_start", PARTIAL, "An event's end has no begin, and is left out."),
+    ("unsupported", EITHER, "Events that cannot be drawn are left out. Partial if they may have held slices."),
+    ("unlinked_flow", WHOLE, "Flow events that link no two slices are left out."),
+    ("not_in_views", WHOLE, "A merged trace of gpu2perfetto is drawn, but is not in the SQL views."),
+]
+_SMARTPERF_AND_INTEL: Rows = [
+    ("undeclared", WHOLE, "A SmartPerf counter or track has no declared name, and is named by its id."),
+    ("name_conflict", WHOLE, "A SmartPerf id is declared with several names, and keeps the first."),
+    ("kept_assumed", WHOLE, "No `.zeinfo` says which try of an Intel kernel was kept, so the last is assumed."),
+    ("kept_unknown", WHOLE, "A `.zeinfo` fits none of a kernel's statistics."),
+    ("unmatched_kernel", WHOLE, "No Intel statistics match a kernel that a timeline ran."),
+    ("ambiguous_kernel", WHOLE, "Several Intel statistics match a kernel, so its runs get none."),
+]
+
+SUBJECTS: dict[str, list[ProblemKind]] = {
+    subject: [ProblemKind(*row) for row in rows]
+    for subject, rows in {
+        "Files": _FILES,
+        "Options": _OPTIONS,
+        "Thread traces": _THREAD_TRACES,
+        "Code": _CODE,
+        "Markers": _MARKERS,
+        "Kernel traces": _KERNEL_TRACES,
+        "Clocks": _CLOCKS,
+        "Timelines": _TIMELINES,
+        "SmartPerf and Intel": _SMARTPERF_AND_INTEL,
+    }.items()
+}
+PROBLEM_KINDS = {kind.name: kind for kinds in SUBJECTS.values() for kind in kinds}
