@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeAlias
 
 from gpu2perfetto.model.code import Code
@@ -62,6 +63,7 @@ class Capture:
     resources: dict[str, int] = field(default_factory=dict)  # vgprs, sgprs, lds_bytes, workgroup_size, grid_size
     host: Dispatch | None = None
     problems: list[Problem] = field(default_factory=list)
+    snapshot_folder: Path | None = None  # where rocprofv3's copies of the source files would be
 
     @property
     def kernel(self) -> str:

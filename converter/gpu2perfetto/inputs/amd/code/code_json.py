@@ -73,7 +73,7 @@ def _listing(document: dict[str, Any], file: File, problems: list[Problem]) -> C
     first[1:] = np.diff(numbers[1:, listed]).any(axis=0)
     own = listed[first].tolist()
     columns = code_object[own].tolist(), address[own].tolist(), [texts[at] for at in own], [sources[at] for at in own]
-    rows = list(map(CodeRow._make, zip(*columns, _functions(symbols or labels, columns[:2]), strict=True)))
+    rows = list(map(CodeRow, *columns, _functions(symbols or labels, columns[:2])))
 
     # Line 0 stands for an unknown address, unless the numbers start from it with no label to take it.
     named = (line[listed] > 0) | (not labels and line.max() > 0) & (listed == 0)
