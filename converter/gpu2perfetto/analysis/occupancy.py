@@ -1,40 +1,149 @@
-"""A model of which resource limits the waves that a SIMD can hold."""
+"""A model of which resource limits the waves that a SIMD can hold. It is LLVM's; see docs/hardware.md."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from gpu2perfetto.model.capture import Capture
+from gpu2perfetto.model.chips import SGPR_GRANULE, WAVE64, Chip, chips_running
+from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.se_trace import SIMDS
+from gpu2perfetto.model.table import Ints
 
-_MI200_AND_LATER = ("gfx9", "gfx90a", "gfx940", "gfx941", "gfx942", "gfx950")
-_LARGE_RDNA = ("gfx1100", "gfx1101", "gfx1151", "gfx1200", "gfx1201")
-GFX9_SGPRS = 800
+WAVE_SLOTS, VGPRS, SGPRS, LDS, WORKGROUPS = "wave slots", "VGPRs", "SGPRs", "LDS", "workgroup size"
+
+_REGISTER = re.compile(r"\b([vas])(?:(\d{1,4})\b|\[\d{1,4}:(\d{1,4})\])")
+_WAVE64_MASK = re.compile(r"\b(?:exec|vcc)\b")
+_WAVE32_MASK = re.compile(r"\b(?:exec|vcc)_lo\b")
+_USES_LDS = re.compile(r"^ds_(?!b?permute|swizzle|nop)|^tensor_|^flat_|lds\b|_lds_", re.MULTILINE)
+_RESERVED_SGPRS = 6  # vcc, flat_scratch and xnack_mask
+_ACCUMULATORS_ALIGNMENT = 4
+
+
+@dataclass(frozen=True)
+class OccupancyModel:
+    """What a kernel needs, and how many of its waves each resource lets a SIMD hold.
+
+    `estimated` names what was taken from the code because no file states it: `chip`, and keys of `resources`.
+    `unknown` names the limits that could not be worked out. While there are any, `limits` are upper bounds.
+    """
+
+    chip: str
+    resources: dict[str, int]
+    estimated: tuple[str, ...]
+    limits: dict[str, int]
+    unknown: tuple[str, ...]
+
+    @property
+    def limited_by(self) -> str | None:
+        """The tightest limit, unless one that is unknown could be tighter."""
+        tightest = min(self.limits, key=self.limits.__getitem__, default=None)
+        return tightest if tightest and (not self.unknown or self.limits[tightest] == 1) else None
+
+
+def occupancy_model(capture: Capture, code: Code, hits: Ints | None = None) -> OccupancyModel:
+    """`hits` counts the executions of each row. With it, registers are counted only in the functions that ran."""
+    chips = chips_running(capture.gpu.name, code.mnemonics)
+    if not chips:
+        return OccupancyModel(capture.gpu.name, capture.resources, (), {}, (WAVE_SLOTS, VGPRS, LDS))
+    text = _kernel_text(capture, code, hits)
+    needs = [_completed(capture.resources, chip, text) for chip in chips]
+    resources = _agreed(needs)
+    estimated = tuple(name for name, value in resources.items() if capture.resources.get(name) != value)
+    if "lds_blocks" in capture.resources and "lds_bytes" not in resources:
+        resources["lds_blocks"] = capture.resources["lds_blocks"]
+    each = [limits_on(chip, chip_needs) for chip, chip_needs in zip(chips, needs, strict=True)]
+    limits = _agreed(each)
+    unknown = tuple(dict.fromkeys(name for chip_limits in each for name in chip_limits if name not in limits))
+    if len(chips) == 1 and chips[0].name != capture.gpu.name:
+        return OccupancyModel(chips[0].name, resources, ("chip", *estimated), limits, unknown)
+    return OccupancyModel(capture.gpu.name, resources, estimated, limits, unknown)
 
 
 def wave_limits(capture: Capture) -> dict[str, int]:
     """The waves on a SIMD that each resource allows. Empty unless all that could be the limit are known."""
-    gpu, needs, gfx9 = capture.gpu, capture.resources, capture.generation == 9
-    if not {"vgprs", "lds_bytes"} <= needs.keys():
-        return {}
-    limits = {"wave slots": gpu.max_waves_per_simd or (8 if gpu.name in _MI200_AND_LATER else 10 if gfx9 else 16)}
-    vgprs, lds = _vgprs(gpu.name), _lds_bytes(capture)
-    if not vgprs or (needs["lds_bytes"] and not (lds and needs.get("workgroup_size"))):
-        return {}
-    limits["VGPRs"] = vgprs // max(needs["vgprs"], 1)
-    if needs.get("sgprs") and gfx9:
-        limits["SGPRs"] = GFX9_SGPRS // needs["sgprs"]
-    if needs["lds_bytes"]:
-        waves = -(-needs["workgroup_size"] // (gpu.wave_size or (64 if gfx9 else 32)))
-        limits["LDS"] = -(-(lds // needs["lds_bytes"]) * waves // SIMDS)
+    model = occupancy_model(capture, Code([]))
+    return {} if model.unknown else model.limits
+
+
+def limits_on(chip: Chip, resources: Mapping[str, int]) -> dict[str, int | None]:
+    """The waves on a SIMD that each resource allows, or None where `resources` does not say enough."""
+    wave_size = resources.get("wave_size", chip.wave_size)
+    limits: dict[str, int | None] = {WAVE_SLOTS: chip.wave_slots, VGPRS: None}
+    if "vgprs" in resources:
+        taken = _rounded_up(max(resources["vgprs"], 1) * wave_size // chip.wave_size, chip.vgpr_granule)
+        limits[VGPRS] = max(1, chip.vgprs // taken)
+    if chip.sgprs and resources.get("sgprs"):
+        limits[SGPRS] = max(1, chip.sgprs // resources["sgprs"])
+    waves = _divided_up(resources.get("workgroup_size", 0), wave_size)
+    if (lds_bytes := resources.get("lds_bytes")) != 0:
+        limits[LDS] = _waves_on_a_simd(chip.lds_bytes // lds_bytes, waves) if lds_bytes and waves else None
+    if waves > 1:
+        whole_workgroups = _waves_on_a_simd(min(SIMDS * chip.wave_slots // waves, chip.barriers), waves)
+        if whole_workgroups < chip.wave_slots:
+            limits[WORKGROUPS] = whole_workgroups
     return limits
 
 
-def _vgprs(chip: str) -> int:
-    """For each lane of a SIMD, or 0 if the name is only a generation's."""
-    if chip.startswith("gfx9"):
-        return 512 if chip in _MI200_AND_LATER else 256
-    return 1536 if chip in _LARGE_RDNA else 1024 if len(chip) == len("gfx1030") else 0
+def _waves_on_a_simd(workgroups: int, waves_in_each: int) -> int:
+    """Those on the fullest SIMD of a CU that holds these workgroups. A kernel that ran had room for one."""
+    return _divided_up(max(workgroups, 1) * waves_in_each, SIMDS)
 
 
-def _lds_bytes(capture: Capture) -> int:
-    """For each CU, or from gfx10 for each WGP."""
-    if capture.generation > 9:
-        return 128 * 1024
-    return capture.gpu.lds_bytes or {"gfx9": 0, "gfx950": 160 * 1024}.get(capture.gpu.name, 64 * 1024)
+def _agreed(each: list[dict[str, int]] | list[dict[str, int | None]]) -> dict[str, int]:
+    """The values that are known, and the same on every chip that the capture can be from."""
+    known = {name: value for name, value in each[0].items() if value is not None}
+    return {name: value for name, value in known.items() if all(other.get(name) == value for other in each)}
+
+
+def _kernel_text(capture: Capture, code: Code, hits: Ints | None) -> str:
+    """The kernel's instructions, one on a line. Empty if some have no text, since those could use anything."""
+    if hits is not None and hits[: len(code)].any():
+        functions = {code.rows[row].function for row in hits[: len(code)].nonzero()[0].tolist()}
+    else:
+        functions = {kernel.symbol for kernel in capture.kernels if kernel.symbol}
+    texts = [row.text for row in code.rows if row.function in functions or not row.function]
+    return "\n".join(set(texts)) if all(texts) else ""
+
+
+def _completed(stated: dict[str, int], chip: Chip, text: str) -> dict[str, int]:
+    """The stated resources, and estimates of the others from the kernel's text."""
+    resources = dict(stated)
+    if (blocks := resources.pop("lds_blocks", None)) is not None:
+        resources["lds_bytes"] = blocks * chip.lds_block
+    if not text:
+        return resources
+    vgprs, sgprs = _registers_named(text, chip)
+    if "wave_size" not in stated and chip.wave_size != WAVE64 and chip.has_wave64 and _is_wave64(text):
+        resources["wave_size"] = WAVE64
+        if stated.get("vgprs", 0) >= 2 * vgprs:  # a launch's registers were read as those of a wave32
+            resources["vgprs"] //= 2
+    resources.setdefault("vgprs", _rounded_up(max(vgprs, 1), chip.vgprs_in_blocks(1, resources.get("wave_size", 0))))
+    if chip.sgprs:
+        resources.setdefault("sgprs", _rounded_up(sgprs + _RESERVED_SGPRS, SGPR_GRANULE))
+    if not _USES_LDS.search(text):
+        resources.setdefault("lds_bytes", 0)
+    return resources
+
+
+def _is_wave64(text: str) -> bool:
+    """A wave32 names only the lower halves of the lane masks."""
+    return len(_WAVE64_MASK.findall(text)) > len(_WAVE32_MASK.findall(text))
+
+
+def _registers_named(text: str, chip: Chip) -> tuple[int, int]:
+    """The VGPRs and the SGPRs that reach up to the highest ones in the text."""
+    counts = dict.fromkeys("vas", 0)
+    for kind, single, last_of_range in set(_REGISTER.findall(text)):
+        counts[kind] = max(counts[kind], int(single or last_of_range) + 1)
+    if chip.unified_registers and counts["a"]:
+        return _rounded_up(counts["v"], _ACCUMULATORS_ALIGNMENT) + counts["a"], counts["s"]
+    return max(counts["v"], counts["a"]), counts["s"]
+
+
+def _divided_up(value: int, divisor: int) -> int:
+    return -(-value // divisor)
+
+
+def _rounded_up(value: int, granule: int) -> int:
+    return _divided_up(value, granule) * granule

@@ -1,4 +1,4 @@
-"""Which counters each instruction joins, and which it waits for, by its text. These are the rules of AMD's tools."""
+"""Which counters each instruction joins, and which it waits for, by its text. docs/hardware.md has the rules."""
 
 import re
 from enum import IntEnum
@@ -16,14 +16,26 @@ Counter = IntEnum(
 )
 Role = IntEnum("Role", "NONE ORDERED UNORDERED TWICE FLAT_LOAD FLAT_STORE WAIT WAIT_FOR_ALL", start=0)
 NO_LIMIT = -1
+MOST_LIMITS = 3
+RULE_COLUMNS = 3 + 2 * MOST_LIMITS
 
-_VECTOR_MEMORY = ("global_", "scratch_", "buffer_", "tbuffer_")
-_LIMIT = re.compile(r"(vmcnt|lgkmcnt)\((\d{1,5})\)")
-_NUMBER = re.compile(r"0x[0-9a-fA-F]{1,8}|\d{1,8}")
+_SCALAR_MEMORY = (
+    "s_load", "s_store", "s_buffer_", "s_scratch_", "s_atomic_", "s_dcache_", "s_gl1_inv", "s_memtime", "s_memrealtime",
+)  # fmt: skip
+_VECTOR_MEMORY = ("global_", "scratch_", "buffer_", "tbuffer_", "image_", "cluster_")
+_EXPORTS = ("exp", "lds_param_load", "lds_direct_load", "ds_param_load", "ds_direct_load")
+_SAMPLES = ("image_sample", "image_gather", "image_get_lod", "image_msaa_load")
+_RETURNS = re.compile(r"\bglc\b|_RETURN\b")  # how an atomic asks for the old value, before gfx12 and from it
+_LIMIT = re.compile(r"(vmcnt|lgkmcnt|expcnt)\((\d{1,5})\)")
+_NUMBER = re.compile(r"0x([0-9a-fA-F]{1,8})|\d{1,8}")
+_PAIRED_LIMIT_BITS, _FIRST_LIMIT_SHIFT = 6, 8
 
 
 class Rule(NamedTuple):
-    """A memory instruction joins `counter`, and a flat one `second` too. A wait has limits, in the order taken."""
+    """What one instruction does to the counters.
+
+    A memory instruction joins `counter`, and a flat one `second` too. A wait has limits, in the order taken.
+    """
 
     role: Role = Role.NONE
     counter: int = 0
@@ -31,33 +43,35 @@ class Rule(NamedTuple):
     limits: tuple[tuple[Counter, int], ...] = ()
 
 
-MOST_LIMITS = 2
-
-
 def rule_table(code: Code, generation: int) -> Ints:
-    """A row for each of the code's: role, counter, second counter, and two pairs of a counter and its limit."""
-    rules = [
-        _wait(row.text, generation) if mnemonic.startswith("s_wait") else _memory(mnemonic, generation)
-        for row, mnemonic in zip(code.rows, code.mnemonics, strict=True)
-    ]
+    """A row for each of the code's: role, counter, second counter, and MOST_LIMITS pairs of a counter and its limit."""
+    rules = [rule_of(row.text, generation) for row in code.rows]
     distinct = {rule: number for number, rule in enumerate(dict.fromkeys([Rule(), *rules]))}
     padding = [(0, NO_LIMIT)] * MOST_LIMITS
     rows = [(*rule[:3], *np.ravel([*rule.limits, *padding][:MOST_LIMITS])) for rule in distinct]
-    return np.array(rows, np.int64)[[distinct[rule] for rule in rules]].reshape(len(rules), -1 if rules else 7)
+    return np.array(rows, np.int64)[[distinct[rule] for rule in rules]].reshape(len(rules), RULE_COLUMNS)
+
+
+def rule_of(text: str, generation: int) -> Rule:
+    mnemonic, _, operands = text.partition(" ")
+    if mnemonic.startswith("s_wait"):
+        return _wait(text, generation)
+    stores = "store" in mnemonic or ("_atomic" in mnemonic and not _RETURNS.search(operands))
+    return _memory(mnemonic, stores, generation)
 
 
 @lru_cache(maxsize=4096)
-def _memory(mnemonic: str, generation: int) -> Rule:
-    if generation >= 12:
-        if "_prefetch_" in mnemonic:
-            return Rule()
-        if (special := _gfx12_special(mnemonic)) is not None:
-            return Rule(Role.ORDERED, special)
+def _memory(mnemonic: str, stores: bool, generation: int) -> Rule:
+    if "_prefetch" in mnemonic:
+        return Rule()
+    if mnemonic.startswith(_EXPORTS):
+        return Rule(Role.ORDERED, Counter.expcnt)
+    if generation >= 12 and (special := _gfx12_special(mnemonic)) is not None:
+        return Rule(Role.ORDERED, special)
     scalar, lds = (Counter.kmcnt, Counter.dscnt) if generation >= 12 else (Counter.lgkmcnt, Counter.lgkmcnt)
     load = Counter.loadcnt if generation >= 12 else Counter.vmcnt
     store = Counter.storecnt if generation >= 12 else Counter.vscnt if generation >= 10 else Counter.vmcnt
-    stores = "store" in mnemonic
-    if mnemonic.startswith(("s_load", "s_store")):
+    if mnemonic.startswith(_SCALAR_MEMORY):
         return Rule(Role.UNORDERED, scalar)
     if mnemonic.startswith("s_sendmsg"):
         return Rule(Role.TWICE if mnemonic.startswith("s_sendmsg_rtn") else Role.ORDERED, scalar)
@@ -71,39 +85,44 @@ def _memory(mnemonic: str, generation: int) -> Rule:
 
 
 def _gfx12_special(mnemonic: str) -> Counter | None:
-    if "_bvh" in mnemonic:
+    if mnemonic.startswith("image_bvh"):
         return Counter.bvhcnt
-    if mnemonic.startswith(("ds_param_load", "ds_direct_load")):
-        return Counter.expcnt
+    if mnemonic.startswith(_SAMPLES):
+        return Counter.samplecnt
     if mnemonic.startswith("global_wb"):
         return Counter.storecnt
     if mnemonic.startswith("tensor_"):
         return Counter.tensorcnt
-    return Counter.asynccnt if mnemonic.startswith(("global_load_async_", "global_store_async_")) else None
+    return Counter.asynccnt if "_async_" in mnemonic else None
 
 
 @lru_cache(maxsize=4096)
 def _wait(text: str, generation: int) -> Rule:
     mnemonic, _, operands = text.partition(" ")
+    if mnemonic == "s_wait_idle" or (mnemonic == "s_waitcnt" and generation >= 12):
+        return Rule(Role.WAIT_FOR_ALL)
     if generation >= 12:
         return _gfx12_wait(mnemonic, operands)
     limits = {Counter[name]: int(limit) for name, limit in _LIMIT.findall(operands)} if mnemonic == "s_waitcnt" else {}
-    if (name := mnemonic.removeprefix("s_waitcnt_")) in ("vscnt", "vmcnt", "lgkmcnt"):
-        limits = {Counter[name]: _number(operands)}  # AMD reads the register operand, so `null, N` counts as 0
-    return Rule(Role.WAIT, limits=tuple(sorted(limits.items(), reverse=generation == 9)))
+    register, _, constant = operands.rpartition(",")
+    name = mnemonic.removeprefix("s_waitcnt_")
+    # A register other than null is added to the limit, and the trace does not have its value.
+    if name in Counter.__members__ and register.strip() in ("null", ""):
+        limits = {Counter[name]: _number(constant)}
+    # A flat instruction counts as covered by the first of its two counters, which on gfx9 is lgkmcnt.
+    order = sorted(limits, key=lambda counter: (counter == Counter.expcnt, -counter if generation == 9 else counter))
+    return Rule(Role.WAIT, limits=tuple((counter, limits[counter]) for counter in order))
 
 
 def _gfx12_wait(mnemonic: str, operands: str) -> Rule:
-    if mnemonic == "s_wait_idle":
-        return Rule(Role.WAIT_FOR_ALL)
-    names = mnemonic.removeprefix("s_wait_").split("_")
-    if len(names) > MOST_LIMITS or not all(name in Counter.__members__ for name in names):
+    names, operand = mnemonic.removeprefix("s_wait_").split("_"), _number(operands)
+    if len(names) > 2 or not all(name in Counter.__members__ for name in names):
         return Rule()
-    # Of a pair of counters, AMD takes the first to be waited out, and the whole operand as the limit of the second.
-    limits = [0] * (len(names) - 1) + [_number(operands)]
+    paired = [part % 2**_PAIRED_LIMIT_BITS for part in (operand >> _FIRST_LIMIT_SHIFT, operand)]
+    limits = paired if len(names) == 2 else [operand]
     return Rule(Role.WAIT, limits=tuple(zip((Counter[name] for name in names), limits, strict=True)))
 
 
-def _number(operands: str) -> int:
-    found = _NUMBER.match(operands.strip())
-    return int(found[0], 16 if found[0].startswith("0x") else 10) if found else 0
+def _number(operand: str) -> int:
+    number = _NUMBER.match(operand.strip())
+    return int(number[0], 16 if number[1] else 10) if number else 0

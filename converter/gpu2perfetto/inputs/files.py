@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs.archives import Unpacker, is_archive
@@ -27,12 +29,23 @@ class File:
     named: bool
     origin: Path
 
-    def read(self, size: int = -1) -> bytes:
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """A stream of the file's bytes, which can seek."""
         try:
             with self.path.open("rb") as stream:
-                return stream.read(size)
+                yield stream
         except OSError as error:
             raise self.error(f"cannot be read: {error.strerror}") from None
+
+    def read(self, size: int = -1) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    @property
+    def size(self) -> int:
+        with self.open() as stream:
+            return stream.seek(0, os.SEEK_END)
 
     @cached_property
     def head(self) -> bytes:

@@ -93,7 +93,9 @@ def test_resources_come_from_the_descriptor(tmp_path, target, properties, vgprs,
     }
     functions = {"helper": (0x1000, 16), "kernel": (0x1010, 16)}
     code = written(tmp_path, code_object(TEXT, target=target, functions=functions, descriptors={"kernel": descriptor}))
-    assert code.resources("kernel") == {"vgprs": vgprs, "sgprs": sgprs, "lds_bytes": 4096, "scratch_bytes": 24}
+    resources = code.resources("kernel")
+    assert resources.pop("wave_size", None) == (64 if (target, properties) == ("gfx1100", 0) else None)
+    assert resources == {"vgprs": vgprs, "sgprs": sgprs, "lds_bytes": 4096, "scratch_bytes": 24}
     assert code.resources("helper") == {}
     assert code.kernel_entries == [0x1010]
 

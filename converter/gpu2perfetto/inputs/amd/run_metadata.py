@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from gpu2perfetto.errors import Gpu2PerfettoError
 from gpu2perfetto.inputs.amd.addresses import CodeLoad
 from gpu2perfetto.inputs.amd.catalogue import CaptureFiles, Process
 from gpu2perfetto.inputs.amd.code.library import Library, LooseCodeObject
 from gpu2perfetto.inputs.amd.results.records import Results
+from gpu2perfetto.model.chips import Chip, can_be
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
 
 
@@ -17,6 +19,7 @@ class RunMetadata:
     host: Dispatch | None
     known_gpu: Gpu | None
     loads: list[CodeLoad]
+    chosen_chip: Chip | None = None
 
     @classmethod
     def of(
@@ -39,7 +42,13 @@ class RunMetadata:
         return Library(self.process.code_objects, self.loose_objects)
 
     def gpu(self, chip: str | None, generation: str) -> Gpu:
-        return self.known_gpu or Gpu(chip or self.process.chip or generation)
+        gpu = self.known_gpu or Gpu(chip or self.process.chip or generation)
+        if not self.chosen_chip:
+            return gpu
+        for name in (gpu.name, generation):
+            if not can_be(name, self.chosen_chip):
+                raise Gpu2PerfettoError(f"{self.run}: is from {name}, not --gpu {self.chosen_chip.name}")
+        return replace(gpu, name=self.chosen_chip.name)
 
     @property
     def kernel_name(self) -> str:

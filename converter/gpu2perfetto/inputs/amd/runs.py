@@ -1,5 +1,6 @@
 """Reads each profiled process: its captures, in the form that suits, and its kernel trace."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from gpu2perfetto.errors import InputError, nothing_matches
@@ -14,6 +15,7 @@ from gpu2perfetto.inputs.amd.results import Results, is_results, read_results
 from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
 from gpu2perfetto.inputs.files import File, file_at
 from gpu2perfetto.model.capture import Capture
+from gpu2perfetto.model.chips import chip_from_option
 from gpu2perfetto.model.dispatches import KernelTrace
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.options import Options
@@ -104,6 +106,7 @@ def _read_process(
 
 def _read_capture(capture_files: CaptureFiles, metadata: RunMetadata, options: Options, workers: Workers) -> Capture:
     """The form that the user asked for or, by default, the decoded one if it is complete. Else whichever there is."""
+    metadata = replace(metadata, chosen_chip=chip_from_option(options.gpu) if options.gpu else None)
     decoded = INDEX in capture_files.folder
     if decoded and (
         not capture_files.streams or options.from_ == "decoded" or (not options.from_ and is_complete(capture_files))

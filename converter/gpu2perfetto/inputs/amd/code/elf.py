@@ -3,36 +3,22 @@
 pyelftools' `ELFFile` trusts every size in a file and refuses tinygrad's incomplete ones, so only its layouts are used.
 """
 
-import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu2perfetto import limits
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.model.chips import BY_MACHINE, SGPR_GRANULE, WAVE64, Chip
 
-__all__ = ["MACHINES", "CodeObject", "Function", "is_code_object", "layouts"]
+__all__ = ["CodeObject", "Function", "is_code_object", "layouts"]
 
-# The low byte of e_flags.
-MACHINES = {
-    0x2C: "gfx900", 0x2D: "gfx902", 0x2E: "gfx904", 0x2F: "gfx906", 0x30: "gfx908", 0x31: "gfx909", 0x3F: "gfx90a",
-    0x32: "gfx90c", 0x40: "gfx940", 0x4B: "gfx941", 0x4C: "gfx942", 0x4F: "gfx950",
-    0x33: "gfx1010", 0x34: "gfx1011", 0x35: "gfx1012", 0x42: "gfx1013", 0x36: "gfx1030", 0x37: "gfx1031",
-    0x38: "gfx1032", 0x39: "gfx1033", 0x3E: "gfx1034", 0x3D: "gfx1035", 0x45: "gfx1036",
-    0x41: "gfx1100", 0x46: "gfx1101", 0x47: "gfx1102", 0x44: "gfx1103", 0x43: "gfx1150", 0x4A: "gfx1151",
-    0x55: "gfx1152", 0x58: "gfx1153",
-    0x48: "gfx1200", 0x4E: "gfx1201", 0x49: "gfx1250", 0x5A: "gfx1251",
-    0x51: "gfx9-generic", 0x5F: "gfx9-4-generic", 0x52: "gfx10-1-generic", 0x53: "gfx10-3-generic",
-    0x54: "gfx11-generic", 0x59: "gfx12-generic",
-}  # fmt: skip
-_MACHINE_MASK = 0xFF
-
+_MACHINE_MASK = 0xFF  # of e_flags
 _HEADER_BYTES = _SECTION_HEADER_BYTES = 64
 _MAGIC = b"\x7fELF\x02"  # with the 64-bit class
 _E_MACHINE, _EM_AMDGPU = slice(18, 20), b"\xe0\x00"
@@ -59,8 +45,7 @@ _DESCRIPTOR = np.dtype(
 _DESCRIPTOR_SUFFIX = ".kd"
 _VGPR_BLOCKS, _SGPR_BLOCKS = 64, 16  # the ranges of the two lowest fields of compute_pgm_rsrc1
 _WAVE32 = 0x400  # in the properties
-_SGPR_GRANULE, _RDNA_SGPRS = 8, 128
-_UNIFIED_REGISTERS = ("gfx90a", "gfx94", "gfx95", "gfx9-4")  # accumulation registers are among the VGPRs
+_SGPR_BLOCK, _RDNA_SGPRS = 8, 128
 
 _Symbols = NDArray[np.void]
 
@@ -89,7 +74,7 @@ def _is_incomplete(head: bytes) -> bool:
 
 @dataclass(frozen=True)
 class Function:
-    """`size` is 0 if the symbol states none."""
+    """A function of a code object. `size` is 0 if its symbol states none."""
 
     symbol: str
     address: int
@@ -128,7 +113,8 @@ class CodeObject:
             raise file.error("is not an AMDGPU code object" if head else "is empty")
         # A zero e_ident would not parse, and says nothing that the checks above have not.
         header = layouts().Elf_Ehdr.parse(_MAGIC + b"\x01\x01" + head[len(_MAGIC) + 2 :])
-        self.target: str | None = MACHINES.get(header.e_flags & _MACHINE_MASK)
+        self._chip = BY_MACHINE.get(header.e_flags & _MACHINE_MASK)
+        self.target = self._chip.name if self._chip else None
         self._relocatable = header.e_type == "ET_REL"
         self._sections = self._section_table(header.e_shoff, header.e_shnum)
         self._section_names = self._sections[0].link if header.e_shstrndx == _SHN_XINDEX else header.e_shstrndx
@@ -143,10 +129,10 @@ class CodeObject:
 
     def function_at(self, address: int) -> Function | None:
         """The function that holds the address. One with no size reaches to the next one, or to its section's end."""
-        found = self._extent_at(address)
-        if found is None:
+        extent = self._extent_at(address)
+        if extent is None:
             return None
-        symbol, _ = found
+        symbol, _ = extent
         return Function(self._name(int(symbol["name"])), int(symbol["address"]), int(symbol["size"]))
 
     def code_at(self, address: int) -> tuple[int, bytes] | None:
@@ -154,8 +140,8 @@ class CodeObject:
         section = _holding(self._executable, address)
         if section is None:
             return None
-        found = self._extent_at(address)
-        start, stop = (int(found[0]["address"]), found[1]) if found else (section.address, section.end)
+        extent = self._extent_at(address)
+        start, stop = (int(extent[0]["address"]), extent[1]) if extent else (section.address, section.end)
         return start, self.read(start, stop)
 
     def read(self, start: int, stop: int) -> bytes:
@@ -184,7 +170,7 @@ class CodeObject:
             raise self.file.error(f"has a kernel descriptor at {address:#x}, which is outside its sections")
         lds_bytes, scratch_bytes, rsrc1, properties = np.frombuffer(data, _DESCRIPTOR)[0].item()
         sizes = {"lds_bytes": lds_bytes, "scratch_bytes": scratch_bytes}
-        return _registers(self.target, rsrc1, wave32=bool(properties & _WAVE32)) | sizes if self.target else sizes
+        return _registers(self._chip, rsrc1, wave32=bool(properties & _WAVE32)) | sizes if self._chip else sizes
 
     def section(self, name: str) -> bytes | None:
         """The named section's content, uncompressed, and relocated if the file is not linked."""
@@ -196,19 +182,10 @@ class CodeObject:
             data = self._inflated(name, data)
         return self._relocated(section, data) if self._relocatable else data
 
-    @contextmanager
-    def _opened(self) -> Iterator[BinaryIO]:
-        try:
-            with self.file.path.open("rb") as stream:
-                yield stream
-        except OSError as error:
-            raise self.file.error(f"cannot be read: {error.strerror}") from None
-
     def _read(self, offset: int, size: int, what: str) -> bytes:
-        with self._opened() as stream:
-            total = stream.seek(0, os.SEEK_END)
-            if offset + size > total:
-                raise self.file.error(f"is cut short or damaged: {what} ends at byte {offset + size:,} of {total:,}")
+        if offset + size > (total := self.file.size):
+            raise self.file.error(f"is cut short or damaged: {what} ends at byte {offset + size:,} of {total:,}")
+        with self.file.open() as stream:
             stream.seek(offset)
             return stream.read(size)
 
@@ -279,8 +256,8 @@ class CodeObject:
     def _defined(self, symbol_type: int) -> _Symbols:
         symbols = self._symbols
         placed = (symbols["section"] != 0) & (symbols["address"] >= 0) & (symbols["size"] >= 0)
-        found: _Symbols = symbols[placed & (symbols["info"] & _STT_MASK == symbol_type)]
-        return found
+        defined: _Symbols = symbols[placed & (symbols["info"] & _STT_MASK == symbol_type)]
+        return defined
 
     @cached_property
     def _functions(self) -> _Symbols:
@@ -366,13 +343,10 @@ def _string(strings: bytes, offset: int) -> str:
     return strings[offset : end if end >= 0 else offset + _LONGEST_NAME].decode(errors="replace")
 
 
-def _registers(target: str, rsrc1: int, wave32: bool) -> dict[str, int]:
+def _registers(chip: Chip, rsrc1: int, wave32: bool) -> dict[str, int]:
+    """The wave size is stated only where it is not the chip's own."""
     higher_fields, vgpr_blocks = divmod(rsrc1, _VGPR_BLOCKS)
-    if target.startswith("gfx9"):
-        granule = 8 if target.startswith(_UNIFIED_REGISTERS) else 4
-        sgprs = (higher_fields % _SGPR_BLOCKS + 1) * _SGPR_GRANULE
-        sgprs += sgprs % (2 * _SGPR_GRANULE)  # the hardware allots two blocks at a time
-    else:
-        granule = 16 if target.startswith("gfx125") else 8 if wave32 else 4
-        sgprs = _RDNA_SGPRS
-    return {"vgprs": (vgpr_blocks + 1) * granule, "sgprs": sgprs}
+    wave_size = WAVE64 if chip.has_wave64 and not wave32 else chip.wave_size
+    sgprs = (higher_fields % _SGPR_BLOCKS + 1) * _SGPR_BLOCK if chip.sgprs else _RDNA_SGPRS
+    registers = {"vgprs": chip.vgprs_in_blocks(vgpr_blocks + 1, wave_size), "sgprs": sgprs + -sgprs % SGPR_GRANULE}
+    return registers if wave_size == chip.wave_size else registers | {"wave_size": wave_size}
