@@ -56,7 +56,7 @@ class Redaction:
 
     def learn_hosts(self, hosts: Iterable[str]) -> None:
         """Take note of host names that an input states, which then go from all text."""
-        self._hosts.update(filter(None, hosts))
+        self._hosts.update(filter(None, hosts if self.active else ()))
 
     def text(self, text: str) -> str:
         """Any text, such as a kernel's name, a source location or a sentence."""
@@ -129,9 +129,9 @@ class Redaction:
         """A name that is a plain word could be one of the sentence's, so it counts only where a message puts names."""
         for length in lengths:
             name, after = line[start : start + length], line[start + length : start + length + 1]
-            if name in self._files and not (after.isalnum() or after in ("/", "\\", "_", "-")):
-                if (start == 0 and after == ":") or not name.isalpha():
-                    return name
+            is_whole = name in self._files and not (after.isalnum() or after in ("/", "\\", "_", "-"))
+            if is_whole and ((start == 0 and after == ":") or not name.isalpha()):
+                return name
         return None
 
     def _quoted_file(self, quoted: re.Match[str]) -> str:
@@ -158,7 +158,7 @@ class _TreeCopier:
             return {self.copy(name, "", True): self.copy(item, name, True) for name, item in value.items()}
         if isinstance(value, list | tuple):
             items = [self.copy(item, key, optional) for item in value]
-            return items if isinstance(value, list) else getattr(value, "_make", tuple)(items)
+            return getattr(value, "_make", type(value))(items)  # a named tuple takes its items through `_make`
         return value
 
     def _string(self, text: str, key: object) -> str:

@@ -1,6 +1,7 @@
 """Users' text, on its way into a trace or onto a terminal."""
 
 import re
+from collections.abc import Sequence
 
 import pycxxfilt
 
@@ -52,6 +53,10 @@ def is_archive_name(name: str) -> bool:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Sequence[str], conjunction: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def shortened(text: str, length: int) -> str:

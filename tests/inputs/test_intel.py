@@ -222,7 +222,8 @@ def test_the_zeinfo_is_found_beside_named_files(tmp_path):
 
 def test_the_kernel_filter(tmp_path):
     output = tmp_path / "out.pftrace"
-    assert not gpu2perfetto.convert(FIXTURES / "intel", output=output, kernel="::VectorAdd").problems
+    (problem,) = gpu2perfetto.convert(FIXTURES / "intel", output=output, kernel="::VectorAdd").problems
+    assert problem.message.endswith("app.4711.json: --kernel does not apply to a timeline")
     listed = run("info", "--json", DUMP, "--kernel", "::VectorAdd").stdout
     assert SYCL_SYMBOL in listed and "stencil" not in listed
     with pytest.raises(Gpu2PerfettoError, match=r"--kernel absent matches none of .*matmul_tiled, stencil"):

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from gpu2perfetto.model.sources import Source
 from gpu2perfetto.text import demangled
 
 Value: TypeAlias = bool | int | float | str
@@ -20,7 +21,24 @@ def short_name(kernel: str, length: int) -> str:
 
 
 @dataclass(frozen=True)
-class Compilation:
+class Usage:
+    """What a compilation needs, of the statistics that are shown by name. What a file does not state is None.
+
+    `scratch_bytes` hold spilled variables if `spills` says so, and else a call stack.
+    """
+
+    registers: int | None
+    register_budget: int | None
+    pressure: int | None
+    threads: int | None
+    instructions: int | None
+    static_cycles: int | None
+    scratch_bytes: int | None
+    spills: bool
+
+
+@dataclass(frozen=True)
+class Compilation(Source):
     """One try at compiling one kernel.
 
     `program` is shared by the kernels that were built together, and `simd` and `retry` are None if the file's name
@@ -28,11 +46,13 @@ class Compilation:
     `statistics` has the file's own keys, but for the name. A list or object in it is JSON text.
     """
 
-    file: str
+    kind = "intel"
     program: str
     name: str
     simd: int | None
     retry: int | None
+    binary_hash: str
+    usage: Usage
     statistics: dict[str, Value]
     kept: bool | None = None
     kept_by: str | None = None
@@ -42,19 +62,13 @@ class Compilation:
         """As timelines print it. A SYCL kernel is named by a type."""
         return demangled(self.name).removeprefix("typeinfo name for ")
 
-    def number(self, key: str) -> int:
-        """A statistic that counts something, or 0."""
-        value = self.statistics.get(key)
-        return value if isinstance(value, int) and 0 <= value < 2**63 else 0
-
     @property
     def spills(self) -> bool:
-        """Scratch memory that no spilled variable refers to is a call stack."""
-        return any(self.number(key) for key in ("numGRFSpillFill", "numFlagSpillStore", "numFlagSpillLoad"))
+        return self.usage.spills
 
     @property
     def spill_note(self) -> str:
-        size = self.number("GRFSpillSize")
+        size = self.usage.scratch_bytes
         if self.spills:
             return f"spills {size:,} bytes" if size else "spills"
         return f"{size:,} bytes of call stack" if size else ""

@@ -14,17 +14,19 @@ _TOKENS = re.compile(r"'lambda\d{0,9}'\(|[^'()]+|.")
 
 
 class Matcher:
+    """An index of compilations by the names under which timelines show their kernels."""
+
     def __init__(self, compilations: Sequence[Compilation]) -> None:
         self._by_symbol: dict[str, list[Compilation]] = defaultdict(list)
         self._by_readable: dict[str, list[Compilation]] = defaultdict(list)
-        self._found: dict[Launch, list[Compilation]] = {}
+        self._candidates: dict[Launch, list[Compilation]] = {}
         for compilation in compilations:
             self._by_symbol[compilation.name].append(compilation)
             self._by_readable[_loose(compilation.readable_name)].append(compilation)
 
     def candidates(self, launch: Launch) -> list[Compilation]:
         """The compilations that may have run, with no two of the same machine code."""
-        if launch not in self._found:
+        if launch not in self._candidates:
             named = self._by_symbol.get(launch.kernel) or self._by_readable.get(_loose(launch.kernel), [])
             programs = defaultdict(list)
             for compilation in named:
@@ -32,9 +34,9 @@ class Matcher:
                     programs[compilation.program].append(compilation)
             distinct: dict[object, Compilation] = {}
             for compilation in (chosen for tries in programs.values() for chosen in _likeliest(tries)):
-                distinct.setdefault(compilation.statistics.get("binaryHash", compilation.file), compilation)
-            self._found[launch] = list(distinct.values())
-        return self._found[launch]
+                distinct.setdefault(compilation.binary_hash, compilation)
+            self._candidates[launch] = list(distinct.values())
+        return self._candidates[launch]
 
     def match(self, launch: Launch | None) -> Compilation | None:
         candidates = self.candidates(launch) if launch else []
@@ -68,9 +70,9 @@ def _loose(name: str) -> str:
     parts: list[str] = []
     closers: list[str] = []
     for token in _TOKENS.findall("".join(name.removeprefix("typeinfo name for ").split())):
-        if found := _LLVM_LAMBDA.fullmatch(token):
+        if numbered := _LLVM_LAMBDA.fullmatch(token):
             parts.append("{lambda(")
-            closers.append(f")#{int(found[1] or -1) + 2}}}")
+            closers.append(f")#{int(numbered[1] or -1) + 2}}}")
         elif token == "(":
             parts.append(token)
             closers.append(")")

@@ -1,56 +1,80 @@
-"""Where inputs with clocks of their own go on the one timeline."""
+"""Where sources with clocks of their own go on the one timeline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpu2perfetto.model.smartperf import SdkCapture
-from gpu2perfetto.model.timelines import ChromeTimeline, PerfettoTimeline, Timeline
+from gpu2perfetto.model.sources import BOOTTIME, REALTIME, Clock, Source
 
-BOOTTIME = "boottime"
-REALTIME = "realtime"
 LATEST_START_NS = 2**62  # leaves room for what begins there
 
 
 @dataclass(frozen=True)
-class TimelinePlacement:
-    """For each timeline: `shifts` is added to its times, and `clocks` names its clock, or is None if that is unknown.
+class PlacedSource:
+    """A source on the trace's timeline. `shift_ns` is added to its times, which are then on `base`, if known."""
 
-    `start_ns` is where the inputs would begin without the user's offset. Thread traces that have no time of their own
-    begin there, so the offset moves a timeline against them.
+    source: Source
+    clock: Clock
+    base: str | None
+    shift_ns: int
+
+    @property
+    def start_ns(self) -> int:
+        return (self.clock.start_ns or 0) + self.shift_ns
+
+    @property
+    def end_ns(self) -> int:
+        return (self.clock.end_ns or 0) + self.shift_ns
+
+
+@dataclass(frozen=True)
+class SourcePlacement:
+    """The places of all sources that have a clock: those that keep their times, and those that are moved.
+
+    `start_ns` is where they would begin without the user's offset. Thread traces that have no time of their own begin
+    there, so the offset moves a timeline against them.
     """
 
-    shifts: list[int]
-    clocks: list[str | None]
+    fixed: list[PlacedSource]
+    moved: list[PlacedSource]
     start_ns: int | None
 
+    def shift_of(self, source: Source) -> int:
+        return next((placed.shift_ns for placed in self.moved if placed.source is source), 0)
 
-def place(timelines: Sequence[Timeline], sdk: Sequence[SdkCapture], dispatches: bool, waves: bool) -> TimelinePlacement:
+
+def place(sources: Sequence[Source], dispatches: bool, waves: bool) -> SourcePlacement:
     """`dispatches` and `waves` say whether the trace holds any."""
-    boots = [capture.boot_ns for capture in sdk] + [t.boot_ns for t in timelines if isinstance(t, PerfettoTimeline)]
-    boot_ns = next((boot for boot in boots if boot is not None), None)
-    epochs = [t.epoch_ns for t in timelines if isinstance(t, ChromeTimeline) and t.epoch_ns is not None]
-    related = [_related(timeline, boot_ns, min(epochs, default=0)) for timeline in timelines]
-    starts = [timeline.start_ns + shift for timeline, (_, shift) in zip(timelines, related, strict=True)]
-
-    offsets = [timeline.offset_ns for timeline in timelines]
-    if len(timelines) > 1 and not (sdk or dispatches or waves):
+    clocked = [(source, clock) for source in sources if (clock := source.clock)]
+    fixed = [PlacedSource(source, clock, clock.base, 0) for source, clock in clocked if clock.offset_ns is None]
+    related = _related(clocked)
+    offsets = [placed.clock.offset_ns or 0 for placed in related]
+    if len(related) > 1 and not (fixed or dispatches or waves):
         offsets[0] = 0  # or nothing would move against anything
+
     # Perfetto has no time before 0. Where nothing has to keep its times, everything can begin later instead.
+    starts = [placed.start_ns for placed in related]
     earliest = min((start + min(offset, 0) for start, offset in zip(starts, offsets, strict=True)), default=0)
-    lift = 0 if sdk or dispatches else max(0, -earliest)
+    lift = 0 if fixed or dispatches else max(0, -earliest)
 
-    starts += [start for capture in sdk if (start := capture.start_ns) is not None]
-    shifts = [shift + offset + lift for (_, shift), offset in zip(related, offsets, strict=True)]
-    start_ns = min(max(0, min(starts) + lift), LATEST_START_NS) if starts else None
-    return TimelinePlacement(shifts, [clock for clock, _ in related], start_ns)
+    moved = [
+        PlacedSource(placed.source, placed.clock, placed.base, placed.shift_ns + offset + lift)
+        for placed, offset in zip(related, offsets, strict=True)
+    ]
+    starts += [placed.start_ns for placed in fixed if placed.clock.start_ns is not None]
+    return SourcePlacement(fixed, moved, min(max(0, min(starts) + lift), LATEST_START_NS) if starts else None)
 
 
-def _related(timeline: Timeline, boot_ns: int | None, first_epoch_ns: int) -> tuple[str | None, int]:
-    """The clock that it can be put on, and the shift that does so."""
-    if isinstance(timeline, PerfettoTimeline):
-        return BOOTTIME if timeline.on_boottime else None, 0
-    if not isinstance(timeline, ChromeTimeline) or timeline.epoch_ns is None:
-        return None, 0
-    if boot_ns is not None and timeline.epoch_ns + timeline.start_ns >= boot_ns:
-        return BOOTTIME, timeline.epoch_ns - boot_ns
-    return REALTIME, timeline.epoch_ns - first_epoch_ns
+def _related(clocked: list[tuple[Source, Clock]]) -> list[PlacedSource]:
+    """The sources that may move, each on boottime if some source says when that began, and else from the first date."""
+    zeros = [(clock.base == REALTIME, clock.zero_ns) for _, clock in clocked if clock.zero_ns is not None]
+    boot_ns = next((zero_ns for is_date, zero_ns in zeros if not is_date), None)
+    first_date_ns = min((zero_ns for is_date, zero_ns in zeros if is_date), default=0)
+
+    def related(clock: Clock) -> tuple[str | None, int]:
+        if clock.base != REALTIME or clock.zero_ns is None:
+            return clock.base, 0
+        if boot_ns is not None and clock.zero_ns + (clock.start_ns or 0) >= boot_ns:
+            return BOOTTIME, clock.zero_ns - boot_ns
+        return REALTIME, clock.zero_ns - first_date_ns
+
+    return [PlacedSource(source, clock, *related(clock)) for source, clock in clocked if clock.offset_ns is not None]

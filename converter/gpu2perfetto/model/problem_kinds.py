@@ -83,6 +83,7 @@ _TIMELINES: Rows = [
     ("not_in_views", WHOLE, "A merged trace of gpu2perfetto is drawn, but is not in the SQL views."),
 ]
 _SMARTPERF_AND_INTEL: Rows = [
+    ("interrupted", PARTIAL, "A SmartPerf capture was stopped before its header was written. Its records are kept."),
     ("undeclared", WHOLE, "A SmartPerf counter or track has no declared name, and is named by its id."),
     ("name_conflict", WHOLE, "A SmartPerf id is declared with several names, and keeps the first."),
     ("kept_assumed", WHOLE, "No `.zeinfo` says which try of an Intel kernel was kept, so the last is assumed."),

@@ -1,16 +1,18 @@
 """SmartPerf captures. Times are boottime in ns, unless the capture has no clock snapshot."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu2perfetto.model.sources import BOOTTIME, Clock, Source
 from gpu2perfetto.model.table import Ints, Table
 
 
 @dataclass(frozen=True)
 class CounterSamples(Table):
-    """In order of id and time. `id` is 32 bits wide, and `ts` 64."""
+    """The samples of a plugin's counters, in order of id and time. `id` is 32 bits wide, and `ts` 64."""
 
     id: Ints
     ts: Ints
@@ -19,7 +21,7 @@ class CounterSamples(Table):
 
 @dataclass(frozen=True)
 class SdkSlices(Table):
-    """In order of id and begin. `id` names a track, and `caption` is a position in the plugin's `captions`."""
+    """A plugin's slices, in order of id and begin. `id` names a track, and `caption` is a position in `captions`."""
 
     id: Ints
     begin: Ints
@@ -55,12 +57,12 @@ class Gauge:
 
 
 @dataclass(frozen=True)
-class SdkCapture:
-    """One file, or the parts of a split one. `held` counts the messages of every plugin, read or not.
-
-    `boot_ns` is the realtime at which boottime was 0, if the capture says.
+class SdkCapture(Source):
+    """A SmartPerf capture: one file, or the parts of a split one. `held` counts the messages of every plugin, read
+    or not. `boot_ns` is the realtime at which boottime was 0, if the capture says.
     """
 
+    kind = "smartperf"
     files: list[str]
     plugins: list[Plugin]
     gauges: list[Gauge]
@@ -68,6 +70,10 @@ class SdkCapture:
     boot_ns: int | None
 
     @property
+    def clock(self) -> Clock:
+        return Clock(BOOTTIME, self.boot_ns, self.start_ns, None)
+
+    @cached_property
     def start_ns(self) -> int | None:
         columns = [column for plugin in self.plugins for column in (plugin.samples.ts, plugin.slices.begin)]
         columns += [gauge.ts for gauge in self.gauges]

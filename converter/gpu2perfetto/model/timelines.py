@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu2perfetto.model.compilations import Value
+from gpu2perfetto.model.sources import BOOTTIME, REALTIME, Clock, Source
 from gpu2perfetto.model.table import Ints, Table
 
 
@@ -70,14 +71,15 @@ class HostCounter:
 
 
 @dataclass(frozen=True)
-class Timeline:
-    """`tool` is what wrote it, and `offset_ns` how far the user wants it moved."""
+class Timeline(Source):
+    """A timeline that `tool` recorded. `offset_ns` is how far the user wants it moved."""
 
-    file: str
+    kind = "timelines"
     tool: str
     start_ns: int
     end_ns: int
     offset_ns: int
+    slices: int
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,11 @@ class ChromeTimeline(Timeline):
     links: Links
     counters: list[HostCounter]
 
+    @property
+    def clock(self) -> Clock:
+        base = None if self.epoch_ns is None else REALTIME
+        return Clock(base, self.epoch_ns, self.start_ns, self.end_ns, self.offset_ns)
+
 
 @dataclass(frozen=True)
 class PerfettoTimeline(Timeline):
@@ -105,6 +112,9 @@ class PerfettoTimeline(Timeline):
     on_boottime: bool
     boot_ns: int | None
     ours: bool
-    slices: int
     events: int  # of any kind, counting 2 for a slice
     pieces: Callable[[], Iterator[Any]]
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(BOOTTIME if self.on_boottime else None, self.boot_ns, self.start_ns, self.end_ns, self.offset_ns)

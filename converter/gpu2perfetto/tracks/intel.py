@@ -1,34 +1,50 @@
 """Draws Intel's kernel statistics: an entry for each compilation, and what a kernel's run shows of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from gpu2perfetto.model.compilations import Compilation, short_name
+from gpu2perfetto.model.compilations import Compilation, Usage, short_name
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
+from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto import colours
-from gpu2perfetto.perfetto.canvas import ROOT, Canvas
+from gpu2perfetto.perfetto.canvas import ROOT
 from gpu2perfetto.perfetto.labels import ArgValue, Label
-from gpu2perfetto.tracks.budget import Budget, Tier
+from gpu2perfetto.text import base_names
+from gpu2perfetto.tracks.budget import Tier
+from gpu2perfetto.tracks.sources import LAST_RANK, Drawing
 from gpu2perfetto.tracks.thinning import left_out
 
 CATEGORY = "visa"
 ENTRY_NS = 1000  # an instant has no room for its label
 LONGEST_NAME = 100
 
-# The statistics that are drawn as counters while a kernel runs: name and unit, by key.
-LEVELS = {"numGRFUsed": ("Registers used", "registers"), "GRFSpillSize": ("Spill size", "bytes")}
+
+class Level(NamedTuple):
+    """A figure of a compilation that is drawn as a counter while its kernel runs. Intel calls it `statistic`."""
+
+    name: str
+    statistic: str
+    unit: str
+    value: Callable[[Usage], int | None]
 
 
-def args_of(compilation: Compilation) -> dict[str, ArgValue]:
+LEVELS = (
+    Level("Registers used", "numGRFUsed", "registers", lambda usage: usage.registers),
+    Level("Spill size", "GRFSpillSize", "bytes", lambda usage: usage.scratch_bytes),
+)
+
+
+def args_of(compilation: Compilation, options: Options) -> dict[str, ArgValue]:
     known: dict[str, ArgValue] = {
         "name": compilation.name,
         "simd": compilation.simd,
         "retry": compilation.retry,
         "kept": compilation.kept,
         "kept_by": compilation.kept_by,
-        "file": compilation.file,
+        "file": base_names(compilation.file) if options.redact else compilation.file,
     }
     return joined(known, compilation.statistics, "statistic")
 
@@ -38,16 +54,18 @@ def joined(first: Mapping[str, ArgValue], second: Mapping[str, ArgValue], prefix
     return {**first, **{f"{prefix} {key}" if key in first else key: value for key, value in second.items()}}
 
 
-def draw_compilations(
-    canvas: Canvas, budget: Budget, compilations: Sequence[Compilation], rank: int, at_ns: int, alone: bool
-) -> Iterator[Problem]:
+def draw(drawing: Drawing) -> Iterator[Problem]:
     """Entries have a width, the same for all, only where nothing else in the trace has a time."""
+    canvas, budget, inputs = drawing.canvas, drawing.budget, drawing.inputs
+    compilations = inputs.of(Compilation)
+    alone = not (inputs.captures or inputs.in_real_time)
+    at_ns = drawing.start_ns or drawing.placement.start_ns or 0
     admitted = budget.admit(Tier.TOTALS, np.ones(len(compilations), np.int64))
-    group = canvas.track(ROOT, "Intel compilations (no times)", rank)
+    group = canvas.track(ROOT, "Intel compilations (no times)", LAST_RANK)
     description = "What the compiler counted. The entry's place and width mean nothing. SQL: visa_kernel"
     for number in np.flatnonzero(admitted).tolist():
         compilation = compilations[number]
-        label = Label(_summary(compilation), CATEGORY, _colour(compilation), args_of(compilation))
+        label = Label(_summary(compilation), CATEGORY, _colour(compilation), args_of(compilation, drawing.options))
         track = canvas.track(group, _title(compilation), number, description)
         canvas.labelled(track, [(at_ns, at_ns + ENTRY_NS * alone, label)])
     yield from left_out(compilations[0].file, "compilation", int(admitted.sum()), len(compilations))
@@ -61,8 +79,9 @@ def _title(compilation: Compilation) -> str:
 
 def _summary(compilation: Compilation) -> str:
     fate = " (discarded)" if compilation.kept is False else ""
-    total = f" of {total}" if (total := compilation.statistics.get("numGRFTotal")) else ""
-    parts = [f"{compilation.statistics['numGRFUsed']}{total} registers", compilation.spill_note]
+    usage = compilation.usage
+    budget = f" of {usage.register_budget}" if usage.register_budget else ""
+    parts = [f"{'?' if usage.registers is None else usage.registers}{budget} registers", compilation.spill_note]
     return f"{_title(compilation)}{fate}: {', '.join(filter(None, parts))}"
 
 

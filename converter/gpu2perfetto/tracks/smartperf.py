@@ -12,12 +12,18 @@ from gpu2perfetto.perfetto.canvas import ROOT, Canvas
 from gpu2perfetto.perfetto.labels import Label, Labels, Unique
 from gpu2perfetto.text import base_names
 from gpu2perfetto.tracks.budget import Budget, Tier
+from gpu2perfetto.tracks.sources import Drawing
 from gpu2perfetto.tracks.thinning import kept_samples, kept_slices, left_out
 
 CATEGORY = "sdk"
 
 
-def draw_sdk(canvas: Canvas, budget: Budget, capture: SdkCapture, ranks: Iterator[int]) -> Iterator[Problem]:
+def draw(drawing: Drawing) -> Iterator[Problem]:
+    for capture in drawing.inputs.of(SdkCapture):
+        yield from _capture(drawing.canvas, drawing.budget, capture, drawing.ranks)
+
+
+def _capture(canvas: Canvas, budget: Budget, capture: SdkCapture, ranks: Iterator[int]) -> Iterator[Problem]:
     file = capture.files[0]
     for plugin in capture.plugins:
         group = canvas.track(ROOT, f"{plugin.name} ({base_names(file)})", next(ranks))

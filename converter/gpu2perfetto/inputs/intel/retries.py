@@ -10,9 +10,6 @@ from gpu2perfetto.model.matching import latest
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.text import counted, shortened
 
-# The keys of a kernel's execution_env, and the statistics that they equal.
-SAME = {"grf_count": "numGRFTotal", "eu_thread_count": "numThreads"}
-
 
 def mark_kept(compilations: list[Compilation], zeinfo: File | None, problems: list[Problem]) -> list[Compilation]:
     """The compilations of one program, kernel by kernel and in the order of their tries."""
@@ -44,7 +41,7 @@ def _environments(zeinfo: File | None, problems: list[Problem]) -> dict[str, dic
     try:
         return execution_environments(zeinfo)
     except InputError as error:
-        problems.append(Problem("unusable_file", error.cause, error.file, partial=True))
+        problems.append(Problem("unusable_file", error.cause, error.file))
         return {}
 
 
@@ -70,7 +67,8 @@ def _fits(compilation: Compilation, environment: dict[str, str]) -> bool:
     """What either side does not state cannot differ, but a spill size of 0 is left out of a `.zeinfo`."""
     pairs: list[tuple[str | None, object]] = [
         (environment.get("simd_size"), compilation.simd),
-        (environment.get("spill_size", "0"), compilation.statistics.get("GRFSpillSize")),
-        *((environment.get(key), compilation.statistics.get(statistic)) for key, statistic in SAME.items()),
+        (environment.get("spill_size", "0"), compilation.usage.scratch_bytes),
+        (environment.get("grf_count"), compilation.usage.register_budget),
+        (environment.get("eu_thread_count"), compilation.usage.threads),
     ]
     return all(stated is None or value is None or stated == str(value) for stated, value in pairs)

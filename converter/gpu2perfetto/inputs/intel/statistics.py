@@ -11,7 +11,7 @@ from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.intel import KEYS, ZEINFO
 from gpu2perfetto.inputs.intel.retries import mark_kept
-from gpu2perfetto.model.compilations import Compilation, Value, as_value
+from gpu2perfetto.model.compilations import Compilation, Usage, Value, as_value
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.text import printable, shortened
 
@@ -24,29 +24,53 @@ FILE_NAME = re.compile(
 
 def read_statistics(files: list[File], wanted: re.Pattern[str] | None) -> Inputs:
     inputs = Inputs()
-    programs: dict[str, tuple[File | None, list[Compilation]]] = {}
-    for file in files:
-        found = FILE_NAME.fullmatch(file.path.name)
-        program = file.path.with_name(found["program"]) if found else file.path
-        simd, retry = (int(found["simd"]), int(found["retry"] or 0)) if found else (None, None)
-        try:
-            kernels = _kernels(file)
-        except InputError as refusal:
-            inputs.refusals.append(refusal)
-            continue
-        if str(program) not in programs:
-            programs[str(program)] = _beside(file, program.name + ZEINFO) if found else None, []
-        programs[str(program)][1].extend(
-            Compilation(file.name, str(program), name, simd, retry, statistics) for name, statistics in kernels
-        )
-    for zeinfo, compilations in programs.values():
+    programs = _programs(files, inputs.refusals)
+    for zeinfo, compilations in programs:
         if chosen := [c for c in compilations if not wanted or wanted.search(c.name) or wanted.search(c.readable_name)]:
-            inputs.compilations += mark_kept(chosen, zeinfo, inputs.problems)
-    if wanted and programs and not inputs.compilations:
-        names = sorted({shortened(c.readable_name, 100) for _, compilations in programs.values() for c in compilations})
+            inputs.sources += mark_kept(chosen, zeinfo, inputs.problems)
+    if wanted and programs and not inputs.sources:
+        names = sorted({shortened(c.readable_name, 100) for _, compilations in programs for c in compilations})
         shown = ", ".join(names[:MOST_NAMES_SHOWN]) + (" and more" if len(names) > MOST_NAMES_SHOWN else "")
         inputs.refusals.append(InputError(files[0].root, f"--kernel {wanted.pattern} matches none of {shown}"))
     return inputs
+
+
+def _programs(files: list[File], refusals: list[InputError]) -> list[tuple[File | None, list[Compilation]]]:
+    """The compilations that were built together, with their `.zeinfo` if there is one."""
+    programs: dict[str, tuple[File | None, list[Compilation]]] = {}
+    for file in files:
+        parts = FILE_NAME.fullmatch(file.path.name)
+        program = file.path.with_name(parts["program"]) if parts else file.path
+        simd, retry = (int(parts["simd"]), int(parts["retry"] or 0)) if parts else (None, None)
+        try:
+            kernels = _kernels(file)
+        except InputError as refusal:
+            refusals.append(refusal)
+            continue
+        if str(program) not in programs:
+            programs[str(program)] = _beside(file, program.name + ZEINFO) if parts else None, []
+        programs[str(program)][1].extend(
+            Compilation(file.name, str(program), name, simd, retry, str(values["binaryHash"]), _usage(values), values)
+            for name, values in kernels
+        )
+    return list(programs.values())
+
+
+def _usage(statistics: dict[str, Value]) -> Usage:
+    def count(key: str) -> int | None:
+        value = statistics.get(key)
+        return value if isinstance(value, int) and 0 <= value < 2**63 else None
+
+    return Usage(
+        registers=count("numGRFUsed"),
+        register_budget=count("numGRFTotal"),
+        pressure=count("maxGRFPressure") or count("maxGRFPressurePreRA"),  # from version 2.19, 0 is "not measured"
+        threads=count("numThreads"),
+        instructions=count("numAsmCount"),
+        static_cycles=count("numCycles"),
+        scratch_bytes=count("GRFSpillSize"),
+        spills=any(map(count, ("numGRFSpillFill", "numFlagSpillStore", "numFlagSpillLoad"))),
+    )
 
 
 def _beside(file: File, name: str) -> File | None:

@@ -40,8 +40,10 @@ def _joined(files: list[File]) -> Iterator[list[File]]:
     """The parts of a split capture belong together, since a later one does not repeat the declarations."""
     series = defaultdict(list)
     for file in files:
-        if found := SPLIT_NAME.fullmatch(file.path.name):
-            series[file.path.parent, found["stem"], found["suffix"]].append(((found["time"], _number(file)), file))
+        if name_parts := SPLIT_NAME.fullmatch(file.path.name):
+            series[file.path.parent, name_parts["stem"], name_parts["suffix"]].append(
+                ((name_parts["time"], _number(file)), file)
+            )
         else:
             yield [file]
     for members in series.values():
@@ -67,12 +69,12 @@ def _bare_payload(parts: list[File], options: Options) -> Inputs:
         raise file.error(f"is not an htrace file: it does not begin with {MAGIC.decode()}" if head else "is empty")
     stream, payloads = Stream(file), Payloads()
     payloads.add(stream.take(2**64))
-    problems = [Problem("damaged_file", stream.damage, file.name, partial=True)] if stream.damage else []
+    problems = [Problem("damaged_file", stream.damage, file.name)] if stream.damage else []
     name = (*options.plugin, *SDK_PLUGINS)[0]
     plugin = assemble(name, payloads, None, file.name, problems)
     if not (plugin.counters or plugin.slice_tracks):
         raise file.error("holds no MockData or MockDataArr with anything in it")
-    return Inputs(sdk_captures=[SdkCapture([file.name], [plugin], [], {name: 1}, None)], problems=problems)
+    return Inputs(sources=[SdkCapture(file.name, [file.name], [plugin], [], {name: 1}, None)], problems=problems)
 
 
 def _capture(parts: list[File], options: Options) -> Inputs:
@@ -82,7 +84,7 @@ def _capture(parts: list[File], options: Options) -> Inputs:
     held: Counter[str] = Counter()
     snapshot = None
     problems = [
-        Problem("missing_file", "the part of the capture before this one is missing", after.name, partial=True)
+        Problem("missing_file", "the part of the capture before this one is missing", after.name)
         for before, after in pairwise(parts)
         if _number(after) > _number(before) + 1
     ]
@@ -99,11 +101,12 @@ def _capture(parts: list[File], options: Options) -> Inputs:
         problems += container.problems
     if system.damaged:
         cause = f"left out {counted(system.damaged, 'damaged record')} of gpu-plugin or ftrace-plugin"
-        problems.append(Problem("damaged_record", cause, file, system.damaged, partial=True))
+        problems.append(Problem("damaged_record", cause, file, system.damaged))
 
     snapshot = next((pair for pair in (snapshot, system.snapshot) if pair and max(pair) < LATEST_NS), None)
     plugins = [assemble(name, data, snapshot, file, problems) for name, data in payloads.items() if held[name]]
     capture = SdkCapture(
+        file,
         [part.name for part in parts],
         [plugin for plugin in plugins if plugin.counters or plugin.slice_tracks],
         system.gauges(),
@@ -115,7 +118,7 @@ def _capture(parts: list[File], options: Options) -> Inputs:
     if capture.plugins and not snapshot:
         cause = "has no clock snapshot, so the SDK's times are used as they are, and may not be boottime"
         problems.append(Problem("clock_guessed", cause, file))
-    return Inputs(sdk_captures=[capture], problems=problems)
+    return Inputs(sources=[capture], problems=problems)
 
 
 def _why_useless(capture: SdkCapture, problems: list[Problem]) -> str:

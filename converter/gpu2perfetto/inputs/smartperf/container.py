@@ -95,7 +95,7 @@ class Container:
 
     @property
     def problems(self) -> list[Problem]:
-        return [Problem(*loss, self._file.name, count, partial=True) for loss, count in self._losses.items()]
+        return [Problem(*loss, self._file.name, count) for loss, count in self._losses.items()]
 
 
 def _opened(record: bytes) -> tuple[str, bytes, bool]:

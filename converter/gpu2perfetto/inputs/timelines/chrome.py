@@ -50,9 +50,11 @@ def read_chrome(file: File, shown_as: str, tool: str, options: Options) -> Input
         raise text.error("is a Chrome trace with no slice, instant or counter that can be read")
     epoch_ns = 0 if collector.start_ns >= EPOCH_LIKE_NS else _base_ns(top.get("baseTimeNanoseconds"))
     span = collector.start_ns, collector.end_ns
-    timeline = ChromeTimeline(shown_as, tool, *span, options.offset or 0, epoch_ns, **parts._asdict())
+    timeline = ChromeTimeline(
+        shown_as, tool, *span, options.offset or 0, len(parts.events), epoch_ns, **parts._asdict()
+    )
     problems += [replace(problem, file=shown_as) for problem in _losses(collector)]
-    return Inputs(timelines=[timeline], problems=problems)
+    return Inputs(sources=[timeline], problems=problems)
 
 
 def _base_ns(value: Any) -> int | None:

@@ -78,7 +78,7 @@ def read_perfetto(file: File, options: Options) -> Inputs:
         events=max(events, 2 * slices),
         pieces=lambda: _Source(file).pieces(),
     )
-    return Inputs(timelines=[timeline], problems=problems)
+    return Inputs(sources=[timeline], problems=problems)
 
 
 def _ftrace_times(bundle: Any) -> list[int]:

@@ -1,7 +1,7 @@
 """Draws a Chrome JSON timeline: a group for each process, with its threads and counters."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -10,14 +10,16 @@ from gpu2perfetto.model.compilations import Compilation, short_name
 from gpu2perfetto.model.matching import Matcher, launches
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Flags, Ints, bounds_of
-from gpu2perfetto.model.timelines import ChromeTimeline, Launch
+from gpu2perfetto.model.timelines import ChromeTimeline, Launch, Timeline
+from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.batches import ALWAYS, ArgColumn, Flows, Samples, Slices
-from gpu2perfetto.perfetto.canvas import ROOT, Canvas
+from gpu2perfetto.perfetto.canvas import ROOT
 from gpu2perfetto.perfetto.labels import ArgValue, Label, Labels, Unique
 from gpu2perfetto.text import base_names, counted
-from gpu2perfetto.tracks.budget import Budget, Tier
+from gpu2perfetto.tracks.budget import Tier
 from gpu2perfetto.tracks.intel import LEVELS, args_of, joined, levels
+from gpu2perfetto.tracks.sources import Drawing
 from gpu2perfetto.tracks.thinning import kept_samples, kept_slices, left_out
 
 FIRST_FLOW = 2**56  # those of the thread traces are lower
@@ -26,17 +28,15 @@ MOST_NAMES_SHOWN = 10
 
 
 class ChromeDrawer:
-    """With `several` timelines in the trace, a group's name says which it is from."""
+    """Draws the Chrome JSON timelines of one trace. If there are several, a group's name says which it is from."""
 
-    def __init__(
-        self, canvas: Canvas, budget: Budget, compilations: Sequence[Compilation], ranks: Iterator[int], several: bool
-    ) -> None:
-        self._canvas, self._budget, self._ranks, self._several = canvas, budget, ranks, several
-        self._matcher = Matcher(compilations) if compilations else None
+    def __init__(self, drawing: Drawing) -> None:
+        self._canvas, self._budget, self._ranks = drawing.canvas, drawing.budget, drawing.ranks
+        self._options, self._several = drawing.options, len(drawing.inputs.of(Timeline)) > 1
+        self._matcher = Matcher(compilations) if (compilations := drawing.inputs.of(Compilation)) else None
         self._next_flow = FIRST_FLOW
 
-    def draw(self, timeline: ChromeTimeline, shift: int, wanted: re.Pattern[str] | None) -> Iterator[Problem]:
-        """The statistics are those of the `wanted` kernels, so no others are missed."""
+    def draw(self, timeline: ChromeTimeline, shift: int) -> Iterator[Problem]:
         suffix = f" in {base_names(timeline.file)}" if self._several else ""
         groups = [self._canvas.track(ROOT, name + suffix, next(self._ranks)) for name in timeline.processes]
         matches = [self._matcher.match(kind.launch) if self._matcher else None for kind in timeline.kinds]
@@ -47,7 +47,7 @@ class ChromeDrawer:
         yield from left_out(timeline.file, "counter sample", *self._counters(timeline, shift, groups))
         if self._matcher:
             yield from left_out(timeline.file, "statistics sample", *self._levels(timeline, shift, groups, matches))
-            yield from _mismatches(timeline, self._matcher, wanted)
+            yield from _mismatches(timeline, self._matcher, self._options.kernel)
 
     def _slices(
         self, timeline: ChromeTimeline, shift: int, groups: list[int], matches: list[Compilation | None], kept: Flags
@@ -64,7 +64,7 @@ class ChromeDrawer:
             events = timeline.events.take(rows)
             flows = Flows(np.r_[flow_bounds[rows], flow_bounds[stop]], flow_ids)
             kinds, label = np.unique(events.kind, return_inverse=True)
-            labels = Labels(len(kinds), partial(_label, timeline, matches, uses, kinds))
+            labels = Labels(len(kinds), partial(_label, self._options, timeline, matches, uses, kinds))
             arg_columns = _notes(timeline, first, stop, rows)
             begin, end, place = events.begin + shift, events.end + shift, np.zeros(len(rows), np.int64)
             self._canvas.slices(Slices([track], place, begin, end, labels, label, arg_columns, events.depth, flows))
@@ -102,30 +102,33 @@ class ChromeDrawer:
         """The counters below each row of kernels. Each is whole or absent, since a lost sample would be a lie."""
         matched = np.array([match is not None for match in matches], np.bool_)
         runs = timeline.events.take(matched[timeline.events.kind])
-        values = {key: np.array([match.number(key) if match else 0 for match in matches], np.int64) for key in LEVELS}
+        values = {level: np.array([(m and level.value(m.usage)) or 0 for m in matches], np.int64) for level in LEVELS}
         bounds = bounds_of(runs.thread, len(timeline.threads))
         drawn = total = 0
         for number in np.flatnonzero(np.diff(bounds)).tolist():
             own, thread = runs.take(slice(*bounds[number : number + 2])), timeline.threads[number]
-            for rank, (key, (name, unit)) in enumerate(LEVELS.items(), number * RANKS_PER_THREAD + 1):
-                ts, level = levels(own.begin, own.end, values[key][own.kind])
+            for rank, level in enumerate(LEVELS, number * RANKS_PER_THREAD + 1):
+                ts, heights = levels(own.begin, own.end, values[level][own.kind])
+                name, key, unit, _ = level
                 total += len(ts)
                 if self._budget.admit_one(Tier.COUNTERS, samples=len(ts)):
                     about = f"The compiler's {key} for the kernel that runs on {thread.name}; 0 if it has none."
                     track = self._canvas.counter_track(groups[thread.process], f"{name} ({key})", rank, about, unit)
-                    self._canvas.samples(Samples([track], np.zeros(len(ts), np.int64), ts + shift, level))
+                    self._canvas.samples(Samples([track], np.zeros(len(ts), np.int64), ts + shift, heights))
                     drawn += len(ts)
         return drawn, total
 
 
-def _label(timeline: ChromeTimeline, matches: list[Compilation | None], uses: Ints, kinds: Ints, place: int) -> Label:
+def _label(
+    options: Options, timeline: ChromeTimeline, matches: list[Compilation | None], uses: Ints, kinds: Ints, place: int
+) -> Label:
     number = kinds[place]
     kind = timeline.kinds[number]
     args: dict[str, ArgValue] = dict(kind.arguments)
     if uses[number] == 1:
         args = {key: Unique(value) if isinstance(value, str) else value for key, value in args.items()}
     if compilation := matches[number]:
-        args = joined(args, args_of(compilation), "visa")
+        args = joined(args, args_of(compilation, options), "visa")
     return Label(kind.name, kind.category, args=args)
 
 
