@@ -87,6 +87,14 @@ class Redaction:
         """The name of a run, which is a path."""
         return self._runs.setdefault(name, f"run {len(self._runs) + 1}") if self.active else name
 
+    def option(self, name: str, value: str) -> str:
+        """The value of an option as the user wrote it."""
+        if not self.active or name == "derive":
+            return printable(value)
+        if name == "source_root":
+            return "a folder"
+        return self.text(value) if name == "kernel" else self.message(base_names(value))
+
     def keeps_free_text(self, text: str) -> bool:
         """Whether another tool's text may stay. It can hold a user or a command line anywhere, so only numbers do."""
         return not self.active or _NUMERALS.fullmatch(text) is not None
@@ -98,8 +106,8 @@ class Redaction:
     def tree(self, value: T) -> T:
         """A copy of dataclasses, dicts, lists and tuples, nested in any way, with every string redacted.
 
-        A field or key called `message` or `file` is redacted as one. `source_text` becomes None, and so does `run`
-        where it may. An `expression` is arithmetic, and stays.
+        A field or key called `message`, `cause` or `file` is redacted as one. `source_text` becomes None, and so
+        does `run` where it may. An `expression` is arithmetic, and stays.
         """
         if not self.active:
             return value
@@ -169,7 +177,7 @@ class _TreeCopier:
                 return self._redaction.run(text)
             case "file" | "files":
                 return self._redaction.file(text)
-            case "message":
+            case "message" | "cause":
                 return self._redaction.message(text)
             case "source":
                 return self._redaction.text(base_names(text))

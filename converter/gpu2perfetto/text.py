@@ -5,12 +5,10 @@ from collections.abc import Sequence
 
 import pycxxfilt
 
+from gpu2perfetto.paths_in_text import without_folders as without_folders
+
 # The folders of each path in a chain such as `/a/b.h:3 -> /c/d.hip:9`. Folder names may hold spaces.
 _CHAIN_FOLDERS = re.compile(r"(^| -> )(?:(?! -> ).)*[/\\]")
-# A word that is a path: by how it begins, by having two separators, or by ending in a file's suffix.
-_WORD = re.compile(r"""[^\s"'()<>\[\]=,]+""")
-_PATH = re.compile(r"(?:[.~]{0,2}|\w:)[/\\]\S|.*[/\\].*[/\\]|.*[/\\].*\.\w")
-_LONGEST_PATH = 4096
 ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.\w+)$", re.IGNORECASE)
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LONGEST_SYMBOL = 16_384
@@ -38,13 +36,6 @@ def demangled(symbol: str) -> str:
 def base_names(chain: str) -> str:
     """A path, or a chain of source locations, with only file names and lines left."""
     return _CHAIN_FOLDERS.sub(r"\1", chain)
-
-
-def without_folders(text: str) -> str:
-    """Running text, with each path in it cut down to its last part."""
-    if "/" not in text and "\\" not in text:
-        return text
-    return _WORD.sub(lambda word: base_names(word[0]) if _PATH.match(word[0][:_LONGEST_PATH]) else word[0], text)
 
 
 def is_archive_name(name: str) -> bool:

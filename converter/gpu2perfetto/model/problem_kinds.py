@@ -20,6 +20,9 @@ _FILES: Rows = [
     ("cut_short", PARTIAL, "A file ends early. What comes before the cut is kept."),
     ("damaged_file", PARTIAL, "A file or its compression is damaged from some place on. The rest is left out."),
     ("damaged_record", PARTIAL, "Single records or events are not valid, and are left out."),
+    ("unreadable", PARTIAL, "A folder cannot be listed, or a link points to nothing."),
+    ("damaged_compression", PARTIAL, "A compressed file cannot be unpacked to its end."),
+    ("archive_left_out", WHOLE, "An archive that only lies in a folder is damaged or past a limit, and is not read."),
     ("damaged_archive", PARTIAL, "An archive cannot be unpacked to its end."),
     ("unsafe_name", PARTIAL, "A member of an archive points outside it or cannot be created, and is left out."),
     ("negative_duration", PARTIAL, "Something ends before it begins, and is drawn with no length."),
@@ -27,11 +30,12 @@ _FILES: Rows = [
 ]
 _OPTIONS: Rows = [
     ("budget", WHOLE, "Parts are left out to meet `--max-size` or `--max-slices`."),
-    ("filter_ignored", WHOLE, "A filter does not apply to an input of this kind, which is taken whole."),
+    ("filter_ignored", WHOLE, "A filter does not apply to an input, which is taken whole."),
     ("redacted", WHOLE, "`--redact` left out text arguments of a timeline's events."),
 ]
 _THREAD_TRACES: Rows = [
-    ("no_waves", WHOLE, "No wave was traced."),
+    ("no_waves", PARTIAL, "No wave was traced."),
+    ("folder_not_joined", WHOLE, "Nothing shows which streams a decoded folder belongs to, so it stands by itself."),
     ("packet_loss", PARTIAL, "The hardware dropped tokens, since it made them faster than it could write them."),
     ("damaged_stream", PARTIAL, "A stream's clock jumps by years. The rest of the stream is left out."),
     ("unknown_token", PARTIAL, "A stream has tokens of no known type. What follows one may be misread."),
@@ -63,6 +67,7 @@ _MARKERS: Rows = [
 ]
 _KERNEL_TRACES: Rows = [
     ("results_unusable", PARTIAL, "A results file cannot be read."),
+    ("results_not_joined", WHOLE, "A capture gets nothing from a results file, since the two do not agree."),
     ("dispatch_backwards", PARTIAL, "Dispatches that end before they start are left out."),
     ("dispatch_repeated", PARTIAL, "Different dispatches have one id. The first of each is kept."),
     ("processes_left_out", PARTIAL, "A results file holds several processes, of which one is read."),
