@@ -8,6 +8,7 @@ from typing import TypeAlias
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
 from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.se_trace import SeTrace, Waves
 from gpu2perfetto.model.table import Flags, Ints
 
@@ -52,7 +53,7 @@ class Capture:
     agent: int | None
     dispatch: int | None
     file: str
-    form: str  # raw or decoded
+    form: str  # raw, decoded or rgp
     generation: int
     gpu: Gpu
     kernels: list[Kernel]
@@ -64,6 +65,7 @@ class Capture:
     host: Dispatch | None = None
     problems: list[Problem] = field(default_factory=list)
     snapshot_folder: Path | None = None  # where rocprofv3's copies of the source files would be
+    recording: Recording | None = None  # the .rgp file whose time axis it shares with other captures
 
     @property
     def kernel(self) -> str:
