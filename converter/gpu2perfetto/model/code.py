@@ -3,10 +3,13 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 UNPLACED = -1  # in place of a row, for an instruction whose address is unknown
 CHAIN_ARROW = " -> "
+
+# The lines of source files, by the path that the code gives them.
+SourceTexts: TypeAlias = dict[str, tuple[str, ...]]
 
 _PLACE = re.compile(r"(.+?):([0-9]{1,9})(?::[0-9]+)?", re.DOTALL)
 
@@ -24,6 +27,7 @@ class CodeRow(NamedTuple):
     text: str
     source: str = ""
     function: str = ""
+    frames: tuple[str, ...] = ()
 
 
 class SourcePlace(NamedTuple):

@@ -6,13 +6,14 @@ import posixpath
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from construct import Int8ul, Int16ul, Padding, PrefixedArray, Struct, VarInt, this
 
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
+from gpu2perfetto.model.code import CHAIN_ARROW
 
-__all__ = ["source_lines"]
+__all__ = ["Origin", "origins", "source_lines"]
 
 _SECTIONS = ("info", "abbrev", "line", "str", "line_str", "str_offsets", "addr", "ranges", "rnglists", "loclists")
 
@@ -20,8 +21,23 @@ _ENTRY_TABLE = Struct("fields" / PrefixedArray(Int8ul, Struct("content" / VarInt
 _STEP_RULES = Struct("instructions_and_lines" / Padding(5), "opcode_base" / Int8ul, Padding(this.opcode_base - 1))
 
 
+_MOST_REFERENCES = 4  # from an inlined call to the declaration that has the name
+
+
+class Origin(NamedTuple):
+    """Where an instruction comes from, as CodeRow has it. Code that was not inlined has no `frames`."""
+
+    source: str
+    frames: tuple[str, ...]
+
+
 def source_lines(code_object: CodeObject, addresses: Sequence[int]) -> dict[int, str]:
     """`path:line` for each address that has one, followed by ` -> path:line` for each call that was inlined there."""
+    return {address: origin.source for address, origin in origins(code_object, addresses).items()}
+
+
+def origins(code_object: CodeObject, addresses: Sequence[int]) -> dict[int, Origin]:
+    """The origin of each of the addresses that has one."""
     sections = {name: code_object.section(f".debug_{name}") for name in _SECTIONS} if addresses else {}
     if not (sections.get("info") and sections.get("line")):
         return {}
@@ -76,7 +92,7 @@ class _Unit:
         self.dwarf, self.unit, self.wanted = dwarf, unit, wanted
         self.top = unit.get_top_DIE()
 
-    def lines(self) -> dict[int, str]:
+    def lines(self) -> dict[int, Origin]:
         ranges = list(self._ranges(self.top))
         if ranges and not any(self._within(*one) for one in ranges):
             return {}
@@ -87,11 +103,14 @@ class _Unit:
         rows = [entry.state for entry in program.get_entries() if entry.state]
         paths = self._paths(program.header)
         innermost = {address: f"{paths[file]}:{line}" for address, file, line in self._places(rows)}
-        callers: dict[int, str] = {}
-        for addresses, file, line in self._inlined_calls() if innermost else ():
+        callers: dict[int, Origin] = {}
+        for addresses, call, file, line in self._inlined_calls() if innermost else ():
+            callee, outermost = _function_name(call), Origin("", (_caller_name(call),))
             for address in addresses:
-                callers[address] = f" -> {paths[file]}:{line}{callers.get(address, '')}"
-        return {address: place + callers.get(address, "") for address, place in innermost.items()}
+                outer = callers.get(address, outermost)
+                callers[address] = Origin(f"{CHAIN_ARROW}{paths[file]}:{line}{outer.source}", (callee, *outer.frames))
+        chains = {address: callers.get(address, Origin("", ())) for address in innermost}
+        return {address: Origin(innermost[address] + chain.source, chain.frames) for address, chain in chains.items()}
 
     def _within(self, start: int, stop: int) -> list[int]:
         return self.wanted[bisect_left(self.wanted, start) : bisect_left(self.wanted, stop)]
@@ -107,12 +126,13 @@ class _Unit:
             if line:
                 yield from ((address, file, line) for address in self._within(row.address, following.address))
 
-    def _inlined_calls(self) -> Iterator[tuple[list[int], int, int]]:
-        """The addresses in each inlined call, with the file and line of the call. Outer calls come first."""
+    def _inlined_calls(self) -> Iterator[tuple[list[int], Any, int, int]]:
+        """The addresses in each inlined call, with its entry and the call's file and line. Outer calls come first."""
         for entry in self.unit.iter_DIEs():
             if entry.tag == "DW_TAG_inlined_subroutine" and (line := _value(entry, "DW_AT_call_line", 0)):
-                for start, stop in self._ranges(entry):
-                    yield self._within(start, stop), _value(entry, "DW_AT_call_file", 0), line
+                addresses = [address for span in self._ranges(entry) for address in self._within(*span)]
+                if addresses:
+                    yield addresses, entry, _value(entry, "DW_AT_call_file", 0), line
 
     def _ranges(self, entry: Any) -> Iterator[tuple[int, int]]:
         if "DW_AT_ranges" in entry.attributes:
@@ -137,6 +157,25 @@ class _Unit:
             folders[0] = b""
         paths = (posixpath.join(home, folders[file.dir_index], file.name) for file in header.file_entry)
         return {number: path.decode(errors="replace") for number, path in enumerate(paths, first)}
+
+
+def _function_name(entry: Any) -> str:
+    """A call or a definition refers to its declaration for the name."""
+    for _ in range(_MOST_REFERENCES):
+        if isinstance(name := _value(entry, "DW_AT_name", None), bytes):
+            return name.decode(errors="replace")
+        references = [key for key in ("DW_AT_abstract_origin", "DW_AT_specification") if key in entry.attributes]
+        if not references:
+            break
+        entry = entry.get_DIE_from_attribute(references[0])
+    return ""
+
+
+def _caller_name(call: Any) -> str:
+    """The function that a call was inlined into, through any number of other calls and blocks."""
+    while call is not None and call.tag != "DW_TAG_subprogram":
+        call = call.get_parent()
+    return "" if call is None else _function_name(call)
 
 
 def _value(entry: Any, attribute: str, default: Any) -> Any:

@@ -19,13 +19,13 @@ from types import SimpleNamespace
 from gpu2perfetto.errors import Gpu2PerfettoError
 from gpu2perfetto.inputs.amd.code.elf import CodeObject, layouts
 from gpu2perfetto.inputs.amd.code.isa import WORD_BYTES
+from gpu2perfetto.model.chips import WIDEST_INSTRUCTION_SET
 
 __all__ = ["Disassembler"]
 
 _ROCM_PARENT = Path("/opt")
 _PROGRAM = re.compile(r"llvm-objdump(?:-([0-9]+)[0-9.]*)?(?:\.exe)?")
 _CHIP = re.compile(r"gfx[0-9]{2,3}[0-9a-f]|gfx[-0-9]+generic")
-_DEFAULT_CHIPS = {9: "gfx950", 10: "gfx1030", 11: "gfx1100", 12: "gfx1200"}
 _LINE = re.compile(r"^\t(.*?)// ([0-9A-F]+):((?: [0-9A-F]{8})+)", re.MULTILINE)
 _UNKNOWN_CHIP = "is not a recognized processor"
 _PADDING = bytes.fromhex("000080bf") * 3  # s_nop, for as long as a misread last word can reach
@@ -37,17 +37,17 @@ _ANY_MACHINE = 0x2C  # e_flags must name a chip that every LLVM knows; --mcpu ov
 
 
 class Disassembler:
-    """Uses the named program, or else the first that serves of ROCm's and those on PATH. Threads can share one."""
+    """An llvm-objdump: the named one, or else the first that serves of ROCm's and PATH's. Threads can share one."""
 
     def __init__(self, named: str | None) -> None:
         self._named = named
         self._programs: list[str] | None = None
         self._lock = threading.Lock()
         if named is not None:
-            found = shutil.which(named)
-            if found is None:
+            program = shutil.which(named)
+            if program is None:
                 raise Gpu2PerfettoError(f"{named}: the disassembler cannot be run: it is missing or not executable")
-            self._programs = [found]
+            self._programs = [program]
 
     def text(
         self,
@@ -65,7 +65,9 @@ class Disassembler:
         instructions = _instructions(code_object, spans, lengths)
         if not instructions:
             return {}
-        chip = code_object.target or (target if target and _CHIP.fullmatch(target) else _DEFAULT_CHIPS[generation])
+        chip = code_object.target or (
+            target if target and _CHIP.fullmatch(target) else WIDEST_INSTRUCTION_SET[generation]
+        )
         distinct = list(dict.fromkeys(instructions.values()))
         best: dict[bytes, str] = {}
         for program in self._candidates():
@@ -77,8 +79,8 @@ class Disassembler:
     def _candidates(self) -> list[str]:
         with self._lock:
             if self._programs is None:
-                found = {os.path.realpath(program): str(program) for program in (*_of_rocm(), *_on_path())}
-                self._programs = list(found.values())
+                programs = {os.path.realpath(program): str(program) for program in (*_of_rocm(), *_on_path())}
+                self._programs = list(programs.values())
             return self._programs
 
     def _texts(self, program: str, chip: str, instructions: list[bytes]) -> dict[bytes, str]:
@@ -156,13 +158,13 @@ def _programs_in(folders: Iterable[Path]) -> list[Path]:
 
 
 def _version(program: Path) -> int:
-    found = _PROGRAM.fullmatch(program.name)
-    if not (found and found[1]):
+    version = _PROGRAM.fullmatch(program.name)
+    if not (version and version[1]):
         try:
-            found = re.search(r"LLVM version ([0-9]+)", _run(str(program), "--version").stdout)
+            version = re.search(r"LLVM version ([0-9]+)", _run(str(program), "--version").stdout)
         except (OSError, subprocess.TimeoutExpired):
             return 0
-    return int(found[1]) if found else 0
+    return int(version[1]) if version else 0
 
 
 def _wrapped(code: bytes) -> bytes:

@@ -11,6 +11,7 @@ from gpu2perfetto.inputs.amd.addresses import Pc
 from gpu2perfetto.inputs.amd.code import isa
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
+from gpu2perfetto.inputs.amd.code.inline_frames import origins_in, with_inline_frames
 from gpu2perfetto.inputs.amd.code.isa import WORD_BYTES, InstructionKind
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.model.code import UNPLACED, Code, CodeRow
@@ -23,7 +24,10 @@ NOWHERE = -1
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """`kind`, `following` and `target` have an entry for each row of `code`. The last two are rows, or UNPLACED."""
+    """The code that a capture's waves ran, with the ways from each instruction to the next.
+
+    `kind`, `following` and `target` have an entry for each row of `code`. The last two are rows, or UNPLACED.
+    """
 
     code: Code
     kind: Ints
@@ -47,7 +51,10 @@ class _Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Sources:
-    """`bases` are the code objects' load addresses, by which a listing of absolute addresses is matched."""
+    """What a program can be built from: code objects, a code.json, and a disassembler.
+
+    `bases` are the code objects' load addresses, by which a listing of absolute addresses is matched.
+    """
 
     generation: int
     target: str | None
@@ -66,18 +73,19 @@ def build_program(entries: Iterable[Pc], sources: Sources) -> Program:
     columns = [np.empty((3, 0), np.int32)]
     problems: list[Problem] = []
     for number, addresses in wanted.items():
-        found, piece = sources.library.get(number), _listed(number, sources)
-        if found:
+        piece = _listed(number, sources)
+        if elf := sources.library.get(number):
             with sources.library.tolerant():
-                own = _decoded(number, found, addresses, sources.generation)
-                piece = own._replace(rows=_described(own, piece.rows, found, sources, problems)) if own.rows else piece
+                decoded = _decoded(number, elf, addresses, sources.generation)
+                if decoded.rows:
+                    piece = decoded._replace(rows=_described(decoded, piece.rows, elf, sources, problems))
         pcs, links = np.array([row.pc for row in piece.rows], np.int64), np.array(piece[2:], np.int64)
         at = np.searchsorted(pcs, links)
         linked = np.where(np.append(pcs, NOWHERE - 1)[at] == links, len(rows) + at, UNPLACED)
         columns.append(np.vstack([np.array(piece.kind, np.int32), linked.astype(np.int32)]))
         rows += piece.rows
     kind, following, target = np.hstack(columns)
-    return Program(Code(rows), kind, following, target, problems)
+    return Program(with_inline_frames(Code(rows), sources.library), kind, following, target, problems)
 
 
 def _branch_target(address: int, offset: int | None) -> int:
@@ -95,8 +103,8 @@ def _listed(number: int, sources: Sources) -> _Piece:
     kinds = {mnemonic: isa.kind_of_text(mnemonic, sources.generation) for mnemonic in set(mnemonics)}
     kind, branch = [kinds[mnemonic] for mnemonic in mnemonics], InstructionKind.BRANCH
     target = [
-        _listed_target(row, sources.code_json) if own is branch else NOWHERE
-        for row, own in zip(rows, kind, strict=True)
+        _listed_target(row, sources.code_json) if row_kind is branch else NOWHERE
+        for row, row_kind in zip(rows, kind, strict=True)
     ]
     pcs = np.array([row.pc for row in rows], np.int64)
     following = np.where(np.roll(pcs, -1) - pcs <= LONGEST_INSTRUCTION, np.roll(pcs, -1), NOWHERE)
@@ -110,16 +118,16 @@ def _listed_target(row: CodeRow, code_json: CodeJson) -> int:
     return named.address if named else _branch_target(row.pc, isa.offset_of_text(row.text))
 
 
-def _decoded(number: int, found: CodeObject, addresses: list[int], generation: int) -> _Piece:
+def _decoded(number: int, elf: CodeObject, addresses: list[int], generation: int) -> _Piece:
     """Each function that is entered or branched to, whole. Code with no symbol is followed only as far as it runs."""
     steps: dict[int, tuple[CodeRow, InstructionKind, int, int]] = {}
     pending = list(addresses)
     while pending:
         address = pending.pop()
-        if address in steps or address == NOWHERE or not (block := found.code_at(address)):
+        if address in steps or address == NOWHERE or not (block := elf.code_at(address)):
             continue
         start, code = block
-        function = found.function_at(address)
+        function = elf.function_at(address)
         whole = function is not None and function.size > 0
         if whole and start not in steps:
             pending.append(address)
@@ -142,19 +150,20 @@ def _decoded(number: int, found: CodeObject, addresses: list[int], generation: i
 
 
 def _described(
-    piece: _Piece, listed: list[CodeRow], found: CodeObject, sources: Sources, problems: list[Problem]
+    piece: _Piece, listed: list[CodeRow], elf: CodeObject, sources: Sources, problems: list[Problem]
 ) -> list[CodeRow]:
     """The rows with text and source lines: the listing's, or else a disassembler's and DWARF's."""
     texts = {row.pc: row.text for row in listed if not row.text.startswith(".")}
     lines = {row.pc: row.source for row in listed}
+    frames: dict[int, tuple[str, ...]] = {}
     ends = zip(piece.rows, piece.following, strict=True)
     if lengths := {row.pc: end - row.pc for row, end in ends if row.pc not in lines}:
-        from gpu2perfetto.inputs.amd.code import dwarf, objdump
+        from gpu2perfetto.inputs.amd.code import objdump
 
         disassembler = objdump.Disassembler(sources.objdump)
-        disassembled = disassembler.text(found, sources.target, sources.generation, _spans(lengths), lengths)
+        disassembled = disassembler.text(elf, sources.target, sources.generation, _spans(lengths), lengths)
         if disassembled is None and not listed:
-            chip = found.target or sources.target or f"gfx{sources.generation}"
+            chip = elf.target or sources.target or f"gfx{sources.generation}"
             cause = (
                 f"no llvm-objdump that knows {chip} was found, so instructions are named by class; for their text, "
                 "install a recent LLVM (Debian: llvm-22) or ROCm, or name the program with --objdump"
@@ -162,8 +171,12 @@ def _described(
             problems.append(Problem("no_instruction_text", cause))
         texts |= disassembled or {}
         with sources.library.tolerant():
-            lines |= dwarf.source_lines(found, list(lengths))
-    return [row._replace(text=texts.get(row.pc, ""), source=lines.get(row.pc, "")) for row in piece.rows]
+            for pc, origin in origins_in(elf.file, tuple(lengths)).items():
+                lines[pc], frames[pc] = origin
+    return [
+        row._replace(text=texts.get(row.pc, ""), source=lines.get(row.pc, ""), frames=frames.get(row.pc, ()))
+        for row in piece.rows
+    ]
 
 
 def _spans(lengths: dict[int, int]) -> list[tuple[int, int]]:

@@ -1,0 +1,30 @@
+"""The one way by which source text gets into an output."""
+
+from gpu2perfetto.inputs.source_files import read_sources
+from gpu2perfetto.model.capture import Capture
+from gpu2perfetto.model.code import SourceTexts, source_places
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.profile import Profile
+from gpu2perfetto.options import Options
+
+
+def source_texts(
+    capture: Capture | None, profile: Profile, options: Options, problems: list[Problem] | None = None
+) -> SourceTexts:
+    """The source files of the profile's listing, or none under --redact. A profile from a trace has no `capture`.
+
+    A file with fewer lines than the code refers to is another version of it, and is left out.
+    """
+    if options.redact:
+        return {}
+    problems = [] if problems is None else problems
+    last_lines: dict[str, int] = {}
+    for source in {instruction.source for instruction in profile.listing}:
+        for path, line in source_places(source):
+            last_lines[path] = max(line, last_lines.get(path, 0))
+    texts = read_sources(last_lines, capture.snapshot_folder if capture else None, options.source_root, problems)
+    for path in [path for path, lines in texts.items() if len(lines) < last_lines[path]]:
+        cause = f"has code at line {last_lines[path]:,}, but the file found for it ends at line {len(texts[path]):,}"
+        problems.append(Problem("source_unusable", cause, path))
+        del texts[path]
+    return texts
