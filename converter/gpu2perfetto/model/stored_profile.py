@@ -1,0 +1,235 @@
+"""The form in which a trace holds its profiles. Every later release must read it, and docs/listing.md specifies it.
+
+Records are stored by column, as JSON, by way of their type hints. So a field that is added to `Profile` is stored with
+no change here. It must have a default, or allow None or no rows, since older traces lack it.
+"""
+
+import dataclasses
+import json
+import math
+import types
+import typing
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from hashlib import blake2b
+from itertools import islice, repeat
+from operator import attrgetter
+from typing import Any
+
+from gpu2perfetto.errors import LimitError
+from gpu2perfetto.model.capture import Kernel
+from gpu2perfetto.model.code import SourceTexts
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.profile import ListedInstruction, Location, Profile, Rows
+
+PACKET_FIELD = 0x473250  # "G2P": a field of TracePacket far from Perfetto's own, which Perfetto skips
+VERSION = 1  # rises only for a change that an older reader would misread; an added field is none
+
+_SHORTEST_SHARED = 8  # values in a list
+_LISTED = "listed"  # in place of a column that equals the listing's
+_SCALARS: dict[Any, set[type]] = {int: {int}, float: {int, float}, str: {str}, bool: {bool}, type(None): {type(None)}}
+
+
+@dataclass(frozen=True)
+class StoreHeader:
+    """What a trace says about all of its profiles.
+
+    `filters` are those of the conversion, as flags. `left_out` says what --max-size took from the profiles. `problems`
+    are those of the inputs that belong to no capture.
+    """
+
+    version: int
+    captures: int
+    filters: str | None
+    left_out: str | None
+    problems: Rows[Problem]
+
+
+@dataclass(frozen=True)
+class StoredCapture:
+    """One capture's profile, with the kernels that --kernel is matched against, and any source text."""
+
+    profile: Profile
+    kernels: Rows[Kernel]
+    sources: SourceTexts
+
+
+@cache
+def _fields(record: Any) -> dict[str, Any]:
+    """A dataclass's fields and their types. The listing comes first, because other columns refer to it."""
+    hints = typing.get_type_hints(record)
+    names = sorted((field.name for field in dataclasses.fields(record)), key=lambda name: name != "listing")
+    return {name: hints[name] for name in names}
+
+
+def _choices(hint: Any) -> tuple[Any, ...]:
+    return typing.get_args(hint) if typing.get_origin(hint) in (types.UnionType, typing.Union) else (hint,)
+
+
+def _is_scalar(hint: Any) -> bool:
+    return all(choice in _SCALARS for choice in _choices(hint))
+
+
+class RecordEncoder:
+    """The writer of a trace's records. A long list is stored once, so dispatches of one kernel share their code."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[bytes, int] = {}  # of the shared lists, by a digest
+        self._new_lists: list[str] = []
+        self._listing: Sequence[ListedInstruction] = ()
+        self._rows: dict[tuple[int, int], int] = {}
+
+    def line(self, key: str, record: StoreHeader | StoredCapture) -> bytes:
+        self._listing = record.profile.listing if isinstance(record, StoredCapture) else ()
+        self._rows = {(row.code_object, row.pc): number for number, row in enumerate(self._listing)}
+        columns = _as_json(self._column([record], type(record)))
+        lists, self._new_lists = ",".join(self._new_lists), []
+        return f'{{"lists":[{lists}],"{key}":{columns}}}\n'.encode()
+
+    def _column(self, values: list[Any], hint: Any) -> Any:
+        if _is_scalar(hint):
+            return self._list(values)
+        if dataclasses.is_dataclass(hint):
+            return self._table(values, hint)
+        if typing.get_origin(hint) is dict:
+            keys = self._list([key for value in values for key in value])
+            return {"keys": keys, **self._groups([value.values() for value in values], typing.get_args(hint)[1])}
+        groups = values if typing.get_origin(hint) is tuple else [() if value is None else (value,) for value in values]
+        return self._groups(groups, typing.get_args(hint)[0])
+
+    def _groups(self, groups: Sequence[Any], item_hint: Any) -> dict[str, Any]:
+        items = [item for group in groups for item in group]
+        lengths = {"lengths": self._list(list(map(len, groups)))}
+        return lengths | {"items": self._column(items, item_hint)} if items else lengths
+
+    def _table(self, records: list[Any], record: Any) -> dict[str, Any]:
+        """A table of instructions names its rows in the listing, and leaves out what the listing has."""
+        table: dict[str, Any] = {}
+        listed: list[ListedInstruction] = []
+        if issubclass(record, Location) and record is not ListedInstruction:
+            rows = [self._rows.get((location.code_object, location.pc), -1) for location in records]
+            if -1 not in rows:
+                table["@rows"], listed = self._list(rows), [self._listing[row] for row in rows]
+        for name, hint in _fields(record).items():
+            values = list(map(attrgetter(name), records))
+            same = (
+                listed
+                and _fields(ListedInstruction).get(name) == hint
+                and values == list(map(attrgetter(name), listed))
+            )
+            table[name] = _LISTED if same else self._column(values, hint)
+        return table
+
+    def _list(self, values: list[Any]) -> list[Any] | int:
+        if len(values) < _SHORTEST_SHARED:
+            return values
+        text = _as_json(values)
+        digest = blake2b(text.encode(), digest_size=16).digest()
+        if digest not in self._numbers:
+            self._numbers[digest] = len(self._numbers)
+            self._new_lists.append(text)
+        return self._numbers[digest]
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+class RecordDecoder:
+    """The reader of a trace's records. It raises ValueError for whatever the type hints do not allow."""
+
+    def __init__(self, most_values: float = math.inf) -> None:
+        self._lists: list[Any] = []
+        self._listing: Sequence[ListedInstruction] = ()
+        self._most_values = self._values_left = most_values
+
+    def parse(self, line: bytes) -> dict[str, Any]:
+        """Every line must be parsed, in order, since later ones refer to its lists."""
+        try:
+            document = json.loads(line)
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
+        if not (isinstance(document, dict) and isinstance(document.get("lists"), list)):
+            raise ValueError("a line is not a record")
+        self._lists += document["lists"]
+        return document
+
+    def record(self, columns: Any, record: Any) -> Any:
+        self._listing = ()
+        return self._column(columns, record, 1, record.__name__)[0]
+
+    def dispatch(self, capture: Any) -> int | None:
+        """A stored capture's dispatch, by which it can be passed over unread."""
+        profile = capture.get("profile") if isinstance(capture, dict) else None
+        column = profile.get("dispatch") if isinstance(profile, dict) else None
+        dispatch: int | None = self._list(column, int | None, 1, "dispatch")[0]
+        return dispatch
+
+    def _column(self, stored: Any, hint: Any, count: int, name: str) -> list[Any]:
+        self._values_left -= count
+        if self._values_left < 0:
+            raise LimitError(f"the stored profiles have more than the limit of {self._most_values:,} values")
+        if _is_scalar(hint):
+            return self._list(stored, hint, count, name)
+        if not isinstance(stored, dict):
+            raise ValueError(f"{name} is not an object")
+        if dataclasses.is_dataclass(hint):
+            return self._table(stored, hint, count)
+        lengths = self._list(stored.get("lengths"), int, count, name)
+        if min(lengths) < 0:
+            raise ValueError(f"{name} has a negative length")
+        origin, arguments, total = typing.get_origin(hint), typing.get_args(hint), sum(lengths)
+        item_hint = arguments[1] if origin is dict else arguments[0]
+        items: Iterator[Any] = iter(self._column(stored.get("items"), item_hint, total, name) if total else ())
+        if origin is dict:
+            items = zip(self._list(stored.get("keys"), str, total, name), items, strict=True)
+        if origin in (dict, tuple):
+            return [origin(islice(items, length)) for length in lengths]
+        return [next(items) if length else None for length in lengths]
+
+    def _table(self, stored: dict[str, Any], record: Any, count: int) -> list[Any]:
+        """Columns that this release does not know are passed over."""
+        columns: dict[str, list[Any]] = {}
+        for name, hint in _fields(record).items():
+            if stored.get(name) == _LISTED and _fields(ListedInstruction).get(name) == hint:
+                columns[name] = list(map(attrgetter(name), self._listed_rows(stored, count)))
+            elif name in stored:
+                columns[name] = self._column(stored[name], hint, count, name)
+            if record is Profile and name == "listing" and name in columns:
+                self._listing = columns[name][0]
+        if not columns:  # or nothing would bear the count out
+            raise ValueError(f"a table of {record.__name__} has no columns")
+        fields = dataclasses.fields(record)
+        return list(map(record, *(columns.get(field.name) or repeat(_absent(record, field)) for field in fields)))
+
+    def _listed_rows(self, stored: dict[str, Any], count: int) -> list[ListedInstruction]:
+        rows = self._column(stored.get("@rows"), int, count, "@rows")
+        if not 0 <= min(rows) <= max(rows) < len(self._listing):
+            raise ValueError("a table refers to an instruction that is not listed")
+        return [self._listing[row] for row in rows]
+
+    def _list(self, stored: Any, hint: Any, count: int, name: str) -> list[Any]:
+        values = self._lists[stored] if type(stored) is int and 0 <= stored < len(self._lists) else stored
+        if not (isinstance(values, list) and len(values) == count):
+            raise ValueError(f"{name} does not have {count:,} values")
+        kinds = set(map(type, values))
+        if not kinds <= set().union(*(_SCALARS[choice] for choice in _choices(hint))):
+            raise ValueError(f"{name} has a value of the wrong type")
+        if int in kinds and any(abs(value) >= 2**64 for value in values if type(value) is int):
+            raise ValueError(f"{name} has a number out of range")
+        if float in kinds and not all(math.isfinite(value) for value in values if type(value) is float):
+            raise ValueError(f"{name} has a number out of range")
+        return values
+
+
+def _absent(record: Any, field: "dataclasses.Field[Any]") -> Any:
+    """The value of a field that was added after the trace was written."""
+    hint = _fields(record)[field.name]
+    if field.default is not dataclasses.MISSING:
+        return field.default
+    if type(None) in _choices(hint):
+        return None
+    if (origin := typing.get_origin(hint)) in (dict, tuple):
+        return origin()
+    raise ValueError(f"{field.name} is missing")
