@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu2perfetto.errors import UsageError
+from gpu2perfetto.redaction import Redaction
 
 DEFAULT_MAX_SLICES = 5_000_000
 TRACK_KINDS = ("instructions", "states", "markers", "occupancy", "counters", "waits", "loops", "pipes", "hidden")
@@ -74,6 +75,11 @@ class Options:
     redact: bool = False
     strict: bool = False
     given: tuple[tuple[str, str], ...] = ()  # as the user wrote them, for the trace to state
+    redaction: Redaction = field(default=Redaction(False), compare=False, repr=False)  # follows `redact`
+
+    def __post_init__(self) -> None:
+        if self.redaction.active != self.redact:
+            object.__setattr__(self, "redaction", Redaction(self.redact))
 
     @property
     def filters(self) -> bool:
