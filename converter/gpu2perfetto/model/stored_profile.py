@@ -22,6 +22,7 @@ from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import ListedInstruction, Location, Profile, Rows
+from gpu2perfetto.model.sources import Source
 
 PACKET_FIELD = 0x473250  # "G2P": a field of TracePacket far from Perfetto's own, which Perfetto skips
 VERSION = 1  # rises only for a change that an older reader would misread; an added field is none
@@ -53,6 +54,14 @@ class StoredCapture:
     profile: Profile
     kernels: Rows[Kernel]
     sources: SourceTexts
+
+
+@dataclass(frozen=True)
+class StoredProfiles(Source):
+    """The captures of one trace that the filters chose. They are redacted only if the trace was."""
+
+    kind = "stored"
+    captures: Rows[StoredCapture]
 
 
 @cache

@@ -5,26 +5,30 @@ from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts, source_places
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
+from gpu2perfetto.model.stored_profile import StoredCapture
 from gpu2perfetto.options import Options
 
 
 def source_texts(
-    capture: Capture | None, profile: Profile, options: Options, problems: list[Problem] | None = None
+    capture: Capture | StoredCapture, profile: Profile, options: Options, problems: list[Problem] | None = None
 ) -> SourceTexts:
-    """The source files of the profile's listing, or none under --redact. A profile from a trace has no `capture`.
+    """The source files of the profile's listing, or none under --redact.
 
     A file with fewer lines than the code refers to is another version of it, and is left out.
     """
-    if options.redact:
+    if not options.redaction.keeps_source_text:
         return {}
     problems = [] if problems is None else problems
     last_lines: dict[str, int] = {}
     for source in {instruction.source for instruction in profile.listing}:
         for path, line in source_places(source):
             last_lines[path] = max(line, last_lines.get(path, 0))
-    texts = read_sources(last_lines, capture.snapshot_folder if capture else None, options.source_root, problems)
+    if isinstance(capture, StoredCapture):
+        texts = read_sources(last_lines.keys() - capture.sources, None, options.source_root, problems) | capture.sources
+    else:
+        texts = read_sources(last_lines, capture.snapshot_folder, options.source_root, problems)
     for path in [path for path, lines in texts.items() if len(lines) < last_lines[path]]:
         cause = f"has code at line {last_lines[path]:,}, but the file found for it ends at line {len(texts[path]):,}"
         problems.append(Problem("source_unusable", cause, path))
         del texts[path]
-    return texts
+    return dict(sorted(texts.items()))

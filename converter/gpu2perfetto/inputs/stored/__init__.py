@@ -1,0 +1,27 @@
+"""The profiles in a trace of gpu2perfetto, which `report`, `compare` and `annotate` take in place of a capture."""
+
+from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.wrappers import head_of
+from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.options import Options
+from gpu2perfetto.workers import Workers
+
+PACKET_START = b"\x0a"
+TRACE_SUFFIXES = (".pftrace", ".pftrace.gz", ".pftrace.zst")
+
+
+def recognise(files: list[File], options: Options) -> list[File]:
+    """A trace in a folder or an archive counts only if nothing else is there, since it may lie beside its capture."""
+    mixed = {file.root for file in files if not file.name.endswith(TRACE_SUFFIXES)}
+    candidates = [file for file in files if file.named or file.root not in mixed]
+    if not (candidates := [file for file in candidates if head_of(file).startswith(PACKET_START)]):
+        return []
+    from gpu2perfetto.inputs.stored.packets import scan
+
+    return [file for file in candidates if scan(file)]
+
+
+def read(files: list[File], options: Options, workers: Workers) -> Inputs:
+    from gpu2perfetto.inputs.stored.selection import read_chosen
+
+    return read_chosen(files, options)
