@@ -12,6 +12,7 @@ from gpu2perfetto.inputs.registry import FILTERS, KINDS, InputKind, Purpose
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.options import Options
+from gpu2perfetto.redaction import Redaction
 from gpu2perfetto.text import listed, printable
 from gpu2perfetto.workers import Workers
 
@@ -28,16 +29,29 @@ def opened(
     """
     kinds = [kind for kind in KINDS if purpose in kind.purpose]
     roots = list(dict.fromkeys(printable(str(path)) for path in paths))
-    with TemporaryDirectory(prefix="gpu2perfetto-") as scratch:
+    with _redacting_errors(options.redaction), TemporaryDirectory(prefix="gpu2perfetto-") as scratch:
+        options.redaction.learn_folders(printable(str(path)) for path in paths if path.is_dir())
+        options.redaction.learn_files(roots)
         unpacker = Unpacker(Path(scratch).resolve())
         files = find_files(paths, unpacker)
+        options.redaction.learn_files(file.name for file in files)
         inputs = Inputs(problems=unpacker.problems)
         read = _read(kinds, files, inputs, options, workers)
+        options.redaction.learn_hosts(host for source in inputs.sources for host in source.hosts)
         inputs.refusals += _fruitless_roots(roots, files, read, kinds)
         _settle_refusals(inputs, f"{roots[0]}: {_why_not(None, kinds)}")
         used = {file.origin for file in files if file.named or file.origin != file.path}
         used |= {file.origin for file in read} | {given.path for given in options.code_object}
         yield inputs, used | {path for path in [options.marker_names] if path}
+
+
+@contextmanager
+def _redacting_errors(redaction: Redaction) -> Iterator[None]:
+    try:
+        yield
+    except Gpu2PerfettoError as error:
+        error.args = (redaction.message(str(error)),)
+        raise
 
 
 def _read(kinds: list[InputKind], files: list[File], inputs: Inputs, options: Options, workers: Workers) -> set[File]:
@@ -74,6 +88,7 @@ def _settle_refusals(inputs: Inputs, otherwise: str) -> None:
     """Refusals are the error if nothing is usable, and else warnings."""
     if not inputs.usable:
         causes = [*(problem.message for problem in inputs.problems if problem.partial), *map(str, inputs.refusals)]
+        causes += [problem.message for problem in inputs.problems if not problem.partial]
         more = [f"and {len(causes) - MOST_REFUSALS_SHOWN} more"] if len(causes) > MOST_REFUSALS_SHOWN else []
         raise Gpu2PerfettoError("\n".join(causes[:MOST_REFUSALS_SHOWN] + more) or otherwise)
     inputs.problems += [Problem("unusable_file", error.cause, error.file) for error in inputs.refusals]

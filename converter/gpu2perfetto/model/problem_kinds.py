@@ -31,6 +31,7 @@ _FILES: Rows = [
 _OPTIONS: Rows = [
     ("budget", WHOLE, "Parts are left out to meet `--max-size` or `--max-slices`."),
     ("filter_ignored", WHOLE, "A filter does not apply to an input, which is taken whole."),
+    ("profile_filtered", WHOLE, "A trace was converted with filters, so its stored profiles cover only that part."),
     ("redacted", WHOLE, "`--redact` left out text arguments of a timeline's events."),
 ]
 _THREAD_TRACES: Rows = [
@@ -54,6 +55,7 @@ _CODE: Rows = [
     ("code_unusable", PARTIAL, "A code object or a `code.json` cannot be read."),
     ("no_instruction_text", WHOLE, "No disassembler knows the chip, so instructions are named by class."),
     ("no_source_lines", PARTIAL, "`code.json` gives line 0 for every source file."),
+    ("source_unusable", WHOLE, "A source file or `snapshots.json` cannot be used, so that source text is not shown."),
     ("load_address_guessed", WHOLE, "The address at which a code object was loaded is inferred."),
 ]
 _MARKERS: Rows = [

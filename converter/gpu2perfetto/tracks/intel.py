@@ -8,11 +8,10 @@ import numpy as np
 from gpu2perfetto.model.compilations import Compilation, Usage, short_name
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.canvas import ROOT
 from gpu2perfetto.perfetto.labels import ArgValue, Label
-from gpu2perfetto.text import base_names
+from gpu2perfetto.redaction import Redaction
 from gpu2perfetto.tracks.budget import Tier
 from gpu2perfetto.tracks.sources import LAST_RANK, Drawing
 from gpu2perfetto.tracks.thinning import left_out
@@ -37,14 +36,14 @@ LEVELS = (
 )
 
 
-def args_of(compilation: Compilation, options: Options) -> dict[str, ArgValue]:
+def args_of(compilation: Compilation, redaction: Redaction) -> dict[str, ArgValue]:
     known: dict[str, ArgValue] = {
         "name": compilation.name,
         "simd": compilation.simd,
         "retry": compilation.retry,
         "kept": compilation.kept,
         "kept_by": compilation.kept_by,
-        "file": base_names(compilation.file) if options.redact else compilation.file,
+        "file": redaction.file(compilation.file),
     }
     return joined(known, compilation.statistics, "statistic")
 
@@ -65,7 +64,9 @@ def draw(drawing: Drawing) -> Iterator[Problem]:
     description = "What the compiler counted. The entry's place and width mean nothing. SQL: visa_kernel"
     for number in np.flatnonzero(admitted).tolist():
         compilation = compilations[number]
-        label = Label(_summary(compilation), CATEGORY, _colour(compilation), args_of(compilation, drawing.options))
+        label = Label(
+            _summary(compilation), CATEGORY, _colour(compilation), args_of(compilation, drawing.options.redaction)
+        )
         track = canvas.track(group, _title(compilation), number, description)
         canvas.labelled(track, [(at_ns, at_ns + ENTRY_NS * alone, label)])
     yield from left_out(compilations[0].file, "compilation", int(admitted.sum()), len(compilations))

@@ -128,7 +128,7 @@ def _label(
     if uses[number] == 1:
         args = {key: Unique(value) if isinstance(value, str) else value for key, value in args.items()}
     if compilation := matches[number]:
-        args = joined(args, args_of(compilation, options), "visa")
+        args = joined(args, args_of(compilation, options.redaction), "visa")
     return Label(kind.name, kind.category, args=args)
 
 

@@ -96,6 +96,8 @@ class _Rewriter:
             self._shift_ftrace(packet.ftrace_events)
         elif data in self._dropped:
             packet.ClearField(data)
+        elif data is None and self._timeline.ours:
+            packet.DiscardUnknownFields()  # its stored profiles, which `report` would take for the new trace's
 
     def _shifted(self, time: int, lead: int = 0) -> int:
         return min(max(0, time + lead + self._shift), 2**63 - 1)
