@@ -24,7 +24,7 @@ WAVE_FILE = "se0_sm0_sl0_wv0.json"
 def contents(*paths, **options):
     return [
         (
-            table(own.se_trace.waves, "place", "begin", "end", "finished"),
+            table(own.se_trace.waves, "wave_slot", "begin", "end", "finished"),
             [
                 (*row[1:], loaded.code.rows[row[0]])
                 for row in table(own.se_trace.instructions, "row", "time", "stall", "duration")

@@ -1,26 +1,39 @@
-"""The files under the user's paths, with archives unpacked."""
+"""The files under the user's paths. Archives are unpacked, links are followed, and compression is seen through."""
 
 import os
+import re
+import shutil
+import tempfile
+import weakref
+from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
 
 from gpu2perfetto.errors import InputError
-from gpu2perfetto.inputs.archives import Unpacker, is_archive
+from gpu2perfetto.inputs import compression
+from gpu2perfetto.inputs.archives import Unpacker, has_archive_name, has_input_name, is_archive
+from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.text import printable
 
 HEAD_BYTES = 4096
 
+_CLUTTER = frozenset(("__MACOSX", ".DS_Store", ".git", "lost+found"))
+_CLUTTER_STARTS = ("._", ".#")  # a Mac's resource forks, and an editor's locks
+_SUFFIX = re.compile(r"\.[A-Za-z]\w{0,5}(\.\d+)*$")
+
 
 @dataclass(frozen=True, eq=False)
 class File:
-    """`path` is where the bytes are, and `name` what the user knows the file as: they differ inside an archive.
+    """One input file. Its methods give what is inside any compression.
 
-    `root` is the name of the user's path that led to it. `named` says that the user named this very file, and
-    `origin` is the file on the user's disk: itself, or its archive.
+    `path` is where it is stored, and `name` what the user knows it as: they differ inside an archive. `root` is the
+    name of the user's path that led to it. `named` says that the user named this very file, and `origin` is the file
+    on the user's disk: itself, or its archive.
     """
 
     path: Path
@@ -28,15 +41,22 @@ class File:
     root: str
     named: bool
     origin: Path
+    unpacker: Unpacker | None = None  # the job's; a file that has none unpacks itself when it must
+
+    @property
+    def basename(self) -> str:
+        """The last part of the path, without a suffix such as `.gz`."""
+        return compression.without_suffix(self.path.name)
+
+    @cached_property
+    def folder(self) -> Path:
+        return self.path.parent
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """A stream of the file's bytes, which can seek."""
-        try:
-            with self.path.open("rb") as stream:
-                yield stream
-        except OSError as error:
-            raise self.error(f"cannot be read: {error.strerror}") from None
+        with self._reading(), self.plain_path.open("rb") as stream:
+            yield stream
 
     def read(self, size: int = -1) -> bytes:
         with self.open() as stream:
@@ -49,11 +69,59 @@ class File:
 
     @cached_property
     def head(self) -> bytes:
-        """The first bytes, to tell the format by."""
-        return self.read(HEAD_BYTES)
+        """The first bytes, to tell the format by. No more is unpacked than these, since the file may not be ours."""
+        if not self.is_compressed:
+            return self.read(HEAD_BYTES)
+        head = b""
+        try:
+            with self.stored() as stored:
+                for block in compression.blocks_of(stored, HEAD_BYTES):
+                    if len(head := head + block) >= HEAD_BYTES:
+                        break
+        except compression.CompressionError as error:
+            if not head:
+                raise self.error(str(error)) from None
+        return head[:HEAD_BYTES]
+
+    @cached_property
+    def is_compressed(self) -> bool:
+        with self.stored() as stored:
+            return compression.is_compressed(stored.read(compression.MAGIC_BYTES))
+
+    @property
+    def plain_path(self) -> Path:
+        """A file with the bytes that `open` gives. Damaged compression ends them early, and becomes a problem."""
+        if not self.is_compressed:
+            return self.path
+        with self._reading():
+            return (self.unpacker or self._private_unpacker).decompressed(self.path, self.name)
+
+    @contextmanager
+    def stored(self) -> Iterator[BinaryIO]:
+        """A stream of the bytes as they are stored, compressed or not."""
+        with self._reading(), self.path.open("rb", buffering=0) as stream:
+            yield stream
 
     def error(self, cause: str) -> InputError:
         return InputError(self.name, cause)
+
+    def neighbour(self, path: Path) -> "File":
+        """A file that belongs with this one, though the user's paths may not reach it."""
+        name = os.path.normpath(os.path.join(self.name, printable(os.path.relpath(path, self.path))))
+        return File(path, name, self.root, False, path, self.unpacker)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise self.error(f"cannot be read: {error.strerror}") from None
+
+    @cached_property
+    def _private_unpacker(self) -> Unpacker:
+        scratch = tempfile.mkdtemp(prefix="gpu2perfetto-")
+        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        return Unpacker(Path(scratch))
 
 
 def file_at(path: Path) -> File:
@@ -63,39 +131,115 @@ def file_at(path: Path) -> File:
 
 
 def find_files(paths: Iterable[Path], unpacker: Unpacker) -> list[File]:
-    """Each regular file once, in an order that does not depend on the file system."""
-    found: dict[Path, File] = {}
+    """Each regular file once, in an order that does not depend on the file system.
+
+    What cannot be reached and may be input becomes one of the unpacker's problems.
+    """
+    walk = _Walk(unpacker)
     for path in paths:
+        walk.add_root(path)
+    walk.follow_links()
+    return [member for file in walk.files() for member in _unpacked(file, unpacker, depth=0)]
+
+
+def _unpacked(file: File, unpacker: Unpacker, depth: int) -> Iterable[File]:
+    if not (is_archive(file.path, by_content=True) if file.named else has_archive_name(file.path.name)):
+        return (file,)
+    walk = _Walk(unpacker, file.origin)
+    walk.add_folder(unpacker.unpack(file.path, file.name, depth, file.named), file.name, file.root)
+    return [inner for member in walk.files() for inner in _unpacked(member, unpacker, depth + 1)]
+
+
+class _Walk:
+    """Collects the files in folders. Links to folders wait until last, so that a folder keeps its real name."""
+
+    def __init__(self, unpacker: Unpacker, origin: Path | None = None) -> None:
+        self._unpacker, self._origin = unpacker, origin
+        self._files: dict[str, File] = {}  # by path
+        self._visited: set[str] = set()  # the real paths of folders
+        self._links: deque[tuple[Path, str, str]] = deque()  # path, name and root
+
+    def files(self) -> list[File]:
+        return [file for file in self._files.values() if not self._is_compressed_twin(file)]
+
+    def add_root(self, path: Path) -> None:
         name = printable(str(path))
         if not path.exists():
-            raise InputError(name, "there is no such file or folder")
-        if not (path.is_dir() or path.is_file()):
+            cause = "is a link to nothing" if path.is_symlink() else "there is no such file or folder"
+            raise InputError(name, cause)
+        if path.is_dir():
+            self.add_folder(path.resolve(), name, name)
+        elif path.is_file():
+            path = path.parent.resolve() / path.name
+            self._files[str(path)] = File(path, name, name, True, path, self._unpacker)
+        else:
             raise InputError(name, "is neither a regular file nor a folder; save it to a file first")
-        path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-        inside = _walk(path, name, name) if path.is_dir() else [File(path, name, name, True, path)]
-        for file in inside:
-            if file.path not in found or file.named:
-                found[file.path] = file
-    return [inner for file in found.values() for inner in _unpacked(file, unpacker, depth=0)]
+
+    def add_folder(self, folder: Path, name: str, root: str, real_path: str = "") -> None:
+        pending = [(folder, os.path.normpath(name), real_path or str(folder))]
+        while pending:
+            folder, name, real_path = pending.pop()
+            if real_path not in self._visited:
+                self._visited.add(real_path)
+                children = self._add_entries(folder, name, root)
+                pending += [(folder / child, shown, os.path.join(real_path, child)) for child, shown in children[::-1]]
+
+    def follow_links(self) -> None:
+        """A link to a folder that holds the link is a loop, or leads to all that lies around the user's path."""
+        while self._links:
+            link, name, root = self._links.popleft()
+            target = link.resolve()
+            if not (link.parent.resolve().is_relative_to(target) or link.parent.is_relative_to(target)):
+                self.add_folder(link, name, root, str(target))
+
+    def _add_entries(self, folder: Path, name: str, root: str) -> list[tuple[str, str]]:
+        """Add a folder's files. Returns its folders, each by its own name and as the user knows it."""
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=attrgetter("name"))
+        except OSError as error:
+            self._unreachable(name, f"the folder cannot be read: {error.strerror}")
+            return []
+        children, start = [], "" if name == "." else os.path.join(name, "")
+        for entry in entries:
+            if entry.name in _CLUTTER or entry.name.startswith(_CLUTTER_STARTS):
+                continue
+            shown = start + printable(entry.name)
+            if entry.is_dir(follow_symlinks=False):
+                children.append((entry.name, shown))
+            elif entry.is_symlink() and os.path.isdir(entry.path):
+                self._links.append((folder / entry.name, shown, root))
+            elif fault := _why_unreadable(entry):
+                if _may_be_input(entry.name):
+                    self._unreachable(shown, fault)
+            elif entry.path not in self._files:
+                path = folder / entry.name
+                file = self._files[entry.path] = File(path, shown, root, False, self._origin or path, self._unpacker)
+                vars(file)["folder"] = folder  # shared, since making and hashing paths is most of the cost of a walk
+        return children
+
+    def _unreachable(self, name: str, cause: str) -> None:
+        self._unpacker.problems.append(Problem("unreadable", cause, name))
+
+    def _is_compressed_twin(self, file: File) -> bool:
+        """Whether the same file lies beside this one with no compression, as `gzip -k` leaves it."""
+        if file.named or not file.name.endswith(compression.SUFFIXES):
+            return False
+        plain = self._files.get(str(file.folder / file.basename))
+        with suppress(InputError):
+            return plain is not None and plain.head == file.head
+        return False
 
 
-def _walk(folder: Path, name: str, root: str, origin: Path | None = None) -> Iterator[File]:
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(child for child in folders if not _is_clutter(child))
-        inside, home = os.path.normpath(os.path.join(name, printable(os.path.relpath(parent, folder)))), Path(parent)
-        for child in sorted(files):
-            if not _is_clutter(child) and (path := home / child).is_file():
-                yield File(path, os.path.join(inside, printable(child)), root, False, origin or path)
+def _why_unreadable(entry: os.DirEntry[str]) -> str:
+    if entry.is_symlink() and not os.path.exists(entry.path):
+        return "is a link to nothing that can be read"
+    if not entry.is_file():
+        return "is not a regular file; save it to one first"
+    return "" if os.access(entry.path, os.R_OK) else "cannot be read: Permission denied"
 
 
-def _is_clutter(name: str) -> bool:
-    return name.startswith("._") or name in ("__MACOSX", ".DS_Store", ".git")
-
-
-def _unpacked(file: File, unpacker: Unpacker, depth: int) -> Iterator[File]:
-    if not is_archive(file.path, by_content=file.named):
-        yield file
-        return
-    folder = unpacker.unpack(file.path, file.name, depth)
-    for member in _walk(folder, file.name, file.root, file.origin):
-        yield from _unpacked(member, unpacker, depth + 1)
+def _may_be_input(name: str) -> bool:
+    """Whether something that cannot be looked into may be a trace, or a folder or an archive with some."""
+    plain = compression.without_suffix(name)
+    return has_input_name(name) or has_archive_name(name) or plain.endswith(".json") or not _SUFFIX.search(plain)

@@ -1,40 +1,41 @@
-"""Reads a file as a stream, through the zlib or gzip wrapper that it may have."""
+"""Reads a file as a stream, with no copy on disk. Beside any file's compression, it knows SmartPerf's bare zlib."""
 
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
 from gpu2perfetto import limits
-from gpu2perfetto.errors import InputError, LimitError
+from gpu2perfetto.errors import InputError
+from gpu2perfetto.inputs.archives import Allowance
+from gpu2perfetto.inputs.compression import CompressionError, blocks_of
 from gpu2perfetto.inputs.files import HEAD_BYTES, File
 
-MAGICS = (b"\x78\x9c", b"\x78\x01", b"\x78\x5e", b"\x78\xda", b"\x1f\x8b")
-EITHER_WRAPPER = 32 + zlib.MAX_WBITS
+ZLIB_MAGICS = (b"\x78\x9c", b"\x78\x01", b"\x78\x5e", b"\x78\xda")
 BLOCK_BYTES = 1 << 20
 
 
 def head_of(file: File) -> bytes:
-    """The first bytes inside the wrapper. A file that merely lies in a folder has none if it cannot be read."""
+    """The first bytes of a `Stream`. A file that merely lies in a folder has none if it cannot be read."""
     try:
         head = file.head
     except InputError:
         if file.named:
             raise
         return b""
-    if head.startswith(MAGICS):
+    if head.startswith(ZLIB_MAGICS):
         with suppress(zlib.error):
-            return zlib.decompressobj(EITHER_WRAPPER).decompress(head, HEAD_BYTES)
+            return zlib.decompressobj().decompress(head, HEAD_BYTES)
     return head
 
 
 class Stream:
-    """The bytes inside the wrapper. A damaged wrapper ends them early, and `damage` then says how."""
+    """The bytes of a file, from first to last. Damaged compression ends them early, and `damage` then says how."""
 
     def __init__(self, file: File) -> None:
         self.offset = 0
         self.damage = ""
         self._file = file
-        self._blocks = self._inflated() if file.head.startswith(MAGICS) else self._stored()
+        self._blocks = self._unpacked()
         self._ahead = bytearray()
 
     def peek(self, size: int) -> bytes:
@@ -60,33 +61,33 @@ class Stream:
         while len(self._ahead) < size and (block := next(self._blocks, b"")):
             self._ahead += block
 
-    def _stored(self) -> Iterator[bytes]:
-        try:
-            with self._file.path.open("rb") as stream:
-                while block := stream.read(BLOCK_BYTES):
+    def _unpacked(self) -> Iterator[bytes]:
+        file = self._file
+        is_zlib = file.head.startswith(ZLIB_MAGICS)
+        with file.stored() if file.is_compressed else file.open() as stream:
+            blocks = blocks_of(stream) if file.is_compressed else iter(lambda: stream.read(BLOCK_BYTES), b"")
+            allowance = Allowance(file.path.stat().st_size, limits.UNPACKED_BYTES)
+            try:
+                for block in _inflated(blocks) if is_zlib else blocks:
+                    allowance.bytes += len(block) if is_zlib or file.is_compressed else 0
+                    allowance.check(file.name)
                     yield block
-        except OSError as error:
-            raise self._file.error(f"cannot be read: {error.strerror}") from None
+            except CompressionError as error:
+                self.damage = str(error)
 
-    def _inflated(self) -> Iterator[bytes]:
-        room, size = limits.unpacked_room(self._file.path.stat().st_size), 0
-        inflater = zlib.decompressobj(EITHER_WRAPPER)
-        for block in self._stored():
-            # Small steps bound what one call gives, and what is lost with a call that fails.
-            for at in range(0, len(block), HEAD_BYTES):
-                packed = block[at : at + HEAD_BYTES]
-                while packed:
-                    inflater = zlib.decompressobj(EITHER_WRAPPER) if inflater.eof else inflater
-                    try:
-                        unpacked = inflater.decompress(packed)
-                    except zlib.error as error:
-                        self.damage = f"its compressed data is damaged after {size:,} bytes ({error})"
-                        return
-                    size, packed = size + len(unpacked), inflater.unused_data
-                    if size > room:
-                        cause = f"unpacks to more than the limit of {room:,} bytes; unpack it yourself"
-                        raise LimitError(f"{self._file.name}: {cause}")
-                    if unpacked:
-                        yield unpacked
-        if not inflater.eof:
-            self.damage = f"its compressed data is cut short after {size:,} bytes"
+
+def _inflated(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Small steps bound what one call gives, and what is lost with a call that fails."""
+    inflater, size = zlib.decompressobj(), 0
+    for packed in (block[at : at + HEAD_BYTES] for block in blocks for at in range(0, len(block), HEAD_BYTES)):
+        while packed:
+            inflater = zlib.decompressobj() if inflater.eof else inflater
+            try:
+                unpacked = inflater.decompress(packed)
+            except zlib.error as error:
+                raise CompressionError(f"its compressed data is damaged after {size:,} bytes ({error})") from None
+            size, packed = size + len(unpacked), inflater.unused_data
+            if unpacked:
+                yield unpacked
+    if not inflater.eof:
+        raise CompressionError(f"its compressed data is cut short after {size:,} bytes")

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from gpu2perfetto.errors import UsageError
+from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
+from gpu2perfetto.model.dispatches import Gpu
 
 KIB = 1024
 SGPR_GRANULE = 16
@@ -173,7 +174,19 @@ def chip_from_option(given: str) -> Chip:
     return CHIPS[name]
 
 
-def can_be(name: str, chip: Chip) -> bool:
+def chosen_gpu(gpu: Gpu, option: str | None, file: str, mnemonics: Iterable[str] = ()) -> Gpu:
+    """The GPU that a file names, with the chip of `--gpu` if that is given. The file and its code must allow it."""
+    if not option:
+        return gpu
+    chip = chip_from_option(option)
+    if not _can_be(gpu.name, chip):
+        raise Gpu2PerfettoError(f"{file}: was recorded on {gpu.name}, so --gpu {option} is wrong; leave it out")
+    if foreign := next((mnemonic for mnemonic in sorted(set(mnemonics)) if not narrowed([chip], [mnemonic])), None):
+        raise Gpu2PerfettoError(f"{file}: its code has {foreign}, which {chip.name} lacks, so --gpu {option} is wrong")
+    return replace(gpu, name=chip.name)
+
+
+def _can_be(name: str, chip: Chip) -> bool:
     """Whether files that give this name can be from that chip."""
     if name in _GENERATIONS and name != "mi400":
         return chip.generation == chip_named(name).generation
