@@ -1,0 +1,227 @@
+"""The listing and the source as lines of text: for a terminal, and for the argument of a slice."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpu2perfetto.model.code import SourcePlace, SourceTexts, source_places
+from gpu2perfetto.model.profile import ListedInstruction, Loop, Profile
+from gpu2perfetto.reports.code_tree import instruction_name, loop_name
+from gpu2perfetto.reports.listing import Listing, SourceLineCost, capture_title, loop_summary, short_source
+from gpu2perfetto.reports.pages import BAR_CELLS, bar
+from gpu2perfetto.text import base_names, counted, demangled, one_line, shortened
+
+BAR_WIDTH = 8
+MOST_LINKS = 4  # loads named after a wait, or branches named at their target
+SOURCE_CONTEXT = 3  # lines shown around those that have code
+LONGEST_TEXT = 160
+MOST_IN_ARGUMENT = 6000  # instructions, or source lines
+_ARGUMENT_CONTEXT = 2
+_FIGURE_SPACE = "\u2007"  # as wide as a digit
+
+
+class Line(NamedTuple):
+    """One line of a view. A remark has only `text`. `heat` is the length of its bar, from 0 to 1."""
+
+    text: str
+    share: float = 0
+    heat: float = 0
+    figures: tuple[float | None, ...] = ()
+    reason: str = ""
+
+
+class View(NamedTuple):
+    """Lines under a heading. `columns` name their figures, and say how many decimals each has."""
+
+    columns: dict[str, int]
+    heading: str
+    lines: list[Line]
+
+
+def annotated(listing: Listing, rows: Sequence[int], by_source: bool) -> Iterator[str]:
+    """What `annotate` prints for one capture."""
+    yield capture_title(listing.profile)
+    yield listing.profile.verdict.text
+    yield ""
+    yield from _for_terminal(_source_view(listing, rows) if by_source else _instruction_view(listing, rows))
+    yield ""
+    yield f"The share is of {listing.profile.simd_cycles:,} SIMD cycles. The other figures are summed over the waves."
+
+
+def listing_argument(profile: Profile, sources: SourceTexts) -> str:
+    """The listing for Perfetto's details panel. Of a long one, only the costliest instructions are kept."""
+    listing = Listing(profile, sources)
+    rows: Sequence[int] = range(len(profile.listing))
+    if len(rows) > MOST_IN_ARGUMENT:
+        costliest = sorted(rows, key=lambda row: -profile.listing[row].simd_cycles)
+        rows = listing.with_context(costliest[: MOST_IN_ARGUMENT // (2 * _ARGUMENT_CONTEXT + 1)], _ARGUMENT_CONTEXT)
+    return _for_argument(_instruction_view(listing, rows))
+
+
+def source_argument(profile: Profile, sources: SourceTexts) -> str:
+    """The source lines with their costs, for Perfetto's details panel. It is empty if the code has no lines."""
+    view = _source_view(Listing(profile, sources), range(len(profile.listing)))
+    if (more := len(view.lines) - MOST_IN_ARGUMENT) > 0:
+        view.lines[MOST_IN_ARGUMENT:] = [Line(f"… {counted(more, 'more line')}; annotate --source shows them")]
+    return _for_argument(view)
+
+
+def _instruction_view(listing: Listing, rows: Sequence[int]) -> View:
+    hottest = max((listing.instructions[row].simd_cycles for row in rows), default=0) or 1
+    lines: list[Line] = []
+    previous: int | None = None
+    for row in rows:
+        listed, nest = listing.instructions[row], listing.nests[row]
+        lines += map(Line, _remarks_before(listing, row, previous))
+        figures = listed.hits, listed.latency / listed.hits if listed.hits else None, listed.stall or None
+        mark = ">" if row in listing.branches_to else " "
+        lines.append(
+            Line(
+                f"{_gutter(nest)}{mark}{listed.pc:#06x}  {instruction_name(listed)}{_note(listing, row)}",
+                listing.share(listed.simd_cycles),
+                listed.simd_cycles / hottest,
+                figures,
+                listed.reason if listed.stall else "",
+            )
+        )
+        lines += map(Line, _remarks_after(listing, row))
+        previous = row
+    return View({"hits": 0, "cycles/hit": 1, "stall": 0}, "pc, instruction", lines)
+
+
+def _gutter(nest: Sequence[Loop]) -> str:
+    return "│" * len(nest)
+
+
+def _remarks_before(listing: Listing, row: int, previous: int | None) -> Iterator[str]:
+    """What begins at an instruction: a stretch after a gap, a function, loops, and a source line."""
+    listed, nest = listing.instructions[row], listing.nests[row]
+    before = None if previous is None else listing.instructions[previous]
+    if previous is not None and row > previous + 1:
+        yield f"… {counted(row - previous - 1, 'instruction')}"
+    if listed.function and (before is None or before.function != listed.function):
+        yield f"{shortened(demangled(listed.function), LONGEST_TEXT)}:"
+    for depth, loop in enumerate(nest):
+        if loop.pc == listed.pc:
+            yield f"{_gutter(nest[:depth])}┌ {loop_name(loop)}: {loop_summary(loop)}"
+    if listed.source and (before is None or before.source != listed.source or previous != row - 1):
+        yield from (f"{_gutter(nest)} ; {remark}" for remark in _source_remarks(listing, listed, before))
+
+
+def _source_remarks(listing: Listing, listed: ListedInstruction, before: ListedInstruction | None) -> Iterator[str]:
+    """The places of an inline chain from the outside in, but for those that the instruction before it shares."""
+    places = source_places(listed.source)[::-1]
+    earlier = source_places(before.source)[::-1] if before else ()
+    functions = listed.frames[::-1] if len(listed.frames) == len(places) else ()
+    first = next(
+        (depth for depth, place in enumerate(places) if earlier[depth : depth + 1] != (place,)), len(places) - 1
+    )
+    for depth, place in list(enumerate(places))[first:]:
+        function = f" in {shortened(functions[depth], 60)}" if depth and functions and functions[depth] else ""
+        text = shortened((listing.source_text(place) or "").strip().expandtabs(1), LONGEST_TEXT)
+        yield f"{'  ' * depth}{base_names(str(place))}{function}  {text}".rstrip()
+
+
+def _note(listing: Listing, row: int) -> str:
+    """Where a branch leads, which branches lead here, and which waits cover a memory instruction."""
+    listed, notes = listing.instructions[row], []
+    if listed.target is not None:
+        notes.append(f"to {listed.target:#x}" + (f", taken {listed.taken:,} of {listed.hits:,}" if listed.hits else ""))
+    if branches := listing.branches_to.get(row):
+        notes.append(f"from {_addresses(listing, branches)}")
+    if waits := listing.waits_covering.get(row):
+        cost = f" for {listed.waited_for:,} cycles" if listed.waited_for else ""
+        notes.append(f"awaited at {_addresses(listing, waits)}{cost}")
+    return f"  ({'; '.join(notes)})" if notes else ""
+
+
+def _addresses(listing: Listing, rows: list[int]) -> str:
+    more = f" and {len(rows) - MOST_LINKS:,} more" if len(rows) > MOST_LINKS else ""
+    return ", ".join(f"{listing.instructions[row].pc:#x}" for row in rows[:MOST_LINKS]) + more
+
+
+def _remarks_after(listing: Listing, row: int) -> Iterator[str]:
+    """The loads of a wait, and the loops that end at an instruction."""
+    listed, nest = listing.instructions[row], listing.nests[row]
+    if wait := listing.waits.get(row):
+        loads = {
+            (load.pc, (load.text or "").partition(" ")[0], short_source(load.source)): None for load in wait.covers
+        }
+        kinds: dict[tuple[str, str], list[int]] = {}
+        for pc, mnemonic, source in sorted(loads):
+            kinds.setdefault((mnemonic, source), []).append(pc)
+        indent = f"{_gutter(nest)}{' ' * 11}↳ "
+        for (mnemonic, source), pcs in list(kinds.items())[:MOST_LINKS]:
+            where = f"{pcs[0]:#x}" if len(pcs) == 1 else f"{pcs[0]:#x} to {pcs[-1]:#x}"
+            count = f"{len(pcs)} x " if len(pcs) > 1 else ""
+            yield f"{indent}waits for {count}{mnemonic} at {where}{f', {source}' if source else ''}"
+        if more := sum(map(len, list(kinds.values())[MOST_LINKS:])):
+            yield f"{indent}and for {more:,} more"
+    for depth in reversed(range(len(nest))):
+        if nest[depth].last_pc == listed.pc:
+            yield f"{_gutter(nest[:depth])}└ end of {loop_name(nest[depth])}"
+
+
+def _source_view(listing: Listing, rows: Sequence[int]) -> View:
+    files = listing.source_files(rows)
+    costs = [cost for lines in files.values() for cost in lines.values()]
+    hottest = max((cost.simd_cycles for cost in costs), default=0) or 1
+    lines: list[Line] = []
+    for path, line_costs in files.items():
+        lines += [Line("")] * bool(lines)
+        lines.append(Line(f"{path}{'' if path in listing.sources else ' (no source text)'}"))
+        shown = _with_context(line_costs, len(listing.sources.get(path, ())))
+        for before, number in zip([shown[0] - 1, *shown], shown, strict=False):
+            if number > before + 1 and path in listing.sources:
+                lines.append(Line("    …"))
+            text = shortened((listing.source_text(SourcePlace(path, number)) or "").expandtabs(4), LONGEST_TEXT)
+            lines.append(_source_line(listing, f"{number:5}  {text}", line_costs.get(number), hottest))
+    return View({"hits": 0, "stall": 0, "awaited": 0}, "line, source", lines)
+
+
+def _with_context(numbers: dict[int, SourceLineCost], file_lines: int) -> list[int]:
+    spans = (range(max(line - SOURCE_CONTEXT, 1), min(line + SOURCE_CONTEXT, file_lines) + 1) for line in numbers)
+    return sorted({line for span in spans for line in span} | numbers.keys())
+
+
+def _source_line(listing: Listing, text: str, cost: SourceLineCost | None, hottest: int) -> Line:
+    if cost is None:
+        return Line(text)
+    figures = cost.hits, cost.stall or None, cost.waited_for or None
+    return Line(text, listing.share(cost.simd_cycles), cost.simd_cycles / hottest, figures, cost.reason or "")
+
+
+def _for_terminal(view: View) -> Iterator[str]:
+    def cells(line: Line) -> list[str]:
+        if not line.figures:
+            return [""] * (len(view.columns) + 3)
+        figures = zip(line.figures, view.columns.values(), strict=True)
+        numbers = ("" if figure is None else f"{figure:,.{decimals}f}" for figure, decimals in figures)
+        share = f"{line.share:.1%}" if line.share else ""
+        return [share, bar(line.heat * BAR_WIDTH / BAR_CELLS), *numbers, line.reason]
+
+    table = [["share", "", *view.columns, "reason"], *map(cells, view.lines)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    aligns = [str.rjust, str.ljust, *[str.rjust] * len(view.columns), str.ljust]
+    for row, text in zip(table, [view.heading, *(line.text for line in view.lines)], strict=True):
+        padded = (align(cell, width) for align, cell, width in zip(aligns, row, widths, strict=True))
+        yield f"{' '.join(padded)}  {text}".rstrip()
+
+
+def _for_argument(view: View) -> str:
+    """Perfetto's font is proportional, but its digits are of one width. So each line begins with only those."""
+    if not view.lines:
+        return ""
+    with_figures = [line for line in view.lines if line.figures]
+    numbers = [[f"{figure or 0:.0f}" for figure in line.figures] for line in with_figures]
+    widths = [max(map(len, column)) + 2 for column in zip(*numbers, strict=True)]
+    lines = [f"share of the SIMD cycles, {', '.join(view.columns)}, {view.heading} [stall reason]"]
+    for line in view.lines:
+        text = one_line(line.text).replace("  ", _FIGURE_SPACE).rstrip()
+        if not line.figures:  # a point and a per cent sign are together as wide as two digits
+            lines.append(_FIGURE_SPACE * (6 + sum(widths) + 2) + text if text else "")
+            continue
+        cells = (f"{figure or 0:.0f}".rjust(width) for figure, width in zip(line.figures, widths, strict=True))
+        figures = f"{line.share:6.1%}{''.join(cells)}  ".replace(" ", _FIGURE_SPACE)
+        reason = f" [{line.reason}]" if line.reason else ""
+        lines.append(f"{figures}{text}{reason} {'█' * round(line.heat * BAR_WIDTH)}".rstrip())
+    return "\n".join(lines)
