@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpu2perfetto.model.dispatches import Gpu
+from gpu2perfetto.model.sources import Source
 from gpu2perfetto.model.table import Ints
 
 if TYPE_CHECKING:
@@ -96,15 +97,16 @@ class Residence(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
+class Recording(Source):
     """One .rgp file: a submission or a frame, whose dispatches lie on one time axis and may overlap.
 
     `summaries` cover whole streams. The cycles of `commands` are those of `command_se`. `captures` is how many
     captures the file has before any filter.
     """
 
+    kind = "rgp"
+
     run: str
-    file: str
     gpu: Gpu
     summaries: list["SeSummary"]
     realtime_hz: int

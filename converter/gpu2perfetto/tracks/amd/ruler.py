@@ -1,12 +1,16 @@
 """Where each capture lies on the trace's timeline, in cycles or in nanoseconds."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from gpu2perfetto.analysis.clocks import Alignment, Curve
+from gpu2perfetto.analysis.clocks import Alignment, Curve, Traced, align
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.table import Ints
 
 RATE_BITS = 16  # a rate is cycles in a nanosecond, in fixed point; the views use the same
@@ -14,11 +18,12 @@ FURTHEST_NS = 2**60  # 36 years: only damaged clock samples lead beyond, where t
 SMALLEST_GAP = 100
 SAME_OFFSET_NS = 10**7  # over longer times, the host's clock and the GPU's drift apart too much
 GAP_SHARE = 50  # the gap after a capture is its length over this
+FIRST_FLOW = 2**31  # above the flows of a merged JSON trace, and below those of waits
 
 
 @dataclass(frozen=True)
 class Clock:
-    """From one SE's cycles to trace time. With no curve, a cycle is a nanosecond."""
+    """The function from one SE's cycles to trace time. With no curve, a cycle is a nanosecond."""
 
     origin: int
     curve: Curve | None = None
@@ -41,65 +46,167 @@ class Clock:
 
 @dataclass(frozen=True)
 class CapturePlacement:
-    """`origin` is the time of the first wave, and `free_from` the end of the GPU's capture before."""
+    """A capture's place on the timeline.
+
+    `origin` is the time of its first wave, and `free_from` the end of the GPU's capture before. `flow` is the id of
+    the flow that leads to it from the API event that launched it, if a recording has such events.
+    """
 
     origin: int
     free_from: int
     clocks: dict[int, Clock]
     uncertainty_ns: int | None
     problems: list[Problem]
+    flow: int | None = None
+
+
+@dataclass(frozen=True)
+class RecordingAxis:
+    """A recording's place on the timeline, which all its captures share.
+
+    `ticks` takes the GPU's realtime counter to trace time, and is None if nothing relates that to the waves.
+    """
+
+    origin: int
+    clocks: dict[int, Clock]
+    ticks: Callable[[Ints], Ints] | None
+    problems: list[Problem]
+
+
+class _Occupied(NamedTuple):
+    """What was placed last on a GPU's part of the timeline."""
+
+    traced: Traced
+    origin: int
+    end: int
 
 
 class Ruler:
-    """Places each GPU's captures one after another. All GPUs begin together, unless host times say otherwise."""
+    """The timeline, with each GPU's captures one after another. All GPUs begin together, unless host times are known.
 
-    def __init__(self, alignments: dict[Capture, Alignment], in_cycles: bool, others_start_ns: int | None) -> None:
+    The captures of a recording are placed as one, and keep their times within it.
+    """
+
+    def __init__(self, alignments: Mapping[Capture, Alignment], in_cycles: bool, others_start_ns: int | None) -> None:
         self.in_cycles = in_cycles
-        self._alignments, self._others_start_ns = alignments, others_start_ns
-        self._latest: dict[tuple[str, int | None], tuple[Capture, int, int]] = {}
-        self._extents: dict[Capture, tuple[int, int]] = {}
-        leads = (-clock.at(0) for capture in alignments for clock in self._clocks(capture, 0).values())
-        self.start = max(0, *leads, others_start_ns or 0)  # so that no SE's cycle 0 is before the trace's
+        self._others_start_ns = others_start_ns
+        self._alignments: dict[Traced, Alignment] = {}
+        for capture, alignment in alignments.items():
+            if capture.recording is None:
+                self._alignments[capture] = alignment
+            elif capture.recording not in self._alignments:
+                self._alignments[capture.recording] = align(capture.recording)
+        self._flows = {capture: FIRST_FLOW + position for position, capture in enumerate(alignments)}
+        self._latest: dict[tuple[str, int | None], _Occupied] = {}
+        self._extents: dict[Traced, tuple[int, int]] = {}
+        self._axes: dict[Recording, RecordingAxis] = {}
+        leads = (-clock.at(0) for traced in self._alignments for clock in self._clocks(traced, 0).values())
+        self.start = max([0, *leads, others_start_ns or 0])  # so that no SE's cycle 0 is before the trace's
 
-    def _clocks(self, capture: Capture, origin: int) -> dict[int, Clock]:
-        alignment = self._alignments[capture]
+    def _clocks(self, traced: Traced, origin: int) -> dict[int, Clock]:
+        alignment = self._alignments[traced]
         if self.in_cycles:
             return {se: Clock(origin + shift) for se, shift in alignment.shifts.items()}
         return {se: Clock(origin, curve) for se, curve in alignment.nanoseconds.items()}
 
-    def _extent(self, capture: Capture) -> tuple[int, int]:
-        """Of the waves, from the first that was seen to start."""
-        if capture not in self._extents:
-            clocks = self._clocks(capture, 0)
-            spans = [
-                clocks[o.se](np.array([o.earliest, o.latest])).tolist() for o in capture.summaries if len(o.wave_slots)
-            ]
-            self._extents[capture] = min((s[0] for s in spans), default=0), max((s[1] for s in spans), default=0)
-        return self._extents[capture]
+    def _extent(self, traced: Traced) -> tuple[int, int]:
+        """The begin and the end of the waves, from the first that was seen to start."""
+        if traced not in self._extents:
+            clocks, active = self._clocks(traced, 0), [each for each in traced.summaries if len(each.wave_slots)]
+            begins = (clocks[summary.se].at(summary.earliest) for summary in active)
+            ends = (clocks[summary.se].at(summary.latest) for summary in active)
+            self._extents[traced] = min(begins, default=0), max(ends, default=0)
+        return self._extents[traced]
 
     def place(self, capture: Capture) -> CapturePlacement:
-        alignment = self._alignments[capture]
-        problems = [] if self.in_cycles or not alignment.clock_guess else [alignment.clock_guess]
-        previous, previous_origin, free_from = self._latest.get((capture.run, capture.agent), (None, 0, 0))
-        lead = -self._extent(capture)[0]
-        origin, uncertainty = self.start, None
-        if previous:
-            gap = max(SMALLEST_GAP, (free_from - previous_origin) // GAP_SHARE)
-            origin = free_from + gap + max(lead, self._launch_lead(capture))
-            before, now = self._alignments[previous].realtime_ns, alignment.realtime_ns
-            if not self.in_cycles and before is not None and now is not None and now > before:
-                origin = previous_origin + now - before
+        if capture.recording:
+            return self._place_within(capture, self.axis(capture.recording))
+        problems, previous = self._clock_guesses(capture), self._latest.get((capture.run, capture.agent))
+        origin, uncertainty = self._after(previous, capture), None
         if not self.in_cycles and capture.host:
             origin, uncertainty = self._inside_dispatch(capture, problems)
-        elif self._others_start_ns is not None and not previous:
-            cause = "has no clock in common with the other inputs, so it is drawn where they begin"
-            problems.append(Problem("clocks_unrelated", cause, capture.file))
-        origin = max(origin, free_from + 1 + lead) if previous else origin
+        elif not previous:
+            problems += self._unrelated(capture)
+        origin = max(origin, self._earliest(previous, capture))
+        free_from = previous.end if previous else 0
         return CapturePlacement(origin, free_from, self._clocks(capture, origin), uncertainty, problems)
 
-    def _launch_lead(self, capture: Capture) -> int:
-        clocks = self._clocks(capture, 0)
-        return max((-clocks[o.se].at(o.launch) for o in capture.summaries if o.launch is not None), default=0)
+    def occupy(self, capture: Capture, placement: CapturePlacement, end: int) -> None:
+        if capture.recording is None:
+            self._latest[capture.run, capture.agent] = _Occupied(capture, placement.origin, end)
+
+    def flow_to(self, capture: Capture) -> int:
+        return self._flows[capture]
+
+    def _clock_guesses(self, traced: Traced) -> list[Problem]:
+        guess = self._alignments[traced].clock_guess
+        return [guess] if guess and not self.in_cycles else []
+
+    def _unrelated(self, traced: Traced) -> list[Problem]:
+        cause = "has no clock in common with the other inputs, so it is drawn where they begin"
+        return [] if self._others_start_ns is None else [Problem("clocks_unrelated", cause, traced.file)]
+
+    def _after(self, previous: _Occupied | None, traced: Traced) -> int:
+        """The origin that follows from the one before: by the realtime counter if possible, else after a small gap."""
+        if previous is None:
+            return self.start
+        before, now = self._alignments[previous.traced].realtime_ns, self._alignments[traced].realtime_ns
+        if not self.in_cycles and before is not None and now is not None and now > before:
+            return previous.origin + now - before
+        gap = max(SMALLEST_GAP, (previous.end - previous.origin) // GAP_SHARE)
+        return previous.end + gap + max(-self._extent(traced)[0], self._launch_lead(traced))
+
+    def _earliest(self, previous: _Occupied | None, traced: Traced) -> int:
+        """The first origin at which no wave shares a slot with those before."""
+        return previous.end + 1 - self._extent(traced)[0] if previous else -FURTHEST_NS
+
+    def _place_within(self, capture: Capture, axis: RecordingAxis) -> CapturePlacement:
+        origin = min((axis.clocks[each.se].at(each.earliest) for each in capture.summaries), default=axis.origin)
+        flow = None if capture.dispatch is None else self._flows[capture]
+        return CapturePlacement(origin, 0, axis.clocks, None, [], flow)
+
+    def axis(self, recording: Recording) -> RecordingAxis:
+        """Recordings are placed in the order in which they are first asked for."""
+        if recording not in self._axes:
+            if recording not in self._alignments:
+                self._alignments[recording] = align(recording)
+            self._axes[recording] = self._new_axis(recording)
+        return self._axes[recording]
+
+    def _new_axis(self, recording: Recording) -> RecordingAxis:
+        alignment, previous = self._alignments[recording], self._latest.get((recording.run, None))
+        problems = [*alignment.problems, *self._clock_guesses(recording)]
+        realtime_ns = _realtime_of_first_wave(recording, alignment, problems)
+        origin, pair = self._after(previous, recording), recording.clock_pair
+        if pair and realtime_ns is not None and not self.in_cycles:
+            origin = min(max(pair.host_ns + realtime_ns - round(pair.tick * alignment.tick_ns), 0), FURTHEST_NS)
+        elif not previous:
+            problems += self._unrelated(recording)
+        if recording.captures:
+            if (earliest := self._earliest(previous, recording)) > origin:
+                cause = "has waves at the same time as the file before it, so it is drawn after that file"
+                problems.append(Problem("placement_approximate", cause, recording.file))
+                origin = earliest
+            self._latest[recording.run, None] = _Occupied(recording, origin, origin + self._extent(recording)[1])
+        clocks = self._clocks(recording, origin)
+        ticks = None if realtime_ns is None else partial(self._of_ticks, recording, realtime_ns)
+        return RecordingAxis(origin, clocks, ticks, problems)
+
+    def _of_ticks(self, recording: Recording, first_wave_ns: int, ticks: Ints) -> Ints:
+        """On a ruler of cycles, a tick is put at the cycle that one SE had then."""
+        alignment, axis, se = self._alignments[recording], self._axes[recording], recording.command_se
+        nanoseconds = ticks * alignment.tick_ns - first_wave_ns
+        offsets = (
+            alignment.nanoseconds[se].inverse()(nanoseconds) + alignment.shifts[se] if self.in_cycles else nanoseconds
+        )
+        times: Ints = axis.origin + np.rint(offsets.clip(-FURTHEST_NS, FURTHEST_NS)).astype(np.int64)
+        return times
+
+    def _launch_lead(self, traced: Traced) -> int:
+        """How long before the first wave its launch came. A recording has commands from its first cycle on."""
+        clocks = self._clocks(traced, 0)
+        cycles = {each.se: 0 if isinstance(traced, Recording) else each.launch for each in traced.summaries}
+        return max((-clocks[se].at(cycle) for se, cycle in cycles.items() if cycle is not None), default=0)
 
     def _inside_dispatch(self, capture: Capture, problems: list[Problem]) -> tuple[int, int]:
         """The waves are shifted, never stretched, into the middle of the room that their dispatch leaves them.
@@ -107,14 +214,7 @@ class Ruler:
         Captures of one GPU that have realtime samples and are close in time share one offset, which narrows it.
         """
         low, high = self._room(capture)
-        own = self._alignments[capture].realtime_ns
-        rooms = [
-            [bound + own - other for bound in self._room(fellow)]
-            for fellow, alignment in self._alignments.items()
-            if (fellow.run, fellow.agent) == (capture.run, capture.agent) and fellow.host
-            if abs(fellow.host.start_ns - low) < SAME_OFFSET_NS
-            if own is not None and (other := alignment.realtime_ns) is not None
-        ]
+        rooms = self._rooms_of_fellows(capture, low)
         if rooms and max(room[0] for room in rooms) <= min(room[1] for room in rooms):
             low, high = max(room[0] for room in rooms), min(room[1] for room in rooms)
         if high < low:
@@ -130,5 +230,23 @@ class Ruler:
         assert capture.host
         return capture.host.start_ns, capture.host.end_ns - self._extent(capture)[1]
 
-    def occupy(self, capture: Capture, placement: CapturePlacement, end: int) -> None:
-        self._latest[capture.run, capture.agent] = capture, placement.origin, end
+    def _rooms_of_fellows(self, capture: Capture, near_ns: int) -> list[list[int]]:
+        """The room that each capture of the same GPU and of about that time leaves for this one's first wave."""
+        realtime_ns = self._alignments[capture].realtime_ns
+        return [
+            [bound + realtime_ns - alignment.realtime_ns for bound in self._room(fellow)]
+            for fellow, alignment in self._alignments.items()
+            if isinstance(fellow, Capture) and (fellow.run, fellow.agent) == (capture.run, capture.agent)
+            if fellow.host and abs(fellow.host.start_ns - near_ns) < SAME_OFFSET_NS
+            if realtime_ns is not None and alignment.realtime_ns is not None
+        ]
+
+
+def _realtime_of_first_wave(recording: Recording, alignment: Alignment, problems: list[Problem]) -> int | None:
+    """With no clock samples, as on gfx9, the first wave is taken to start with the first command buffer."""
+    begins = [event.begin_tick for event in recording.queue_events if event.begin_tick and event.end_tick]
+    if alignment.realtime_ns is not None or not begins:
+        return alignment.realtime_ns
+    cause = "has no clock samples, so its first wave is drawn at the start of its first command buffer"
+    problems.append(Problem("placement_approximate", cause, recording.file))
+    return round(min(begins) * alignment.tick_ns)
