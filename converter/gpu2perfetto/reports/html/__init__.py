@@ -1,0 +1,74 @@
+"""Reports and comparisons as single HTML pages that need no network.
+
+Python writes the figures into the page as JSON, and the scripts beside this file build what is seen. They put every
+string in as text, and the page's security policy lets nothing load or run but those scripts.
+"""
+
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+from gpu2perfetto.model.code import SourceTexts
+from gpu2perfetto.model.comparison import Comparison
+from gpu2perfetto.model.profile import Profile
+from gpu2perfetto.reports.html.comparison_data import comparison_data
+from gpu2perfetto.reports.html.report_data import report_data
+from gpu2perfetto.text import one_line, printable, shortened
+from gpu2perfetto.version import VERSION
+
+LONGEST_TITLE = 80
+
+
+def report_page(profiles: Sequence[Profile], sources: Sequence[SourceTexts]) -> str:
+    """`sources` has the source text of each profile. The page is ASCII, so that no encoding of stdout can harm it."""
+    title = f"Report on {profiles[0].kernel}" if profiles else "Report"
+    sentences = [profile.verdict.text for profile in profiles]
+    return _page(title, sentences, report_data(profiles, sources), ("code.js", "flame.js", "report.js"))
+
+
+def comparison_page(comparison: Comparison) -> str:
+    title = f"Comparison of {comparison.kernels[0].kernel_a}" if comparison.kernels else "Comparison"
+    sentences = [kernel.verdict.text for kernel in comparison.kernels]
+    return _page(title, sentences, comparison_data(comparison), ("comparison.js",))
+
+
+def _page(title: str, sentences: list[str], data: dict[str, Any], scripts: tuple[str, ...]) -> str:
+    """`sentences` are for a viewer that runs no scripts, such as the preview of an attachment."""
+    style, script = _asset("page.css"), "'use strict';\n" + "".join(map(_asset, ("widgets.js", *scripts)))
+    policy = f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}"
+    # With no `<` in it, the JSON can neither end its element nor open a comment.
+    figures = json.dumps(data | {"version": VERSION}, separators=(",", ":")).replace("<", "\\u003c")
+    summary = "".join(f"<p>{_as_text(sentence)}</p>" for sentence in sentences)
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{_as_text(shortened(title, LONGEST_TITLE))}</title>
+<link rel="icon" href="data:,">
+<style>{style}</style>
+</head>
+<body>
+<noscript>{summary}<p>The rest of this page needs JavaScript.</p></noscript>
+<script type="application/json" id="figures">{figures}</script>
+<script>{script}</script>
+</body>
+</html>
+"""
+
+
+def _asset(name: str) -> str:
+    return files(__name__).joinpath(name).read_text("ascii")
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _as_text(text: str) -> str:
+    return escape(one_line(printable(text))).encode("ascii", "xmlcharrefreplace").decode()

@@ -1,0 +1,125 @@
+// The flame graph: the tree of reports/code_tree.py, with the root on top.
+
+const MEASURES = [['simd_cycles', 'SIMD cycles'], ['latency', 'Wave cycles'], ['stall', 'Stalled wave cycles']];
+const NARROWEST = 0.002;  // of the width; narrower nodes are drawn as one
+const FLAME_ROW = 22;
+
+class FlameGraph {
+  constructor(capture, codeView) {
+    this.codeView = codeView;
+    const {nodes, holders} = pooled(capture.tree);
+    this.nodes = nodes.map(([, kind, name]) => ({kind, name, children: []}));
+    nodes.forEach(([parent], number) => this.adopt(this.nodes[parent], this.nodes[number]));
+    holders.forEach((holder, row) => holder !== null &&
+      this.adopt(this.nodes[holder], {kind: 'instruction', name: codeView.code.text[row], row, children: []}));
+    this.zoomed = this.focused = this.root = this.nodes[0];
+    this.order = 'cost';
+    this.graph = make('.flame', {role: 'group', ariaLabel: 'Flame graph', onkeydown: (event) => this.onKey(event)});
+    const tools = [
+      chooser('Width of a node', MEASURES.map(([, label]) => label), (number) => this.weigh(number)),
+      chooser('Order', ['Largest first', 'Program order'], (number) => {
+        this.order = number ? 'first' : 'cost';
+        this.draw();
+      }),
+      keyHelp([['\u2190 \u2191 \u2192 \u2193', 'move'], ['Enter', 'zoom and show the code'], ['Esc', 'zoom out']]),
+    ];
+    this.element = section('flame', 'Cycles by code', tools, this.graph);
+    this.weigh(0);
+  }
+
+  adopt(parent, child) {
+    child.parent = parent;
+    parent?.children.push(child);
+  }
+
+  weigh(measure) {
+    const column = this.codeView.code[MEASURES[measure][0]];
+    const visit = (node) => {
+      const depth = largest(node.children.map(visit));
+      node.cycles = node.row === undefined ? sum(node.children.map((child) => child.cycles)) : column[node.row];
+      node.first = node.row ?? node.children.reduce((first, child) => Math.min(first, child.first), Infinity);
+      return depth + 1;
+    };
+    this.unit = MEASURES[measure][1].replace(/^[WS](?=[a-z])/, (letter) => letter.toLowerCase());
+    this.graph.style.height = `${visit(this.root) * FLAME_ROW}px`;
+    this.draw();
+  }
+
+  draw() {
+    const hadFocus = this.graph.contains(document.activeElement);
+    this.drawn = new Map();
+    this.graph.replaceChildren();
+    const path = [];
+    for (let node = this.zoomed; node; node = node.parent) path.unshift(node);
+    path.slice(0, -1).forEach((node, depth) => this.drawNode(node, depth, 0, 1).classList.add('above'));
+    this.drawTree(this.zoomed, path.length - 1, 0, 1);
+    this.focusOn(this.drawn.has(this.focused) ? this.focused : this.zoomed, hadFocus);
+  }
+
+  drawTree(node, depth, left, width) {
+    this.drawNode(node, depth, left, width);
+    const byOrder = this.order === 'cost' ? (a, b) => b.cycles - a.cycles : (a, b) => a.first - b.first;
+    let narrowFrom = left;
+    const drawNarrow = () => left > narrowFrom && this.place(make('.node.rest'), depth + 1, narrowFrom, left - narrowFrom);
+    for (const child of node.children.filter((each) => each.cycles).sort(byOrder)) {
+      const childWidth = width * child.cycles / node.cycles;
+      if (childWidth >= NARROWEST) {
+        drawNarrow();
+        this.drawTree(child, depth + 1, left, childWidth);
+        narrowFrom = left + childWidth;
+      }
+      left += childWidth;
+    }
+    drawNarrow();
+  }
+
+  drawNode(node, depth, left, width) {
+    const share = percent(node.cycles / (this.root.cycles || 1));
+    const title = `${node.name}\n${whole(node.cycles)} ${this.unit}, ${share}`;
+    const button = make(`button.node.${node.kind}`, {type: 'button', title, tabIndex: -1, onclick: () => this.choose(node)},
+      width > 0.02 && [make('span', {}, node.name), width > 0.08 && make('small', {}, share)]);
+    if (node.row !== undefined) tinted(button, this.codeView.tintOf(node.row));
+    this.drawn.set(node, {button, depth});
+    return this.place(button, depth, left, width);
+  }
+
+  place(element, depth, left, width) {
+    Object.assign(element.style, {top: `${depth * FLAME_ROW}px`, left: `${100 * left}%`, width: `${100 * width}%`});
+    this.graph.append(element);
+    return element;
+  }
+
+  /** Only one node is a tab stop. The arrow keys reach the others. */
+  focusOn(node, takeFocus = true) {
+    if (this.drawn.has(this.focused)) this.drawn.get(this.focused).button.tabIndex = -1;
+    this.focused = node;
+    this.drawn.get(node).button.tabIndex = 0;
+    if (takeFocus) this.drawn.get(node).button.focus({preventScroll: true});
+  }
+
+  choose(node) {
+    const leaves = (each) => (each.row === undefined ? each.children.flatMap(leaves) : [each]);
+    const instructions = leaves(node);
+    this.focused = node;
+    this.zoomed = node.row === undefined ? node : this.zoomed;
+    this.draw();
+    if (node === this.root || !instructions.length) return;
+    const costliest = instructions.reduce((best, leaf) => (leaf.cycles > best.cycles ? leaf : best));
+    this.codeView.goTo(costliest.row, instructions.map((leaf) => leaf.row));
+  }
+
+  onKey(event) {
+    const {depth} = this.drawn.get(this.focused);
+    const level = [...this.drawn].filter(([, drawn]) => drawn.depth === depth).map(([node]) => node);
+    const moves = {
+      ArrowLeft: level[level.indexOf(this.focused) - 1],
+      ArrowRight: level[level.indexOf(this.focused) + 1],
+      ArrowUp: this.focused.parent,
+      ArrowDown: [...this.drawn.keys()].find((node) => node.parent === this.focused),
+    };
+    if (event.key === 'Escape') this.choose(this.root);
+    else if (!(event.key in moves)) return;
+    else if (moves[event.key]) this.focusOn(moves[event.key]);
+    event.preventDefault();
+  }
+}
