@@ -1,16 +1,77 @@
 """Finds loops by the backward branches that waves took."""
 
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 
 from gpu2perfetto.model.se_trace import Category, Instructions
+from gpu2perfetto.model.table import Ints
+
+ROW_BITS = 32
+
+
+def jumps_of(instructions: Instructions) -> Ints:
+    """The taken branches of which it is known where they are, and where they went."""
+    jumps = np.flatnonzero(instructions.category[:-1] == Category.JUMP)
+    placed = (instructions.row[jumps] >= 0) & (instructions.row[jumps + 1] >= 0)
+    known: Ints = jumps[placed & (instructions.wave[jumps] == instructions.wave[jumps + 1])]
+    return known
 
 
 def find_loops(instructions: Instructions) -> dict[int, int]:
-    """For each row that a taken branch went back to, the last row that did so."""
-    jumps = np.flatnonzero(instructions.category == Category.JUMP)
-    jumps = jumps[jumps + 1 < len(instructions)]
-    tail, head = instructions.row[jumps].astype(np.int64), instructions.row[jumps + 1]
-    back = (head >= 0) & (head <= tail) & (instructions.wave[jumps] == instructions.wave[jumps + 1])
-    return {
-        edge >> 32: edge & 0xFFFFFFFF for edge in np.unique(head[back].astype(np.int64) << 32 | tail[back]).tolist()
-    }
+    """For each loop's head, the last row that branches back to it.
+
+    Compilers move rare code to the end of a function, from where it jumps back. That is no loop, and differs from one
+    in that the jump cannot be reached from its target without going to an earlier row.
+    """
+    jumps = jumps_of(instructions)
+    edges = np.unique(instructions.row[jumps].astype(np.int64) << ROW_BITS | instructions.row[jumps + 1]).tolist()
+    taken = [divmod(edge, 1 << ROW_BITS) for edge in edges]
+    backward = [(tail, head) for tail, head in taken if head <= tail]
+    if not backward:
+        return {}
+    ran = np.zeros(int(instructions.row.max()) + 2, np.bool_)
+    ran[instructions.row] = True
+    untaken = np.zeros(len(ran), np.bool_)
+    untaken[instructions.row[instructions.category == Category.NEXT]] = True
+    sources = [source for source, _ in taken]
+    falls = (ran[:-1] & ran[1:]) & (~np.isin(np.arange(len(ran) - 1), sources) | untaken[:-1])
+    falls[instructions.row[_wave_ends(instructions)]] = False
+    flow = Flow(taken, np.flatnonzero(ran[:-1] & ~falls).tolist())
+    return dict(sorted((head, tail) for tail, head in backward if flow.reaches(head, tail)))
+
+
+def _wave_ends(instructions: Instructions) -> Ints:
+    last = np.append(np.flatnonzero(instructions.wave[1:] != instructions.wave[:-1]), len(instructions) - 1)
+    ends: Ints = last[(instructions.category[last] == Category.MESSAGE) & (instructions.row[last] >= 0)]
+    return ends
+
+
+class Flow:
+    """The ways that waves took through the code: their jumps, and the `stops`, from which none ran on to the next row."""
+
+    def __init__(self, jumps: Iterable[tuple[int, int]], stops: Iterable[int]) -> None:
+        targets = defaultdict(list)
+        for source, target in jumps:
+            targets[source].append(target)
+        self._targets: Mapping[int, list[int]] = targets
+        self._stops = set(stops)
+        self._ends = sorted(self._stops | targets.keys())
+
+    def stretches(self, starts: Iterable[int], lowest: int = 0) -> dict[int, int]:
+        """The straight runs of rows that can be reached from `starts` without going below `lowest`, first row to last."""
+        reached: dict[int, int] = {}
+        waiting = list(starts)
+        while waiting:
+            first = waiting.pop()
+            if first >= lowest and first not in reached:
+                position = bisect_left(self._ends, first)
+                reached[first] = last = self._ends[position] if position < len(self._ends) else first
+                waiting += self._targets.get(last, [])
+                waiting += [last + 1] if position < len(self._ends) and last not in self._stops else []
+        return reached
+
+    def reaches(self, head: int, tail: int) -> bool:
+        return any(first <= tail <= last for first, last in self.stretches([head], lowest=head).items())

@@ -81,10 +81,16 @@ class Simd:
     @cython.nogil
     @cython.exceptval(-1)
     def work(self, pipe: i64, begin: i64, cycles: i64) -> Void:
-        """A pipe does one job at a time, so a job that finds it busy lengthens the period."""
+        """Vector instructions of two waves can issue in one cycle, so a pipe's busy time is the union of its jobs.
+
+        The matrix unit does one job at a time, and takes the next before it is done. So there a job that finds it busy
+        lengthens the period, but waits for no longer than it takes itself.
+        """
         last: i64 = self.last_of_pipe[pipe]
         if last >= 0 and self.busy.at(last)[END] >= begin:
-            self.busy.at(last)[END] += cycles
+            end: i64 = self.busy.at(last)[END]
+            start: i64 = min(end, begin + cycles) if pipe == MATRIX else begin
+            self.busy.at(last)[END] = max(end, start + cycles)
         else:
             self.last_of_pipe[pipe] = self.busy.count
             self.busy.add(begin, begin + cycles, pipe)

@@ -20,7 +20,7 @@ class Reason(IntEnum):
 
 
 class Bound(IntEnum):
-    """What a cycle of a SIMD is spent on. OTHER takes the cycles that the trace does not explain."""
+    """What a cycle of a SIMD is spent on."""
 
     MATRIX = 0
     VALU = 1
@@ -29,7 +29,6 @@ class Bound(IntEnum):
     MEMORY = 4
     SCALAR_MEMORY = 5
     BARRIER = 6
-    OTHER = 7
 
 
 REASON_NAMES = tuple(reason.name.lower() for reason in Reason)

@@ -1,0 +1,55 @@
+"""Finds the waves that met at each barrier, and which of them came last.
+
+The trace does not name workgroups. But a barrier releases its waves together, so those of one CU that leave barriers
+within a few cycles of each other are taken to have met.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu2perfetto.model.se_trace import Category, Instructions, Waves
+from gpu2perfetto.model.table import Ints, Table
+
+NOT_TRACED = -1
+RELEASE_SPREAD = 32  # cycles between one wave's release and the next one's
+LONGEST_PASSAGE = 96  # the last wave passes in fewer cycles; one that stays longer waits for yet another
+IDLE_AT_BARRIERS = (10, 11)  # the generations whose time at a barrier shows as idle time after it
+
+
+@dataclass(frozen=True)
+class Meetings(Table):
+    """Each passage through a barrier. `first` and `last` are its rows of Instructions, for it can have two.
+
+    `late` is the first row of the wave that came last, or NOT_TRACED.
+    """
+
+    first: Ints
+    last: Ints
+    late: Ints
+
+
+def find_meetings(instructions: Instructions, waves: Waves, barriers: Ints, signals: Ints, generation: int) -> Meetings:
+    """`barriers` and `signals` are the rows of those instructions."""
+    if not len(barriers):
+        return Meetings.empty()
+    time, wave = instructions.time, instructions.wave
+    following = np.minimum(barriers + 1, len(instructions) - 1)
+    goes_on = (following > barriers) & (wave[following] == wave[barriers])
+    # From AMD's decoder 0.1.7, a gfx9 barrier is a message and then the wait. On gfx12 it is a signal and then the wait.
+    announces = goes_on & (instructions.category[barriers] == Category.MESSAGE) & np.isin(following, barriers)
+    last, following, goes_on = barriers[~announces], following[~announces], goes_on[~announces]
+    first = last - (np.isin(last - 1, np.append(signals, barriers[announces])) & (wave[last - 1] == wave[last]))
+    release = time[last] + instructions.duration[last]
+    if generation in IDLE_AT_BARRIERS:
+        release = np.where(goes_on, time[following], release)
+    cu = waves.cu[wave[last]]
+    order = np.lexsort((release, cu))
+    first, last, release, cu, arrival = first[order], last[order], release[order], cu[order], time[first[order]]
+    apart = (cu[1:] != cu[:-1]) | (release[1:] - release[:-1] > RELEASE_SPREAD) | (arrival[1:] > release[:-1])
+    apart |= wave[last[1:]] == wave[last[:-1]]
+    meeting = np.append(0, np.cumsum(apart))
+    latest = np.lexsort((arrival, meeting))[np.append(np.flatnonzero(apart), len(meeting) - 1)]
+    opened = release[np.append(0, np.flatnonzero(apart) + 1)]
+    late = np.where(opened - arrival[latest] <= LONGEST_PASSAGE, first[latest], NOT_TRACED)
+    return Meetings(first, last, late[meeting])

@@ -1,0 +1,156 @@
+"""What each instruction of the code does, as far as the diagnosis cares, worked out from its text."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+
+import numpy as np
+
+from gpu2perfetto.model.code import Code
+from gpu2perfetto.model.reasons import Reason
+from gpu2perfetto.model.se_trace import Category
+from gpu2perfetto.model.table import Flags, Ints
+
+
+class Operation(IntEnum):
+    """A kind of instruction. Those up to SMEM issue to a pipe; the others only take time."""
+
+    MATRIX = 0
+    VALU = 1
+    SCALAR = 2  # with branches
+    LDS = 3
+    VMEM = 4
+    SMEM = 5
+    VMEM_WAIT = 6  # the three waits are as the text has them; what a wait covered can overrule that
+    LDS_WAIT = 7
+    SCALAR_WAIT = 8
+    BARRIER = 9
+    BARRIER_SIGNAL = 10
+    MATRIX_NOP = 11  # s_nop, by the pipe whose hazard it covers
+    VALU_NOP = 12
+    SCALAR_NOP = 13
+    ALU_WAIT = 14  # RDNA's waits for the result of arithmetic
+    END = 15
+    CONTROL = 16  # priorities, clauses, sleeps, messages and traps
+    UNKNOWN_IMMEDIATE = 17  # a wait, a barrier or a no-op with no text
+    NO_TEXT = 18
+
+
+_REASONS = {
+    Operation.MATRIX: Reason.MATRIX,
+    Operation.VALU: Reason.VALU,
+    Operation.SCALAR: Reason.SCALAR,
+    Operation.LDS: Reason.LDS,
+    Operation.VMEM: Reason.VMEM,
+    Operation.SMEM: Reason.SCALAR,
+    Operation.VMEM_WAIT: Reason.VMEM_WAIT,
+    Operation.LDS_WAIT: Reason.LDS_WAIT,
+    Operation.SCALAR_WAIT: Reason.SCALAR_WAIT,
+    **dict.fromkeys((Operation.BARRIER, Operation.BARRIER_SIGNAL), Reason.BARRIER),
+    **dict.fromkeys((Operation.MATRIX_NOP, Operation.VALU_NOP, Operation.SCALAR_NOP), Reason.NOP),
+}
+_BY_CATEGORY = {
+    Category.SMEM: Operation.SMEM,
+    Category.LDS: Operation.LDS,
+    Category.VALU: Operation.VALU,
+    Category.IMMED: Operation.UNKNOWN_IMMEDIATE,
+    **dict.fromkeys((Category.SALU, Category.JUMP, Category.NEXT), Operation.SCALAR),
+    **dict.fromkeys((Category.VMEM, Category.FLAT, Category.BVH), Operation.VMEM),
+}
+REASON_OF = np.array([_REASONS.get(operation, Reason.OTHER) for operation in Operation], np.uint8)
+OPERATION_OF_CATEGORY = np.array([_BY_CATEGORY.get(category, Operation.CONTROL) for category in Category], np.uint8)
+
+# The cycles that a memory operation takes on a GPU under light load. Only their ratios matter.
+TYPICAL_LATENCY = {Operation.VMEM: 640, Operation.LDS: 128, Operation.SMEM: 256}
+WAIT_REASON = {Operation.VMEM: Reason.VMEM_WAIT, Operation.LDS: Reason.LDS_WAIT, Operation.SMEM: Reason.SCALAR_WAIT}
+LATENCY_OF = np.array([TYPICAL_LATENCY.get(operation, 0) for operation in Operation], np.int64)
+WAIT_REASON_OF = np.array([WAIT_REASON.get(operation, Reason.OTHER) for operation in Operation], np.uint8)
+
+# The first that fits a mnemonic decides.
+_PREFIXES = (
+    (("v_mfma", "v_smfma", "v_wmma", "v_swmma"), Operation.MATRIX),
+    (("v_",), Operation.VALU),
+    (("ds_", "lds_"), Operation.LDS),
+    (("global_", "buffer_", "tbuffer_", "flat_", "scratch_", "image_", "tensor_", "cluster_"), Operation.VMEM),
+    (("s_load", "s_store", "s_buffer", "s_atomic", "s_scratch", "s_dcache", "s_mem", "s_prefetch"), Operation.SMEM),
+    (("s_waitcnt_depctr", "s_wait_alu", "s_delay_alu"), Operation.ALU_WAIT),
+    (("s_wait",), Operation.VMEM_WAIT),
+    (("s_barrier_signal",), Operation.BARRIER_SIGNAL),
+    (("s_barrier",), Operation.BARRIER),
+    (("s_nop",), Operation.VALU_NOP),
+    (("s_endpgm",), Operation.END),
+    (("s_setprio", "s_clause", "s_sleep", "s_sendmsg", "s_trap", "s_ttrace", "s_wakeup", "exp"), Operation.CONTROL),
+    (("s_",), Operation.SCALAR),
+)
+_VMEM_COUNTER = re.compile(r"(vm|vs|load|store|sample|bvh|tensor|async|x)cnt|idle")
+_BYTES = re.compile(r"_(?:dword(?:x(\d+))?|[bfiu](\d+)|[su]?(byte|short)|format_(?:d16_)?([xyzw]+))(?:_|$)")
+_SCRATCH_BUFFER = re.compile(r"buffer_\w+ \S+ off, s\[0:3\]")  # how compilers spill where there is no scratch_ form
+MATRIX_HAZARD_REACH = 3  # the instructions after a matrix one in which a no-op is taken to wait for its result
+
+
+@dataclass(frozen=True)
+class Operations:
+    """The operation of each row of the code, and whether it writes to memory. A last row stands for UNPLACED."""
+
+    operation: Ints
+    stores: Flags
+
+
+@lru_cache(maxsize=8)
+def operations_of(code: Code) -> Operations:
+    mnemonics = [*code.mnemonics, ""]
+    numbers = {mnemonic: number for number, mnemonic in enumerate(dict.fromkeys(mnemonics))}
+    number = np.fromiter(map(numbers.__getitem__, mnemonics), np.int64, len(mnemonics))
+    operation = np.array([_of_mnemonic(mnemonic) for mnemonic in numbers], np.uint8)[number]
+    uses_lds = bool((operation == Operation.LDS).any())
+    for row in np.flatnonzero(operation == Operation.VMEM_WAIT).tolist():
+        operation[row] = _of_wait(code.rows[row].text, uses_lds)
+    _assign_hazards(operation)
+    stores = np.array([is_store(mnemonic) for mnemonic in numbers], np.bool_)[number]
+    return Operations(operation, stores & (operation == Operation.VMEM))
+
+
+def _of_mnemonic(mnemonic: str) -> Operation:
+    known = (operation for prefixes, operation in _PREFIXES if mnemonic.startswith(prefixes))
+    return next(known, Operation.NO_TEXT)
+
+
+def _of_wait(text: str, uses_lds: bool) -> Operation:
+    if _VMEM_COUNTER.search(text):
+        return Operation.VMEM_WAIT
+    if "dscnt" in text or ("lgkmcnt" in text and uses_lds):
+        return Operation.LDS_WAIT
+    return Operation.SCALAR_WAIT if "kmcnt" in text else Operation.CONTROL
+
+
+def _assign_hazards(operation: Ints) -> None:
+    """A no-op covers a hazard of the arithmetic just before it."""
+    arithmetic = np.flatnonzero(operation <= Operation.SCALAR)
+    nops = np.flatnonzero(operation == Operation.VALU_NOP)
+    if not len(arithmetic):
+        return
+    latest = np.searchsorted(arithmetic, nops) - 1
+    before = operation[arithmetic[np.maximum(latest[:, None] - np.arange(MATRIX_HAZARD_REACH), 0)]]
+    operation[nops[before[:, 0] == Operation.SCALAR]] = Operation.SCALAR_NOP
+    operation[nops[(before == Operation.MATRIX).any(axis=1)]] = Operation.MATRIX_NOP
+
+
+def is_store(mnemonic: str) -> bool:
+    return any(word in mnemonic for word in ("store", "write", "atomic"))
+
+
+def is_scratch(text: str) -> bool:
+    """Whether an instruction reads or writes a lane's private memory, where spilled registers go."""
+    return text.startswith("scratch_") or _SCRATCH_BUFFER.match(text) is not None
+
+
+@lru_cache(maxsize=1024)
+def bytes_per_lane(mnemonic: str) -> int:
+    """What a vector memory or LDS instruction moves for one lane, or 0 if its name does not say."""
+    size = _BYTES.search(mnemonic)
+    if not size:
+        return 0
+    dwords, bits, narrow, channels = size.groups()
+    width = int(bits) // 8 if bits else {"byte": 1, "short": 2}.get(narrow) or 4 * int(dwords or len(channels or "x"))
+    return width * (2 if re.search(r"(read|write)2|_2addr", mnemonic) else 1)

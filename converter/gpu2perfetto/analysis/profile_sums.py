@@ -1,0 +1,139 @@
+"""The sums from which a capture's profile is made. Those of its units of work add up to those of the capture.
+
+One rule fits everything to `--range`. Whatever overlaps the range is kept whole and counted whole, as the trace draws
+it. A share of time is counted in SIMD cycles inside the range, so it cannot pass 100%.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from gpu2perfetto.analysis.activities import Activity
+from gpu2perfetto.analysis.row_counts import Count
+from gpu2perfetto.analysis.tally import Tally
+from gpu2perfetto.model.markers import MarkerKind, Markers
+from gpu2perfetto.model.reasons import Reason
+from gpu2perfetto.model.se_analysis import Pipe
+from gpu2perfetto.model.se_trace import Category, State
+from gpu2perfetto.model.table import Flags, Ints, Table, run_starts
+
+NO_BARRIER = -1
+COUNTER_BITS = 8
+
+
+@dataclass(frozen=True)
+class RowSums(Table):
+    """The sums of the rows of the code that ran, in order. Instructions with no pc have rows after the code's.
+
+    `counts` has the columns of `Count` and then the stall of each reason. The SIMD cycles are as in `SimdCycles`, but
+    that `barrier` is a row of the code, `best_cycle` counts from the capture's first wave, and `best_simd` is
+    4 x CU + SIMD.
+    """
+
+    row: Ints
+    category: Ints
+    counts: Ints
+    direct: Ints
+    passed: Ints
+    barrier: Ints
+    best: Ints
+    best_cycle: Ints
+    best_se: Ints
+    best_simd: Ints
+
+    @classmethod
+    def empty(cls) -> "RowSums":
+        column, cycles = np.empty(0, np.int64), np.empty((0, len(Activity)), np.int64)
+        return cls(column, column, np.empty((0, len(Count) + len(Reason)), np.int64), cycles, cycles, *[column] * 5)
+
+    def plus(self, other: "RowSums") -> "RowSums":
+        if not len(self) or not len(other):
+            return self if len(self) else other
+        both = RowSums.joined([self, other])
+        both = both.take(np.lexsort((-both.best, both.row)))
+        starts = run_starts(both.row)
+        sums = (np.add.reduceat(column, starts) for column in (both.counts, both.direct, both.passed))
+        example = (column[starts] for column in (both.best, both.best_cycle, both.best_se, both.best_simd))
+        barrier = np.maximum.reduceat(both.barrier, starts)
+        return RowSums(both.row[starts], both.category[starts], *(*sums, barrier, *example))
+
+
+@dataclass(frozen=True)
+class Lifetimes(Table):
+    """The wanted waves, cut to the range, in cycles from the capture's first wave. `simd` tells SEs and CUs apart."""
+
+    simd: Ints
+    begin: Ints
+    end: Ints
+
+
+@dataclass(frozen=True)
+class Paths(Table):
+    """A row for each unit's part of a traced wave, which `simd`, `slot` and `begin` identify.
+
+    `path` is a sum that differs between waves that ran different instructions. `results` says that the wave wrote to
+    memory or used the matrix unit, and `whole` that its start and its end were seen, and inside the range.
+    """
+
+    simd: Ints
+    slot: Ints
+    begin: Ints
+    end: Ints
+    instructions: Ints
+    path: Ints
+    results: Flags
+    whole: Flags
+
+
+@dataclass
+class ProfileSums:
+    """Each tally's comment names its group and its value."""
+
+    rows: RowSums = field(default_factory=RowSums.empty)
+    by_category: Ints = field(default_factory=lambda: np.zeros((len(Category), len(Count)), np.int64))
+    states: Ints = field(default_factory=lambda: np.zeros(len(State), np.int64))
+    busy: Ints = field(default_factory=lambda: np.zeros(len(Pipe), np.int64))
+    lifetimes: list[Lifetimes] = field(default_factory=list)
+    paths: list[Paths] = field(default_factory=list)
+    jumps: Tally = field(default_factory=Tally)  # a row; the row that ran next, if it is not the following one
+    covered: Tally = field(default_factory=Tally)  # a wait's row; a memory instruction's row and its counter
+    wait_leads: Tally = field(default_factory=Tally)  # a wait's row; the cycles since the newest that it waits for
+    wait_stalls: Tally = field(default_factory=Tally)  # a wait's row; its stall, where it covered anything
+    late_waves: Tally = field(default_factory=Tally)  # a barrier's row; the SIMD and slot that came last
+    iterations: Tally = field(default_factory=Tally)  # a loop's head; an iteration's cycles
+    matrix_gaps: Tally = field(default_factory=Tally)  # 0; a gap's cycles
+    loop_tails: dict[int, int] = field(default_factory=dict)
+    loop_entries: Counter[int] = field(default_factory=Counter)
+    counters: Counter[int] = field(default_factory=Counter)  # by index
+    scopes: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    unfinished_scopes: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "ProfileSums") -> None:
+        self.rows = self.rows.plus(other.rows)
+        self.by_category += other.by_category
+        self.states += other.states
+        self.busy += other.busy
+        self.lifetimes += other.lifetimes
+        self.paths += other.paths
+        for name, tally in vars(other).items():
+            if isinstance(tally, Tally):
+                getattr(self, name).add(tally)
+        for head, tail in other.loop_tails.items():
+            self.loop_tails[head] = max(tail, self.loop_tails.get(head, tail))
+        self.loop_entries.update(other.loop_entries)
+        self.counters.update(other.counters)
+        for name, tally in other.scopes.items():
+            self.scopes[name].add(tally)
+        self.unfinished_scopes.update(other.unfinished_scopes)
+
+    def add_markers(self, markers: Markers) -> None:
+        """Markers are decoded a few waves at a time, by whoever goes through them, and so are added apart."""
+        order = np.argsort(markers.rows.name, kind="stable")
+        names, cycles = markers.rows.name[order], (markers.rows.end - markers.rows.begin)[order]
+        finished = markers.rows.finished[order]
+        for first, stop in pairwise([*run_starts(names).tolist(), len(names)]):
+            if (name := markers.names[names[first]]).kind == MarkerKind.SCOPE:
+                self.scopes[name.name].count(0, cycles[first:stop])
+                self.unfinished_scopes[name.name] += stop - first - int(np.count_nonzero(finished[first:stop]))

@@ -1,0 +1,66 @@
+"""Counts of pairs of numbers. They add up over units of work, and give exact medians without keeping every value."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpu2perfetto.model.profile import Spread
+from gpu2perfetto.model.table import Ints, run_starts
+
+VALUE_BITS = 39
+LARGEST_VALUE = (1 << VALUE_BITS) - 1
+
+
+class Tally:
+    """How often each value occurred in each group. A group is below 2**24: a row of the code, for example."""
+
+    def __init__(self) -> None:
+        self._keys = self._counts = np.empty(0, np.int64)
+
+    def count(self, group: Ints | int, value: Ints) -> None:
+        if len(value):
+            keys = np.left_shift(group, VALUE_BITS, dtype=np.int64) | value.astype(np.int64).clip(0, LARGEST_VALUE)
+            self._merge(*np.unique(keys, return_counts=True))
+
+    def add(self, other: "Tally") -> None:
+        if len(other._keys):
+            self._merge(other._keys, other._counts)
+
+    def _merge(self, keys: Ints, counts: Ints) -> None:
+        if len(self._keys):
+            keys, counts = np.append(self._keys, keys), np.append(self._counts, counts)
+            order = np.argsort(keys, kind="stable")
+            starts = run_starts(keys[order])
+            keys, counts = keys[order[starts]], np.add.reduceat(counts[order], starts)
+        self._keys, self._counts = keys, counts
+
+    def items(self) -> Iterator[tuple[int, int, int]]:
+        """Each group, value and count, in that order."""
+        groups, values = self._keys >> VALUE_BITS, self._keys & LARGEST_VALUE
+        return zip(groups.tolist(), values.tolist(), self._counts.tolist(), strict=True)
+
+    def spreads(self) -> dict[int, Spread]:
+        groups, values = self._keys >> VALUE_BITS, self._keys & LARGEST_VALUE
+        return _spreads(groups, values, self._counts)
+
+    def spread_of(self, groups: list[int]) -> Spread | None:
+        """The spread of some groups together."""
+        chosen = np.flatnonzero(np.isin(self._keys >> VALUE_BITS, groups))
+        chosen = chosen[np.argsort(self._keys[chosen] & LARGEST_VALUE, kind="stable")]
+        return _spreads(np.zeros_like(chosen), self._keys[chosen] & LARGEST_VALUE, self._counts[chosen]).get(0)
+
+
+def _spreads(groups: Ints, values: Ints, counts: Ints) -> dict[int, Spread]:
+    """The rows are in order of group and value. A median or a percentile is a value that occurred."""
+    if not len(groups):
+        return {}
+    starts = run_starts(groups)
+    lengths = np.diff(np.append(starts, len(groups)))
+    count, total = np.add.reduceat(counts, starts), np.add.reduceat(values * counts, starts)
+    mean = total / count
+    deviation = np.sqrt(np.add.reduceat((values - np.repeat(mean, lengths)) ** 2 * counts, starts) / count)
+    reached, before = np.cumsum(counts), np.cumsum(count) - count
+    median, p90 = (values[np.searchsorted(reached, before - (-count * tenths // 10))] for tenths in (5, 9))
+    columns = count, total, mean, values[starts], median, p90, values[starts + lengths - 1], deviation
+    spreads = map(Spread, *(column.tolist() for column in columns))
+    return dict(zip(groups[starts].tolist(), spreads, strict=True))

@@ -1,0 +1,145 @@
+"""Sums up one unit of work for the profile."""
+
+import numpy as np
+
+from gpu2perfetto.analysis import operations
+from gpu2perfetto.analysis.barriers import NOT_TRACED, Meetings, find_meetings
+from gpu2perfetto.analysis.loops import jumps_of
+from gpu2perfetto.analysis.operations import Operation
+from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, NO_BARRIER, Lifetimes, Paths, ProfileSums, RowSums
+from gpu2perfetto.analysis.row_counts import count_rows, number_rows
+from gpu2perfetto.analysis.simd_cycles import share_cycles
+from gpu2perfetto.model.code import Code
+from gpu2perfetto.model.se_analysis import Pipe, SeAnalysis
+from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, State
+from gpu2perfetto.model.table import Flags, Ints, sums
+from gpu2perfetto.model.window import Window
+
+# A wave's path is the sum of a mark for each instruction. The low bits count those that give results.
+RESULT_BITS = 24
+MARK_FACTOR = 0x2545F4914F6CDD1D
+
+
+def sum_unit(
+    analysis: SeAnalysis, code: Code, generation: int, shift: int, window: Window, owned: Window
+) -> ProfileSums:
+    """`analysis` is not yet clipped. `window` is the user's range, and `owned` the stretch that this unit accounts for.
+
+    `shift` takes the SE's cycles to those from the capture's first wave.
+    """
+    unit = _Unit(analysis, code, shift, window, owned)
+    unit.add_waves()
+    unit.add_counters()
+    if len(analysis.se_trace.instructions):
+        unit.add_instructions(generation)
+        unit.add_waits()
+        unit.add_loops()
+        unit.add_pipes()
+    return unit.sums
+
+
+class _Unit:
+    """A unit of work while it is summed up."""
+
+    def __init__(self, analysis: SeAnalysis, code: Code, shift: int, window: Window, owned: Window) -> None:
+        self.sums = ProfileSums()
+        self._analysis, self._code, self._shift, self._window, self._owned = analysis, code, shift, window, owned
+        self._trace, self._instructions = analysis.se_trace, analysis.se_trace.instructions
+        self._inside = Window(max(window.begin, owned.begin), min(window.end, owned.end))
+        self._simd = self._trace.se * CUS * SIMDS + self._trace.waves.wave_slot // SLOTS
+
+    def _owns(self, begin: Ints) -> Flags:
+        return (begin >= self._owned.begin) & (begin < self._owned.end)
+
+    def _counted(self, rows: Ints) -> Flags:
+        time = self._instructions.time[rows]
+        return self._owns(time) & self._window.overlaps(time, time + self._instructions.duration[rows])
+
+    def add_waves(self) -> None:
+        waves, states = self._trace.waves, self._trace.states
+        wanted = self._trace.kept & self._owns(waves.begin)
+        begin = np.maximum(waves.begin[wanted], max(-self._shift, self._window.begin))
+        end = np.clip(waves.end[wanted], begin, np.maximum(begin, self._window.end))
+        self.sums.lifetimes.append(Lifetimes(self._simd[wanted], begin + self._shift, end + self._shift))
+        duration = states.duration
+        if self._inside:
+            duration = duration * (self._owns(states.time) & self._window.overlaps(states.time, states.time + duration))
+        self.sums.states += sums(states.state, duration, len(State))
+
+    def add_counters(self) -> None:
+        counters = self._trace.counters
+        if len(counters):
+            totals = sums(counters.index, counters.value * self._inside.overlaps(counters.time, counters.time), 0)
+            self.sums.counters.update(dict(enumerate(totals.tolist())))
+
+    def add_instructions(self, generation: int) -> None:
+        known = operations.operations_of(self._code)
+        number, row, category = number_rows(self._instructions, len(self._code))
+        code_row = np.minimum(row, len(self._code))
+        has_text = known.operation[code_row] != Operation.NO_TEXT
+        operation = np.where(has_text, known.operation[code_row], operations.OPERATION_OF_CATEGORY[category])
+        results = known.stores[code_row] | (operation == np.where(has_text, Operation.MATRIX, Operation.VMEM))
+        marks = ((row + 1) * MARK_FACTOR >> RESULT_BITS) ** 2 << RESULT_BITS | results
+        counts, by_category, length, path = count_rows(self._analysis, number, marks, self._owned, self._window)
+        self.sums.by_category += by_category
+        self._add_paths(length, path)
+        cycles = share_cycles(self._analysis, number, operation, self._meet(number, operation, generation), self._inside)
+        barrier = np.where(cycles.passed.any(axis=1), row[cycles.barrier], NO_BARRIER)
+        simd = self._trace.waves.wave_slot[cycles.best_wave] // SLOTS
+        example = cycles.best, cycles.best_time + self._shift, np.full(len(row), self._trace.se), simd
+        rows = RowSums(row, category, counts, cycles.direct, cycles.passed, barrier, *example)
+        self.sums.rows = rows.take(np.argsort(row))
+
+    def _add_paths(self, length: Ints, path: Ints) -> None:
+        waves, window = self._trace.waves, self._window
+        whole = waves.started & waves.finished & (waves.begin >= window.begin) & (waves.end <= window.end)
+        results = path & (1 << RESULT_BITS) - 1 != 0
+        paths = Paths(self._simd, waves.slot, waves.begin, waves.end, length, path, results, whole)
+        self.sums.paths.append(paths.take(length > 0))
+
+    def _meet(self, number: Ints, operation: Ints, generation: int) -> Meetings:
+        if not (operation == Operation.BARRIER).any():
+            return Meetings.empty()
+        executed = operation[number]
+        barriers, signals = (np.flatnonzero(executed == kind) for kind in (Operation.BARRIER, Operation.BARRIER_SIGNAL))
+        meetings = find_meetings(self._instructions, self._trace.waves, barriers, signals, generation)
+        waiting = meetings.take((meetings.late != NOT_TRACED) & (meetings.late != meetings.first))
+        waiting = waiting.take(self._counted(waiting.last))
+        late_slot = self._trace.waves.wave_slot[self._instructions.wave[waiting.late]] % (SIMDS * SLOTS)
+        self.sums.late_waves.count(self._instructions.row[waiting.last], late_slot)
+        return meetings
+
+    def add_waits(self) -> None:
+        instructions, waits = self._instructions, self._analysis.waits
+        if self._inside:
+            waits = waits.take(self._counted(waits.wait))
+        memory_row, issued = instructions.row[waits.memory], instructions.time[waits.memory]
+        issued += instructions.duration[waits.memory]
+        drawn = self._window.overlaps(instructions.time[waits.memory], issued) if self._window else slice(None)
+        pairs = memory_row.astype(np.int64) << COUNTER_BITS | waits.counter
+        self.sums.covered.count(instructions.row[waits.wait[drawn]], pairs[drawn])
+        kind = operations.WAIT_REASON_OF[operations.operations_of(self._code).operation[memory_row]]
+        decides = np.flatnonzero(kind == self._analysis.reason[waits.wait])[::-1]
+        wait, newest = np.unique(waits.wait[decides], return_index=True)
+        self.sums.wait_leads.count(instructions.row[wait], instructions.time[wait] - issued[decides[newest]])
+        self.sums.wait_stalls.count(instructions.row[wait], instructions.stall[wait])
+
+    def add_loops(self) -> None:
+        row, iterations = self._instructions.row, self._analysis.iterations
+        jumps = jumps_of(self._instructions)
+        jumps = jumps[self._counted(jumps)]
+        self.sums.jumps.count(row[jumps], row[jumps + 1])
+        iterations = iterations.take(self._window.overlaps(iterations.begin, iterations.end))
+        self.sums.iterations.count(iterations.head, iterations.end - iterations.begin)
+        heads, entries = np.unique(iterations.head[iterations.number == 0], return_counts=True)
+        self.sums.loop_entries.update(dict(zip(heads.tolist(), entries.tolist(), strict=True)))
+        self.sums.loop_tails = dict(self._analysis.loops)
+
+    def add_pipes(self) -> None:
+        busy, inside = self._analysis.busy, self._inside
+        cycles = np.minimum(busy.end, inside.end) - np.maximum(busy.begin, inside.begin)
+        self.sums.busy += sums(busy.pipe, np.maximum(cycles, 0), len(Pipe))
+        matrix = busy.take(busy.pipe == Pipe.MATRIX)
+        begin, end = matrix.end[:-1], matrix.begin[1:]
+        counted = (matrix.simd[1:] == matrix.simd[:-1]) & self._owns(end) & self._window.overlaps(begin, end)
+        self.sums.matrix_gaps.count(0, (end - begin)[counted])
