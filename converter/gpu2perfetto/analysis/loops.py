@@ -27,8 +27,7 @@ def find_loops(instructions: Instructions) -> dict[int, int]:
     in that the jump cannot be reached from its target without going to an earlier row.
     """
     jumps = jumps_of(instructions)
-    edges = np.unique(instructions.row[jumps].astype(np.int64) << ROW_BITS | instructions.row[jumps + 1]).tolist()
-    taken = [divmod(edge, 1 << ROW_BITS) for edge in edges]
+    taken = _distinct_steps(instructions, jumps)
     backward = [(tail, head) for tail, head in taken if head <= tail]
     if not backward:
         return {}
@@ -39,8 +38,21 @@ def find_loops(instructions: Instructions) -> dict[int, int]:
     sources = [source for source, _ in taken]
     falls = (ran[:-1] & ran[1:]) & (~np.isin(np.arange(len(ran) - 1), sources) | untaken[:-1])
     falls[instructions.row[_wave_ends(instructions)]] = False
-    flow = Flow(taken, np.flatnonzero(ran[:-1] & ~falls).tolist())
+    flow = Flow(taken + _indirect_jumps(instructions), np.flatnonzero(ran[:-1] & ~falls).tolist())
     return dict(sorted((head, tail) for tail, head in backward if flow.reaches(head, tail)))
+
+
+def _distinct_steps(instructions: Instructions, jumps: Ints) -> list[tuple[int, int]]:
+    steps = np.unique(instructions.row[jumps].astype(np.int64) << ROW_BITS | instructions.row[jumps + 1])
+    return [divmod(step, 1 << ROW_BITS) for step in steps.tolist()]
+
+
+def _indirect_jumps(instructions: Instructions) -> list[tuple[int, int]]:
+    """Those forwards, which can be a far branch inside a loop. The trace has them as scalar instructions."""
+    row, wave = instructions.row, instructions.wave
+    leaps = np.flatnonzero(np.diff(row) > 1)
+    scalar = (instructions.category[leaps] == Category.SALU) & (row[leaps] >= 0) & (wave[leaps] == wave[leaps + 1])
+    return _distinct_steps(instructions, leaps[scalar])
 
 
 def _wave_ends(instructions: Instructions) -> Ints:
@@ -72,6 +84,11 @@ class Flow:
                 waiting += self._targets.get(last, [])
                 waiting += [last + 1] if position < len(self._ends) and last not in self._stops else []
         return reached
+
+    def returns_to(self, start: int, head: int, tail: int) -> int | None:
+        """The last row of the straight run from `start`, if that leads back into a loop's body without passing its head."""
+        stretches = self.stretches([start], lowest=head + 1)
+        return stretches[start] if any(first <= tail for first in stretches) else None
 
     def reaches(self, head: int, tail: int) -> bool:
         return any(first <= tail <= last for first, last in self.stretches([head], lowest=head).items())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gpu2perfetto.analysis.clocks import Alignment
+from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.problems import Problem
@@ -24,9 +25,10 @@ class LoadedCapture:
 
 @dataclass(frozen=True)
 class SeResult:
-    """One SE, with the sums of `analysis.sums`."""
+    """One unit of work, analysed and clipped to the user's range, with its part of the profile."""
 
     analysis: SeAnalysis
     window: Window
     by_row: Ints
     by_category: Ints
+    sums: ProfileSums

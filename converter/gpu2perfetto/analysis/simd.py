@@ -17,6 +17,7 @@ NO_ISSUE = cython.declare(i64, len(Pipe) + 1)
 VALU = cython.declare(i64, Pipe.VALU)
 MATRIX = cython.declare(i64, Pipe.MATRIX)
 NOT_MATRIX = cython.declare(i64, matrix_unit.NOT_MATRIX)
+MATRIX_QUEUE = cython.declare(i64, 8)
 SEVERAL = cython.declare(i64, -1)
 
 # The columns of a period: one in which a pipe is busy, or in which one wave, or SEVERAL, issue.
@@ -84,12 +85,12 @@ class Simd:
         """Vector instructions of two waves can issue in one cycle, so a pipe's busy time is the union of its jobs.
 
         The matrix unit does one job at a time, and takes the next before it is done. So there a job that finds it busy
-        lengthens the period, but waits for no longer than it takes itself.
+        lengthens the period, behind at most MATRIX_QUEUE others.
         """
         last: i64 = self.last_of_pipe[pipe]
         if last >= 0 and self.busy.at(last)[END] >= begin:
             end: i64 = self.busy.at(last)[END]
-            start: i64 = min(end, begin + cycles) if pipe == MATRIX else begin
+            start: i64 = min(end, begin + MATRIX_QUEUE * cycles) if pipe == MATRIX else begin
             self.busy.at(last)[END] = max(end, start + cycles)
         else:
             self.last_of_pipe[pipe] = self.busy.count

@@ -43,13 +43,6 @@ class Tally:
         groups, values = self._keys >> VALUE_BITS, self._keys & LARGEST_VALUE
         return _spreads(groups, values, self._counts)
 
-    def spread_of(self, groups: list[int]) -> Spread | None:
-        """The spread of some groups together."""
-        chosen = np.flatnonzero(np.isin(self._keys >> VALUE_BITS, groups))
-        chosen = chosen[np.argsort(self._keys[chosen] & LARGEST_VALUE, kind="stable")]
-        return _spreads(np.zeros_like(chosen), self._keys[chosen] & LARGEST_VALUE, self._counts[chosen]).get(0)
-
-
 def _spreads(groups: Ints, values: Ints, counts: Ints) -> dict[int, Spread]:
     """The rows are in order of group and value. A median or a percentile is a value that occurred."""
     if not len(groups):

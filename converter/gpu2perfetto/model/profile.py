@@ -8,6 +8,8 @@ over the traced SIMDs, so that cycle counts once, and not at all against the wai
 from dataclasses import dataclass
 from typing import TypeVar
 
+from gpu2perfetto.display import Displayed
+
 T = TypeVar("T")
 Rows = tuple[T, ...]
 
@@ -234,6 +236,7 @@ class Occupancy:
     limits: dict[str, int]
     limited_by: str | None
     estimated: Rows[str]
+    chip: str
 
 
 @dataclass(frozen=True)
@@ -279,8 +282,8 @@ class ListedInstruction(InstructionCost):
     taken: int
 
 
-@dataclass(frozen=True)
-class Profile:
+@dataclass(frozen=True, repr=False)
+class Profile(Displayed):
     """What one capture says about its kernel. `listing` is the code in program order, and is not in a report's JSON.
 
     `cycles` runs from the first wave's begin to the last one's end. `simd_cycles` is what the bounds add up to, and

@@ -43,11 +43,15 @@ class Busy(Table):
 
 @dataclass(frozen=True)
 class SeAnalysis:
-    """`idle` and `hidden` have a value for each instruction. `loops` has each head's last row, for those found here."""
+    """A unit's records, with what analysis adds to them.
+
+    `idle`, `hidden` and `reason` have a value for each instruction. `loops` has each head's last row.
+    """
 
     se_trace: SeTrace
     idle: Ints
     hidden: Ints
+    reason: Ints
     waits: Waits
     iterations: Iterations
     busy: Busy

@@ -17,9 +17,12 @@ from gpu2perfetto.analysis.sums import idle_before, sum_up
 from gpu2perfetto.analysis.wait_rules import rule_table
 from gpu2perfetto.analysis.waits import find_waits
 from gpu2perfetto.analysis.window import clipped
+from gpu2perfetto.analysis.reasons import reasons_of
+from gpu2perfetto.analysis.unit_sums import sum_unit
+from gpu2perfetto.model.window import Window
 from gpu2perfetto.errors import nothing_matches
 from gpu2perfetto.model.capture import Capture, Contents
-from gpu2perfetto.model.se_analysis import Busy, SeAnalysis, Waits
+from gpu2perfetto.model.se_analysis import Iterations, SeAnalysis, Waits
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.options import Options
 from gpu2perfetto.pipeline.selection import among, wanted_waves, window_of
@@ -88,13 +91,13 @@ class AnalysisRun:
             loaded = LoadedCapture(
                 capture, alignment, contents.code, matrix_cycles(contents.code, capture.gpu.name), problems
             )
-            rules = rule_table(contents.code, capture.generation) if "waits" in self._options.tracks else None
+            rules = rule_table(contents.code, capture.generation)
             yield partial(lambda loaded: (loaded, None), loaded)
             for se in self._ses(capture):
                 yield partial(self._part, loaded, contents, rules, se)
 
     def _part(
-        self, loaded: LoadedCapture, contents: Contents, rules: Ints | None, se: int
+        self, loaded: LoadedCapture, contents: Contents, rules: Ints, se: int
     ) -> tuple[LoadedCapture, SeResult]:
         options, tracks = self._options, self._options.tracks
         window = window_of(options, -loaded.alignment.shifts[se])
@@ -104,16 +107,26 @@ class AnalysisRun:
             other_simd = se_trace.other_simd.take(among(se_trace.other_simd.cu, options.cu))
             se_trace = replace(se_trace, counters=counters, other_simd=other_simd)
         instructions = se_trace.instructions
-        loops = self._loops.get(loaded.capture) or (find_loops(instructions) if "loops" in tracks else {})
-        busy, hidden = Busy.empty(), np.zeros(len(instructions), np.int32)
-        if tracks & {"pipes", "hidden"}:
-            busy, hidden = share_simds(instructions, se_trace.waves, loaded.matrix, "hidden" in tracks)
-        waits = Waits.empty() if rules is None else find_waits(instructions, rules)
+        loops = self._loops.get(loaded.capture) or find_loops(instructions)
+        busy, hidden = share_simds(instructions, se_trace.waves, loaded.matrix, True)
+        waits = find_waits(instructions, rules)
+        reason = reasons_of(instructions, waits, loaded.code)
         iterations = find_iterations(instructions, loops, len(loaded.code))
-        analysis = SeAnalysis(
-            se_trace, idle_before(instructions, se_trace.waves), hidden, waits, iterations, busy, loops
-        )
-        analysis = clipped(analysis, window) if window else analysis
-        return loaded, SeResult(
-            analysis, window, *sum_up(analysis.se_trace.instructions, analysis.idle, analysis.hidden, len(loaded.code))
-        )
+        idle = idle_before(instructions, se_trace.waves)
+        analysis = SeAnalysis(se_trace, idle, hidden, reason, waits, iterations, busy, loops)
+        sums = sum_unit(analysis, loaded.code, loaded.capture.generation, loaded.alignment.shifts[se], window, Window())
+        analysis = _only_tracks(analysis, tracks)
+        if window:
+            shown = window.overlaps(instructions.time, instructions.time + instructions.duration)
+            analysis = replace(clipped(analysis, window), reason=reason[shown])
+        by_row = sum_up(analysis.se_trace.instructions, analysis.idle, analysis.hidden, len(loaded.code))
+        return loaded, SeResult(analysis, window, *by_row, sums)
+
+
+def _only_tracks(analysis: SeAnalysis, tracks: frozenset[str]) -> SeAnalysis:
+    """The profile needs every analysis, but the trace shows only those that were asked for."""
+    return replace(
+        analysis,
+        waits=analysis.waits if "waits" in tracks else Waits.empty(),
+        iterations=analysis.iterations if "loops" in tracks else Iterations.empty(),
+    )

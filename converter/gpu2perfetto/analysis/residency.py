@@ -1,0 +1,55 @@
+"""How many waves the SIMDs held, over a whole capture."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu2perfetto.analysis.profile_sums import Lifetimes
+from gpu2perfetto.analysis.usage import resident_waves
+from gpu2perfetto.model.se_trace import SIMDS
+from gpu2perfetto.model.table import Ints, run_starts
+
+STEPS = 40
+
+
+@dataclass(frozen=True)
+class Residency:
+    """The waves on a SIMD from the capture's first wave to its last, `cycles` later.
+
+    Every SIMD of a CU that held any wave counts, also an empty one; `empty` is the share of their time with no wave.
+    Of the traced SIMDs, `traced_span` sums the time from the first wave to the last, and `traced_mean` is the waves on
+    one while it holds any.
+    """
+
+    cycles: int = 0
+    mean: float = 0.0
+    peak: int = 0
+    over_time: tuple[float, ...] = ()
+    empty: float = 0.0
+    traced_span: int = 0
+    traced_mean: float = 0.0
+
+
+def residency_of(waves: Lifetimes, traced_simds: Ints, simds_of_a_cu: int) -> Residency:
+    times, resident = resident_waves(waves.begin, waves.end)
+    if len(times) < 2:
+        return Residency()
+    cycles, simds = int(times[-1] - times[0]), len(np.unique(waves.simd // SIMDS)) * simds_of_a_cu
+    wave_cycles = np.append(0, np.cumsum(resident[:-1] * np.diff(times).astype(np.float64))) / simds
+    steps = np.diff(np.interp(np.linspace(times[0], times[-1], STEPS + 1), times, wave_cycles)) / (cycles / STEPS)
+    simd, time, held = _changes(waves)
+    lasts = np.where(held[:-1] > 0, np.diff(time), 0)
+    traced = np.isin(simd, traced_simds)
+    starts = run_starts(simd)
+    spans = (time[np.append(starts[1:], len(time)) - 1] - time[starts])[traced[starts]]
+    traced_mean = float((lasts * held[:-1])[traced[:-1]].sum() / max(lasts[traced[:-1]].sum(), 1))
+    empty = 1 - float(lasts.sum()) / (simds * cycles)
+    mean = float(wave_cycles[-1] / cycles)
+    return Residency(cycles, mean, int(held.max()), tuple(steps.tolist()), empty, int(spans.sum()), traced_mean)
+
+
+def _changes(waves: Lifetimes) -> tuple[Ints, Ints, Ints]:
+    """Each begin and end by SIMD and time, with the waves that the SIMD holds from then on."""
+    simd, time = np.tile(waves.simd, 2), np.append(waves.end, waves.begin)
+    order = np.lexsort((time, simd))
+    return simd[order], time[order], np.cumsum(np.repeat([-1, 1], len(waves))[order])

@@ -1,0 +1,153 @@
+"""Finds and ranks what costs a kernel its SIMD cycles.
+
+Each cycle belongs to at most one cause. The rules below claim their cycles in turn, apart for the code before, in and
+after the main loop. `explanations.py` has what is then said about each kind.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from gpu2perfetto.analysis.activities import Activity
+from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, is_scratch, operations_of
+from gpu2perfetto.model.profile import Cause, Rows
+from gpu2perfetto.model.reasons import BOUND_NAMES
+from gpu2perfetto.model.se_trace import SIMDS
+from gpu2perfetto.model.table import Flags, Ints
+from gpu2perfetto.reports import explanations as explain
+from gpu2perfetto.reports.evidence import Evidence, Suspects
+from gpu2perfetto.reports.explanations import SATURATED_LATENCIES, WAITS, Explanation
+from gpu2perfetto.reports.ledger import Ledger, by_bound
+
+LEAST_SHARE = 0.01  # of the SIMD cycles
+MOST_CAUSES = 12
+
+Explainer = Callable[[Suspects], Explanation]
+_ARITHMETIC = (Activity.VALU_WORK, Activity.SCALAR_WORK)
+_NOPS = (Activity.MATRIX_NOP, Activity.VALU_NOP, Activity.SCALAR_NOP)
+_DEPENDENCIES = (Activity.VALU_STALL, Activity.SCALAR_STALL)
+# A barrier is the cause where the late wave was merely running. Where that wave was held up, what held it is.
+_RUNNING = (Activity.MATRIX_WORK, Activity.MATRIX_STALL, *_ARITHMETIC, *_DEPENDENCIES, Activity.FETCH, Activity.START)
+
+
+def causes_of(evidence: Evidence) -> Rows[Cause]:
+    least = max(LEAST_SHARE * evidence.ledger.total, 1)
+    claims = [(cycles, explainer) for cycles, explainer in _Claims(evidence).all() if cycles.sum() >= least]
+    claims.sort(key=lambda claim: -claim[0].sum())
+    suspects = ((Suspects(evidence, cycles), explainer) for cycles, explainer in claims[:MOST_CAUSES])
+    return tuple(_cause(each, explainer(each)) for each, explainer in suspects)
+
+
+def _cause(suspects: Suspects, explanation: Explanation) -> Cause:
+    ledger, worst = suspects.ledger, suspects.worst
+    row = int(ledger.rows.row[worst]) if explanation.row is None else explanation.row
+    code_object, pc, _, source = ledger.location(row) if row < len(ledger.code) else (None, None, None, None)
+    rows = (ledger.code.rows[row] for row in sorted(suspects.rows))
+    cu, simd = divmod(int(ledger.rows.best_simd[worst]), SIMDS)
+    return Cause(
+        bound=BOUND_NAMES[by_bound(suspects.cycles.sum(axis=0)).argmax()],
+        kind=explanation.kind,
+        code_object=code_object,
+        pc=pc,
+        source=source,
+        cycles=round(suspects.total),
+        share=ledger.share(suspects.total),
+        cycle=int(ledger.rows.best_cycle[worst]),
+        se=int(ledger.rows.best_se[worst]),
+        cu=cu,
+        simd=simd,
+        title=explanation.title,
+        text=" ".join(filter(None, explanation.sentences)),
+        advice=explanation.advice,
+        pcs=tuple(row.pc for row in rows if row.code_object == code_object),
+    )
+
+
+class _Claims:
+    """The cycles of each ledger entry and activity that no cause has claimed yet."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._ledger = evidence, evidence.ledger
+        self._left = evidence.ledger.cycles.copy()
+        self._least = LEAST_SHARE * evidence.ledger.total
+
+    def all(self) -> Iterator[tuple[Ints, Explainer]]:
+        ledger, phase = self._ledger, self._evidence.structure.phase
+        if (scratch := _scratch_entries(ledger)).any():
+            yield self._take(scratch, [Activity.VMEM_WORK, Activity.VMEM_STALL, Activity.VMEM_WAIT]), explain.spills
+        yield from self._imbalances()
+        for number in np.unique(phase).tolist():
+            for entries, activities, explainer in self._rules():
+                if (self._left[:, activities].sum(axis=1) * (chosen := entries & (phase == number))).sum() >= self._least:
+                    yield self._take(chosen, activities), explainer
+
+    def _take(self, entries: Flags, activities: Sequence[int]) -> Ints:
+        cells = np.ix_(np.flatnonzero(entries), activities)
+        taken = np.zeros_like(self._left)
+        taken[cells], self._left[cells] = self._left[cells], 0
+        return taken
+
+    def _imbalances(self) -> Iterator[tuple[Ints, Explainer]]:
+        ledger = self._ledger
+        running = ledger.passed * np.isin(np.arange(len(Activity)), _RUNNING)
+        by_barrier = np.bincount(ledger.rows.barrier + 1, running.sum(axis=1))[1:]
+        for barrier in np.flatnonzero(by_barrier >= max(self._least, 1)).tolist():
+            taken = running * (ledger.rows.barrier == barrier)[:, None]
+            self._left = np.maximum(self._left - taken, 0)
+            yield taken, explain.imbalance
+
+    def _rules(self) -> Iterator[tuple[Flags, Sequence[int], Explainer]]:
+        ledger = self._ledger
+        every = np.ones(len(ledger.rows), np.bool_)
+        for activity in WAITS:
+            too_soon, saturated = self._timing(activity)
+            yield too_soon, [activity], explain.early_wait
+            if self._evidence.has_few_waves:
+                yield ledger.has_text & ~saturated, [activity], explain.few_waves
+            yield every, [activity], explain.slow_memory
+        stores = operations_of(ledger.code).stores[np.minimum(ledger.rows.row, len(ledger.code))]
+        for entries in (stores, ~stores):
+            yield entries, [Activity.VMEM_WORK, Activity.VMEM_STALL], explain.memory_issue
+        yield every, [Activity.LDS_WORK, Activity.LDS_STALL], explain.lds_issue
+        yield every, [Activity.SMEM_WORK, Activity.SMEM_STALL], explain.scalar_memory_issue
+        yield every, _NOPS, explain.hazards
+        yield every, [Activity.BARRIER], explain.barrier
+        yield every, [Activity.LAST_STORES], explain.last_stores
+        yield every, [Activity.FETCH], explain.fetch
+        yield every, [Activity.START], explain.start
+        yield every, [Activity.MATRIX_STALL], explain.matrix_dependency
+        yield every, _DEPENDENCIES, explain.dependency
+        yield _between_matrix_instructions(self._evidence), _ARITHMETIC, explain.matrix_gap
+        for activity in _ARITHMETIC:
+            yield every, [activity], explain.arithmetic
+
+    def _timing(self, activity: Activity) -> tuple[Flags, Flags]:
+        """The waits that come before even quick memory could answer, and those whose answer takes far too long."""
+        too_soon, saturated = np.zeros((2, len(self._ledger.rows)), np.bool_)
+        typical = TYPICAL_LATENCY[WAITS[activity].operation]
+        for row, (lead, stall) in self._ledger.wait_timings.items():
+            entry = self._ledger.entry_of[row]
+            too_soon[entry] = lead.median < min(typical / 2, stall.mean)
+            saturated[entry] = lead.median + stall.median >= SATURATED_LATENCIES * typical
+        return too_soon, saturated
+
+
+def _scratch_entries(ledger: Ledger) -> Flags:
+    """The scratch instructions, and the waits that mostly cover such."""
+    memory = ledger.rows.row[ledger.has_text & (ledger.operation == Operation.VMEM)].tolist()
+    scratch = {row for row in memory if is_scratch(ledger.code.rows[row].text)}
+    waits = [
+        wait
+        for wait, covered in (ledger.covered.items() if scratch else ())
+        if sum(count if row in scratch else -count for row, _, count in covered) > 0
+    ]
+    return np.isin(ledger.rows.row, [*scratch, *waits])
+
+
+def _between_matrix_instructions(evidence: Evidence) -> Flags:
+    """In a loop that has matrix instructions, all the code lies between two of them."""
+    is_matrix, structure = evidence.ledger.operation == Operation.MATRIX, evidence.structure
+    between: Flags = np.maximum.accumulate(is_matrix) & np.maximum.accumulate(is_matrix[::-1])[::-1]
+    for phase in np.unique(structure.phase[is_matrix & structure.in_a_loop]).tolist():
+        between |= structure.in_a_loop & (structure.phase == phase)
+    return between

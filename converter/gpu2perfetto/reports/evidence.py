@@ -1,0 +1,148 @@
+"""What the capture shows about the instructions behind a cause, in the form that its sentences need."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpu2perfetto.analysis.occupancy import WAVE_SLOTS, OccupancyModel
+from gpu2perfetto.analysis.operations import WAIT_REASON_OF, Operation, operations_of
+from gpu2perfetto.analysis.profile_sums import NO_BARRIER
+from gpu2perfetto.analysis.residency import Residency
+from gpu2perfetto.analysis.row_counts import Count
+from gpu2perfetto.model.reasons import Reason
+from gpu2perfetto.model.se_trace import SLOTS
+from gpu2perfetto.model.table import Ints
+from gpu2perfetto.reports.ledger import Ledger
+from gpu2perfetto.reports.loop_budgets import AFTER, BEFORE, INSIDE, Structure
+from gpu2perfetto.reports.wording import address, innermost, percent
+from gpu2perfetto.text import counted, shortened
+
+FEW_WAVES = 2.5  # on a SIMD while it holds any
+USUALLY = 0.6
+_PLACES = {BEFORE: " before the main loop", INSIDE: " in the main loop", AFTER: " after the main loop"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that is known of a capture before its causes are sought."""
+
+    ledger: Ledger
+    structure: Structure
+    residency: Residency
+    occupancy: OccupancyModel
+
+    @property
+    def has_few_waves(self) -> bool:
+        return self.residency.traced_mean <= FEW_WAVES
+
+    @cached_property
+    def uses_matrix_unit(self) -> bool:
+        return bool((self.ledger.operation == Operation.MATRIX).any())
+
+    def waves_sentence(self) -> str:
+        waves = self.residency.traced_mean
+        if waves < 1.05:
+            return "The SIMD holds only this one wave, so no other can fill the time."
+        return f"The SIMD holds only {waves:.1f} waves, too few to fill the time."
+
+    def more_waves(self) -> str | None:
+        """How to get more waves onto a SIMD, if the capture shows what stands in the way."""
+        resource, model = self.occupancy.limited_by, self.occupancy
+        if resource is None or (resource == WAVE_SLOTS and self.residency.peak >= model.limits[resource]):
+            return None
+        if self.residency.peak < model.limits[resource]:
+            return f"launch more workgroups, since a SIMD has room for {model.limits[resource]} waves"
+        amounts = {"VGPRs": "vgprs", "SGPRs": "sgprs", "LDS": "lds_bytes"}
+        if resource not in amounts:
+            return "use smaller workgroups, so that more waves fit"
+        amount, about = model.resources[amounts[resource]], "about " * (amounts[resource] in model.estimated)
+        need = f"less LDS (now {amount:,} bytes)" if resource == "LDS" else f"fewer {resource} (now {about}{amount})"
+        return f"use {need}, so that more waves fit"
+
+    def late_wave(self, barrier_row: int) -> str:
+        """Which wave comes last to a barrier, as a phrase."""
+        counts = Counter({slot: n for row, slot, n in self.ledger.sums.late_waves.items() if row == barrier_row})
+        if not counts:
+            return "the last wave"
+        ((wave_slot, count),) = counts.most_common(1)
+        wave = "the one in SIMD {} slot {}".format(*divmod(wave_slot, SLOTS))
+        if count == counts.total():
+            return f"the last wave, which is always {wave}"
+        if count >= USUALLY * counts.total():
+            return f"the last wave, which is {wave} in {percent(count, counts.total())} of the cases"
+        return f"the last wave, which varies (most often {wave}, {percent(count, counts.total())})"
+
+
+class Suspects:
+    """The ledger entries behind one cause, with the most cycles first. `cycles` has a row of activities for each."""
+
+    def __init__(self, evidence: Evidence, cycles: Ints) -> None:
+        by_entry = cycles.sum(axis=1)
+        self.evidence, self.ledger = evidence, evidence.ledger
+        self.entries = np.argsort(-by_entry, kind="stable")[: np.count_nonzero(by_entry)]
+        self.cycles, self.total = cycles[self.entries], float(by_entry.sum())
+        self.worst = int(self.entries[0])
+        self.rows: list[int] = [row for row in self.ledger.rows.row[self.entries].tolist() if row < len(self.ledger.code)]
+
+    @property
+    def in_a_loop(self) -> bool:
+        return bool(self.evidence.structure.in_a_loop[self.worst])
+
+    @property
+    def place(self) -> str:
+        """Where they are against the main loop, with a space in front; or nothing."""
+        phases = set(self.evidence.structure.phase[self.entries].tolist())
+        return _PLACES[phases.pop()] if self.evidence.structure.phases and len(phases) == 1 else ""
+
+    def name(self, entry: int | None = None) -> str:
+        """An entry, by default the worst, with its address. Only a wait's operands say something."""
+        entry = self.worst if entry is None else entry
+        if entry >= self.ledger.placed:
+            return f"{self.ledger.names[entry]} instructions with no pc"
+        row = self.ledger.code.rows[self.ledger.rows.row[entry]]
+        text = shortened(row.text, 50) if row.text.startswith(("s_wait", "s_nop")) else self.ledger.names[entry]
+        return f"{text} at {address(row.pc, row.source)}"
+
+    def with_others(self, noun: str) -> str:
+        others = len(self.entries) - 1
+        return f"{self.name()} and {counted(others, f'other {noun}')}" if others else self.name()
+
+    def each_time(self, column: Count) -> float:
+        """The wave cycles of one execution of the worst."""
+        return float(self.ledger.rows.counts[self.worst, column] / max(self.ledger.hits[self.worst], 1))
+
+    def mnemonics(self) -> Counter[str]:
+        return self._summed([self.ledger.names[entry] for entry in self.entries.tolist()])
+
+    def lines(self) -> Counter[str]:
+        """The cycles by source line; empty unless they all have one."""
+        sources = [innermost(self.ledger.code.rows[row].source) for row in self.rows]
+        return self._summed(sources) if len(sources) == len(self.entries) and any(sources) else Counter()
+
+    def _summed(self, keys: list[str]) -> Counter[str]:
+        sums: Counter[str] = Counter()
+        for key, cycles in zip(keys, self.cycles.sum(axis=1).tolist(), strict=True):
+            sums[key or "code with no line"] += cycles
+        return sums
+
+    def awaited(self, reason: Reason) -> Counter[int]:
+        """The rows of one kind that the worst of these waits covered, with their counts."""
+        operation = operations_of(self.ledger.code).operation
+        awaited: Counter[int] = Counter()
+        for row, _, count in self.ledger.covered.get(int(self.ledger.rows.row[self.worst]), []):
+            awaited[row] += count if WAIT_REASON_OF[operation[row]] == reason else 0
+        return +awaited
+
+    def barrier_sentence(self) -> str:
+        """Says so if a notable part of the cycles were passed on by a barrier."""
+        passed = (self.ledger.passed[self.entries] * (self.cycles > 0)).sum(axis=1)
+        barrier = int(self.ledger.rows.barrier[self.entries[passed.argmax()]])
+        if passed.sum() < 0.1 * self.total or barrier == NO_BARRIER or barrier >= len(self.ledger.code):
+            return ""
+        row = self.ledger.code.rows[barrier]
+        return (
+            f"{percent(passed.sum(), self.total)} of the cost falls on other waves, which stand at barriers such as "
+            f"{address(row.pc, row.source)} for {self.evidence.late_wave(barrier)}."
+        )

@@ -1,0 +1,127 @@
+"""Makes the profile of a capture from the sums of its units of work."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from gpu2perfetto.analysis.derived import users_counters, usual_ratios
+from gpu2perfetto.analysis.occupancy import OccupancyModel, occupancy_model
+from gpu2perfetto.analysis.profile_sums import Lifetimes, ProfileSums
+from gpu2perfetto.analysis.residency import Residency, residency_of
+from gpu2perfetto.analysis.se_result import LoadedCapture
+from gpu2perfetto.analysis.wave_groups import group_waves, whole_paths
+from gpu2perfetto.model import profile
+from gpu2perfetto.model.chips import chip_named
+from gpu2perfetto.model.problems import Problem, merged
+from gpu2perfetto.model.profile import Profile, Rows
+from gpu2perfetto.model.reasons import NO_WORK
+from gpu2perfetto.model.se_analysis import PIPE_NAMES
+from gpu2perfetto.model.se_trace import CUS, SIMDS, State
+from gpu2perfetto.options import Options
+from gpu2perfetto.reports import verdict as sentences
+from gpu2perfetto.reports.causes import causes_of
+from gpu2perfetto.reports.costs import Costs, sums_of
+from gpu2perfetto.reports.evidence import Evidence
+from gpu2perfetto.reports.ledger import Ledger
+from gpu2perfetto.reports.loop_budgets import structure_of
+
+CAUSES_IN_FINDINGS = 3
+
+
+def profile_of(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Problem], options: Options) -> Profile:
+    """Nothing in it is redacted yet."""
+    capture, ledger, traced = loaded.capture, Ledger(loaded, sums), whole_paths(sums.paths)
+    lifetimes, traced_simds = Lifetimes.joined(sums.lifetimes), np.unique(traced.simd)
+    residency = residency_of(lifetimes, traced_simds, sum(simd in options.simd for simd in range(SIMDS)))
+    model = _occupancy_model(ledger)
+    costs = Costs(ledger)
+    listing = tuple(costs.listing())
+    structure = structure_of(ledger, model.resources.get("wave_size") or chip_named(model.chip).wave_size)
+    groups, bounds = group_waves(traced, len(listing)), sentences.bounds_of(ledger)
+    verdict = sentences.verdict_of(ledger, bounds, groups, residency, len(listing))
+    causes = () if verdict.bound == NO_WORK else causes_of(Evidence(ledger, structure, residency, model))
+    findings = [verdict.text, *(cause.text for cause in causes[:CAUSES_IN_FINDINGS])]
+    findings += [sentences.loop_finding(loop) for loop in structure.loops if loop.main]
+    if verdict.bound != NO_WORK and any(group.left_early for group in groups):
+        findings.append(sentences.early_finding(groups))
+    findings += [sentences.occupancy_finding(residency, model)] if residency.cycles else []
+    return Profile(
+        findings=tuple(findings),
+        run=capture.run,
+        agent=capture.agent,
+        dispatch=capture.dispatch,
+        gpu=capture.gpu.name,
+        kernel=capture.kernel,
+        cycles=residency.cycles,
+        waves=len(lifetimes),
+        traced_waves=len(traced),
+        ses=len(np.unique(lifetimes.simd // (CUS * SIMDS))),
+        traced_simds=len(traced_simds),
+        simd_cycles=ledger.total,
+        verdict=verdict,
+        bounds=bounds,
+        causes=causes,
+        reasons=costs.reasons(),
+        wave_groups=groups,
+        phases=structure.phases,
+        totals=profile.Sums(*sums_of(sums.by_category).sum(axis=0).tolist()),
+        states=_states(sums),
+        classes=costs.classes(),
+        mnemonics=costs.mnemonics(),
+        instructions=costs.instructions(),
+        source_lines=costs.source_lines(),
+        waits=costs.waits(),
+        loops=structure.loops,
+        pipes=_pipes(sums, residency),
+        matrix_gaps=sums.matrix_gaps.spreads().get(0),
+        occupancy=_occupancy(residency, model),
+        markers=_markers(sums),
+        counters=tuple(_counters(loaded, sums, options)),
+        problems=tuple(profile.ProfileProblem(p.kind, p.count, p.se, p.message) for p in merged(problems)),
+        listing=listing,
+    )
+
+
+def _occupancy_model(ledger: Ledger) -> OccupancyModel:
+    hits = np.zeros(len(ledger.code), np.int64)
+    hits[ledger.rows.row[: ledger.placed]] = ledger.hits[: ledger.placed]
+    return occupancy_model(ledger.capture, ledger.code, hits)
+
+
+def _occupancy(residency: Residency, model: OccupancyModel) -> profile.Occupancy:
+    resources = {name: value for name, value in model.resources.items() if name != "lds_blocks"}
+    figures = residency.mean, residency.peak, residency.over_time
+    return profile.Occupancy(*figures, resources, model.limits, model.limited_by, model.estimated, model.chip)
+
+
+def _states(sums: ProfileSums) -> Rows[profile.StateShare]:
+    cycles = {state.name: int(sums.states[state]) for state in State if sums.states[state]}
+    rows = (profile.StateShare(name, count, count / sum(cycles.values())) for name, count in cycles.items())
+    return tuple(sorted(rows, key=lambda row: -row.cycles))
+
+
+def _pipes(sums: ProfileSums, residency: Residency) -> Rows[profile.PipeUse]:
+    pipes = zip(PIPE_NAMES, sums.busy.tolist(), strict=True)
+    return tuple(profile.PipeUse(name, busy, busy / max(residency.traced_span, busy)) for name, busy in pipes if busy)
+
+
+def _markers(sums: ProfileSums) -> Rows[profile.MarkerCost]:
+    rows = (
+        profile.MarkerCost(**vars(tally.spreads()[0]), name=name, unfinished=sums.unfinished_scopes[name])
+        for name, tally in sorted(sums.scopes.items())
+    )
+    return tuple(sorted(rows, key=lambda row: -row.cycles))
+
+
+def _counters(loaded: LoadedCapture, sums: ProfileSums, options: Options) -> Iterator[profile.CounterTotal]:
+    """A capture can name counters of which it has no sample. Then they have no value."""
+    names = loaded.capture.counter_names
+    totals = {name: sums.counters[index] if sums.counters else math.nan for index, name in enumerate(names)}
+    for counter in users_counters(options.derive, names) + usual_ratios(names if sums.counters else []):
+        value = float(counter.value(totals))
+        yield profile.CounterTotal(counter.name, None if math.isnan(value) else value, counter.unit, counter.expression)
+    if sums.counters:
+        yield from (profile.CounterTotal(name, total, None, None) for name, total in totals.items())
+        unnamed = ((index, total) for index, total in sorted(sums.counters.items()) if index >= len(names) and total)
+        yield from (profile.CounterTotal(f"counter {index}", total, None, None) for index, total in unnamed)

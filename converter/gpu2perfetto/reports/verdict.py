@@ -1,0 +1,131 @@
+"""What bounds a kernel, and the sentences that a report leads with."""
+
+from collections.abc import Iterator
+
+from gpu2perfetto.analysis.activities import IS_WORK, Activity
+from gpu2perfetto.analysis.occupancy import WAVE_SLOTS, OccupancyModel
+from gpu2perfetto.analysis.operations import Operation
+from gpu2perfetto.analysis.residency import Residency
+from gpu2perfetto.model.profile import BoundShare, Loop, Rows, Verdict, WaveGroup
+from gpu2perfetto.model.reasons import BOUND_NAMES, NO_WORK, UNKNOWN
+from gpu2perfetto.reports.ledger import Ledger, by_bound, whole_numbers
+from gpu2perfetto.reports.wording import BOUND_PHRASES, address, listed, percent
+from gpu2perfetto.text import counted
+
+HEALTHY_SHARE = 0.7  # of the SIMD cycles, in which an arithmetic unit works
+CLEAR_SHARE = 0.5
+NOTABLE_SHARE = 0.05
+MOSTLY_EMPTY = 0.3  # of the SIMDs' time
+
+
+def bounds_of(ledger: Ledger) -> Rows[BoundShare]:
+    """A cycle that a barrier passed on is lost, even if the late wave worked in it."""
+    activities = ledger.cycles.sum(axis=0)
+    cycles = whole_numbers(by_bound(activities), ledger.total).tolist()
+    worked = by_bound((activities - ledger.passed.sum(axis=0)) * IS_WORK).tolist()
+    rows = [
+        BoundShare(name, total, ledger.share(total), max(total - round(work), 0))
+        for name, total, work in zip(BOUND_NAMES, cycles, worked, strict=True)
+        if total
+    ]
+    return tuple(sorted(rows, key=lambda row: -row.cycles))
+
+
+def verdict_of(
+    ledger: Ledger, bounds: Rows[BoundShare], groups: Rows[WaveGroup], residency: Residency, kernel_instructions: int
+) -> Verdict:
+    if not bounds:
+        return Verdict(UNKNOWN, 0.0, _nothing_traced(ledger, residency))
+    if groups and all(group.left_early for group in groups):
+        return Verdict(NO_WORK, 1.0, _no_work(groups, kernel_instructions))
+    sentences = [*_bound(ledger, bounds, residency), *_caveats(ledger)]
+    return Verdict(bounds[0].bound, bounds[0].share, " ".join(sentences))
+
+
+def _nothing_traced(ledger: Ledger, residency: Residency) -> str:
+    if not residency.cycles:
+        return "No wave was traced, so nothing can be said about the kernel."
+    return (
+        "No instruction was traced here, so only the waves' lifetimes are known. Instructions come from one CU of each "
+        "SE: choose one that the kernel runs on with rocprofv3's --att-target-cu, or launch more workgroups."
+    )
+
+
+def _no_work(groups: Rows[WaveGroup], kernel_instructions: int) -> str:
+    waves, longest = sum(group.waves for group in groups), max(group.instructions for group in groups)
+    subject = "the one traced wave leaves" if waves == 1 else f"all {waves:,} traced waves leave"
+    return (
+        f"The capture shows no work: {subject} within {longest} of the kernel's {kernel_instructions:,} instructions, "
+        "and nothing is stored. Any work was done on CUs that were not traced. Record again with an input that gives "
+        "every workgroup work, or trace elsewhere with rocprofv3's --att-target-cu and --att-shader-engine-mask."
+    )
+
+
+def _bound(ledger: Ledger, bounds: Rows[BoundShare], residency: Residency) -> Iterator[str]:
+    first, others = bounds[0], [bound for bound in bounds[1:3] if bound.share >= NOTABLE_SHARE]
+    rest = listed([f"{BOUND_PHRASES[bound.bound]} ({percent(bound.share)})" for bound in others])
+    name, share = BOUND_PHRASES[first.bound], f"{percent(first.share)} of the SIMD cycles"
+    if first.share >= CLEAR_SHARE:
+        yield f"Bound by {name}: {share}{f', ahead of {rest}' if rest else ''}."
+    else:
+        yield f"No one thing bounds the kernel. Most goes to {name}: {share}, ahead of {rest}."
+    busy = ledger.share(first.cycles - first.lost)
+    if first.bound in ("matrix", "valu") and busy >= HEALTHY_SHARE:
+        yield _healthy(first.bound, busy, residency)
+    else:
+        yield f"In {percent(sum(bound.lost for bound in bounds), ledger.total)} of them the SIMD does no work."
+
+
+def _healthy(bound: str, busy: float, residency: Residency) -> str:
+    unit = "matrix unit is busy (modelled)" if bound == "matrix" else "VALU issues"
+    if residency.empty >= MOSTLY_EMPTY:
+        return (
+            f"The {unit} in {percent(busy)} of them, so a SIMD that holds waves is well used, but the SIMDs hold none "
+            f"for {percent(residency.empty)} of the time."
+        )
+    return (
+        f"That is healthy: the {unit} in {percent(busy)} of them, so better scheduling can save at most "
+        f"{percent(1 - busy)}. Beyond that, only less arithmetic helps."
+    )
+
+
+def _caveats(ledger: Ledger) -> Iterator[str]:
+    if ledger.share(ledger.cycles[:, Activity.START].sum()) >= 2 * NOTABLE_SHARE:
+        start = percent(ledger.cycles[:, Activity.START].sum(), ledger.total)
+        yield f"The waves are short: {start} passes before their first instruction."
+    if ledger.share(ledger.cycles[~ledger.has_text].sum()) >= NOTABLE_SHARE:
+        guessed = "what a wait waits for is guessed, and " * bool((ledger.operation == Operation.UNKNOWN_IMMEDIATE).any())
+        yield f"Instruction text is missing, so {guessed}matrix instructions count as VALU."
+
+
+def loop_finding(loop: Loop) -> str:
+    matrix = f", and the matrix unit is busy in {percent(loop.budget.matrix_share)} of those" * bool(loop.budget.matrix_share)
+    return (
+        f"The main loop at {address(loop.pc, loop.source)} takes {percent(loop.share)} of the SIMD cycles{matrix}. "
+        f"An iteration takes {loop.median:,} cycles (median; from {loop.min:,} to {loop.max:,})."
+    )
+
+
+def early_finding(groups: Rows[WaveGroup]) -> str:
+    early, waves = [group for group in groups if group.left_early], sum(group.waves for group in groups)
+    count, longest = sum(group.waves for group in early), max(group.instructions for group in early)
+    return (
+        f"{count:,} of the {waves:,} traced waves {'leaves' if count == 1 else 'leave'} within {longest} instructions, "
+        "which suggests a launch that is larger than the work."
+    )
+
+
+def occupancy_finding(residency: Residency, model: OccupancyModel) -> str:
+    held = f"A SIMD holds {residency.mean:.1f} waves on average, and at most {residency.peak}."
+    if residency.empty >= MOSTLY_EMPTY:
+        held += f" It is empty for {percent(residency.empty)} of the time."
+    if not (resource := model.limited_by):
+        return held
+    limit, basis = model.limits[resource], "estimated from the code" if model.estimated else "modelled"
+    if residency.peak < limit:
+        return f"{held} It has room for {limit} (by {resource}, {basis}), which the launch does not fill."
+    if residency.peak > limit:
+        return held
+    if resource == WAVE_SLOTS:
+        return f"{held} That fills its wave slots."
+    return f"{held} It is limited by {resource} to {counted(limit, 'wave')} ({basis})."
