@@ -35,10 +35,10 @@ def analysis(folder, texts, waves, generation=9):
         ),
         (9, "s_load_dword; s_waitcnt lgkmcnt(0); ds_read; ds_read; s_waitcnt lgkmcnt(1)", "1<0 lgkmcnt, 4<2 lgkmcnt"),
         (9, "flat_load; s_waitcnt vmcnt(1); s_waitcnt vmcnt(0) lgkmcnt(0); s_waitcnt vmcnt(0)", "2<0 lgkmcnt"),
-        (9, "s_buffer_load_dword; image_load; s_waitcnt vmcnt(0) lgkmcnt(0)", ""),
+        (9, "s_buffer_load_dword; image_load; s_waitcnt vmcnt(0) lgkmcnt(0)", "2<0 lgkmcnt, 2<1 vmcnt"),
         (
             11,
-            "global_store_b32; global_load_b32; s_waitcnt vmcnt(0); s_waitcnt_vscnt null, 0x3",
+            "global_store_b32; global_load_b32; s_waitcnt vmcnt(0); s_waitcnt_vscnt null, 0x0",
             "3<0 vscnt, 2<1 vmcnt",
         ),
         (11, "flat_store_b32; s_waitcnt lgkmcnt(0); ds_load_b32; s_waitcnt lgkmcnt(0)", "3<0 lgkmcnt, 3<2 lgkmcnt"),

@@ -36,7 +36,7 @@ def find_meetings(instructions: Instructions, waves: Waves, barriers: Ints, sign
     time, wave = instructions.time, instructions.wave
     following = np.minimum(barriers + 1, len(instructions) - 1)
     goes_on = (following > barriers) & (wave[following] == wave[barriers])
-    # From AMD's decoder 0.1.7, a gfx9 barrier is a message and then the wait. On gfx12 it is a signal and then the wait.
+    # From AMD's decoder 0.1.7, a gfx9 barrier is a message and then the wait. On gfx12 a signal comes first.
     announces = goes_on & (instructions.category[barriers] == Category.MESSAGE) & np.isin(following, barriers)
     last, following, goes_on = barriers[~announces], following[~announces], goes_on[~announces]
     first = last - (np.isin(last - 1, np.append(signals, barriers[announces])) & (wave[last - 1] == wave[last]))

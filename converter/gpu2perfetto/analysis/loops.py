@@ -62,7 +62,7 @@ def _wave_ends(instructions: Instructions) -> Ints:
 
 
 class Flow:
-    """The ways that waves took through the code: their jumps, and the `stops`, from which none ran on to the next row."""
+    """The ways that waves took through the code: their jumps, and the `stops`, after which none ran straight on."""
 
     def __init__(self, jumps: Iterable[tuple[int, int]], stops: Iterable[int]) -> None:
         targets = defaultdict(list)
@@ -73,7 +73,7 @@ class Flow:
         self._ends = sorted(self._stops | targets.keys())
 
     def stretches(self, starts: Iterable[int], lowest: int = 0) -> dict[int, int]:
-        """The straight runs of rows that can be reached from `starts` without going below `lowest`, first row to last."""
+        """The straight runs of rows that `starts` lead to without going below `lowest`, first row to last."""
         reached: dict[int, int] = {}
         waiting = list(starts)
         while waiting:
@@ -86,7 +86,7 @@ class Flow:
         return reached
 
     def returns_to(self, start: int, head: int, tail: int) -> int | None:
-        """The last row of the straight run from `start`, if that leads back into a loop's body without passing its head."""
+        """The last row of the straight run from `start`, if that leads back into a loop, but not by its head."""
         stretches = self.stretches([start], lowest=head + 1)
         return stretches[start] if any(first <= tail for first in stretches) else None
 

@@ -50,7 +50,9 @@ FETCH = cython.declare(i64, Activity.FETCH)
 START = cython.declare(i64, Activity.START)
 
 _HELD = {
-    **{operation: Activity(Activity.MATRIX_STALL + operation) for operation in Operation if operation <= Operation.SMEM},
+    **{
+        operation: Activity(Activity.MATRIX_STALL + operation) for operation in Operation if operation <= Operation.SMEM
+    },
     **dict.fromkeys((Operation.BARRIER, Operation.BARRIER_SIGNAL), Activity.BARRIER),
     Operation.MATRIX_NOP: Activity.MATRIX_NOP,
     Operation.VALU_NOP: Activity.VALU_NOP,

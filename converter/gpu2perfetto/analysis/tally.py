@@ -43,6 +43,7 @@ class Tally:
         groups, values = self._keys >> VALUE_BITS, self._keys & LARGEST_VALUE
         return _spreads(groups, values, self._counts)
 
+
 def _spreads(groups: Ints, values: Ints, counts: Ints) -> dict[int, Spread]:
     """The rows are in order of group and value. A median or a percentile is a value that occurred."""
     if not len(groups):

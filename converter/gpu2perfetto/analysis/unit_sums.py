@@ -83,7 +83,9 @@ class _Unit:
         counts, by_category, length, path = count_rows(self._analysis, number, marks, self._owned, self._window)
         self.sums.by_category += by_category
         self._add_paths(length, path)
-        cycles = share_cycles(self._analysis, number, operation, self._meet(number, operation, generation), self._inside)
+        cycles = share_cycles(
+            self._analysis, number, operation, self._meet(number, operation, generation), self._inside
+        )
         barrier = np.where(cycles.passed.any(axis=1), row[cycles.barrier], NO_BARRIER)
         simd = self._trace.waves.wave_slot[cycles.best_wave] // SLOTS
         example = cycles.best, cycles.best_time + self._shift, np.full(len(row), self._trace.se), simd

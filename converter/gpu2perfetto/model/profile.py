@@ -1,8 +1,11 @@
 """The profile of a capture: every figure that a report, a comparison, a listing or a trace shows.
 
-The fields are the keys of `report --json`, so none may be renamed or removed. There are two kinds of cycle. Wave
-cycles are summed over the traced waves, so a cycle in which four waves wait counts four times. SIMD cycles are summed
-over the traced SIMDs, so that cycle counts once, and not at all against the waits if a fifth wave issues in it.
+The fields are the keys of `report --json`, so none may be renamed or removed. Traces store profiles, so a new field
+needs a default, or must allow None or no rows.
+
+There are two kinds of cycle. Wave cycles are summed over the traced waves, so a cycle in which four waves wait counts
+four times. SIMD cycles are summed over the traced SIMDs, so that cycle counts once, and not at all against the waits
+if a fifth wave issues in it.
 """
 
 from dataclasses import dataclass
@@ -265,6 +268,7 @@ class ProfileProblem:
     count: int
     se: int | None
     message: str
+    partial: bool
 
 
 @dataclass(frozen=True)

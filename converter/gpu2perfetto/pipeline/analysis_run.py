@@ -11,19 +11,19 @@ from gpu2perfetto.analysis.clocks import align
 from gpu2perfetto.analysis.iterations import find_iterations
 from gpu2perfetto.analysis.loops import find_loops
 from gpu2perfetto.analysis.matrix_unit import matrix_cycles
+from gpu2perfetto.analysis.reasons import reasons_of
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.analysis.simd import share_simds
 from gpu2perfetto.analysis.sums import idle_before, sum_up
+from gpu2perfetto.analysis.unit_sums import sum_unit
 from gpu2perfetto.analysis.wait_rules import rule_table
 from gpu2perfetto.analysis.waits import find_waits
 from gpu2perfetto.analysis.window import clipped
-from gpu2perfetto.analysis.reasons import reasons_of
-from gpu2perfetto.analysis.unit_sums import sum_unit
-from gpu2perfetto.model.window import Window
 from gpu2perfetto.errors import nothing_matches
 from gpu2perfetto.model.capture import Capture, Contents
 from gpu2perfetto.model.se_analysis import Iterations, SeAnalysis, Waits
 from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.window import Window
 from gpu2perfetto.options import Options
 from gpu2perfetto.pipeline.selection import among, wanted_waves, window_of
 from gpu2perfetto.workers import Workers
@@ -96,9 +96,7 @@ class AnalysisRun:
             for se in self._ses(capture):
                 yield partial(self._part, loaded, contents, rules, se)
 
-    def _part(
-        self, loaded: LoadedCapture, contents: Contents, rules: Ints, se: int
-    ) -> tuple[LoadedCapture, SeResult]:
+    def _part(self, loaded: LoadedCapture, contents: Contents, rules: Ints, se: int) -> tuple[LoadedCapture, SeResult]:
         options, tracks = self._options, self._options.tracks
         window = window_of(options, -loaded.alignment.shifts[se])
         se_trace = contents.se_trace(se, partial(wanted_waves, capture=loaded.capture, window=window, options=options))

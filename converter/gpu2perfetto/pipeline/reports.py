@@ -4,18 +4,18 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from gpu2perfetto import results
+from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.analysis.totals import Totals
 from gpu2perfetto.errors import Gpu2PerfettoError
 from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.options import TRACK_KINDS
 from gpu2perfetto.pipeline.request import Opened, Request, enforce_strict, public_problems
 from gpu2perfetto.reports.figures import Figures, figures_of
 from gpu2perfetto.reports.findings import findings
-from gpu2perfetto import results
-from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.reports.profile import profile_of
-from gpu2perfetto.analysis.profile_sums import ProfileSums
 
 
 def report(request: Request) -> tuple[list[Figures], tuple[results.Problem, ...]]:
@@ -24,7 +24,7 @@ def report(request: Request) -> tuple[list[Figures], tuple[results.Problem, ...]
 
 
 def profiles(opened: Opened) -> tuple[list[Profile], list[Problem]]:
-    """The profile of each chosen capture, not yet redacted, and all problems."""
+    """The profile of each chosen capture, and all problems."""
     if not opened.inputs.captures:
         raise Gpu2PerfettoError(
             f"{opened.request.paths[0]}: holds no AMD thread trace to report on; try info or convert"

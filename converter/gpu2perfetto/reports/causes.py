@@ -16,7 +16,7 @@ from gpu2perfetto.model.se_trace import SIMDS
 from gpu2perfetto.model.table import Flags, Ints
 from gpu2perfetto.reports import explanations as explain
 from gpu2perfetto.reports.evidence import Evidence, Suspects
-from gpu2perfetto.reports.explanations import SATURATED_LATENCIES, WAITS, Explanation
+from gpu2perfetto.reports.explanations import WAITS, Explanation
 from gpu2perfetto.reports.ledger import Ledger, by_bound
 
 LEAST_SHARE = 0.01  # of the SIMD cycles
@@ -78,12 +78,14 @@ class _Claims:
         yield from self._imbalances()
         for number in np.unique(phase).tolist():
             for entries, activities, explainer in self._rules():
-                if (self._left[:, activities].sum(axis=1) * (chosen := entries & (phase == number))).sum() >= self._least:
+                if (
+                    self._left[:, activities].sum(axis=1) * (chosen := entries & (phase == number))
+                ).sum() >= self._least:
                     yield self._take(chosen, activities), explainer
 
     def _take(self, entries: Flags, activities: Sequence[int]) -> Ints:
-        cells = np.ix_(np.flatnonzero(entries), activities)
-        taken = np.zeros_like(self._left)
+        cells = np.ix_(np.flatnonzero(entries), np.array(activities))
+        taken: Ints = np.zeros_like(self._left)
         taken[cells], self._left[cells] = self._left[cells], 0
         return taken
 
@@ -128,7 +130,7 @@ class _Claims:
         for row, (lead, stall) in self._ledger.wait_timings.items():
             entry = self._ledger.entry_of[row]
             too_soon[entry] = lead.median < min(typical / 2, stall.mean)
-            saturated[entry] = lead.median + stall.median >= SATURATED_LATENCIES * typical
+            saturated[entry] = explain.is_saturated(lead, stall, WAITS[activity].operation)
         return too_soon, saturated
 
 

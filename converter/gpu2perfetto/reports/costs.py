@@ -50,9 +50,9 @@ class Costs:
         reasons = REASON_OF[operations_of(ledger.code).operation].tolist()
         categories = dict(zip(self._fields, ledger.rows.category.tolist(), strict=False))
         taken, targets = Counter[int](), {}
-        for source, target, count in ledger.sums.jumps.items():
+        for source, following, count in ledger.sums.jumps.items():
             taken[source] += count
-            targets[source] = rows[target].pc
+            targets[source] = rows[following].pc
         for number, row in enumerate(rows):
             if number in self._fields:
                 fields, category = self._fields[number], _CATEGORY_NAMES[categories[number]]
@@ -95,8 +95,9 @@ class Costs:
         for wait, covered in ledger.covered.items():
             by_count = sorted(covered, key=lambda memory: -memory[-1])
             covers = tuple(profile.Covered(*ledger.location(row), counters[at], count) for row, at, count in by_count)
-            fields = (*ledger.location(wait), *self._sums[ledger.entry_of[wait]].tolist())
-            waits.append(profile.WaitCost(*(*fields, covers, *ledger.wait_timings.get(wait, (None, None)))))
+            fields: list[Any] = [*ledger.location(wait), *self._sums[ledger.entry_of[wait]].tolist(), covers]
+            fields += ledger.wait_timings.get(wait, (None, None))
+            waits.append(profile.WaitCost(*fields))
         return tuple(sorted(waits, key=lambda wait: -wait.stall))
 
 

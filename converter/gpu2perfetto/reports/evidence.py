@@ -84,7 +84,9 @@ class Suspects:
         self.entries = np.argsort(-by_entry, kind="stable")[: np.count_nonzero(by_entry)]
         self.cycles, self.total = cycles[self.entries], float(by_entry.sum())
         self.worst = int(self.entries[0])
-        self.rows: list[int] = [row for row in self.ledger.rows.row[self.entries].tolist() if row < len(self.ledger.code)]
+        self.rows: list[int] = [
+            row for row in self.ledger.rows.row[self.entries].tolist() if row < len(self.ledger.code)
+        ]
 
     @property
     def in_a_loop(self) -> bool:

@@ -47,6 +47,12 @@ WAITS = {
 }
 
 
+def is_saturated(lead: Spread, stall: Spread, operation: Operation) -> bool:
+    """Only a wait that usually stalls measures a latency."""
+    typical = TYPICAL_LATENCY[operation]
+    return lead.median + stall.median >= SATURATED_LATENCIES * typical and 4 * stall.median >= typical
+
+
 class _Wait:
     """The worst wait among some suspects, with what it waits for."""
 
@@ -67,14 +73,17 @@ class _Wait:
 
     @property
     def is_saturated(self) -> bool:
-        return self.latency >= SATURATED_LATENCIES * TYPICAL_LATENCY[self.kind.operation]
+        return self.timing is not None and is_saturated(*self.timing, self.kind.operation)
 
     def sentences(self) -> list[str]:
         suspects = self.suspects
         others = f" is the worst of {len(suspects.entries)} such waits. It" if len(suspects.entries) > 1 else ""
         if not (self.timing and self.mnemonics):
             basis = "" if suspects.ledger.has_text[suspects.worst] else ", going by the instructions before"
-            return [f"{suspects.with_others('wait')}: waiting for {self.kind.noun}{basis}.", suspects.barrier_sentence()]
+            return [
+                f"{suspects.with_others('wait')}: waiting for {self.kind.noun}{basis}.",
+                suspects.barrier_sentence(),
+            ]
         lead, stall = self.timing
         awaited = [_times(count / stall.count, name) for name, count in self.mnemonics.most_common(2)]
         awaited += ["more"] * (len(self.mnemonics) > len(awaited))
@@ -143,13 +152,14 @@ def few_waves(suspects: Suspects) -> Explanation:
     wait, evidence = _Wait(suspects), suspects.evidence
     title = f"Too few waves to hide the latency of {wait.kind.noun}{suspects.place}"
     earlier = "issue the loads still earlier" if wait.timing and not wait.for_stores else None
-    return Explanation("few_waves", title, [*wait.sentences(), evidence.waves_sentence()], _advice(evidence.more_waves(), earlier))
+    return Explanation(
+        "few_waves", title, [*wait.sentences(), evidence.waves_sentence()], _advice(evidence.more_waves(), earlier)
+    )
 
 
 def slow_memory(suspects: Suspects) -> Explanation:
     wait = _Wait(suspects)
-    queued = wait.kind.operation == Operation.VMEM and wait.is_saturated and wait.timing
-    queued = queued and wait.timing is not None and wait.timing[1].median > 0
+    queued = wait.kind.operation == Operation.VMEM and wait.is_saturated
     title = "Memory answers slowly" if queued else f"Waits for {wait.kind.noun}"
     sentences = [*wait.sentences(), f"The answer takes {wait.latency:,} cycles in all. {_QUEUED}" if queued else ""]
     return Explanation("slow_memory", title + suspects.place, sentences, _advice(*wait.remedies()) if queued else None)
@@ -196,7 +206,9 @@ def memory_issue(suspects: Suspects) -> Explanation:
         advice = _advice(_wider(mnemonics))
     else:
         sentences.insert(1, "The path to memory is still busy with earlier requests.")
-        advice = _advice(_wider(mnemonics), "make neighbouring lanes use neighbouring addresses", "spread them among other work")
+        advice = _advice(
+            _wider(mnemonics), "make neighbouring lanes use neighbouring addresses", "spread them among other work"
+        )
     return Explanation("memory_issue", f"{noun.capitalize()} cannot issue{suspects.place}", sentences, advice)
 
 
@@ -210,14 +222,17 @@ def lds_issue(suspects: Suspects) -> Explanation:
 
 
 def scalar_memory_issue(suspects: Suspects) -> Explanation:
-    return Explanation("scalar_memory_issue", f"Issuing scalar loads{suspects.place}", _issue_sentences(suspects, "scalar loads"))
+    return Explanation(
+        "scalar_memory_issue", f"Issuing scalar loads{suspects.place}", _issue_sentences(suspects, "scalar loads")
+    )
 
 
 def hazards(suspects: Suspects) -> Explanation:
     units = {Activity.MATRIX_NOP: "matrix", Activity.VALU_NOP: "vector", Activity.SCALAR_NOP: "scalar"}
+    mostly = "mostly " * (len(suspects.entries) > 1)
     unit = units[Activity(suspects.cycles.sum(axis=0).argmax())]
     sentences = [
-        f"{suspects.with_others('no-op')} let the hazards of {'mostly ' * (len(suspects.entries) > 1)}{unit} instructions pass.",
+        f"{suspects.with_others('no-op')} pass the hazards of {mostly}{unit} instructions.",
         _lines_sentence(suspects),
     ]
     advice = _advice("put independent instructions between a result and its use, as by interleaving two computations")
@@ -240,7 +255,9 @@ def imbalance(suspects: Suspects) -> Explanation:
         return Explanation("barrier", "A barrier waits for a wave that starts late", [waiting], None, barrier)
     sentences = [waiting, f"That wave is still busy with {BOUND_PHRASES[bound]}, such as {suspects.name()}."]
     advice = _advice("share the work before the barrier evenly among the waves", "synchronise less often")
-    return Explanation("barrier", f"A barrier waits for a wave that is still working{suspects.place}", sentences, advice, barrier)
+    return Explanation(
+        "barrier", f"A barrier waits for a wave that is still working{suspects.place}", sentences, advice, barrier
+    )
 
 
 def barrier(suspects: Suspects) -> Explanation:
@@ -258,7 +275,9 @@ def barrier(suspects: Suspects) -> Explanation:
             "The wave that came last is not in the trace, so what held it is not known.",
         ]
         advice = _advice("trace the other SIMDs of the CU too, or do not filter them out")
-        return Explanation("barrier", f"A barrier waits for a wave that was not traced{suspects.place}", sentences, advice)
+        return Explanation(
+            "barrier", f"A barrier waits for a wave that was not traced{suspects.place}", sentences, advice
+        )
     sentence = f"{suspects.with_others('barrier')}: these cycles pass after the last traced wave has arrived."
     advice = _advice("synchronise less often") if suspects.in_a_loop else None
     return Explanation("barrier", f"Passing through barriers{suspects.place}", [sentence], advice)
@@ -332,7 +351,9 @@ def matrix_gap(suspects: Suspects) -> Explanation:
     ]
     advice = _advice("interleave this arithmetic with matrix instructions that do not depend on it", "do less of it")
     row = int(ledger.rows.row[suspects.entries[gap == by_gap.argmax()][0]])
-    return Explanation("matrix_gap", f"Gaps in the matrix unit, filled by arithmetic{suspects.place}", sentences, advice, row)
+    return Explanation(
+        "matrix_gap", f"Gaps in the matrix unit, filled by arithmetic{suspects.place}", sentences, advice, row
+    )
 
 
 def arithmetic(suspects: Suspects) -> Explanation:

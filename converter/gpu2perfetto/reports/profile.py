@@ -30,7 +30,11 @@ CAUSES_IN_FINDINGS = 3
 
 
 def profile_of(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Problem], options: Options) -> Profile:
-    """Nothing in it is redacted yet."""
+    """Every output shows this, so it is here that --redact is applied."""
+    return options.redaction.tree(_plain_profile(loaded, sums, problems, options))
+
+
+def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Problem], options: Options) -> Profile:
     capture, ledger, traced = loaded.capture, Ledger(loaded, sums), whole_paths(sums.paths)
     lifetimes, traced_simds = Lifetimes.joined(sums.lifetimes), np.unique(traced.simd)
     residency = residency_of(lifetimes, traced_simds, sum(simd in options.simd for simd in range(SIMDS)))
@@ -78,7 +82,7 @@ def profile_of(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Prob
         occupancy=_occupancy(residency, model),
         markers=_markers(sums),
         counters=tuple(_counters(loaded, sums, options)),
-        problems=tuple(profile.ProfileProblem(p.kind, p.count, p.se, p.message) for p in merged(problems)),
+        problems=tuple(profile.ProfileProblem(p.kind, p.count, p.se, p.message, p.partial) for p in merged(problems)),
         listing=listing,
     )
 

@@ -54,7 +54,12 @@ def _causes(profile: Profile, top: int) -> Iterator[Section]:
         advice = [f"Try: {cause.advice}"] if cause.advice else []
         yield Section(title, [cause.text, *advice, f"Look at {moment(cause)}."])
     rows = [
-        [percent(cause.share), cause.title, "" if cause.pc is None else address(cause.pc, cause.source), f"{cause.cycle:,}"]
+        [
+            percent(cause.share),
+            cause.title,
+            "" if cause.pc is None else address(cause.pc, cause.source),
+            f"{cause.cycle:,}",
+        ]
         for cause in profile.causes[in_full : in_full + top]
     ]
     yield Section("Further causes", header=["share", "cause", "at", "look at cycle"], rows=rows)
@@ -74,7 +79,7 @@ def budget_sentences(loop: Loop) -> Iterator[str]:
     yield f"Its {sum(budget.mix.values()):,.0f} instructions: {_amounts(budget.mix, 0.5)}."
     if budget.matrix_cycles and loop.mean:
         share = percent(min(budget.matrix_cycles, loop.mean), loop.mean)
-        yield f"They keep the matrix unit busy for {budget.matrix_cycles:,.0f} cycles, {share} of the iteration (modelled)."
+        yield f"Its matrix instructions take {budget.matrix_cycles:,.0f} cycles of the unit, {share} of it (modelled)."
     moved = {"loads": budget.bytes_loaded, "stores": budget.bytes_stored, "moves through LDS": budget.lds_bytes}
     if parts := [f"{verb} {amount:,.0f} bytes" for verb, amount in moved.items() if amount >= 1]:
         yield f"With all lanes active, it {listed(parts)}."
@@ -107,7 +112,11 @@ def _other_loops(profile: Profile, top: int) -> Section:
 
 def _reasons(profile: Profile) -> Section:
     whole = profile.totals.stall
-    rows = [[row.reason, f"{row.stall:,}", *_share(row.stall, whole)] for row in profile.reasons if row.stall >= LEAST_SHOWN * whole]
+    rows = [
+        [row.reason, f"{row.stall:,}", *_share(row.stall, whole)]
+        for row in profile.reasons
+        if row.stall >= LEAST_SHOWN * whole
+    ]
     title = "Stall by reason, summed over waves; it costs nothing while the SIMD has other work"
     return Section(title, header=["reason", "stall", "share", ""], rows=rows)
 
@@ -124,7 +133,12 @@ def _mnemonics(profile: Profile, top: int) -> Section:
 def _lines(profile: Profile, top: int) -> Section:
     lines = sorted(profile.source_lines, key=lambda line: -line.simd_cycles)
     rows = [
-        [percent(line.simd_cycles, profile.simd_cycles), f"{line.stall:,}", f"{line.waited_for:,}", innermost(line.source)]
+        [
+            percent(line.simd_cycles, profile.simd_cycles),
+            f"{line.stall:,}",
+            f"{line.waited_for:,}",
+            innermost(line.source),
+        ]
         for line in lines[:top]
     ]
     return Section("Source lines", header=["SIMD cycles", "stall", "stall of waits for it", "line"], rows=rows)
@@ -165,7 +179,9 @@ def _occupancy(occupancy: Occupancy) -> Section:
         limits = ", ".join(f"{waves} by {resource}" for resource, waves in occupancy.limits.items())
         sentences.append(f"Waves allowed{chip} (modelled): {limits}.")
     if not occupancy.limited_by:
-        sentences.append("What limits them is not known: that takes the chip (--gpu), and the streams or a kernel trace.")
+        sentences.append(
+            "What limits them is not known: that takes the chip (--gpu), and the streams or a kernel trace."
+        )
     return Section("Occupancy", sentences)
 
 

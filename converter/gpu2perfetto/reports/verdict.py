@@ -94,12 +94,16 @@ def _caveats(ledger: Ledger) -> Iterator[str]:
         start = percent(ledger.cycles[:, Activity.START].sum(), ledger.total)
         yield f"The waves are short: {start} passes before their first instruction."
     if ledger.share(ledger.cycles[~ledger.has_text].sum()) >= NOTABLE_SHARE:
-        guessed = "what a wait waits for is guessed, and " * bool((ledger.operation == Operation.UNKNOWN_IMMEDIATE).any())
+        guessed = "what a wait waits for is guessed, and " * bool(
+            (ledger.operation == Operation.UNKNOWN_IMMEDIATE).any()
+        )
         yield f"Instruction text is missing, so {guessed}matrix instructions count as VALU."
 
 
 def loop_finding(loop: Loop) -> str:
-    matrix = f", and the matrix unit is busy in {percent(loop.budget.matrix_share)} of those" * bool(loop.budget.matrix_share)
+    matrix = f", and the matrix unit is busy in {percent(loop.budget.matrix_share)} of those" * bool(
+        loop.budget.matrix_share
+    )
     return (
         f"The main loop at {address(loop.pc, loop.source)} takes {percent(loop.share)} of the SIMD cycles{matrix}. "
         f"An iteration takes {loop.median:,} cycles (median; from {loop.min:,} to {loop.max:,})."
