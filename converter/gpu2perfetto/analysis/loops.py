@@ -31,34 +31,26 @@ def find_loops(instructions: Instructions) -> dict[int, int]:
     backward = [(tail, head) for tail, head in taken if head <= tail]
     if not backward:
         return {}
-    ran = np.zeros(int(instructions.row.max()) + 2, np.bool_)
-    ran[instructions.row] = True
-    untaken = np.zeros(len(ran), np.bool_)
-    untaken[instructions.row[instructions.category == Category.NEXT]] = True
-    sources = [source for source, _ in taken]
-    falls = (ran[:-1] & ran[1:]) & (~np.isin(np.arange(len(ran) - 1), sources) | untaken[:-1])
-    falls[instructions.row[_wave_ends(instructions)]] = False
-    flow = Flow(taken + _indirect_jumps(instructions), np.flatnonzero(ran[:-1] & ~falls).tolist())
+    flow = _flow_of(instructions)
     return dict(sorted((head, tail) for tail, head in backward if flow.reaches(head, tail)))
+
+
+def _flow_of(instructions: Instructions) -> "Flow":
+    """The trace has calls and far branches as scalar instructions. A call is taken to come back to the next row."""
+    row, wave = instructions.row, instructions.wave
+    runs_on = np.diff(row) == 1
+    leaps = np.flatnonzero(~runs_on)
+    leaps = leaps[(row[leaps] >= 0) & (row[leaps + 1] >= 0) & (wave[leaps] == wave[leaps + 1])]
+    runs_on[leaps] = instructions.category[leaps] == Category.SALU
+    falls = np.zeros(int(row.max()) + 2, np.bool_)
+    falls[row[:-1][runs_on]] = True
+    ends = np.unique(np.append(row[:-1][~runs_on], row[-1]))
+    return Flow(_distinct_steps(instructions, leaps), ends[~falls[ends]].tolist())
 
 
 def _distinct_steps(instructions: Instructions, jumps: Ints) -> list[tuple[int, int]]:
     steps = np.unique(instructions.row[jumps].astype(np.int64) << ROW_BITS | instructions.row[jumps + 1])
     return [divmod(step, 1 << ROW_BITS) for step in steps.tolist()]
-
-
-def _indirect_jumps(instructions: Instructions) -> list[tuple[int, int]]:
-    """Those forwards, which can be a far branch inside a loop. The trace has them as scalar instructions."""
-    row, wave = instructions.row, instructions.wave
-    leaps = np.flatnonzero(np.diff(row) > 1)
-    scalar = (instructions.category[leaps] == Category.SALU) & (row[leaps] >= 0) & (wave[leaps] == wave[leaps + 1])
-    return _distinct_steps(instructions, leaps[scalar])
-
-
-def _wave_ends(instructions: Instructions) -> Ints:
-    last = np.append(np.flatnonzero(instructions.wave[1:] != instructions.wave[:-1]), len(instructions) - 1)
-    ends: Ints = last[(instructions.category[last] == Category.MESSAGE) & (instructions.row[last] >= 0)]
-    return ends
 
 
 class Flow:

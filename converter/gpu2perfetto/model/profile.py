@@ -268,7 +268,7 @@ class ProfileProblem:
     count: int
     se: int | None
     message: str
-    partial: bool
+    partial: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from gpu2perfetto.inputs.amd.addresses import CodeLoad
 from gpu2perfetto.inputs.amd.catalogue import CaptureFiles, Process
 from gpu2perfetto.inputs.amd.code.library import Library, LooseCodeObject
 from gpu2perfetto.inputs.amd.results.records import Results
-from gpu2perfetto.model.chips import Chip
-from gpu2perfetto.model.chips import _can_be as can_be
+from gpu2perfetto.model.chips import Chip, _can_be as can_be
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
 
 
