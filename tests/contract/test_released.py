@@ -1,0 +1,69 @@
+"""Whatever a release offered keeps working, and a trace that it wrote opens whole.
+
+Each file in releases/ lists what one release added. A failure here is mended in the product, never in those lists.
+"""
+
+import functools
+import hashlib
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.contract import surface
+from tests.contract.stored_traces import TRACES, released_rows
+
+RELEASES = Path(__file__).parent / "releases"
+PROMISED = [line for path in sorted(RELEASES.glob("*.txt")) for line in path.read_text().splitlines()]
+
+# A list is sealed here once its release is published.
+DIGESTS = {"0.1.0": "01f6d780bd389deb"}
+
+
+def missing(lines, *subjects):
+    promised = [line for line in PROMISED if line.split()[0] in subjects]
+    assert promised
+    return sorted(set(promised) - set(lines))
+
+
+@pytest.fixture(scope="module")
+def load(shared_session):
+    return functools.cache(shared_session.load)
+
+
+@pytest.mark.parametrize("version", DIGESTS)
+def test_a_published_list_never_changes(version):
+    text = (RELEASES / f"{version}.txt").read_text()
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == DIGESTS[version]
+
+
+def test_commands_and_flags():
+    assert missing(surface.commands(), "command", "flag") == []
+
+
+def test_python_names_fields_and_keywords():
+    assert missing(surface.python_names(), "python") == []
+
+
+def test_views_queries_and_their_columns(load):
+    assert missing(surface.views_and_queries(load(TRACES[0])), "view", "query") == []
+
+
+def test_json_keys(tmp_path):
+    assert missing(surface.json_keys(tmp_path), "json") == []
+
+
+def test_problem_kinds():
+    assert missing(surface.problem_kinds(), "problem") == []
+
+
+@pytest.mark.parametrize("path", TRACES, ids=lambda path: path.stem)
+def test_a_stored_trace_gives_the_rows_that_its_release_gave(load, path):
+    for view, released in released_rows(path).items():
+        rows = load(path).rows(f"select {', '.join(released['columns'])} from {view}")
+        assert Counter(rows) == Counter(map(tuple, released["rows"])), view
+
+
+def test_every_view_has_rows_in_some_stored_trace():
+    filled = {view for path in TRACES for view, released in released_rows(path).items() if released["rows"]}
+    assert {line.split()[1] for line in PROMISED if line.startswith("view ") and "." not in line} <= filled
