@@ -1,21 +1,50 @@
-"""Converts AMD thread traces, SmartPerf SDK data and Intel kernel statistics to Perfetto traces.
+"""Converts GPU traces to Perfetto traces, and says why a kernel is slow.
 
-The names in `__all__` are the whole public interface. Every module of the package is private.
+The names in `__all__` are the whole public interface. Every module of the package is private. A keyword is the name of
+the command's flag with underscores, as in `se="0,4-7"` or `max_size="25MB"`, and `--from` is `from_`.
 """
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Unpack
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
 
 from gpu2perfetto.errors import Gpu2PerfettoError
-from gpu2perfetto.keywords import ConvertKeywords, InfoKeywords, Paths
+from gpu2perfetto.keywords import CompareKeywords, ConvertKeywords, InfoKeywords, Paths, ReadingKeywords
 from gpu2perfetto.results import CaptureInfo, Conversion, Problem
 from gpu2perfetto.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from gpu2perfetto.model.comparison import Comparison
+    from gpu2perfetto.model.profile import Profile
+    from gpu2perfetto.model.report import Report
     from gpu2perfetto.pipeline.request import Request
 
-__all__ = ["CaptureInfo", "Conversion", "Gpu2PerfettoError", "Problem", "__version__", "convert", "info"]
+__all__ = [
+    "CaptureInfo",
+    "Comparison",
+    "Conversion",
+    "Gpu2PerfettoError",
+    "Problem",
+    "Profile",
+    "Report",
+    "__version__",
+    "compare",
+    "convert",
+    "info",
+    "report",
+]
+
+# These classes are imported when they are asked for, so that every command starts at once.
+_MODULES = {"Comparison": "model.comparison", "Profile": "model.profile", "Report": "model.report"}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def convert(
@@ -23,23 +52,48 @@ def convert(
 ) -> Conversion:
     """Write one trace of every input under the paths.
 
-    The options are the flags of `gpu2perfetto convert`, as in `time="ns"`, `se="0,4-7"` or `max_size="25MB"`.
-    `--from` is `from_`. An earlier file at `output` stays as it was unless the whole conversion succeeds.
+    An earlier file at `output` stays as it was unless the whole conversion succeeds.
     """
     from gpu2perfetto.pipeline import conversion
 
-    return conversion.convert(_request(paths, options), output).result
+    return conversion.convert(_request(paths, options, ConvertKeywords), output).result
 
 
 def info(*paths: Paths, **options: Unpack[InfoKeywords]) -> list[CaptureInfo]:
-    """The thread traces under the paths. The options are those of `convert` that choose and read input."""
-    from gpu2perfetto.pipeline import info as listing
+    """The thread traces under the paths. Keywords that only `convert` has a use for are passed over."""
+    from gpu2perfetto.pipeline.info import survey
 
-    return listing.survey(_request(paths, options)).captures
+    return survey(_request(paths, options, ConvertKeywords)).captures
 
 
-def _request(paths: Iterable[Paths], options: Mapping[str, object]) -> "Request":
+def report(*paths: Paths, **options: Unpack[ReadingKeywords]) -> "Report":
+    """What bounds each capture under the paths, and why. A path may also be a trace that `convert` wrote."""
+    from gpu2perfetto.display import with_records
+    from gpu2perfetto.pipeline import reports
+
+    result, _ = reports.report(_request(paths, options, ReadingKeywords))
+    return with_records(result)
+
+
+def compare(
+    a: Paths, b: Paths, *, output: str | os.PathLike[str] | None = None, **options: Unpack[CompareKeywords]
+) -> "Comparison":
+    """How much faster or slower B is than A, and why. A side is one path or a list of them.
+
+    With an `output`, both sides are also written into one trace, starting together.
+    """
+    from gpu2perfetto.display import with_records
     from gpu2perfetto.options import flat_paths
+    from gpu2perfetto.pipeline import reports
+
+    before, after = flat_paths([a]), flat_paths([b])
+    request = _request([before, after], options, CompareKeywords)
+    return with_records(reports.compare(request, before, after, None if output is None else Path(output)))
+
+
+def _request(paths: Iterable[Paths], options: Mapping[str, object], keywords: Any) -> "Request":
+    from gpu2perfetto.options import flat_paths, refuse_unknown
     from gpu2perfetto.pipeline.request import Request
 
+    refuse_unknown(options, keywords.__optional_keys__)
     return Request.of(flat_paths(paths), dict(options))

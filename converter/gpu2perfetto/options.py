@@ -115,13 +115,13 @@ def refuse_unknown(keywords: Iterable[str], known: Collection[str]) -> None:
 def flat_paths(paths: Iterable[object]) -> list[Path]:
     """The paths of a Python call, each given by itself or in a list."""
     flat = []
-    for path in paths:
-        if isinstance(path, str | os.PathLike):
+    for item in paths:
+        for path in item if isinstance(item, Iterable) and not isinstance(item, str | bytes | os.PathLike) else [item]:
+            if not isinstance(path, str | os.PathLike):
+                raise UsageError(f"{path!r} is not a path; give strings, Path objects or lists of them")
             flat.append(Path(path))
-        elif isinstance(path, Iterable) and not isinstance(path, bytes):
-            flat += flat_paths(path)
-        else:
-            raise UsageError(f"{path!r} is not a path; give strings, Path objects or lists of them")
+    if not flat:
+        raise UsageError("give at least one path")
     return flat
 
 

@@ -4,13 +4,12 @@ import csv
 import io
 import json
 import re
-import shutil
 
 import pytest
 
-from fixtures.builders.folders import Wave, code_rows, write_folder, write_json
+from fixtures.builders.folders import Wave, code_rows, write_folder
 from gpu2perfetto.sql import queries, views, views_for
-from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, SETTING, run, trace_processor
+from tests.harness import DEMO, DEMO_FOLDER, SETTING, run, trace_processor
 
 
 def as_json(*arguments):
@@ -46,8 +45,7 @@ def test_the_sums_equal_a_plain_count_over_the_wave_files(report):
 
 def test_the_findings_name_the_bottleneck(report):
     text = " ".join(report["findings"])
-    assert "s_waitcnt vmcnt(1) at 0x165c (tiled_matmul.hip:6)" in text and "1 x global_load_dwordx4" in text
-    assert "limited by LDS to 2 waves" in text
+    assert "0x165c (tiled_matmul.hip:6)" in text and "global_load_dwordx4" in text
     assert [(loop["count"], loop["entries"]) for loop in report["loops"]] == [(16 * 8, 16), (16 * 8 * 4, 16 * 8)]
 
 
@@ -111,39 +109,6 @@ def test_markdown_keeps_the_users_text_as_text(tmp_path):
     page = run("report", tmp_path, "--format", "markdown").stdout
     assert page.startswith("## \\@all \\\\x1b\\[2J \\_k\\_ on gfx9") and "| v\\_nop a\\|b \\<i\\> \\*c\\* |" in page
     assert "\x1b" not in run("report", tmp_path, env={"PYTHONIOENCODING": "ascii"}).stdout
-
-
-def test_a_capture_equals_itself():
-    assert [kernel["changes"] for kernel in as_json("compare", DEMO, DEMO_FOLDER)["kernels"]] == [[]]
-    assert "No change." in run("compare", DEMO, DEMO).stdout
-
-
-def test_a_planted_change_comes_first_although_the_code_moved(tmp_path):
-    slower = shutil.copytree(DEMO_FOLDER, tmp_path / "slower")
-    code = json.loads((slower / "code.json").read_text())
-    line = next(row[2] for row in code["code"] if row[0].startswith("global_store"))
-    for row in code["code"]:
-        row[3], row[5] = row[3].replace("/src", "/build"), row[5] + 0x500
-    write_json(slower / "code.json", code)
-    for path in slower.glob("se*_sm*.json"):
-        wave, delay = json.loads(path.read_text()), 0
-        for row in wave["wave"]["instructions"]:
-            row[0] += delay
-            if row[4] == line:
-                row[2], row[3], delay = row[2] + 100, row[3] + 100, 100
-        write_json(path, wave)
-    first, second, *rest = as_json("compare", DEMO_FOLDER, slower)["kernels"][0]["changes"]
-    assert (first["name"], first["change"]) == ("tiled_matmul.hip:15", 1600)
-    assert (second["name"], rest) == ("global_store_dword at tiled_matmul.hip:15", [])
-
-
-def test_compare_writes_both_sides_starting_together(session):
-    assert run("compare", DEMO, FIXTURES / "demo-prefetch", "-o", session.folder / "both").returncode == 0
-    trace = session.load(session.folder / "both")
-    a, b = trace.rows("select run, ts from att_capture c join slice s on s.id = c.slice_id order by c.id")
-    assert (a[0], b[0], a[1]) == (f"A: {DEMO}", f"B: {FIXTURES / 'demo-prefetch'}", b[1])
-    first = as_json("compare", DEMO, FIXTURES / "demo-prefetch")["kernels"][0]["changes"][0]
-    assert trace.rows(queries()["changes"])[0] == (first["name"], first["a"], first["b"], first["change"])
 
 
 def sql(trace, *arguments, **more):

@@ -99,10 +99,13 @@ def drawing(command: F) -> F:
     )(command)
 
 
-def page_formats(command: F) -> F:
-    forms = click.Choice(["text", "markdown", "json"])
+def page_formats(top: int) -> Callable[[F], F]:
+    forms = click.Choice(["text", "markdown", "json", "html"])
     return _together(
         click.option("--format", "form", type=forms, default="text", help="Default: text. JSON has every row."),
         click.option("--json", "form", flag_value="json", help="The same as --format json."),
-        click.option("--top", metavar="N", type=click.IntRange(1), default=10, help="Rows in a table. Default: 10."),
-    )(command)
+        click.option("--brief", is_flag=True, help="Only the verdict and the first causes; of many, one row for each."),
+        click.option(
+            "--top", metavar="N", type=click.IntRange(1), default=top, help=f"Rows in a table. Default: {top}."
+        ),
+    )

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import click
 
-from gpu2perfetto.reports.pages import Section, page
+from gpu2perfetto.reports.pages import Section, html_page, page
 from gpu2perfetto.results import Problem
 from gpu2perfetto.text import one_line
 
@@ -59,6 +59,14 @@ def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def show(figures: object, sections: Sequence[Section], form: str) -> None:
-    for line in json.dumps(figures, indent=2).splitlines() if form == "json" else page(sections, form == "markdown"):
+def show(sections: Sequence[Section], form: str) -> None:
+    if form == "html":
+        sys.stdout.write("\n".join([*html_page(sections), ""]).encode("ascii", "xmlcharrefreplace").decode())
+        return
+    for line in page(sections, form == "markdown"):
         say(line)
+
+
+def show_json(document: object) -> None:
+    """JSON is ASCII with its control characters escaped, so any terminal takes it as it is."""
+    sys.stdout.write(json.dumps(document, indent=2) + "\n")

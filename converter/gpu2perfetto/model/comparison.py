@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from gpu2perfetto.display import Displayed
 from gpu2perfetto.model.profile import Location, Rows
+from gpu2perfetto.results import Problem
 
 
 @dataclass(frozen=True)
@@ -143,8 +144,12 @@ class KernelComparison(Displayed):
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Displayed):
-    """The kernels that both sides ran, with the largest change first, and the names of the others."""
+    """The kernels that both sides ran, with the largest change first, and the names of the others.
+
+    `problems` are the warnings that the command prints, and are not in the JSON.
+    """
 
     kernels: Rows[KernelComparison]
     only_in_a: Rows[str]
     only_in_b: Rows[str]
+    problems: Rows[Problem] = ()

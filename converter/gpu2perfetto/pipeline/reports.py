@@ -1,90 +1,75 @@
-"""The report and compare commands."""
+"""The profiles behind report, compare and annotate, from captures or from traces that hold them."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from gpu2perfetto import results
-from gpu2perfetto.analysis.profile_sums import ProfileSums
-from gpu2perfetto.analysis.totals import Totals
 from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.model.capture import Capture
+from gpu2perfetto.model.code import SourceTexts
+from gpu2perfetto.model.comparison import Comparison
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.profile import Profile
-from gpu2perfetto.options import TRACK_KINDS
+from gpu2perfetto.model.report import Report
+from gpu2perfetto.model.stored_profile import StoredCapture, StoredProfiles
+from gpu2perfetto.pipeline.profiles import capture_profiles
 from gpu2perfetto.pipeline.request import Opened, Request, enforce_strict, public_problems
-from gpu2perfetto.reports.figures import Figures, figures_of
-from gpu2perfetto.reports.findings import findings
-from gpu2perfetto.reports.profile import profile_of
+from gpu2perfetto.pipeline.source_text import source_texts
 
 
-def report(request: Request) -> tuple[list[Figures], tuple[results.Problem, ...]]:
+def report(request: Request, with_sources: bool = False) -> tuple[Report, list[SourceTexts]]:
+    """With the source files of each capture, which are empty unless they are asked for."""
     with request.opened() as opened:
-        return _reports(opened)
+        return _report(opened, with_sources)
 
 
-def profiles(opened: Opened) -> tuple[list[Profile], list[Problem]]:
-    """The profile of each chosen capture, and all problems."""
-    if not opened.inputs.captures:
-        raise Gpu2PerfettoError(
-            f"{opened.request.paths[0]}: holds no AMD thread trace to report on; try info or convert"
-        )
-    analysis_run = opened.analysis_run()
-    made: list[Profile] = []
-    while not made or analysis_run.learned:
-        made, problems = [], list(opened.inputs.problems)
-        for loaded, units in analysis_run:
-            sums, of_capture = ProfileSums(), list(loaded.problems)
-            for unit in units:
-                se_trace = unit.analysis.se_trace
-                sums.add(unit.sums)
-                of_unit = list(se_trace.problems)
-                for markers in se_trace.markers():
-                    sums.add_markers(markers)
-                    of_unit += markers.problems
-                of_capture += [replace(problem, se=se_trace.se) for problem in of_unit]
-            of_capture = [replace(problem, dispatch=loaded.capture.dispatch) for problem in of_capture]
-            made.append(profile_of(loaded, sums, of_capture, opened.request.options))
-            problems += of_capture
-    enforce_strict(problems, opened.request.options)
-    return made, problems
-
-
-def _reports(opened: Opened) -> tuple[list[Figures], tuple[results.Problem, ...]]:
-    options = replace(opened.request.options, tracks=frozenset(TRACK_KINDS))
-    if not opened.inputs.captures:
-        raise Gpu2PerfettoError(
-            f"{opened.request.paths[0]}: holds no AMD thread trace to report on; try info or convert"
-        )
-    analysis_run = replace(opened, request=replace(opened.request, options=options)).analysis_run()
-    reports: list[Figures] = []
-    while not reports or analysis_run.learned:
-        reports, problems = [], list(opened.inputs.problems)
-        for loaded, parts in analysis_run:
-            totals = Totals(loaded, parts)
-            problems += totals.problems
-            figures = figures_of(totals, options.redact)
-            reports.append({"findings": findings(figures), **figures})
+def _report(opened: Opened, with_sources: bool = False) -> tuple[Report, list[SourceTexts]]:
+    inputs, options = opened.inputs, opened.request.options
+    stored = [capture for trace in inputs.of(StoredProfiles) for capture in trace.captures]
+    if not inputs.captures and not stored:
+        path = options.redaction.file(str(opened.request.paths[0]))
+        raise Gpu2PerfettoError(f"{path}: holds no AMD thread trace to report on; try info or convert")
+    profiles, problems = capture_profiles(opened) if inputs.captures else ([], [])
+    profiles += [options.redaction.tree(capture.profile) for capture in stored]
+    problems = inputs.problems + problems
+    origins: list[Capture | StoredCapture] = [*inputs.captures, *stored]
+    sources = [
+        source_texts(origin, profile, options, problems) if with_sources else {}
+        for origin, profile in zip(origins, profiles, strict=True)
+    ]
     enforce_strict(problems, options)
-    return reports, public_problems(problems)
+    return Report(tuple(profiles), options.redaction.tree(public_problems(problems))), sources
 
 
-def compare(request: Request, output: Path | None) -> tuple[Figures, tuple[results.Problem, ...]]:
-    """In the trace, the two sides are runs of their own, so they start together."""
+def compare(request: Request, before: list[Path], after: list[Path], output: Path | None) -> Comparison:
+    """Each side is all the captures under its paths."""
     from gpu2perfetto.reports import comparison
 
     with ExitStack() as stack:
-        sides = [stack.enter_context(replace(request, paths=[path]).opened()) for path in request.paths]
-        (before, problems_a), (after, problems_b) = map(_reports, sides)
-        problems = problems_a + problems_b
+        sides = [stack.enter_context(replace(request, paths=paths).opened()) for paths in (before, after)]
         if output:
-            from gpu2perfetto.pipeline.conversion import write
+            _refuse_traces(sides)
+        (a, _), (b, _) = map(_report, sides)
+        problems = a.problems + b.problems + (_write_both(request, sides, output) if output else ())
+    return replace(comparison.compare(a.captures, b.captures), problems=tuple(dict.fromkeys(problems)))
 
-            captures = [
-                replace(capture, run=f"{letter} {capture.run}", host=None)
-                for letter, side in zip(("A:", "B:"), sides, strict=True)
-                for capture in side.inputs.captures
-            ]
-            both = Opened(request, Inputs(captures), sides[0].files | sides[1].files, sides[0].workers)
-            problems += write(both, output).result.problems
-    return comparison.compare(before, after), tuple(dict.fromkeys(problems))
+
+def _refuse_traces(sides: Sequence[Opened]) -> None:
+    for side in sides:
+        for trace in side.inputs.of(StoredProfiles):
+            cause = "is a trace, whose waves cannot be drawn again; give its capture, or leave out -o"
+            raise Gpu2PerfettoError(f"{side.request.options.redaction.file(trace.file)}: {cause}")
+
+
+def _write_both(request: Request, sides: Sequence[Opened], output: Path) -> tuple[results.Problem, ...]:
+    """In the trace, the two sides are runs of their own, so they start together."""
+    from gpu2perfetto.pipeline.conversion import write
+
+    captures = [
+        replace(capture, run=f"{letter}: {capture.run}", host=None)
+        for letter, side in zip("AB", sides, strict=True)
+        for capture in side.inputs.captures
+    ]
+    both = Opened(request, Inputs(captures), sides[0].files | sides[1].files, sides[0].workers)
+    return write(both, output).result.problems

@@ -1,18 +1,24 @@
-"""A page of titles, sentences and tables, written as plain text or as Markdown."""
+"""A page of titles, sentences and tables, written as plain text, as Markdown or as HTML."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from html import escape
 
-from gpu2perfetto.reports.tables import as_markdown, markdown_table, plain_table
+from gpu2perfetto.reports.tables import as_markdown, html_table, markdown_table, plain_table
 
 BAR_CELLS = 16
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _EIGHTHS = " ▏▎▍▌▋▊▉"
+_HTML_HEAD = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><title>gpu2perfetto</title><link rel="icon" href="data:,">
+<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
+<style>body { font: 15px/1.5 system-ui; margin: 2em } th, td { padding: 0 1em 0 0; text-align: left }
+.number { text-align: right; font-variant-numeric: tabular-nums }</style>"""
 
 
 @dataclass(frozen=True)
 class Section:
-    """A `major` one begins a capture, and its sentences are a list."""
+    """A title with sentences and a table. A `major` one begins a capture, and its sentences are a list."""
 
     title: str
     sentences: Sequence[str] = ()
@@ -32,7 +38,7 @@ def sparkline(values: Sequence[float]) -> str:
 
 
 def page(sections: Sequence[Section], markdown: bool) -> Iterator[str]:
-    for number, section in enumerate(s for s in sections if s.major or s.rows or s.sentences):
+    for number, section in enumerate(_with_content(sections)):
         yield from [""] * (number > 0)
         yield from _markdown(section) if markdown else _plain(section)
 
@@ -49,3 +55,19 @@ def _markdown(section: Section) -> Iterator[str]:
         yield from ["", *(f"- {as_markdown(sentence)}" for sentence in section.sentences)]
     if section.rows:
         yield from ["", *markdown_table(section.header, section.rows)]
+
+
+def html_page(sections: Sequence[Section]) -> Iterator[str]:
+    """A page with no script, for answers that are only a few sentences or one table."""
+    yield from _HTML_HEAD.splitlines()
+    for section in _with_content(sections):
+        level = "h2" if section.major else "h3"
+        yield f"<{level}>{escape(section.title)}</{level}>"
+        if section.sentences:
+            yield from ["<ul>", *(f"<li>{escape(sentence)}</li>" for sentence in section.sentences), "</ul>"]
+        if section.rows:
+            yield from html_table(section.header, section.rows)
+
+
+def _with_content(sections: Sequence[Section]) -> list[Section]:
+    return [section for section in sections if section.major or section.rows or section.sentences]

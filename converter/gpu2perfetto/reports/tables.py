@@ -1,7 +1,8 @@
-"""Tables as plain text and as Markdown."""
+"""Tables as plain text, as Markdown and as HTML."""
 
 import re
 from collections.abc import Sequence
+from html import escape
 
 from gpu2perfetto.text import one_line
 
@@ -30,3 +31,13 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list
     rule = ["---:" if _numeric(rows, column) else "---" for column in range(len(header))]
     lines = [[as_markdown(cell) for cell in row] for row in (header, *rows)]
     return [f"| {' | '.join(row)} |" for row in (lines[0], rule, *lines[1:])]
+
+
+def html_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    styles = [' class="number"' if _numeric(rows, column) else "" for column in range(len(header))]
+
+    def line(tag: str, row: Sequence[str]) -> str:
+        cells = (f"<{tag}{style}>{escape(cell)}</{tag}>" for style, cell in zip(styles, row, strict=True))
+        return f"<tr>{''.join(cells)}</tr>"
+
+    return ["<table>", line("th", header), *(line("td", row) for row in rows), "</table>"]

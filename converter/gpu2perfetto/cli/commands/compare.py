@@ -1,38 +1,103 @@
 """The compare command."""
 
+import math
+import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gpu2perfetto.cli import flags
-from gpu2perfetto.cli.terminal import progress, say, show, warn
+from gpu2perfetto.cli.terminal import complain, progress, say, show, show_json, warn
+from gpu2perfetto.errors import Gpu2PerfettoError
+
+if TYPE_CHECKING:
+    from gpu2perfetto.model.comparison import Comparison
+
+EXIT_SLOWER = 3
+
+
+def percentage(text: str) -> float:
+    try:
+        if 0 <= (value := float(text.removesuffix("%"))) < math.inf:
+            return value
+    except ValueError:
+        pass
+    raise ValueError("expected a percentage of 0 or more, as in 5 or 2.5%")
 
 
 @click.command()
 @click.argument("before", metavar="A")
 @click.argument("after", metavar="B")
 @click.option("-o", "--output", metavar="OUT", type=Path, help="Also write both into one trace, starting together.")
-@flags.page_formats
+@click.option(
+    "--fail-above", metavar="PERCENT", type=percentage, help="Exit with 3 if a kernel of B is slower by more than this."
+)
+@flags.page_formats(top=10)
 @flags.drawing
 @flags.reading
-def compare(before: str, after: str, output: Path | None, form: str, top: int, **options: Any) -> None:
-    """Say what changed from capture A to capture B.
+def compare(
+    before: str,
+    after: str,
+    output: Path | None,
+    fail_above: float | None,
+    form: str,
+    brief: bool,
+    top: int,
+    **options: Any,
+) -> None:
+    """Say how much faster or slower B is than A, and why.
+
+    Each side is a capture, a folder of several dispatches or ranks, or a trace that convert wrote.
 
     \b
     Examples:
       gpu2perfetto compare before after
+      gpu2perfetto compare before after --brief --fail-above 5
       gpu2perfetto compare before after --kernel gemm -o both.pftrace
     """
     from gpu2perfetto.pipeline import reports
     from gpu2perfetto.pipeline.request import Request
-    from gpu2perfetto.reports.comparison import sections
 
     request = Request.of([before, after], options)
     with progress("Comparing") as tick:
-        comparison, problems = reports.compare(replace(request, tick=tick), output)
-    warn(problems)
-    show(comparison, sections(comparison, top), form)
+        comparison = reports.compare(replace(request, tick=tick), [Path(before)], [Path(after)], output)
+    warn(comparison.problems)
+    _show(comparison, form, brief, top)
     if output:
         say(f"Wrote {output}", err=True)
+    if fail_above is not None:
+        _gate(comparison, fail_above)
+
+
+def _show(comparison: "Comparison", form: str, brief: bool, top: int) -> None:
+    from gpu2perfetto.reports.comparison import forms
+
+    if form == "json":
+        show_json(forms.brief_json(comparison) if brief else forms.full_json(comparison))
+    elif form == "html" and not brief:
+        from gpu2perfetto.reports.html import comparison_page
+
+        sys.stdout.write(comparison_page(comparison))
+    else:
+        show(forms.brief_sections(comparison) if brief else forms.full_sections(comparison, top), form)
+
+
+def _gate(comparison: "Comparison", limit: float) -> None:
+    """What could not be compared does not pass."""
+    from gpu2perfetto.reports.comparison.sentences import kernel_title, percent
+
+    sys.stdout.flush()
+    slower = [kernel for kernel in comparison.kernels if (kernel.verdict.change or 0) > limit / 100]
+    for kernel in slower:
+        amount = percent(kernel.verdict.change or 0)
+        doubt = "" if kernel.verdict.significant else f", but within the noise of {percent(kernel.verdict.noise or 0)}"
+        complain("error", f"{kernel_title(kernel)} is {amount} slower in B, which is above {limit:g}%{doubt}")
+    if slower:
+        raise click.exceptions.Exit(EXIT_SLOWER)
+    if not comparison.kernels:
+        raise Gpu2PerfettoError("the sides have no kernel in common, so --fail-above has nothing to judge")
+    for kernel in comparison.kernels:
+        if kernel.verdict.change is None:
+            raise Gpu2PerfettoError(f"{kernel_title(kernel)}: a side has no wave, so --fail-above has nothing to judge")

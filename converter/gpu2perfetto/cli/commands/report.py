@@ -1,33 +1,47 @@
 """The report command."""
 
+import sys
 from dataclasses import replace
 from typing import Any
 
 import click
 
 from gpu2perfetto.cli import flags
-from gpu2perfetto.cli.terminal import progress, show, warn
+from gpu2perfetto.cli.terminal import progress, show, show_json, warn
 
 
 @click.command()
 @flags.PATHS
-@flags.page_formats
+@flags.page_formats(top=5)
 @flags.redacting
 @flags.reading
-def report(paths: tuple[str, ...], form: str, top: int, **options: Any) -> None:
-    """Say where the cycles went. Needs no trace_processor.
+def report(paths: tuple[str, ...], form: str, brief: bool, top: int, **options: Any) -> None:
+    """Say what bounds the kernel, and why. Needs no trace_processor.
+
+    A path is a capture, or a trace that convert wrote.
 
     \b
     Examples:
       gpu2perfetto report capture
+      gpu2perfetto report sweep --brief
+      gpu2perfetto report capture --format html > report.html
       gpu2perfetto report capture --dispatch 5 --format markdown --redact > report.md
     """
     from gpu2perfetto.pipeline import reports
     from gpu2perfetto.pipeline.request import Request
-    from gpu2perfetto.reports.report import sections
+    from gpu2perfetto.reports import overview
+    from gpu2perfetto.reports.json_form import as_json
 
     request = Request.of(paths, options)
     with progress("Reading") as tick:
-        found, problems = reports.report(replace(request, tick=tick))
-    warn(problems)
-    show({"captures": found}, [section for one in found for section in sections(one, top)], form)
+        result, sources = reports.report(replace(request, tick=tick), with_sources=form == "html" and not brief)
+    warn(result.problems)
+    profiles = result.captures
+    if form == "json":
+        show_json(overview.brief_json(profiles) if brief else {"captures": as_json(profiles)})
+    elif form == "html" and not brief:
+        from gpu2perfetto.reports.html import report_page
+
+        sys.stdout.write(report_page(profiles, sources))
+    else:
+        show(overview.brief_sections(profiles) if brief else overview.full_sections(profiles, top), form)

@@ -1,0 +1,109 @@
+"""The dispatches of one kernel on one side, taken together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from statistics import fmean, stdev
+from typing import TypeVar
+
+from gpu2perfetto.model.comparison import Side
+from gpu2perfetto.model.profile import InstructionCost, Loop, Profile, Sums
+from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
+from gpu2perfetto.text import base_names
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def wave_cycles(sums: Sums) -> int:
+    return sums.latency + sums.idle
+
+
+def share_of_waves(profile: Profile, cycles: float) -> float:
+    """Wave cycles as a share of all the traced waves' time."""
+    return cycles / wave_cycles(profile.totals)
+
+
+def tidy(value: float) -> float:
+    """With two decimals at most, and none for a whole number."""
+    rounded = round(value, 2)
+    return int(rounded) if rounded == int(rounded) else rounded
+
+
+def code_of(profile: Profile) -> Sequence[InstructionCost]:
+    """In program order. A profile that was shrunk to fit a trace may have only the instructions that ran."""
+    return profile.listing or sorted(profile.instructions, key=lambda row: (row.code_object, row.pc))
+
+
+class Build:
+    """The dispatches that ran the very same code. An instruction goes by its position in `code`."""
+
+    def __init__(self, profiles: list[Profile]) -> None:
+        self.profiles = profiles
+        self.code = code_of(profiles[0])
+        self.texts = [row.text for row in self.code]
+        self.lines = [base_names(row.source or "") for row in self.code]
+
+    @cached_property
+    def loops(self) -> dict[range, list[tuple[Profile, Loop]]]:
+        """Each loop that went round, by its positions, with only those dispatches in which it did."""
+        loops = defaultdict(list)
+        for profile in self.profiles:
+            positions = {(row.code_object, row.pc): position for position, row in enumerate(code_of(profile))}
+            for loop in profile.loops:
+                first, last = (positions.get((loop.code_object, pc)) for pc in (loop.pc, loop.last_pc))
+                if first is not None and last is not None and (loop.count > loop.entries or loop.main):
+                    loops[range(first, last + 1)].append((profile, loop))
+        return dict(sorted(loops.items(), key=lambda item: item[0].start))
+
+    @cached_property
+    def main_loop(self) -> range | None:
+        votes = Counter(span for span, runs in self.loops.items() for _, loop in runs if loop.main)
+        return votes.most_common(1)[0][0] if votes else None
+
+
+class Dispatches:
+    """One side's dispatches of one kernel, from all its ranks.
+
+    `cycles` is their mean. `working` are those whose traced waves did work: only they can say where the cycles went.
+    """
+
+    def __init__(self, profiles: list[Profile]) -> None:
+        self.kernel = profiles[0].kernel
+        self.profiles = [profile for profile in profiles if profile.cycles] or profiles
+        self.cycles = fmean(profile.cycles for profile in self.profiles)
+        self.working = [
+            profile
+            for profile in self.profiles
+            if profile.cycles and profile.verdict.bound not in (NO_WORK, UNKNOWN) and wave_cycles(profile.totals)
+        ]
+
+    @cached_property
+    def builds(self) -> list[Build]:
+        """The one with the most dispatches first."""
+        by_code = defaultdict(list)
+        for profile in self.working:
+            by_code[tuple((row.text, base_names(row.source or "")) for row in code_of(profile))].append(profile)
+        return [Build(profiles) for profiles in sorted(by_code.values(), key=len, reverse=True)]
+
+    def divided(
+        self, shares: Callable[[Profile], Iterable[tuple[Key, float]]], among: Sequence[Profile] | None = None
+    ) -> dict[Key, float]:
+        """The mean dispatch's cycles, divided by the shares of each working dispatch, or of those `among` them."""
+        profiles = self.working if among is None else among
+        scale = self.cycles / (sum(profile.cycles for profile in profiles) or 1)
+        cycles: defaultdict[Key, float] = defaultdict(float)
+        for profile in profiles:
+            for key, share in shares(profile):
+                cycles[key] += share * profile.cycles * scale
+        return cycles
+
+    def summary(self) -> Side:
+        cycles = [profile.cycles for profile in self.profiles]
+        verdicts = Counter(profile.verdict.bound for profile in self.working or self.profiles)
+        return Side(
+            dispatches=len(cycles),
+            cycles=tidy(self.cycles),
+            deviation=tidy(stdev(cycles)) if len(cycles) > 1 else None,
+            traced_waves=sum(profile.traced_waves for profile in self.profiles),
+            bound=verdicts.most_common(1)[0][0],
+        )

@@ -1,0 +1,224 @@
+"""compare: like with like, code matched by its instructions, and noise told from change."""
+
+import json
+import shutil
+
+import pytest
+
+import gpu2perfetto
+from gpu2perfetto.sql import queries
+from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, run
+from tests.inputs.amd.test_results import KERNEL_TRACE
+from tests.reports.loop_kernels import SALU, VALU, body, capture
+
+PREFETCH = FIXTURES / "demo-prefetch"
+
+
+@pytest.fixture
+def a(tmp_path):
+    return capture(tmp_path / "a")
+
+
+@pytest.fixture
+def b(tmp_path):
+    return tmp_path / "b"
+
+
+def compared(a, b, **options):
+    (kernel,) = gpu2perfetto.compare(a, b, **options).kernels
+    return kernel
+
+
+def section(kernel, name):
+    return {row.name: row for row in kernel.figures if row.section == name}
+
+
+def runs(folder, waits):
+    for dispatch, wait in enumerate(waits, 1):
+        capture(folder, body(wait), dispatch=dispatch)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [{}, {"lines": 1}, {"lines": 300}, {"registers": 17}, {"address": 0x5000}, {"ses": 2}, {"has_source": False}],
+    ids=str,
+)
+def test_the_same_run_is_no_change(a, b, difference):
+    kernel = compared(a, capture(b, **difference))
+    assert (kernel.verdict.change, kernel.verdict.significant, kernel.findings) == (0, False, ("No change.",))
+    assert not kernel.changes and not any(row.change for row in kernel.bounds)
+    assert {row.name for row in kernel.figures if row.change} <= {"waves", "traced waves"}
+    assert all(pair.a and pair.b and not pair.change for pair in (*kernel.main_loop.body, *kernel.listing))
+
+
+def test_the_raw_and_decoded_forms_agree():
+    assert compared(DEMO, DEMO_FOLDER).findings == ("No change.",)
+
+
+def test_a_longer_wait_comes_first_although_everything_moved(a, b):
+    slower = [(text.replace("vmcnt(0)", "vmcnt(0) lgkmcnt(0)"), *rest) for text, *rest in body(500)]
+    kernel = compared(a, capture(b, slower, lines=2, registers=9, address=0x8000, ses=3))
+    assert kernel.verdict.change == pytest.approx(1000 / 4488) and kernel.verdict.significant
+    assert kernel.findings[0] == "B is slower: it takes 22% more cycles than A, 5,488 against 4,488."
+    assert [(row.name, row.name_b, row.change) for row in kernel.changes] == [
+        ("k.hip:12", "k.hip:14", 1000),
+        ("s_waitcnt vmcnt(0) at k.hip:12", "s_waitcnt vmcnt(0) at k.hip:14", 1000),
+    ]
+    assert [(row.bound, row.change) for row in kernel.bounds if row.change] == [("memory", 1000)]
+    loop = kernel.main_loop
+    assert [(row.reason, row.change) for row in loop.reasons if row.change] == [("vmem_wait", 100)]
+    assert [(pair.a.cycles, pair.b.cycles) for pair in loop.body if pair.change] == [(400, 500)]
+
+
+def test_an_inserted_line_is_new_and_the_others_keep_their_rows(a, b):
+    shifted = [(text, line + (line >= 11), *rest) for text, line, *rest in body()]
+    kernel = compared(a, capture(b, [shifted[0], ("v_exp_f32 v9, v9", 11, VALU, 76), *shifted[1:]]))
+    assert [(row.name, row.a, row.b) for row in kernel.changes if row.section == "source line"] == [
+        ("k.hip:11 (new)", 0, 800)
+    ]
+    assert [pair.b.text for pair in kernel.main_loop.body if not pair.a] == ["v_exp_f32 v9, v9"]
+
+
+def test_the_parts_add_up_to_the_dispatch():
+    kernel = compared(DEMO, PREFETCH)
+    change = kernel.b.cycles - kernel.a.cycles
+    assert change < 0 and kernel.verdict.significant
+    assert [sum(getattr(row, key) for row in kernel.bounds) for key in ("a", "b", "change")] == [
+        kernel.a.cycles,
+        kernel.b.cycles,
+        change,
+    ]
+    for name in ("source line", "instruction", "class", "state"):
+        rows = section(kernel, name).values()
+        assert sum(row.change for row in rows) == pytest.approx(change, abs=len(rows))
+
+
+def test_a_dispatch_without_the_loop_does_not_count_as_0(a, b):
+    capture(b)
+    capture(b, iterations=1, dispatch=2)
+    (loop,) = section(compared(a, b), "loop").values()
+    assert loop.a == loop.b > 400
+
+
+def test_a_loop_that_only_one_side_has_is_null(a, b):
+    kernel = compared(a, capture(b, iterations=1))
+    assert (kernel.main_loop.b, kernel.main_loop.change, section(kernel, "loop")) == (None, None, {})
+    assert "The main loop of A, at k.hip:10, has no match in B." in kernel.findings
+
+
+@pytest.mark.parametrize(
+    ("difference", "words"),
+    [({"waves": 4}, "an SE ran 2 waves in A and 4 in B"), ({"iterations": 20}, "10 times in A and 20 in B")],
+)
+def test_different_work_is_said_first(a, b, difference, words):
+    kernel = compared(a, capture(b, **difference))
+    assert kernel.findings[0].startswith("The two sides did different work") and words in kernel.findings[0]
+    assert kernel.verdict.text.startswith(kernel.findings[0])
+
+
+def test_another_grid_is_said_first(tmp_path):
+    for side, grid in (("a", 1024), ("b", 2048)):
+        header = ",".join(KERNEL_TRACE[0])
+        row = f"Agent 1,1,1,k,1000,9000,0,0,8,0,32,64,1,1,{grid},1,1"
+        (capture(tmp_path / side) / "1_kernel_trace.csv").write_text(f"{header}\n{row}\n")
+    assert "the grid is 1,024 in A and 2,048 in B" in compared(tmp_path / "a", tmp_path / "b").findings[0]
+
+
+def test_unrolling_is_not_different_work(a, b):
+    kernel = compared(a, capture(b, body() * 2, iterations=5))
+    assert not kernel.caveats and "went through it 10 times in A and 5 in B" in " ".join(kernel.findings)
+
+
+def test_one_percent_is_not_significant_and_gets_no_reasons(a, b):
+    kernel = compared(a, capture(b, body(404)))
+    assert not kernel.verdict.significant and kernel.findings[0].startswith("No significant change")
+    assert "cannot show how much runs vary" in kernel.verdict.text and "By bound" not in " ".join(kernel.findings)
+
+
+def test_unsteady_waves_widen_the_noise(tmp_path):
+    def verdict(jitter):
+        sides = [capture(tmp_path / f"{jitter}-{wait}", body(wait), waves=4, jitter=jitter) for wait in (400, 440)]
+        return compared(*sides).verdict
+
+    assert (verdict(0).significant, verdict(0).noise_from) == (True, "floor")
+    assert (verdict(80).significant, verdict(80).noise_from) == (False, "waves")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "significant"),
+    [
+        ([400, 440, 380, 420], [420, 460, 400, 440], False),
+        ([400, 400.8, 401.6, 402.4], [408, 408.8, 409.6, 410.4], True),
+        ([400, 400], [404, 404], False),  # copies have no spread, which proves nothing
+        ([100, 400, 1600], [120, 448, 1768], True),  # a series of sizes, each a tenth slower
+    ],
+)
+def test_the_spread_over_dispatches_decides(tmp_path, before, after, significant):
+    a, b = (runs(tmp_path / name, map(round, waits)) for name, waits in (("a", before), ("b", after)))
+    kernel = compared(a, b)
+    assert (kernel.verdict.significant, kernel.a.dispatches, kernel.caveats) == (significant, len(before), ())
+
+
+def test_kernels_are_paired_by_name(a, b):
+    capture(a, kernel="old", dispatch=2)
+    for dispatch, name in enumerate(("new", "k", "newer")):
+        capture(b, kernel=name, dispatch=dispatch)
+    comparison = gpu2perfetto.compare(a, b)
+    assert [kernel.kernel_b for kernel in comparison.kernels] == ["k"]
+    assert (comparison.only_in_a, comparison.only_in_b) == (("old",), ("new", "newer"))
+
+
+def test_the_text_leads_with_the_verdict_and_shows_both_bodies(a, b):
+    lines = run("compare", a, capture(b, [("s_sleep 1", 10, SALU, 0), *body(200)], registers=1)).stdout.splitlines()
+    assert lines[1].startswith("  - B is faster: it takes 44% fewer cycles")
+    rows = [" ".join(line.split()) for line in lines]
+    assert "400 200 -200 s_waitcnt vmcnt(0) s_waitcnt vmcnt(0)" in rows and "4 +4 s_sleep 1" in rows
+
+
+def test_the_gate(a, b):
+    capture(b, body(440))
+    slower = run("compare", a, b, "--fail-above", 5, "--json")
+    assert slower.returncode == 3 and "k is 8.9% slower" in slower.stderr and json.loads(slower.stdout)["kernels"]
+    assert [run("compare", *sides, "--fail-above", n).returncode for sides, n in (((a, b), "10%"), ((b, a), 0))] == [
+        0,
+        0,
+    ]
+    assert [run("compare", a, b, "--fail-above", n).returncode for n in ("nan", "-1", "x")] == [2, 2, 2]
+
+
+def test_the_gate_does_not_pass_what_it_could_not_compare(tmp_path):
+    for side, names in (("a", "pq"), ("b", "rs")):
+        for dispatch, name in enumerate(names):
+            capture(tmp_path / side, kernel=name, dispatch=dispatch)
+    done = run("compare", tmp_path / "a", tmp_path / "b", "--fail-above", 5)
+    assert done.returncode == 1 and "nothing to judge" in done.stderr
+
+
+@pytest.mark.xfail(reason="traces do not hold profiles yet")
+def test_traces_compare_like_their_captures(a, b):
+    capture(b, body(200))
+    traces = [gpu2perfetto.convert(side, output=side.with_suffix(".pftrace")).output for side in (a, b)]
+    assert compared(*traces) == compared(a, b) == compared(traces[0], b)
+    with pytest.raises(gpu2perfetto.Gpu2PerfettoError, match="is a trace"):
+        gpu2perfetto.compare(traces[0], b, output=a / "both.pftrace")
+
+
+def test_both_sides_start_together_and_the_query_agrees(session):
+    kernel = compared(DEMO, PREFETCH, output=session.folder / "both")
+    trace = session.load(session.folder / "both")
+    a, b = trace.rows("select run, ts from att_capture c join slice s on s.id = c.slice_id order by c.id")
+    assert (a[0], b[0], a[1]) == (f"A: {DEMO}", f"B: {PREFETCH}", b[1])
+    first = next(row for row in kernel.changes if row.section == "source line")
+    assert trace.rows(queries()["changes"])[0] == (first.name, first.a, first.b, first.change)
+
+
+@pytest.mark.parametrize(("wait", "redact", "rows"), [(400, False, []), (500, False, [("k.hip:12", 4000, 5000, 1000)])])
+def test_the_ranks_of_a_side_are_one_side(session, wait, redact, rows):
+    a, b = session.folder / "a", session.folder / "b"
+    shutil.copytree(capture(a / "rank0"), a / "rank1")
+    for rank in range(3):
+        capture(b / f"rank{rank}", body(wait), lines=1, ses=2)
+    kernel = compared(a, b, output=session.folder / "both", redact=redact)
+    assert (kernel.a.dispatches, kernel.b.dispatches, bool(kernel.changes)) == (2, 3, bool(rows))
+    assert session.load(session.folder / "both").rows(queries()["changes"]) == rows
