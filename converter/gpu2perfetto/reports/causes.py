@@ -57,10 +57,15 @@ def _cause(suspects: Suspects, explanation: Explanation) -> Cause:
         cu=cu,
         simd=simd,
         title=explanation.title,
-        text=" ".join(filter(None, explanation.sentences)),
+        text=" ".join(_capitalised(sentence) for sentence in explanation.sentences if sentence),
         advice=explanation.advice,
         pcs=tuple(row.pc for row in rows if row.code_object == code_object),
     )
+
+
+def _capitalised(sentence: str) -> str:
+    """A mnemonic keeps its case."""
+    return f"An{sentence[2:]}" if sentence.startswith("an ") else sentence
 
 
 class _Claims:
@@ -104,7 +109,8 @@ class _Claims:
         for activity in WAITS:
             too_soon, saturated = self._timing(activity)
             yield too_soon, [activity], explain.early_wait
-            if self._evidence.has_few_waves:
+            queued = activity == Activity.VMEM_WAIT and self._evidence.memory_path_is_full
+            if self._evidence.has_few_waves and not queued:
                 yield ledger.has_text & ~saturated, [activity], explain.few_waves
             yield every, [activity], explain.slow_memory
         stores = operations_of(ledger.code).stores[np.minimum(ledger.rows.row, len(ledger.code))]

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.occupancy import WAVE_SLOTS, OccupancyModel
-from gpu2perfetto.analysis.operations import WAIT_REASON_OF, Operation, operations_of
+from gpu2perfetto.analysis.operations import WAIT_REASON_OF, operations_of
 from gpu2perfetto.analysis.profile_sums import NO_BARRIER
 from gpu2perfetto.analysis.residency import Residency
 from gpu2perfetto.analysis.row_counts import Count
@@ -20,8 +21,17 @@ from gpu2perfetto.reports.wording import address, innermost, percent
 from gpu2perfetto.text import counted, shortened
 
 FEW_WAVES = 2.5  # on a SIMD while it holds any
+FULL_PATH_SHARE = 0.25  # of the SIMD cycles
 USUALLY = 0.6
 _PLACES = {BEFORE: " before the main loop", INSIDE: " in the main loop", AFTER: " after the main loop"}
+
+
+def limiting_resource(model: OccupancyModel, residency: Residency) -> str | None:
+    """A limit that the waves reach holds them back, even if another is not known."""
+    reached = (
+        resource for resource, waves in model.limits.items() if waves == residency.peak == min(model.limits.values())
+    )
+    return model.limited_by or next(reached, None)
 
 
 @dataclass(frozen=True)
@@ -38,8 +48,9 @@ class Evidence:
         return self.residency.traced_mean <= FEW_WAVES
 
     @cached_property
-    def uses_matrix_unit(self) -> bool:
-        return bool((self.ledger.operation == Operation.MATRIX).any())
+    def memory_path_is_full(self) -> bool:
+        """Whether memory instructions so often cannot issue that more requests would only queue."""
+        return self.ledger.share(self.ledger.cycles[:, Activity.VMEM_STALL].sum()) >= FULL_PATH_SHARE
 
     def waves_sentence(self) -> str:
         waves = self.residency.traced_mean
@@ -49,7 +60,7 @@ class Evidence:
 
     def more_waves(self) -> str | None:
         """How to get more waves onto a SIMD, if the capture shows what stands in the way."""
-        resource, model = self.occupancy.limited_by, self.occupancy
+        resource, model = limiting_resource(self.occupancy, self.residency), self.occupancy
         if resource is None or (resource == WAVE_SLOTS and self.residency.peak >= model.limits[resource]):
             return None
         if self.residency.peak < model.limits[resource]:
@@ -102,13 +113,13 @@ class Suspects:
         """An entry, by default the worst, with its address. Only a wait's operands say something."""
         entry = self.worst if entry is None else entry
         if entry >= self.ledger.placed:
-            return f"{self.ledger.names[entry]} instructions with no pc"
+            return f"an instruction of class {self.ledger.names[entry]} with no pc"
         row = self.ledger.code.rows[self.ledger.rows.row[entry]]
         text = shortened(row.text, 50) if row.text.startswith(("s_wait", "s_nop")) else self.ledger.names[entry]
         return f"{text} at {address(row.pc, row.source)}"
 
     def with_others(self, noun: str) -> str:
-        others = len(self.entries) - 1
+        others = max(len(self.rows) - 1, 0)
         return f"{self.name()} and {counted(others, f'other {noun}')}" if others else self.name()
 
     def each_time(self, column: Count) -> float:

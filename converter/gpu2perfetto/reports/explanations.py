@@ -19,7 +19,11 @@ from gpu2perfetto.text import counted
 SATURATED_LATENCIES = 3  # an answer that takes this many typical latencies has stood in a queue
 WIDEST_ACCESS = 16  # bytes for each lane
 SLOW_ISSUE = 32  # cycles of stall, each time
+FIRST_INSTRUCTIONS = 24
 LONG_PASSAGE = 128  # cycles at a barrier with no later wave in sight
+
+_QUEUED = "That is several times the latency of idle memory, which suggests queues in the memory system."
+_MORE_WORK = "give each wave more work, so that this is paid less often"
 
 
 class Explanation(NamedTuple):
@@ -75,9 +79,16 @@ class _Wait:
     def is_saturated(self) -> bool:
         return self.timing is not None and is_saturated(*self.timing, self.kind.operation)
 
+    @property
+    def is_for_arguments(self) -> bool:
+        """Whether it waits for the scalar loads with which a kernel begins."""
+        ledger = self.suspects.ledger
+        rows = self.suspects.awaited(self.kind.reason)
+        is_early = bool(rows) and max(ledger.entry_of.get(row, 0) for row in rows) < FIRST_INSTRUCTIONS
+        return self.kind.operation == Operation.SMEM and is_early and not self.suspects.in_a_loop
+
     def sentences(self) -> list[str]:
         suspects = self.suspects
-        others = f" is the worst of {len(suspects.entries)} such waits. It" if len(suspects.entries) > 1 else ""
         if not (self.timing and self.mnemonics):
             basis = "" if suspects.ledger.has_text[suspects.worst] else ", going by the instructions before"
             return [
@@ -85,29 +96,33 @@ class _Wait:
                 suspects.barrier_sentence(),
             ]
         lead, stall = self.timing
+        others = f", the worst of {len(suspects.entries)} such waits," if len(suspects.entries) > 1 else ""
         awaited = [_times(count / stall.count, name) for name, count in self.mnemonics.most_common(2)]
         awaited += ["more"] * (len(self.mnemonics) > len(awaited))
         line = self.lines.most_common(1)[0][0]
         return [
             f"{suspects.name()}{others} waits for {listed(awaited)}{f' from {line}' if line else ''}.",
-            f"It comes {_cycles(lead)} after the last was issued, and stalls for {_cycles(stall)}.",
+            f"The last was issued {counted(lead.median, 'cycle')} earlier, and the wait stalls for {stall.median:,} "
+            f"(medians; {lead.p90:,} and {stall.p90:,} at the 90th percentile).",
+            f"Most of its cost is in a few long stalls, of up to {stall.max:,}." * (stall.mean > 3 * stall.median),
             suspects.barrier_sentence(),
         ]
 
+    @property
+    def could_be_hidden(self) -> bool:
+        """Whether more waves would help. They would only lengthen a queue."""
+        evidence = self.suspects.evidence
+        return evidence.has_few_waves and not (self.kind.operation == Operation.VMEM and evidence.memory_path_is_full)
+
     def remedies(self) -> list[str | None]:
         """Those that do not depend on where the wait stands."""
-        more_waves = self.suspects.evidence.more_waves() if self.suspects.evidence.has_few_waves else None
         if self.kind.operation == Operation.VMEM and self.is_saturated:
-            return ["move fewer bytes, or make lanes share cache lines", _wider(self.mnemonics)]
-        return [more_waves]
+            return ["move fewer bytes, as by reusing data", _wider(self.mnemonics)]
+        return [self.suspects.evidence.more_waves() if self.could_be_hidden else None]
 
 
 def _times(count: float, mnemonic: str) -> str:
     return f"{count:.0f} x {mnemonic}" if count >= 1.5 else mnemonic
-
-
-def _cycles(spread: Spread) -> str:
-    return f"{spread.median:,} cycles (median; {spread.p90:,} at the 90th percentile)"
 
 
 def _wider(mnemonics: Counter[str]) -> str | None:
@@ -124,28 +139,26 @@ def _advice(*remedies: str | None) -> str | None:
 
 def early_wait(suspects: Suspects) -> Explanation:
     wait = _Wait(suspects)
-    sentences, remedies = wait.sentences(), wait.remedies()
-    if wait.for_stores:
-        first = "put other work between the stores and the wait"
-    elif not suspects.in_a_loop:
-        first = "issue the loads earlier and together, so that their latencies overlap"
-    elif wait.kind.operation == Operation.SMEM:
-        first = "load these values before the loop, or an iteration ahead"
-    else:
-        first = "issue the loads an iteration ahead, so that other work covers their latency"
-    if wait.kind.operation == Operation.VMEM and wait.is_saturated:
-        sentences.append(_QUEUED)
-    if suspects.evidence.has_few_waves:
-        sentences.append(suspects.evidence.waves_sentence())
-    elif wait.kind.operation == Operation.VMEM and wait.is_saturated:
+    sentences, queued = wait.sentences(), wait.kind.operation == Operation.VMEM and wait.is_saturated
+    if wait.is_for_arguments:
+        sentences.append("A kernel begins with such loads, mostly of its arguments, and they often miss the cache.")
+        return Explanation("first_loads", "Waves wait for their first scalar loads", sentences, _advice(_MORE_WORK))
+    if queued and not suspects.evidence.has_few_waves:
         # Many waves already overlap their loads, so an earlier issue would only lengthen the queue.
-        return Explanation("slow_memory", f"Memory answers slowly{suspects.place}", sentences, _advice(*remedies))
-    what = "stores" if wait.for_stores else "loads"
-    title = f"Waits for {wait.kind.noun} come right after their {what}{suspects.place}"
-    return Explanation("early_wait", title, sentences, _advice(first, *remedies))
+        return slow_memory(suspects)
+    sentences += [_QUEUED * queued, suspects.evidence.waves_sentence() * wait.could_be_hidden]
+    title = f"Waits for {wait.kind.noun} come right after their {'stores' if wait.for_stores else 'loads'}"
+    return Explanation("early_wait", title + suspects.place, sentences, _advice(_more_distance(wait), *wait.remedies()))
 
 
-_QUEUED = "That is several times the latency of idle memory, which suggests queues in the memory system."
+def _more_distance(wait: _Wait) -> str:
+    if wait.for_stores:
+        return "put other work between the stores and the wait"
+    if wait.suspects.in_a_loop and wait.kind.operation == Operation.SMEM:
+        return "load these values before the loop, or an iteration ahead"
+    if wait.suspects.in_a_loop:
+        return "issue the loads an iteration ahead, so that other work covers their latency"
+    return "issue the loads earlier, with other work or further loads before the wait"
 
 
 def few_waves(suspects: Suspects) -> Explanation:
@@ -159,10 +172,11 @@ def few_waves(suspects: Suspects) -> Explanation:
 
 def slow_memory(suspects: Suspects) -> Explanation:
     wait = _Wait(suspects)
-    queued = wait.kind.operation == Operation.VMEM and wait.is_saturated
-    title = "Memory answers slowly" if queued else f"Waits for {wait.kind.noun}"
-    sentences = [*wait.sentences(), f"The answer takes {wait.latency:,} cycles in all. {_QUEUED}" if queued else ""]
-    return Explanation("slow_memory", title + suspects.place, sentences, _advice(*wait.remedies()) if queued else None)
+    if not (wait.kind.operation == Operation.VMEM and wait.is_saturated):
+        return Explanation("wait", f"Waits for {wait.kind.noun}{suspects.place}", wait.sentences())
+    sentences = [*wait.sentences(), f"So the answer takes about {wait.latency:,} cycles.", _QUEUED]
+    advice = _advice(*wait.remedies(), "issue the loads still earlier" if wait.could_be_hidden else None)
+    return Explanation("slow_memory", f"Memory answers slowly{suspects.place}", sentences, advice)
 
 
 def spills(suspects: Suspects) -> Explanation:
@@ -185,7 +199,7 @@ def spills(suspects: Suspects) -> Explanation:
 
 
 def _issue_sentences(suspects: Suspects, noun: str) -> list[str]:
-    others = f", the worst of {len(suspects.entries)} {noun}," if len(suspects.entries) > 1 else ""
+    others = f", the worst of {len(suspects.entries)} {noun}," if len(suspects.rows) > 1 else ""
     stall, latency = suspects.each_time(Count.STALL), suspects.each_time(Count.LATENCY)
     stalled = f", {stall:,.0f} of them stalled" if stall >= 1 else ""
     return [f"{suspects.name()}{others} takes {latency:,.0f} cycles to issue{stalled}.", suspects.barrier_sentence()]
@@ -207,7 +221,9 @@ def memory_issue(suspects: Suspects) -> Explanation:
     else:
         sentences.insert(1, "The path to memory is still busy with earlier requests.")
         advice = _advice(
-            _wider(mnemonics), "make neighbouring lanes use neighbouring addresses", "spread them among other work"
+            _wider(mnemonics),
+            "check that neighbouring lanes use neighbouring addresses, which the trace does not show",
+            "move fewer bytes" if suspects.evidence.memory_path_is_full else "spread them among other work",
         )
     return Explanation("memory_issue", f"{noun.capitalize()} cannot issue{suspects.place}", sentences, advice)
 
@@ -241,7 +257,7 @@ def hazards(suspects: Suspects) -> Explanation:
 
 def _lines_sentence(suspects: Suspects) -> str:
     lines = suspects.lines()
-    return f"Most is from {largest_parts(lines, 2)}." if len(lines) > 1 else ""
+    return f"The costliest lines are {largest_parts(lines, 2)}." if len(lines) > 1 else ""
 
 
 def imbalance(suspects: Suspects) -> Explanation:
@@ -288,7 +304,7 @@ def last_stores(suspects: Suspects) -> Explanation:
         f"{suspects.name()} lasts {suspects.each_time(Count.LATENCY):,.0f} cycles, "
         "since a wave keeps its slot until its stores are done."
     )
-    advice = _advice("give each wave more work, so that this is paid less often")
+    advice = _advice(_MORE_WORK)
     return Explanation("last_stores", "Waves wait for their last stores", [sentence], advice if suspects.rows else None)
 
 
@@ -308,7 +324,7 @@ def fetch(suspects: Suspects) -> Explanation:
 def start(suspects: Suspects) -> Explanation:
     sentence = f"A wave is on the SIMD for {suspects.each_time(Count.IDLE):,.0f} cycles before its first instruction."
     sentence = sentence if suspects.rows else "A wave is on the SIMD for a while before its first instruction."
-    advice = _advice("give each wave more work, so that this is paid less often")
+    advice = _advice(_MORE_WORK)
     return Explanation("start", "Starting waves", [sentence], advice)
 
 
@@ -322,18 +338,22 @@ def matrix_dependency(suspects: Suspects) -> Explanation:
 
 
 def dependency(suspects: Suspects) -> Explanation:
-    evidence = suspects.evidence
-    sentences = [
-        f"{suspects.with_others('instruction')}: held up with nothing issuing, as when an operand is not ready.",
-        _lines_sentence(suspects),
-    ]
-    more_waves = evidence.more_waves() if evidence.has_few_waves else None
-    advice = _advice("interleave independent computations", more_waves) if evidence.has_few_waves else None
-    return Explanation("dependency", f"Arithmetic cannot issue{suspects.place}", sentences, advice)
-
-
-def _arithmetic_sentences(suspects: Suspects) -> list[str]:
-    return [f"Most is {largest_parts(suspects.mnemonics())}.", _lines_sentence(suspects)]
+    """The trace does not say why arithmetic stalls, so this goes by what comes just before it."""
+    ledger, evidence = suspects.ledger, suspects.evidence
+    sentences = [f"No wave issues while {suspects.with_others('instruction')} cannot start."]
+    if not ledger.has_text[suspects.worst]:
+        return Explanation("dependency", f"Arithmetic cannot issue{suspects.place}", sentences)
+    before = np.bincount(ledger.operation[suspects.entries - 1], suspects.cycles.sum(axis=1), len(Operation))
+    after_arithmetic = before[Operation.VALU] + before[Operation.SCALAR]
+    advice = None
+    if 2 * after_arithmetic > suspects.total:
+        sentences.append("Most of that is right after other arithmetic, as when its result is not ready.")
+        advice = _advice("interleave independent computations", evidence.more_waves())
+    elif 2 * (before[Operation.LDS] + before[Operation.VMEM]) > suspects.total:
+        sentences.append("Most of that is right after LDS or memory instructions.")
+    sentences.append(_lines_sentence(suspects))
+    title = f"Arithmetic cannot issue{suspects.place}"
+    return Explanation("dependency", title, sentences, advice if evidence.has_few_waves else None)
 
 
 def matrix_gap(suspects: Suspects) -> Explanation:
@@ -358,6 +378,11 @@ def matrix_gap(suspects: Suspects) -> Explanation:
 
 def arithmetic(suspects: Suspects) -> Explanation:
     unit = "Vector" if suspects.cycles[:, Activity.VALU_WORK].any() else "Scalar"
-    sentences = ["This is work, not waiting.", *_arithmetic_sentences(suspects)]
-    advice = _advice("only fewer or cheaper instructions make it shorter")
+    sentences = [
+        f"This is work, not waiting, and is led by {largest_parts(suspects.mnemonics())}.",
+        _lines_sentence(suspects),
+    ]
+    advice = _advice(
+        "use fewer or cheaper instructions", "move what does not change out of the loop" * suspects.in_a_loop
+    )
     return Explanation("arithmetic", f"{unit} arithmetic{suspects.place}", sentences, advice)

@@ -59,7 +59,7 @@ def structure_of(ledger: Ledger, lanes: int) -> Structure:
             last_pc=ledger.code.rows[tails[head]].pc,
             share=shares[head],
             main=head == main,
-            budget=_budget(ledger, bodies[head], head, lanes),
+            budget=_budget(ledger, bodies[head], head, spread.mean, lanes),
         )
         for head, spread in spreads.items()
     ]
@@ -74,10 +74,12 @@ def structure_of(ledger: Ledger, lanes: int) -> Structure:
 
 def _flow(ledger: Ledger) -> Flow:
     jumps, rows = list(ledger.sums.jumps.items()), ledger.rows.row[: ledger.placed]
-    untaken = ledger.hits[: ledger.placed].copy()
-    for source, _, count in jumps:
-        untaken[ledger.entry_of[source]] -= count
-    runs_on = (np.diff(rows, append=0) == 1) & (untaken > 0) & (ledger.operation[: ledger.placed] != Operation.END)
+    not_jumped_from, not_jumped_to = np.tile(ledger.hits[: ledger.placed], (2, 1))
+    for source, target, count in jumps:
+        not_jumped_from[ledger.entry_of[source]] -= count
+        if target in ledger.entry_of:
+            not_jumped_to[ledger.entry_of[target]] -= count
+    runs_on = (np.diff(rows, append=0) == 1) & (not_jumped_from > 0) & (np.roll(not_jumped_to, -1) > 0)
     return Flow([jump[:2] for jump in jumps], rows[~runs_on].tolist())
 
 
@@ -103,7 +105,7 @@ def _main_loop(shares: dict[int, float], tails: dict[int, int]) -> int | None:
     return min((head for head in inner if shares[head] >= DOMINANT_SHARE * shares[main]), key=shares.__getitem__)
 
 
-def _budget(ledger: Ledger, body: Flags, head: int, lanes: int) -> LoopBudget:
+def _budget(ledger: Ledger, body: Flags, head: int, mean_cycles: float, lanes: int) -> LoopBudget:
     counts, operation, hits = ledger.rows.counts[body], ledger.operation[body], ledger.hits[body]
     iterations = max(int(ledger.hits[ledger.entry_of[head]]) if head in ledger.entry_of else 0, 1)
     spent = ledger.stall_by_reason[body].sum(axis=0)
@@ -114,6 +116,9 @@ def _budget(ledger: Ledger, body: Flags, head: int, lanes: int) -> LoopBudget:
     spent[Reason.BARRIER] += issue[at_barrier].sum() + idle[after_barrier].sum()
     cycles = {"issue": issue[~at_barrier].sum(), "idle": idle[~after_barrier].sum()}
     cycles |= dict(zip(REASON_NAMES, spent, strict=True))
+    # An instruction can still issue while the next one stalls. Such cycles count as that stall.
+    held = sum(cycles.values()) - cycles["issue"]
+    cycles["issue"] = min(cycles["issue"], max(mean_cycles * iterations - held, 0))
     by_operation = np.bincount(operation, hits, len(Operation))
     mix = {kind: by_operation[list(operations)].sum() for kind, operations in _KINDS.items()}
     modelled = ledger.matrix[ledger.rows.row[body]]

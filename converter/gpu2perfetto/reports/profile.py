@@ -9,6 +9,7 @@ from gpu2perfetto.analysis.derived import users_counters, usual_ratios
 from gpu2perfetto.analysis.occupancy import OccupancyModel, occupancy_model
 from gpu2perfetto.analysis.profile_sums import Lifetimes, ProfileSums
 from gpu2perfetto.analysis.residency import Residency, residency_of
+from gpu2perfetto.analysis.sampled_counters import sampled_totals
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.wave_groups import group_waves, whole_paths
 from gpu2perfetto.model import profile
@@ -22,7 +23,7 @@ from gpu2perfetto.options import Options
 from gpu2perfetto.reports import verdict as sentences
 from gpu2perfetto.reports.causes import causes_of
 from gpu2perfetto.reports.costs import Costs, sums_of
-from gpu2perfetto.reports.evidence import Evidence
+from gpu2perfetto.reports.evidence import Evidence, limiting_resource
 from gpu2perfetto.reports.ledger import Ledger
 from gpu2perfetto.reports.loop_budgets import structure_of
 
@@ -81,7 +82,7 @@ def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[
         matrix_gaps=sums.matrix_gaps.spreads().get(0),
         occupancy=_occupancy(residency, model),
         markers=_markers(sums),
-        counters=tuple(_counters(loaded, sums, options)),
+        counters=(*_counters(loaded, sums, options), *sampled_totals(capture, loaded.alignment, options.range)),
         problems=tuple(profile.ProfileProblem(p.kind, p.count, p.se, p.message, p.partial) for p in merged(problems)),
         listing=listing,
     )
@@ -96,7 +97,9 @@ def _occupancy_model(ledger: Ledger) -> OccupancyModel:
 def _occupancy(residency: Residency, model: OccupancyModel) -> profile.Occupancy:
     resources = {name: value for name, value in model.resources.items() if name != "lds_blocks"}
     figures = residency.mean, residency.peak, residency.over_time
-    return profile.Occupancy(*figures, resources, model.limits, model.limited_by, model.estimated, model.chip)
+    return profile.Occupancy(
+        *figures, resources, model.limits, limiting_resource(model, residency), model.estimated, model.chip
+    )
 
 
 def _states(sums: ProfileSums) -> Rows[profile.StateShare]:

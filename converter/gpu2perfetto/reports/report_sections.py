@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from gpu2perfetto.model.profile import Cause, Loop, Occupancy, Profile
 from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
+from gpu2perfetto.model.se_trace import cu_name
 from gpu2perfetto.reports.pages import Section, bar, sparkline
 from gpu2perfetto.reports.wording import address, innermost, listed, percent
 from gpu2perfetto.text import counted, shortened
 
 LONGEST_TEXT, LONGEST_KERNEL = 44, 100
 LEAST_SHOWN = 0.005  # a share
-CAUSES_IN_FULL = 3
+CAUSES_IN_FULL, LEAST_IN_FULL = 3, 0.03
 
 
 def sections(profile: Profile, top: int) -> list[Section]:
@@ -48,11 +49,11 @@ def _bounds(profile: Profile) -> Section:
 
 def _causes(profile: Profile, top: int) -> Iterator[Section]:
     """The first are told in full, and the others take a row each."""
-    in_full = min(top, CAUSES_IN_FULL)
+    in_full = min(top, CAUSES_IN_FULL, max(sum(cause.share >= LEAST_IN_FULL for cause in profile.causes), 1))
     for number, cause in enumerate(profile.causes[:in_full], 1):
         title = f"Cause {number}: {cause.title}, {percent(cause.share)} of the SIMD cycles"
         advice = [f"Try: {cause.advice}"] if cause.advice else []
-        yield Section(title, [cause.text, *advice, f"Look at {moment(cause)}."])
+        yield Section(title, [cause.text, *advice, f"Look at {moment(cause, profile.gpu)}."])
     rows = [
         [
             percent(cause.share),
@@ -65,8 +66,10 @@ def _causes(profile: Profile, top: int) -> Iterator[Section]:
     yield Section("Further causes", header=["share", "cause", "at", "look at cycle"], rows=rows)
 
 
-def moment(cause: Cause) -> str:
-    return f"cycle {cause.cycle:,} on SE {cause.se}, CU {cause.cu}, SIMD {cause.simd}"
+def moment(cause: Cause, gpu: str = "gfx9") -> str:
+    """Where a cause is best seen."""
+    cu = cu_name(9 if gpu.startswith("gfx9") else 10, cause.cu or 0)
+    return f"cycle {cause.cycle:,} on SE {cause.se} {cu} SIMD {cause.simd}"
 
 
 def _amounts(amounts: dict[str, float], least: float) -> str:
@@ -76,10 +79,10 @@ def _amounts(amounts: dict[str, float], least: float) -> str:
 def budget_sentences(loop: Loop) -> Iterator[str]:
     budget = loop.budget
     yield f"Its {loop.mean:,.0f} cycles on average: {_amounts(budget.cycles, max(LEAST_SHOWN * loop.mean, 0.5))}."
-    yield f"Its {sum(budget.mix.values()):,.0f} instructions: {_amounts(budget.mix, 0.5)}."
     if budget.matrix_cycles and loop.mean:
         share = percent(min(budget.matrix_cycles, loop.mean), loop.mean)
-        yield f"Its matrix instructions take {budget.matrix_cycles:,.0f} cycles of the unit, {share} of it (modelled)."
+        yield f"Its own matrix instructions take {budget.matrix_cycles:,.0f} cycles, {share} of those (modelled)."
+    yield f"Its {sum(budget.mix.values()):,.0f} instructions: {_amounts(budget.mix, 0.5)}."
     moved = {"loads": budget.bytes_loaded, "stores": budget.bytes_stored, "moves through LDS": budget.lds_bytes}
     if parts := [f"{verb} {amount:,.0f} bytes" for verb, amount in moved.items() if amount >= 1]:
         yield f"With all lanes active, it {listed(parts)}."
@@ -178,10 +181,10 @@ def _occupancy(occupancy: Occupancy) -> Section:
         chip = f" on {occupancy.chip}, which the instructions point to" if "chip" in estimated else ""
         limits = ", ".join(f"{waves} by {resource}" for resource, waves in occupancy.limits.items())
         sentences.append(f"Waves allowed{chip} (modelled): {limits}.")
-    if not occupancy.limited_by:
-        sentences.append(
-            "What limits them is not known: that takes the chip (--gpu), and the streams or a kernel trace."
-        )
+    if not occupancy.limited_by and {"vgprs", "lds_bytes", "workgroup_size"} <= occupancy.resources.keys():
+        sentences.append("What limits them depends on the chip, which the files do not name; give --gpu.")
+    elif not occupancy.limited_by:
+        sentences.append("What limits them is not known: that takes the raw streams or a kernel trace.")
     return Section("Occupancy", sentences)
 
 

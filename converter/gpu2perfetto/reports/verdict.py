@@ -8,6 +8,7 @@ from gpu2perfetto.analysis.operations import Operation
 from gpu2perfetto.analysis.residency import Residency
 from gpu2perfetto.model.profile import BoundShare, Loop, Rows, Verdict, WaveGroup
 from gpu2perfetto.model.reasons import BOUND_NAMES, NO_WORK, UNKNOWN
+from gpu2perfetto.reports.evidence import limiting_resource
 from gpu2perfetto.reports.ledger import Ledger, by_bound, whole_numbers
 from gpu2perfetto.reports.wording import BOUND_PHRASES, address, listed, percent
 from gpu2perfetto.text import counted
@@ -15,7 +16,7 @@ from gpu2perfetto.text import counted
 HEALTHY_SHARE = 0.7  # of the SIMD cycles, in which an arithmetic unit works
 CLEAR_SHARE = 0.5
 NOTABLE_SHARE = 0.05
-MOSTLY_EMPTY = 0.3  # of the SIMDs' time
+OFTEN_EMPTY, MOSTLY_EMPTY = 0.15, 0.3  # of the SIMDs' time
 
 
 def bounds_of(ledger: Ledger) -> Rows[BoundShare]:
@@ -68,7 +69,7 @@ def _bound(ledger: Ledger, bounds: Rows[BoundShare], residency: Residency) -> It
     if first.share >= CLEAR_SHARE:
         yield f"Bound by {name}: {share}{f', ahead of {rest}' if rest else ''}."
     else:
-        yield f"No one thing bounds the kernel. Most goes to {name}: {share}, ahead of {rest}."
+        yield f"Bound mainly by {name}, but with only {share}: there are also {rest}."
     busy = ledger.share(first.cycles - first.lost)
     if first.bound in ("matrix", "valu") and busy >= HEALTHY_SHARE:
         yield _healthy(first.bound, busy, residency)
@@ -77,7 +78,7 @@ def _bound(ledger: Ledger, bounds: Rows[BoundShare], residency: Residency) -> It
 
 
 def _healthy(bound: str, busy: float, residency: Residency) -> str:
-    unit = "matrix unit is busy (modelled)" if bound == "matrix" else "VALU issues"
+    unit = "unit is modelled as busy" if bound == "matrix" else "VALU issues"
     if residency.empty >= MOSTLY_EMPTY:
         return (
             f"The {unit} in {percent(busy)} of them, so a SIMD that holds waves is well used, but the SIMDs hold none "
@@ -90,6 +91,8 @@ def _healthy(bound: str, busy: float, residency: Residency) -> str:
 
 
 def _caveats(ledger: Ledger) -> Iterator[str]:
+    if ledger.share(passed := ledger.passed.sum()) >= 2 * NOTABLE_SHARE:
+        yield f"Time at barriers, {percent(passed, ledger.total)}, counts for whatever held the last wave to arrive."
     if ledger.share(ledger.cycles[:, Activity.START].sum()) >= 2 * NOTABLE_SHARE:
         start = percent(ledger.cycles[:, Activity.START].sum(), ledger.total)
         yield f"The waves are short: {start} passes before their first instruction."
@@ -121,9 +124,9 @@ def early_finding(groups: Rows[WaveGroup]) -> str:
 
 def occupancy_finding(residency: Residency, model: OccupancyModel) -> str:
     held = f"A SIMD holds {residency.mean:.1f} waves on average, and at most {residency.peak}."
-    if residency.empty >= MOSTLY_EMPTY:
+    if residency.empty >= OFTEN_EMPTY:
         held += f" It is empty for {percent(residency.empty)} of the time."
-    if not (resource := model.limited_by):
+    if not (resource := limiting_resource(model, residency)):
         return held
     limit, basis = model.limits[resource], "estimated from the code" if model.estimated else "modelled"
     if residency.peak < limit:

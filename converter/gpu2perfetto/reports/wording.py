@@ -8,8 +8,8 @@ from gpu2perfetto.text import base_names
 
 BOUND_PHRASES = {
     "matrix": "the matrix unit",
-    "valu": "vector arithmetic (VALU)",
-    "scalar": "scalar work and instruction fetch",
+    "valu": "vector arithmetic",
+    "scalar": "scalar work or instruction fetch",
     "lds": "LDS",
     "memory": "memory",
     "scalar_memory": "scalar memory",
