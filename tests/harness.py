@@ -13,6 +13,7 @@ from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
 from perfetto.trace_processor.platform import PlatformDelegate
 
 import gpu2perfetto
+from gpu2perfetto.compat import zstd
 from gpu2perfetto.sql import views
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -49,9 +50,16 @@ def run(*arguments, cwd=None, env=None, **more):
 
 
 def inflated(path):
-    return b"".join(
-        zlib.decompress(packet.compressed_packets) for packet in Packets.FromString(path.read_bytes()).packet
-    )
+    """The trace with each compressed packet replaced by what it holds."""
+    return b"".join(map(_unpacked, Packets.FromString(path.read_bytes()).packet))
+
+
+def _unpacked(packet):
+    if packet.HasField("zstd_compressed_packets"):
+        return zstd.decompress(packet.zstd_compressed_packets)
+    if packet.HasField("compressed_packets"):
+        return zlib.decompress(packet.compressed_packets)
+    return Packets(packet=[packet]).SerializeToString()
 
 
 def packets(path):

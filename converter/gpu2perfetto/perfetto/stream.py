@@ -1,56 +1,95 @@
-"""Deflates packets on the worker threads, and writes them in order."""
+"""Compresses packets on the worker threads, and writes them in order."""
 
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from isal import isal_zlib
-
-from gpu2perfetto.perfetto import wire
+from gpu2perfetto.perfetto import chunks
 from gpu2perfetto.workers import Workers
 
-GATHERED_BYTES = 400_000  # small packets are deflated together, up to about this many
-LEVEL = 1
+GATHERED_BYTES = 400_000  # small packets are compressed together, up to about this many
+LEAST_DETAIL_BYTES = 32_000  # less is not worth a chunk of its own
+
+
+@dataclass
+class _Gathered:
+    """Packets that wait to fill a chunk."""
+
+    packets: bytearray = field(default_factory=bytearray)
+    events: int = 0
+
+    def add(self, packets: bytes | bytearray | memoryview, events: int) -> None:
+        self.packets += packets
+        self.events += events
 
 
 class PacketStream:
-    """`first_excess` is the (bytes, events) written when the bytes first went past `max_bytes`."""
+    """The writer of a trace file. It keeps `detail` in chunks of its own, which a query for totals skips.
 
-    def __init__(self, file: BinaryIO, workers: Workers, max_bytes: int | None) -> None:
+    Events keep their order. Packets with no event, such as descriptors and interned strings, may come before detail
+    that was written earlier. `first_excess` is the (bytes, events) written when the bytes first went past `max_bytes`.
+    """
+
+    def __init__(self, file: BinaryIO, workers: Workers, max_bytes: int | None, compression: str = "deflate") -> None:
         self.bytes = self.events = 0
         self.first_excess: tuple[int, int] | None = None
-        self._file, self._workers, self._max_bytes = file, workers, max_bytes
-        self._gathered = bytearray()
-        self._gathered_events = 0
+        self._file, self._workers, self._max_bytes, self._compression = file, workers, max_bytes, compression
+        self._outline, self._detail = _Gathered(), _Gathered()
         self._running: deque[tuple[Future[bytes], int]] = deque()
 
-    def write(self, packets: bytes | memoryview, events: int = 0) -> None:
-        self._gathered += packets
-        self._gathered_events += events
-        if len(self._gathered) >= GATHERED_BYTES:
-            self.write_later(bytes, 0)
+    def write(self, packets: bytes | memoryview, events: int = 0, detail: bool = False) -> None:
+        if events and not detail:
+            self._close_detail()
+        gathered = self._detail if detail else self._outline
+        gathered.add(packets, events)
+        if len(gathered.packets) >= GATHERED_BYTES:
+            self.write_later(bytes, 0, detail)
 
-    def write_later(self, make: Callable[[], bytes | memoryview], events: int) -> None:
+    def write_later(self, make: Callable[[], bytes | memoryview], events: int, detail: bool = False) -> None:
         """Add packets that a worker makes."""
-        gathered, self._gathered = self._gathered, bytearray()
-        self._running.append((self._workers.start(lambda: _deflated(gathered, make())), self._gathered_events + events))
-        self._gathered_events = 0
-        self._drain(leave=32 * (self._workers.jobs - 1))
+        if detail:
+            if self._outline.packets or self._outline.events:
+                self._start_chunk(bytes, 0, detail=False)
+        elif events:
+            self._close_detail()
+        self._start_chunk(make, events, detail)
 
-    def finish(self) -> None:
-        if self._gathered:
-            self.write_later(bytes, 0)
+    def finish(self, begin_ns: int = 0, end_ns: int = 0) -> None:
+        """Write all that waits. With zstd, add a slice over the given time that says which Perfetto is needed."""
+        self._close_detail()
+        if self._outline.packets:
+            self._start_chunk(bytes, 0, detail=False)
         self._drain(leave=0)
+        if self._compression == "zstd":
+            self._put(chunks.zstd_note(begin_ns, end_ns), 0)
+
+    def _close_detail(self) -> None:
+        """Make way for events that must follow the gathered detail."""
+        if len(self._detail.packets) >= LEAST_DETAIL_BYTES:
+            self.write_later(bytes, 0, detail=True)
+        else:
+            self._outline.add(self._detail.packets, self._detail.events)
+            self._detail = _Gathered()
+
+    def _start_chunk(self, make: Callable[[], bytes | memoryview], events: int, detail: bool) -> None:
+        if detail:
+            gathered, self._detail = self._detail, _Gathered()
+        else:
+            gathered, self._outline = self._outline, _Gathered()
+        first = gathered.packets
+        job = self._workers.start(lambda: chunks.chunk(first + make() if first else make(), self._compression, detail))
+        self._running.append((job, gathered.events + events))
+        self._drain(leave=32 * (self._workers.jobs - 1))
 
     def _drain(self, leave: int) -> None:
         while self._running and (len(self._running) > leave or self._running[0][0].done()):
             job, events = self._running.popleft()
-            self.bytes += self._file.write(self._workers.result(job))
-            self.events += events
-            if self._max_bytes is not None and self.bytes > self._max_bytes and not self.first_excess:
-                self.first_excess = self.bytes, self.events
+            self._put(self._workers.result(job), events)
 
-
-def _deflated(first: bytearray, second: bytes | memoryview) -> bytes:
-    return wire.framed({"compressed_packets": isal_zlib.compress(first + second if first else second, LEVEL)})
+    def _put(self, data: bytes, events: int) -> None:
+        self.bytes += self._file.write(data)
+        self.events += events
+        if self._max_bytes is not None and self.bytes > self._max_bytes and not self.first_excess:
+            self.first_excess = self.bytes, self.events

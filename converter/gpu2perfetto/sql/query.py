@@ -1,115 +1,59 @@
-"""The sql command."""
+"""Runs one query on a trace, with the views that it needs."""
 
-import csv
-import io
-import json
-import os
 import re
-import shutil
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
-from dataclasses import dataclass
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 from gpu2perfetto import sql
 from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
-from gpu2perfetto.inputs.files import file_at
-from gpu2perfetto.reports.tables import plain_table
+from gpu2perfetto.results import Problem
+from gpu2perfetto.sql.engine import Engine, loaded
+from gpu2perfetto.sql.loading import pieces_of
+from gpu2perfetto.sql.result import QueryResult
+from gpu2perfetto.sql.totals import needs_detail
 from gpu2perfetto.version import FORMAT_VERSION
 
-SETTING = "GPU2PERFETTO_TRACE_PROCESSOR"
-_ADVICE = f"set {SETTING} to a trace_processor_shell (v52 or later), from https://github.com/google/perfetto/releases"
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_FORMAT = "select max(cast(str_value as int)) as version from metadata where name = 'cr-gpu2perfetto_format_version'"
+_FORMAT = "select max(cast(str_value as int)) from metadata where name = 'cr-gpu2perfetto_format_version'"
+_CUTS = """select distinct c.view, p.message, p.count, p.dispatch, p.se
+from _g2p_cut c join att_problem p on p.message = c.message order by p.slice_id, c.view"""
+_TEXTS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
+_PERFETTO_TABLE = re.compile(r"\b(?:from|join)\s+(slice|counter|flow)\b")  # those that hold our events
 
 
-@dataclass(frozen=True)
-class Answer:
-    columns: list[str]
-    rows: list[list[Any]]
-
-    def table(self) -> list[str]:
-        return plain_table(
-            self.columns, [[_shown(*cell) for cell in zip(self.columns, row, strict=True)] for row in self.rows]
-        )
-
-    def csv(self) -> str:
-        """A spreadsheet would run text that begins like a formula, so that gets an apostrophe in front."""
-        text = io.StringIO()
-        rows = (
-            [f"'{v}" if isinstance(v, str) and _FORMULA.match(v) else v for v in row]
-            for row in [self.columns, *self.rows]
-        )
-        csv.writer(text).writerows(rows)
-        return text.getvalue()
-
-    def json(self) -> str:
-        return json.dumps([dict(zip(self.columns, row, strict=True)) for row in self.rows], indent=2)
+def run_query(trace: Path, query: str) -> QueryResult:
+    """`query` is SQL, or the name of a ready-made query."""
+    text = _text_of(query)
+    problems: list[Problem] = []
+    with loaded(trace, pieces_of(trace, needs_detail(text), problems)) as engine:
+        ((version,),) = engine.rows(_FORMAT)
+        if (version or 0) > FORMAT_VERSION:
+            raise Gpu2PerfettoError(f"{trace}: was written by a newer gpu2perfetto; upgrade to read it")
+        engine.ask(sql.views_for(f"{text}\n{_CUTS}"))
+        if "_g2p_cut" in sql.views():
+            problems += _cuts(engine, text)
+        return QueryResult(*engine.ask(text), tuple(problems))
 
 
-def _shown(column: str, value: object) -> str:
-    if isinstance(value, int) and (column == "pc" or column.endswith("_pc")):
-        return hex(value)
-    return "" if value is None else str(round(value, 3) if isinstance(value, float) else value)
+def _text_of(query: str) -> str:
+    ready_made = sql.queries()
+    if query not in ready_made and re.fullmatch(r"[\w-]*", query):
+        raise UsageError(f"there is no ready-made query {query!r}; there are {', '.join(ready_made)}")
+    return ready_made.get(query, query)
 
 
-def ask(trace: Path, query: str) -> Answer:
-    from perfetto.trace_processor import TraceProcessorException
-
-    named = sql.queries()
-    if query not in named and re.fullmatch(r"[\w-]*", query):
-        raise UsageError(f"there is no ready-made query {query!r}; there are {', '.join(named)}")
-    text = named.get(query, query)
-    with _loaded(trace) as processor:
-        try:
-            if (next(processor.query(_FORMAT)).version or 0) > FORMAT_VERSION:
-                raise Gpu2PerfettoError(f"{trace}: was written by a newer gpu2perfetto; upgrade to read it")
-            if needed := sql.views_for(text):
-                processor.query(needed)
-            result = processor.query(text)
-        except TraceProcessorException as error:
-            cause = str(error).removeprefix("Traceback (most recent call last):\n")
-            raise Gpu2PerfettoError(f"the query failed:\n{cause}") from None
-        columns = list(result.column_names)
-        return Answer(columns, [[_plain(getattr(row, column)) for column in columns] for row in result])
+def _cuts(engine: Engine, query: str) -> list[Problem]:
+    """A problem for each cut that a budget made in what the query reads."""
+    code = _TEXTS_AND_COMMENTS.sub(" ", query).lower()
+    words, perfetto_table = set(re.findall(r"\w+", code)), _PERFETTO_TABLE.search(code)
+    cut_views: defaultdict[tuple[str, int, int | None, int | None], list[str]] = defaultdict(list)
+    for view, message, count, dispatch, se in engine.rows(_CUTS):
+        if view in words or perfetto_table:
+            cut_views[message, count, dispatch, se] += [view] if view in words else []
+    return [
+        Problem("budget", f"{_lack(views)}: the conversion {message}", count, False, dispatch, se)
+        for (message, count, dispatch, se), views in cut_views.items()
+    ]
 
 
-def _plain(value: object) -> object:
-    return value.hex() if isinstance(value, bytes) else value
-
-
-@contextmanager
-def _loaded(trace: Path) -> Iterator[Any]:
-    from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
-
-    if trace.is_dir() or trace.suffix == ".att":
-        raise Gpu2PerfettoError(f"{trace}: is not a trace; make one with gpu2perfetto convert")
-    if not file_at(trace).head:
-        raise Gpu2PerfettoError(f"{trace}: is empty")
-    program = _trace_processor()
-    with ExitStack() as stack:
-        try:
-            with trace.open("rb") as data:
-                processor = stack.enter_context(
-                    TraceProcessor(trace=data, config=TraceProcessorConfig(bin_path=program))
-                )
-        except Exception as error:  # the perfetto package raises all kinds
-            raise Gpu2PerfettoError(f"{trace}: trace_processor could not load it: {error}") from None
-        yield processor
-
-
-def _trace_processor() -> str:
-    from perfetto.trace_processor.platform import PlatformDelegate
-
-    named = os.environ.get(SETTING)
-    try:
-        with redirect_stdout(sys.stderr):
-            program = (shutil.which(named) or named) if named else str(PlatformDelegate().get_shell_path(None))
-        subprocess.run([program, "--version"], check=True, capture_output=True)
-    except Exception as error:  # the download fails in many ways
-        what = f"{named} cannot be run" if named else "trace_processor could not be downloaded"
-        raise Gpu2PerfettoError(f"{what} ({error}); {_ADVICE}") from None
-    return program
+def _lack(views: list[str]) -> str:
+    return f"{' and '.join(views) or 'the trace'} {'lack' if len(views) > 1 else 'lacks'} rows"

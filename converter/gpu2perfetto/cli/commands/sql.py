@@ -1,11 +1,14 @@
 """The sql and views commands."""
 
+import shutil
 import sys
 from pathlib import Path
 
 import click
 
-from gpu2perfetto.cli.terminal import say
+from gpu2perfetto.cli.terminal import say, warn
+
+LINES_BESIDE_ROWS = 4  # the command, the header, the last line and the next prompt
 
 
 @click.command()
@@ -32,7 +35,8 @@ def sql_command(trace: Path | None, query: str | None, form: str, listing: bool)
     """Run a query on a trace, with the views loaded.
 
     QUERY is SQL, the name of a ready-made query, or - for standard input. GPU2PERFETTO_TRACE_PROCESSOR names a
-    trace_processor to use instead of the one that the perfetto package downloads.
+    trace_processor to use instead of the one that the perfetto package downloads. On a terminal, a table stops at
+    a screenful.
 
     \b
     Examples:
@@ -41,7 +45,6 @@ def sql_command(trace: Path | None, query: str | None, form: str, listing: bool)
       gpu2perfetto sql capture.pftrace "select * from att_wave" --format csv
     """
     from gpu2perfetto import sql
-    from gpu2perfetto.sql.query import ask
 
     if listing:
         for name, text in sql.queries().items():
@@ -49,9 +52,23 @@ def sql_command(trace: Path | None, query: str | None, form: str, listing: bool)
         return
     if trace is None or query is None:
         raise click.UsageError("give a TRACE and a QUERY, or --list")
-    answer = ask(trace, sys.stdin.read() if query == "-" else query)
+    _answer(trace, sys.stdin.read() if query == "-" else query, form)
+
+
+def _answer(trace: Path, query: str, form: str) -> None:
+    from gpu2perfetto.sql import formats
+    from gpu2perfetto.sql.query import run_query
+
+    result = run_query(trace, query)
     if form == "csv":
-        click.echo(answer.csv().encode(), nl=False)
-        return
-    for line in answer.table() if form == "table" else answer.json().splitlines():
-        say(line)
+        click.echo(formats.as_csv(result).encode(), nl=False)
+    else:
+        for line in formats.as_table(result, _screenful()) if form == "table" else formats.as_json(result).splitlines():
+            say(line)
+    sys.stdout.flush()
+    warn(result.problems)
+
+
+def _screenful() -> int | None:
+    """The rows of a table that fit on the terminal, or None if the output goes elsewhere."""
+    return max(shutil.get_terminal_size().lines - LINES_BESIDE_ROWS, 10) if sys.stdout.isatty() else None

@@ -1,0 +1,42 @@
+"""Chunks: the packets of a trace file that hold other packets, compressed.
+
+A chunk of detail holds only events that nothing else in the file depends on, so a reader may skip it. It says so in a
+field after its content, which Perfetto ignores.
+"""
+
+from construct import VarInt
+from isal import isal_zlib
+
+from gpu2perfetto.compat import zstd
+from gpu2perfetto.perfetto import wire
+
+DEFLATE_LEVEL, ZSTD_LEVEL = 1, 3
+DEFLATED: int = wire.protos.TracePacket.COMPRESSED_PACKETS_FIELD_NUMBER
+ZSTD: int = wire.protos.TracePacket.ZSTD_COMPRESSED_PACKETS_FIELD_NUMBER
+DETAIL_MARK: bytes = wire.protos.TracePacket(trusted_packet_sequence_id=int.from_bytes(b"g2pd")).SerializeToString()
+
+_PACKET_TAG = bytes([wire.PACKET])
+_NOTE_TRACK = 2**62  # above the tracks that are drawn or merged
+ZSTD_NOTE = "This trace needs Perfetto v58 or later. For older versions, convert it without --compression zstd."
+
+
+def chunk(packets: bytes | bytearray | memoryview, compression: str, detail: bool) -> bytes:
+    """The packets as one chunk, as it stands in the file."""
+    if compression == "zstd":
+        packet = wire.protos.TracePacket(zstd_compressed_packets=zstd.compress(packets, ZSTD_LEVEL))
+    else:
+        packet = wire.protos.TracePacket(compressed_packets=isal_zlib.compress(packets, DEFLATE_LEVEL))
+    content: bytes = packet.SerializeToString()
+    mark = DETAIL_MARK if detail else b""
+    return b"".join((_PACKET_TAG, VarInt.build(len(content) + len(mark)), content, mark))
+
+
+def zstd_note(begin_ns: int, end_ns: int) -> bytes:
+    """A slice to write uncompressed. Perfetto before v58 drops zstd chunks with no error, and then shows only this."""
+    begin_ns = max(begin_ns, 0)
+    opening = {"type": wire.SLICE_BEGIN, "track_uuid": _NOTE_TRACK, "name": ZSTD_NOTE, "categories": ["about"]}
+    return wire.framed(
+        wire.packet(track_descriptor={"uuid": _NOTE_TRACK, "name": "Needs Perfetto v58 (zstd)"}),
+        wire.packet_at(begin_ns, track_event=opening),
+        wire.packet_at(max(end_ns, begin_ns + 1), track_event={"type": wire.SLICE_END, "track_uuid": _NOTE_TRACK}),
+    )

@@ -1,0 +1,56 @@
+"""The answer to a query as a table, as CSV and as JSON."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Sequence
+from itertools import count
+
+from gpu2perfetto.reports.tables import plain_table
+from gpu2perfetto.sql.result import QueryResult
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def as_table(result: QueryResult, most_rows: int | None) -> list[str]:
+    rows = [list(map(_table_cell, result.columns, row)) for row in result.rows[:most_rows]]
+    lines = plain_table(result.columns, rows)
+    if len(rows) < len(result.rows):
+        lines.append(f"The first {len(rows):,} of {len(result.rows):,} rows. For all, add | less or --format csv.")
+    return lines
+
+
+def _table_cell(column: str, value: object) -> str:
+    if isinstance(value, int) and (column == "pc" or column.endswith("_pc")):
+        return hex(value)
+    return "" if value is None else str(round(value, 3) if isinstance(value, float) else _without_bytes(value))
+
+
+def as_csv(result: QueryResult) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_csv_cell, row) for row in (result.columns, *result.rows))
+    return text.getvalue()
+
+
+def _csv_cell(value: object) -> object:
+    """A spreadsheet would run text that begins like a formula, so that gets an apostrophe in front."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else _without_bytes(value)
+
+
+def as_json(result: QueryResult) -> str:
+    keys = _distinct(result.columns)
+    return json.dumps([dict(zip(keys, map(_without_bytes, row), strict=True)) for row in result.rows], indent=2)
+
+
+def _distinct(columns: Sequence[str]) -> list[str]:
+    """A name that comes again gets a number, as in se, se_2 and se_3."""
+    keys: list[str] = []
+    for name in columns:
+        numbered = (key for number in count(2) if (key := f"{name}_{number}") not in (*keys, *columns))
+        keys.append(next(numbered) if name in keys else name)
+    return keys
+
+
+def _without_bytes(value: object) -> object:
+    return value.hex() if isinstance(value, bytes) else value
