@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpu2perfetto.errors import InputError
-from gpu2perfetto.inputs import jsonfile
+from gpu2perfetto.inputs import compression, jsonfile
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem
@@ -57,16 +57,21 @@ def _lines(path: Path) -> tuple[str, ...]:
 
 def _snapshots(paths: list[str], folder: Path) -> dict[str, Path]:
     """snapshots.json is a tree with a key for each part of a path, and the copy's name as the leaf."""
-    index = _file_within(folder, SNAPSHOTS)
+    index = _snapshot_file(folder, SNAPSHOTS)
     tree = jsonfile.load(file_at(index)) if index else None
     copies = {}
     for path in paths:
         node = tree
         for part in ["/"] * path.startswith("/") + [part for part in path.split("/") if part]:
             node = node.get(part, node if part == "." else None) if isinstance(node, dict) else None
-        if isinstance(node, str) and _SNAPSHOT_NAME.fullmatch(node) and (copy := _file_within(folder, node)):
+        if isinstance(node, str) and _SNAPSHOT_NAME.fullmatch(node) and (copy := _snapshot_file(folder, node)):
             copies[path] = copy
     return copies
+
+
+def _snapshot_file(folder: Path, name: str) -> Path | None:
+    """A decoded folder may have been compressed file by file."""
+    return next(filter(None, (_file_within(folder, name + suffix) for suffix in ("", *compression.SUFFIXES))), None)
 
 
 def _under_roots(paths: list[str], roots: Sequence[Path]) -> dict[str, Path]:

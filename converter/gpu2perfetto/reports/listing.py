@@ -9,9 +9,9 @@ from typing import Any
 from gpu2perfetto.model.code import SourcePlace, SourceTexts, source_places
 from gpu2perfetto.model.profile import ListedInstruction, Location, Loop, Profile, WaitCost
 from gpu2perfetto.reports.code_tree import loop_nests
-from gpu2perfetto.text import base_names, counted, shortened
-
-LONGEST_KERNEL = 100
+from gpu2perfetto.reports.report_sections import LONGEST_KERNEL
+from gpu2perfetto.reports.wording import percent
+from gpu2perfetto.text import counted, shortened
 
 
 @dataclass(slots=True)
@@ -171,11 +171,6 @@ def capture_title(profile: Profile) -> str:
     return f"{dispatch}{shortened(profile.kernel, LONGEST_KERNEL)} on {profile.gpu}"
 
 
-def short_source(source: str | None) -> str:
-    """The innermost place, as `file:line`."""
-    return base_names(str(source_places(source)[0])) if source else ""
-
-
 def loop_summary(loop: Loop) -> str:
     iterations = f"{counted(loop.count, 'iteration')} of {loop.mean:,.0f} cycles"
-    return f"{iterations}, entered {counted(loop.entries, 'time')}; {loop.share:.0%} of the SIMD cycles"
+    return f"{iterations}, entered {counted(loop.entries, 'time')}; {percent(loop.share)} of the SIMD cycles"

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from gpu2perfetto.model.code import SourcePlace, SourceTexts, source_places
 from gpu2perfetto.model.profile import ListedInstruction, Loop, Profile
 from gpu2perfetto.reports.code_tree import instruction_name, loop_name
-from gpu2perfetto.reports.listing import Listing, SourceLineCost, capture_title, loop_summary, short_source
+from gpu2perfetto.reports.listing import Listing, SourceLineCost, capture_title, loop_summary
 from gpu2perfetto.reports.pages import BAR_CELLS, bar
+from gpu2perfetto.reports.wording import innermost
 from gpu2perfetto.text import base_names, counted, demangled, one_line, shortened
 
 BAR_WIDTH = 8
@@ -143,9 +144,7 @@ def _remarks_after(listing: Listing, row: int) -> Iterator[str]:
     """The loads of a wait, and the loops that end at an instruction."""
     listed, nest = listing.instructions[row], listing.nests[row]
     if wait := listing.waits.get(row):
-        loads = {
-            (load.pc, (load.text or "").partition(" ")[0], short_source(load.source)): None for load in wait.covers
-        }
+        loads = {(load.pc, (load.text or "").partition(" ")[0], innermost(load.source)): None for load in wait.covers}
         kinds: dict[tuple[str, str], list[int]] = {}
         for pc, mnemonic, source in sorted(loads):
             kinds.setdefault((mnemonic, source), []).append(pc)
@@ -196,7 +195,7 @@ def _for_terminal(view: View) -> Iterator[str]:
             return [""] * (len(view.columns) + 3)
         figures = zip(line.figures, view.columns.values(), strict=True)
         numbers = ("" if figure is None else f"{figure:,.{decimals}f}" for figure, decimals in figures)
-        share = f"{line.share:.1%}" if line.share else ""
+        share = f"{line.share:.2%}" if line.share else ""
         return [share, bar(line.heat * BAR_WIDTH / BAR_CELLS), *numbers, line.reason]
 
     table = [["share", "", *view.columns, "reason"], *map(cells, view.lines)]
@@ -218,10 +217,10 @@ def _for_argument(view: View) -> str:
     for line in view.lines:
         text = one_line(line.text).replace("  ", _FIGURE_SPACE).rstrip()
         if not line.figures:  # a point and a per cent sign are together as wide as two digits
-            lines.append(_FIGURE_SPACE * (6 + sum(widths) + 2) + text if text else "")
+            lines.append(_FIGURE_SPACE * (7 + sum(widths) + 2) + text if text else "")
             continue
         cells = (f"{figure or 0:.0f}".rjust(width) for figure, width in zip(line.figures, widths, strict=True))
-        figures = f"{line.share:6.1%}{''.join(cells)}  ".replace(" ", _FIGURE_SPACE)
+        figures = f"{line.share:7.2%}{''.join(cells)}  ".replace(" ", _FIGURE_SPACE)
         reason = f" [{line.reason}]" if line.reason else ""
         lines.append(f"{figures}{text}{reason} {'█' * round(line.heat * BAR_WIDTH)}".rstrip())
     return "\n".join(lines)

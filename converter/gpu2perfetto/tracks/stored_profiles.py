@@ -15,7 +15,7 @@ from gpu2perfetto.compat import zstd
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem, merged
-from gpu2perfetto.model.profile import Profile
+from gpu2perfetto.model.profile import Profile, Rows, T
 from gpu2perfetto.model.stored_profile import (
     PACKET_FIELD,
     VERSION,
@@ -112,12 +112,18 @@ def _shortened(profile: Profile, rows: int) -> Profile:
         listing=(),
         causes=tuple(replace(cause, pcs=cause.pcs[:rows]) for cause in profile.causes[:rows]),
         instructions=profile.instructions[:rows],
-        source_lines=profile.source_lines[:rows],
+        source_lines=_first_and_largest(profile.source_lines, rows, lambda line: line.simd_cycles),
         mnemonics=profile.mnemonics[:rows],
         waits=profile.waits[:rows],
-        loops=tuple(loop for number, loop in enumerate(profile.loops) if number < rows or loop.main),
+        loops=_first_and_largest(profile.loops, rows + 1, lambda loop: loop.main + loop.share),
         markers=profile.markers[:rows],
     )
+
+
+def _first_and_largest(table: Rows[T], count: int, size: Callable[[T], float]) -> Rows[T]:
+    """A report ranks some tables by another figure than their own order."""
+    largest = set(sorted(range(len(table)), key=lambda number: -size(table[number]))[:count])
+    return tuple(row for number, row in enumerate(table) if number < count or number in largest)
 
 
 def _omission(left_out: str | None) -> list[Problem]:

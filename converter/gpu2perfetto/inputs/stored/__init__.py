@@ -7,12 +7,12 @@ from gpu2perfetto.options import Options
 from gpu2perfetto.workers import Workers
 
 PACKET_START = b"\x0a"
-TRACE_SUFFIXES = (".pftrace", ".pftrace.gz", ".pftrace.zst")
+TRACE_SUFFIX = ".pftrace"
 
 
 def recognise(files: list[File], options: Options) -> list[File]:
     """A trace in a folder or an archive counts only if nothing else is there, since it may lie beside its capture."""
-    mixed = {file.root for file in files if not file.name.endswith(TRACE_SUFFIXES)}
+    mixed = {file.root for file in files if not file.basename.endswith(TRACE_SUFFIX)}
     candidates = [file for file in files if file.named or file.root not in mixed]
     if not (candidates := [file for file in candidates if head_of(file).startswith(PACKET_START)]):
         return []

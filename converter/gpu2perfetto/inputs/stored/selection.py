@@ -60,7 +60,9 @@ def _problems(trace: StoredTrace, captures: list[StoredCapture]) -> Iterator[Pro
         yield Problem("budget", f"--max-size left out {left_out}", trace.file)
     for profile in (capture.profile for capture in captures):
         for problem in profile.problems:
-            yield Problem(problem.kind, problem.message, None, problem.count, dispatch=profile.dispatch, se=problem.se)
+            yield Problem(
+                problem.kind, problem.message, None, problem.count, problem.partial, profile.dispatch, problem.se
+            )
 
 
 def _marked(capture: StoredCapture, header: StoreHeader) -> StoredCapture:

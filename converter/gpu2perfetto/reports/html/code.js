@@ -216,7 +216,7 @@ class CodeView {
       ` The newest is issued ${whole(wait.lead)} cycles before, and the wait stalls for ${whole(wait.stall)} (medians).`;
     return [
       make('p', {}, make('code', {}, `0x${pc[row]}  ${text[row]}`), places),
-      cause && make('p', {}, make('b', {}, `${cause.title}. `), cause.text),
+      cause && make('p', {}, make('b', {}, `${cause.title}. `), `${cause.text} In the trace, look at ${cause.moment}.`),
       loop && make('p', {}, `Head of ${loop.name}: ${loop.summary}.`),
       wait && make('p', {}, 'Waits for ', this.links(wait.loads), '.', timing),
       this.waitsCovering.has(row) && make('p', {}, 'Awaited by ', this.links(this.waitsCovering.get(row)),

@@ -11,7 +11,7 @@ function pairedBars(rows, key) {
   const bar = (side) => make('.side', {}, make('b', {}, side.toUpperCase()), stackedBar(
     rows.filter((row) => row[side] > 0).map((row) => ({name: row[key], value: row[side], label: `${row[key]} ${whole(row[side])}`})), full));
   const cells = rows.map((row) => [[swatch(row[key]), row[key]], whole(row.a), whole(row.b), change(row.change, whole)]);
-  return [bar('a'), bar('b'), table([key, 'A', 'B', 'change'], cells, [1, 2, 3])];
+  return [bar('a'), bar('b'), table([key, 'A', 'B', 'change'], cells)];
 }
 
 /** The matched instructions of the two sides. A side is [pc, text, source, cycles, reason], or null. */
@@ -81,7 +81,7 @@ function kernelView(kernel) {
       kernel.bounds.length > 0 && section('bounds', 'Cycles of the dispatch, by bound', null, pairedBars(kernel.bounds, 'bound')),
       loop?.reasons.length > 0 && section('loops', "Main loop: one wave's cycles in one iteration", null, pairedBars(loop.reasons, 'reason'))),
     (kernel.listing.length > 0 || loop?.body.length > 0) && new PairedListing(kernel).element,
-    changes.length > 0 && section('changes', 'Largest changes, in cycles of the dispatch', null, table(['change', 'A', 'B', 'place'], changes, [0, 1, 2])),
+    changes.length > 0 && section('changes', 'Largest changes, in cycles of the dispatch', null, table(['change', 'A', 'B', 'place'], changes)),
   ];
 }
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from gpu2perfetto.model.comparison import Comparison, InstructionPair, KernelComparison, LoopPair, PairedInstruction
-from gpu2perfetto.reports.listing import short_source
+from gpu2perfetto.reports.wording import innermost
 
 MOST_CHANGES = 10
 
@@ -50,4 +50,4 @@ def _pairs(pairs: Sequence[InstructionPair]) -> list[Any]:
 def _instruction(side: PairedInstruction | None) -> tuple[str, str, str, float, str | None] | None:
     if side is None:
         return None
-    return f"{side.pc:x}", side.text or "", short_source(side.source), round(side.cycles, 1), side.reason
+    return f"{side.pc:x}", side.text or "", innermost(side.source), round(side.cycles, 1), side.reason

@@ -14,7 +14,7 @@ function verdictSection(capture) {
   const rows = capture.bounds.map((bound) => [[swatch(bound.bound), bound.bound], percent(bound.share),
     whole(bound.cycles), bound.lost ? whole(bound.lost) : '']);
   return section('verdict', 'Verdict', null, make('p.verdict', {}, capture.verdict.text),
-    parts.length > 0 && [stackedBar(parts, 1), table(['bound', 'share', 'SIMD cycles', 'of which idle'], rows, [1, 2, 3])],
+    parts.length > 0 && [stackedBar(parts, 1), table(['bound', 'share', 'SIMD cycles', 'with no work'], rows)],
     capture.remarks.map((text) => make('p.remark', {}, text)),
     capture.problems.map((message) => make('p.caveat', {}, message)));
 }
@@ -27,32 +27,23 @@ function causeSection(capture, codeView) {
     };
     return tinted(make('button.cause', {type: 'button', onclick, disabled: !codeView || cause.row === null},
       make('span.title', {}, make('b', {}, percent(cause.share)), make('b', {}, cause.title), make('code', {}, cause.place)),
-      make('span', {}, cause.text), cause.advice && make('span.dim', {}, cause.advice)), cause.bound);
+      make('span', {}, cause.text), cause.advice && make('span.dim', {}, `Try: ${cause.advice}`)), cause.bound);
   });
   return causes.length > 0 && section('causes', 'Causes, by the SIMD cycles at stake', null, withFolded(causes, OPEN_CAUSES, 'cause'));
 }
 
 function loopBudget(loop, codeView) {
-  const {cycles, mix, matrix_cycles: matrix, matrix_share: matrixShare, ...bytes} = loop.budget;
+  const {cycles} = loop;
   const total = sum(Object.values(cycles));
   const parts = Object.entries(cycles).filter(([, value]) => value >= 0.5).sort((a, b) => b[1] - a[1])
     .map(([name, value]) => ({name, value, label: `${name} ${whole(value)}`}));
-  const amount = (number) => (Number.isInteger(number) || number >= 100 ? whole(number) : tenths.format(number));
-  const counts = Object.entries(mix).filter(([, count]) => count >= 0.05).map(([kind, count]) => `${amount(count)} ${kind}`);
-  const traffic = [[bytes.bytes_loaded, 'loaded'], [bytes.bytes_stored, 'stored'], [bytes.lds_bytes, 'through LDS']]
-    .filter(([count]) => count).map(([count, way]) => `${whole(count)} bytes ${way}`);
-  const facts = [
-    counts.length && `Instructions: ${counts.join(', ')}.`,
-    matrix && `The wave's matrix work takes ${whole(matrix)} cycles, and the unit is ${percent(matrixShare)} busy (modelled).`,
-    traffic.length && `${traffic.join(', ')}.`,
-  ];
   const listed = codeView && loop.first !== null && loop.last !== null;
   const show = () => {
     codeView.goTo(loop.first, Array.from({length: loop.last - loop.first + 1}, (_, step) => loop.first + step));
     codeView.instructions.scroller.focus({preventScroll: true});
   };
   return make('.loop', {}, make('p', {}, listed ? link(loop.name, show) : loop.name, ' ', make('code', {}, loop.place), ` ${loop.summary}`),
-    stackedBar(parts, total), legend(parts), make('p.dim', {}, facts.filter(Boolean).join(' ')));
+    stackedBar(parts, total), legend(parts), make('p.dim', {}, loop.sentences.join(' ')));
 }
 
 function loopSection(capture, codeView) {
@@ -65,7 +56,7 @@ function loopSection(capture, codeView) {
 function tableSection(capture) {
   return capture.sections.length > 0 && section('tables', 'Tables', null, capture.sections.map((part) =>
     make('details', {}, make('summary', {}, part.title), part.sentences.map((text) => make('p', {}, text)),
-      part.rows.length > 0 && table(part.header, part.rows, part.numeric))));
+      part.rows.length > 0 && table(part.header, part.rows))));
 }
 
 showPage('Capture', figures.captures.map((capture) => `${capture.title}, ${capture.verdict.bound}`), (number) => {

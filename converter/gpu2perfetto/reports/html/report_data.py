@@ -1,15 +1,18 @@
 """The figures of a report's page. Instructions are given by column, and refer to each other by row."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from gpu2perfetto.model.code import SourceTexts, source_places
 from gpu2perfetto.model.profile import Cause, Loop, Profile, WaitCost
 from gpu2perfetto.reports.code_tree import CodeNode, code_tree, instruction_name, loop_name
-from gpu2perfetto.reports.listing import Listing, capture_title, loop_summary, short_source
+from gpu2perfetto.reports.listing import Listing, capture_title, loop_summary
+from gpu2perfetto.reports.report_sections import budget_sentences, moment, sections
+from gpu2perfetto.reports.wording import innermost
 from gpu2perfetto.text import base_names, counted
 
+TABLE_ROWS = 20
 _FIGURES = ("hits", "latency", "stall", "simd_cycles", "waited_for", "taken", "reason")
 
 
@@ -33,6 +36,7 @@ def report_data(profiles: Sequence[Profile], sources: Sequence[SourceTexts]) -> 
 def _capture(listing: Listing, pool: _Pool, several_runs: bool) -> dict[str, Any]:
     profile = listing.profile
     waves = f"{counted(profile.waves, 'wave')} ({profile.traced_waves:,} traced)"
+    told = {profile.verdict.text, *(cause.text for cause in profile.causes)}
     return {
         "title": (f"{profile.run}: " if several_runs and profile.run else "") + capture_title(profile),
         "kernel": profile.kernel,
@@ -46,8 +50,8 @@ def _capture(listing: Listing, pool: _Pool, several_runs: bool) -> dict[str, Any
             _loop(listing, loop) for loop in sorted(profile.loops, key=lambda loop: (not loop.main, -loop.share))
         ],
         "problems": [problem.message for problem in profile.problems],
-        "remarks": [],
-        "sections": [],
+        "remarks": [text for text in profile.findings if text not in told],
+        "sections": list(_sections(profile)),
         "code": _code(listing, pool),
         "waits": {row: _wait(listing, wait) for row, wait in listing.waits.items()},
         "tree": _tree(profile, pool),
@@ -55,11 +59,19 @@ def _capture(listing: Listing, pool: _Pool, several_runs: bool) -> dict[str, Any
     }
 
 
+def _sections(profile: Profile) -> Iterator[dict[str, Any]]:
+    """The text report's tables, but for its head and its causes, which the page has in a form of its own."""
+    for section in sections(replace(profile, causes=(), bounds=(), problems=()), TABLE_ROWS):
+        if not section.major and (section.rows or section.sentences):
+            yield asdict(section)
+
+
 def _cause(listing: Listing, cause: Cause) -> dict[str, Any]:
     rows = (listing.row_at(cause.code_object, pc) for pc in cause.pcs)
     return {
         **{key: getattr(cause, key) for key in ("bound", "share", "title", "text", "advice")},
-        "place": short_source(cause.source) or ("" if cause.pc is None else f"{cause.pc:#x}"),
+        "place": innermost(cause.source) or ("" if cause.pc is None else f"{cause.pc:#x}"),
+        "moment": moment(cause),
         "row": listing.row_at(cause.code_object, cause.pc),
         "rows": [row for row in rows if row is not None],
     }
@@ -68,11 +80,12 @@ def _cause(listing: Listing, cause: Cause) -> dict[str, Any]:
 def _loop(listing: Listing, loop: Loop) -> dict[str, Any]:
     return {
         "name": loop_name(loop),
-        "place": short_source(loop.source),
+        "place": innermost(loop.source),
         "summary": loop_summary(loop),
         "first": listing.row_of(loop),
         "last": listing.row_at(loop.code_object, loop.last_pc),
-        "budget": asdict(loop.budget),
+        "cycles": loop.budget.cycles,
+        "sentences": list(budget_sentences(loop))[1:],  # the first says what `cycles` shows
     }
 
 

@@ -50,9 +50,11 @@ function legend(parts) {
   return make('ul.legend', {}, parts.map((part) => make('li', {}, swatch(part.name), part.label)));
 }
 
-/** A table. The columns whose numbers are in `numeric` are aligned to the right. */
-function table(header, rows, numeric) {
-  const cells = (tag, row) => row.map((cell, column) => make(numeric.includes(column) ? `${tag}.number` : tag, {}, cell));
+/** A table. Columns of numbers are aligned to the right. */
+function table(header, rows) {
+  const isNumber = (cell) => /^[-+<>\u2212]?[\d,.]*%?$/.test(cell.textContent ?? cell);
+  const numeric = header.map((_, column) => rows.every((row) => isNumber(row[column])));
+  const cells = (tag, row) => row.map((cell, column) => make(numeric[column] ? `${tag}.number` : tag, {}, cell));
   return make('.table', {}, make('table', {}, make('thead', {}, make('tr', {}, cells('th', header))),
     make('tbody', {}, rows.map((row) => make('tr', {}, cells('td', row))))));
 }

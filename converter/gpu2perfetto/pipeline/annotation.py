@@ -1,0 +1,75 @@
+"""The annotate command: each capture's listing, and the part of it that the user chose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpu2perfetto import results
+from gpu2perfetto.errors import Gpu2PerfettoError, nothing_matches
+from gpu2perfetto.inputs.registry import Purpose
+from gpu2perfetto.model.code import source_places
+from gpu2perfetto.model.profile import Profile
+from gpu2perfetto.pipeline import reports
+from gpu2perfetto.pipeline.request import Request, public_problems
+from gpu2perfetto.pipeline.source_text import sources_of
+from gpu2perfetto.reports.listing import Listing
+
+MOST_LOOPS_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Part:
+    """The part of the code to show. With `in_loop` and no `loop_pc`, that is the main loop."""
+
+    in_loop: bool
+    loop_pc: int | None
+    around_pc: int | None
+    context: int
+    by_source: bool
+
+    def rows(self, listing: Listing) -> Sequence[int]:
+        if self.in_loop:
+            return listing.loop_rows(self.loop_pc)
+        if self.around_pc is not None:
+            return listing.rows_around(self.around_pc, self.context)
+        return range(len(listing.instructions))
+
+
+def annotations(request: Request, part: Part) -> tuple[list[tuple[Listing, Sequence[int]]], Sequence[results.Problem]]:
+    """A capture that lacks the chosen loop or pc is passed over, and it is an error if all do."""
+    with request.opened(Purpose.PROFILES) as opened:
+        profiles, problems = reports.profiles(opened)
+        listings = list(map(Listing, profiles, sources_of(opened.inputs, profiles, request.options, problems)))
+    if not any(profile.listing for profile in profiles):
+        raise _no_listing(request, profiles)
+    chosen = [(listing, part.rows(listing)) for listing in listings]
+    if part.in_loop or part.around_pc is not None:
+        chosen = [(listing, rows) for listing, rows in chosen if rows]
+    if not chosen:
+        raise _no_such_part(part, profiles)
+    sources = {listing.instructions[row].source for listing, rows in chosen for row in rows}
+    if part.by_source and not any(place.line for source in sources for place in source_places(source)):
+        raise Gpu2PerfettoError("--source: the code has no source lines; compile the kernel with -g, and capture again")
+    return chosen, request.options.redaction.tree(public_problems(problems))
+
+
+def _no_listing(request: Request, profiles: list[Profile]) -> Gpu2PerfettoError:
+    if any(problem.kind == "budget" for profile in profiles for problem in profile.problems):
+        cause = "holds no listing, because --max-size left no room for one; give the capture"
+    elif any(profile.totals.hits for profile in profiles):
+        cause = "has no code to list; keep its code objects or code.json with it, or name one with --code-object"
+    else:
+        cause = "has no traced instruction, so there is no code to list"
+    return Gpu2PerfettoError(f"{request.options.redaction.file(str(request.paths[0]))}: {cause}")
+
+
+def _no_such_part(part: Part, profiles: list[Profile]) -> Gpu2PerfettoError:
+    if part.around_pc is not None:
+        pcs = (listed.pc for profile in profiles for listed in profile.listing)
+        nearest = min(pcs, key=lambda pc: abs(pc - (part.around_pc or 0)))
+        return Gpu2PerfettoError(f"--around {part.around_pc:#x}: no instruction begins there; one does at {nearest:#x}")
+    heads = [f"{loop.pc:#x}" for profile in profiles for loop in profile.loops]
+    if part.loop_pc is not None:
+        return nothing_matches("loop", f"{part.loop_pc:#x}", heads)
+    named = ", ".join(list(dict.fromkeys(heads))[:MOST_LOOPS_NAMED])
+    others = f"; give --loop the pc of another: {named}" if heads else ", nor any other"
+    return Gpu2PerfettoError(f"--loop: the kernel has no main loop{others}")
