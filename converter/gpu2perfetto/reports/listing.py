@@ -172,5 +172,5 @@ def capture_title(profile: Profile) -> str:
 
 
 def loop_summary(loop: Loop) -> str:
-    iterations = f"{counted(loop.count, 'iteration')} of {loop.mean:,.0f} cycles"
+    iterations = f"{counted(loop.count, 'iteration')} of {loop.mean:,.0f} cycles on average"
     return f"{iterations}, entered {counted(loop.entries, 'time')}; {percent(loop.share)} of the SIMD cycles"

@@ -80,7 +80,7 @@ class CodeView {
   }
 
   share(cycles) {
-    return cycles ? percent(cycles / this.capture.simd_cycles) : '';
+    return cycles ? `${(100 * cycles / this.capture.simd_cycles).toFixed(2)}%` : '';
   }
 
   instructionRow(row) {

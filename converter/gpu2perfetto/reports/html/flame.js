@@ -1,7 +1,8 @@
 // The flame graph: the tree of reports/code_tree.py, with the root on top.
 
-const MEASURES = [['simd_cycles', 'SIMD cycles'], ['latency', 'Wave cycles'], ['stall', 'Stalled wave cycles']];
+const MEASURES = [['simd_cycles', 'SIMD cycles'], ['latency', 'wave cycles'], ['stall', 'stalled wave cycles']];
 const NARROWEST = 0.002;  // of the width; narrower nodes are drawn as one
+const READABLE = 0.02;
 const FLAME_ROW = 22;
 
 class FlameGraph {
@@ -16,7 +17,7 @@ class FlameGraph {
     this.order = 'cost';
     this.graph = make('.flame', {role: 'group', ariaLabel: 'Flame graph', onkeydown: (event) => this.onKey(event)});
     const tools = [
-      chooser('Width of a node', MEASURES.map(([, label]) => label), (number) => this.weigh(number)),
+      chooser('Width of a node', MEASURES.map(([, unit]) => `By ${unit}`), (number) => this.weigh(number)),
       chooser('Order', ['Largest first', 'Program order'], (number) => {
         this.order = number ? 'first' : 'cost';
         this.draw();
@@ -40,7 +41,7 @@ class FlameGraph {
       node.first = node.row ?? node.children.reduce((first, child) => Math.min(first, child.first), Infinity);
       return depth + 1;
     };
-    this.unit = MEASURES[measure][1].replace(/^[WS](?=[a-z])/, (letter) => letter.toLowerCase());
+    this.unit = MEASURES[measure][1];
     this.graph.style.height = `${visit(this.root) * FLAME_ROW}px`;
     this.draw();
   }
@@ -58,10 +59,10 @@ class FlameGraph {
 
   drawTree(node, depth, left, width) {
     this.drawNode(node, depth, left, width);
-    const byOrder = this.order === 'cost' ? (a, b) => b.cycles - a.cycles : (a, b) => a.first - b.first;
+    if (node.kind === 'group') return;
     let narrowFrom = left;
     const drawNarrow = () => left > narrowFrom && this.place(make('.node.rest'), depth + 1, narrowFrom, left - narrowFrom);
-    for (const child of node.children.filter((each) => each.cycles).sort(byOrder)) {
+    for (const child of this.arranged(node, width)) {
       const childWidth = width * child.cycles / node.cycles;
       if (childWidth >= NARROWEST) {
         drawNarrow();
@@ -73,12 +74,29 @@ class FlameGraph {
     drawNarrow();
   }
 
+  /** A node's children in the chosen order. By cost, instructions that are too narrow to read go by their mnemonic. */
+  arranged(node, width) {
+    const children = node.children.filter((child) => child.cycles);
+    if (this.order === 'first') return children.sort((a, b) => a.first - b.first);
+    const alike = new Map();
+    for (const child of children) {
+      const isSmall = child.row !== undefined && width * child.cycles / node.cycles < READABLE;
+      addTo(alike, isSmall ? child.name.split(' ', 1)[0] : child, child);
+    }
+    const group = ([mnemonic, members]) => (members.length === 1 ? members[0] : {
+      kind: 'group', name: `${mnemonic} \u00d7${members.length}`, parent: node, children: members,
+      cycles: sum(members.map((member) => member.cycles)),
+    });
+    return [...alike].map(group).sort((a, b) => b.cycles - a.cycles);
+  }
+
   drawNode(node, depth, left, width) {
     const share = percent(node.cycles / (this.root.cycles || 1));
     const title = `${node.name}\n${whole(node.cycles)} ${this.unit}, ${share}`;
     const button = make(`button.node.${node.kind}`, {type: 'button', title, tabIndex: -1, onclick: () => this.choose(node)},
-      width > 0.02 && [make('span', {}, node.name), width > 0.08 && make('small', {}, share)]);
-    if (node.row !== undefined) tinted(button, this.codeView.tintOf(node.row));
+      width >= READABLE && [make('span', {}, node.name), width > 0.08 && make('small', {}, share)]);
+    const leaf = node.kind === 'group' ? node.children[0] : node;
+    if (leaf.row !== undefined) tinted(button, this.codeView.tintOf(leaf.row));
     this.drawn.set(node, {button, depth});
     return this.place(button, depth, left, width);
   }
@@ -100,9 +118,11 @@ class FlameGraph {
   choose(node) {
     const leaves = (each) => (each.row === undefined ? each.children.flatMap(leaves) : [each]);
     const instructions = leaves(node);
-    this.focused = node;
-    this.zoomed = node.row === undefined ? node : this.zoomed;
-    this.draw();
+    this.focusOn(node, false);
+    if (node.kind !== 'instruction' && node.kind !== 'group') {
+      this.zoomed = node;
+      this.draw();
+    }
     if (node === this.root || !instructions.length) return;
     const costliest = instructions.reduce((best, leaf) => (leaf.cycles > best.cycles ? leaf : best));
     this.codeView.goTo(costliest.row, instructions.map((leaf) => leaf.row));

@@ -40,7 +40,7 @@ function meter(fraction, name, text) {
 /** One bar of {name, value, label} parts. It fills its place if they add up to `full`. */
 function stackedBar(parts, full) {
   return make('.stack', {role: 'img', ariaLabel: parts.map((part) => part.label).join(', ')}, parts.map((part) => {
-    const segment = tinted(make('span', {title: part.label}, part.value / full > 0.09 && part.label), part.name);
+    const segment = tinted(make('span', {title: part.label}, part.value / full > 0.075 && part.label), part.name);
     segment.style.width = `${100 * part.value / full}%`;
     return segment;
   }));
@@ -96,7 +96,7 @@ class LongList {
       if (row && getSelection().isCollapsed) choose(Number(row.dataset.row));
     };
     this.strip.onclick = (event) => this.chooseHottestNear(event.offsetY / this.strip.clientHeight);
-    new ResizeObserver(() => this.reveal(this.current)).observe(this.scroller);
+    new ResizeObserver(() => this.reveal(this.current, true)).observe(this.scroller);
   }
 
   get pageRows() {
@@ -122,12 +122,12 @@ class LongList {
   }
 
   /** Makes a row the current one, or none for null, and scrolls to it if it is out of sight. */
-  reveal(row) {
+  reveal(row, centred = false) {
     this.current = row;
     if (row !== null) {
       const top = this.scroller.scrollTop / ROW_HEIGHT;
       const beyond = row < top ? row - top : Math.max(row + 1 - top - this.pageRows, 0);
-      this.scroller.scrollTop = ROW_HEIGHT * (Math.abs(beyond) > 1.5 ? row - (this.pageRows >> 1) : top + beyond);
+      this.scroller.scrollTop = ROW_HEIGHT * (centred || Math.abs(beyond) > 1.5 ? row - (this.pageRows >> 1) : top + beyond);
     }
     this.draw();
   }
