@@ -54,12 +54,16 @@ def read_trace(file: File, wanted: Callable[[int | None], bool]) -> StoredTrace:
     stored, refusal = scan(file) or Scan(refusal="is not a trace of gpu2perfetto with a thread trace in it")
     if refusal:
         raise file.error(refusal)
+    return read_records(file.name, stored, wanted)
+
+
+def read_records(name: str, stored: bytes, wanted: Callable[[int | None], bool]) -> StoredTrace:
     try:
-        return _records(file.name, stored, wanted)
+        return _records(name, stored, wanted)
     except (ValueError, EOFError, zstd.ZstdError) as error:
-        raise file.error(f"has a damaged profile ({error}); convert the capture again") from None
+        raise InputError(name, f"has a damaged profile ({error}); convert the capture again") from None
     except LimitError as error:
-        raise LimitError(f"{file.name}: {error}; choose some with --dispatch") from None
+        raise LimitError(f"{name}: {error}; choose some with --dispatch") from None
 
 
 @lru_cache(maxsize=2)
