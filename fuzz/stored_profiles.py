@@ -11,7 +11,7 @@ from gpu2perfetto.compat import zstd
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.stored.packets import read_records, read_trace
 from gpu2perfetto.model.stored_profile import VERSION, RecordEncoder, StoredCapture, StoreHeader
-from gpu2perfetto.pipeline import reports
+from gpu2perfetto.pipeline.profiles import capture_profiles
 from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.reports.html import report_page
 from gpu2perfetto.reports.listing import Listing
@@ -30,7 +30,7 @@ def _demo() -> tuple[StoredCapture, bytes]:
     """The demo's record, and a trace that holds nothing else."""
     request, store = Request.of([DEMO], {}), ProfileStore()
     with request.opened() as opened:
-        (profile,), _ = reports.profiles(opened)
+        (profile,), _ = capture_profiles(opened)
         store.add(opened.inputs.captures[0], replace(profile, listing=profile.listing[:9], instructions=()), {})
     record = StoredCapture(profile, (), {"/src/demo/tiled_matmul.hip": ("line",) * 16})
     return record, store.packed(request.options, [], float("inf")).packets

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 from gpu2perfetto import results
 from gpu2perfetto.errors import Gpu2PerfettoError, nothing_matches
-from gpu2perfetto.inputs.registry import Purpose
 from gpu2perfetto.model.code import source_places
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.pipeline import reports
-from gpu2perfetto.pipeline.request import Request, public_problems
-from gpu2perfetto.pipeline.source_text import sources_of
+from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.reports.listing import Listing
 
 MOST_LOOPS_NAMED = 8
@@ -36,9 +34,9 @@ class Part:
 
 def annotations(request: Request, part: Part) -> tuple[list[tuple[Listing, Sequence[int]]], Sequence[results.Problem]]:
     """A capture that lacks the chosen loop or pc is passed over, and it is an error if all do."""
-    with request.opened(Purpose.PROFILES) as opened:
-        profiles, problems = reports.profiles(opened)
-        listings = list(map(Listing, profiles, sources_of(opened.inputs, profiles, request.options, problems)))
+    report, source_texts = reports.report(request, with_sources=True)
+    profiles = report.captures
+    listings = list(map(Listing, profiles, source_texts))
     if not any(profile.listing for profile in profiles):
         raise _no_listing(request, profiles)
     chosen = [(listing, part.rows(listing)) for listing in listings]
@@ -49,10 +47,10 @@ def annotations(request: Request, part: Part) -> tuple[list[tuple[Listing, Seque
     sources = {listing.instructions[row].source for listing, rows in chosen for row in rows}
     if part.by_source and not any(place.line for source in sources for place in source_places(source)):
         raise Gpu2PerfettoError("--source: the code has no source lines; compile the kernel with -g, and capture again")
-    return chosen, request.options.redaction.tree(public_problems(problems))
+    return chosen, report.problems
 
 
-def _no_listing(request: Request, profiles: list[Profile]) -> Gpu2PerfettoError:
+def _no_listing(request: Request, profiles: Sequence[Profile]) -> Gpu2PerfettoError:
     if any(problem.kind == "budget" for profile in profiles for problem in profile.problems):
         cause = "holds no listing, because --max-size left no room for one; give the capture"
     elif any(profile.totals.hits for profile in profiles):
@@ -62,7 +60,7 @@ def _no_listing(request: Request, profiles: list[Profile]) -> Gpu2PerfettoError:
     return Gpu2PerfettoError(f"{request.options.redaction.file(str(request.paths[0]))}: {cause}")
 
 
-def _no_such_part(part: Part, profiles: list[Profile]) -> Gpu2PerfettoError:
+def _no_such_part(part: Part, profiles: Sequence[Profile]) -> Gpu2PerfettoError:
     if part.around_pc is not None:
         pcs = (listed.pc for profile in profiles for listed in profile.listing)
         nearest = min(pcs, key=lambda pc: abs(pc - (part.around_pc or 0)))

@@ -3,18 +3,10 @@
 from gpu2perfetto.inputs.source_files import read_sources
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts, source_places
-from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
-from gpu2perfetto.model.stored_profile import StoredCapture, StoredProfiles
+from gpu2perfetto.model.stored_profile import StoredCapture
 from gpu2perfetto.options import Options
-
-
-def sources_of(inputs: Inputs, profiles: list[Profile], options: Options, problems: list[Problem]) -> list[SourceTexts]:
-    """The source text of each profile. They are those of the inputs' captures, and then those of their traces."""
-    stored = [capture for trace in inputs.of(StoredProfiles) for capture in trace.captures]
-    captures: list[Capture | StoredCapture] = [*inputs.captures, *stored]
-    return [source_texts(*pair, options, problems) for pair in zip(captures, profiles, strict=True)]
 
 
 def source_texts(

@@ -2,7 +2,7 @@
 
 import click
 
-from gpu2perfetto.cli.commands import compare, convert, dump, info, open, report, sql
+from gpu2perfetto.cli.commands import annotate, compare, convert, dump, info, open, report, sql
 from gpu2perfetto.version import VERSION
 
 COMMANDS = (
@@ -13,6 +13,7 @@ COMMANDS = (
     dump.dump,
     report.report,
     compare.compare,
+    annotate.annotate,
     open.open_command,
 )
 

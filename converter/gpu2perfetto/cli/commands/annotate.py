@@ -1,6 +1,5 @@
 """The annotate command."""
 
-import json
 import os
 import re
 from dataclasses import replace
@@ -9,7 +8,7 @@ from typing import Any
 import click
 
 from gpu2perfetto.cli import flags
-from gpu2perfetto.cli.terminal import progress, say, warn
+from gpu2perfetto.cli.terminal import progress, say, show_json, warn
 from gpu2perfetto.errors import UsageError
 
 MAIN_LOOP = "main"
@@ -59,7 +58,7 @@ def annotate(
         chosen, problems = annotations(replace(Request.of(paths, options), tick=tick), part)
     warn(problems)
     if form == "json":
-        click.echo(json.dumps({"captures": [listing.as_json(rows, source) for listing, rows in chosen]}, indent=2))
+        show_json({"captures": [listing.as_json(rows, source) for listing, rows in chosen]})
         return
     for number, (listing, rows) in enumerate(chosen):
         for line in [""] * (number > 0) + list(annotated(listing, rows, source)):
