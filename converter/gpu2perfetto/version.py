@@ -3,4 +3,4 @@
 VERSION = "0.1.0"
 
 # Raised when the views can no longer read a trace the way they read the one before. See docs/trace.md.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2

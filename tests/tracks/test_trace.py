@@ -81,11 +81,12 @@ def test_a_trace_of_format_1_opens_whole(session):
     )
 
 
-def test_the_tree_reaches_instructions_in_two_clicks(demo):
-    paths = demo.rows("""select distinct top.name as a, top.parent_id, cu.name as b, t.name as c from att_instruction i
-        join slice s on s.id = i.slice_id join track t on t.id = s.track_id join track cu on cu.id = t.parent_id
-        join track top on top.id = cu.parent_id order by 3, 4""")
-    assert paths[0] == ("GPU gfx942 (1 ns = 1 cycle)", None, "SE 0 CU 1", "SIMD 0 slot 0 instructions")
+def test_instructions_are_one_click_away_on_one_cu_and_in_groups_on_the_others(demo):
+    paths = demo.rows("""select distinct cu.name as a, slot.name as b, t.name as c from att_instruction i
+        join slice s on s.id = i.slice_id join track t on t.id = s.track_id join track slot on slot.id = t.parent_id
+        left join track cu on cu.id = slot.parent_id order by 1, 2""")
+    assert paths[0] == (None, "SIMD 0 slot 0 (SE 0 CU 1)", "SIMD 0 slot 0 instructions")
+    assert paths[8] == ("SE 1 CU 1", "SIMD 0 slot 0", "SIMD 0 slot 0 instructions") and len(paths) == 16
     assert demo.rows("select run, agent, dispatch, gpu, kernel from att_capture") == [
         (str(DEMO), 4711, 1, "gfx942", "tiled_matmul(_Float16 const*, _Float16 const*, float*)")
     ]
@@ -114,7 +115,7 @@ def test_the_file_is_a_trace_message_that_states_its_origin(demo):
     assert demo.value("select count(*) from slice") == demo.result.slices
     about = dict(demo.rows("select name, str_value from metadata where name glob 'cr-gpu2perfetto*'"))
     assert about["cr-gpu2perfetto_version"] == gpu2perfetto.__version__
-    assert (about["cr-gpu2perfetto_format_version"], about["cr-gpu2perfetto_inputs"]) == ("1", str(DEMO))
+    assert (about["cr-gpu2perfetto_format_version"], about["cr-gpu2perfetto_inputs"]) == ("2", str(DEMO))
 
 
 def test_the_bytes_do_not_depend_on_the_threads(tmp_path):
@@ -196,7 +197,7 @@ def test_folders_of_every_shape_follow_each_other(session):
     assert trace.rows("select cu, cycle, duration, category from att_other_simd") == [(134, 28240, 2, "LDS")]
     assert trace.rows("select vgprs, workgroup_size from att_capture where dispatch = 10") == [(64, 128)]
     assert trace.column("select name from slice where category = 'event' order by ts") == ["dispatch", "cache flush"]
-    assert trace.value("select count(*) from track where name = 'SE 0 SA 1 WGP 6'") == 1
+    assert trace.value("select count(*) from track where name = 'Other SIMD memory'") == 1
 
 
 def test_without_clock_samples_the_launch_aligns_and_else_the_first_waves(session):

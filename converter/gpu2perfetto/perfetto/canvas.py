@@ -14,7 +14,7 @@ from gpu2perfetto.model.table import Ints, run_starts
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.batches import ArgColumn, Prepared, Samples, Slices
 from gpu2perfetto.perfetto.bulk import ArgColumns
-from gpu2perfetto.perfetto.labels import Label, Labels, Strings
+from gpu2perfetto.perfetto.labels import Label, Labels, Strings, Verbatim
 from gpu2perfetto.perfetto.lanes import Lanes, by_lane
 from gpu2perfetto.perfetto.stream import PacketStream
 from gpu2perfetto.perfetto.wire import protos
@@ -26,7 +26,13 @@ SHORT_TRACK = 48  # rows: below this, absolute times cost less than a clock snap
 
 
 class Canvas:
-    """Times are in trace nanoseconds, and not below 0. `clean` sees every string, and is how paths are redacted."""
+    """A trace that is being drawn.
+
+    Times are in trace nanoseconds, and not below 0. `clean` sees every string but those made `verbatim`, and is how
+    paths are redacted.
+    """
+
+    verbatim = Verbatim
 
     def __init__(self, stream: PacketStream, clean: Callable[[str], str]) -> None:
         self.stream = stream
@@ -37,6 +43,9 @@ class Canvas:
         self._descriptors: dict[int, wire.Descriptor] = {}
         self._siblings: dict[Hashable, wire.Descriptor] = {}
         self._lanes = Lanes()
+        self._parents: dict[int, int] = {}
+        self._with_events: set[int] = set()
+        self._with_events_below: set[int] = set()
         stream.write(wire.START + wire.REWIND)
 
     def track(self, parent: int, name: str, rank: int = 0, description: str = "", key: Hashable = None) -> int:
@@ -53,7 +62,7 @@ class Canvas:
                 sibling_merge_behavior=protos.TrackDescriptor.SIBLING_MERGE_BEHAVIOR_BY_SIBLING_MERGE_KEY,
                 sibling_merge_key=f"{rank} {self.clean(name)}",
             )
-        return self._describe((parent, name, rank, key), self._siblings[shown])
+        return self._describe((parent, name, rank, key), parent, self._siblings[shown])
 
     def counter_track(
         self, parent: int, name: str, rank: int = 0, description: str = "", unit: str = "", scale: str = ""
@@ -63,24 +72,37 @@ class Canvas:
         if identity in self._uuids:
             return self._uuids[identity]
         counter = {"unit_name": unit or None, "y_axis_share_key": scale or None}
-        return self._describe(identity, self._descriptor(parent, name, rank, description, counter=counter))
+        return self._describe(identity, parent, self._descriptor(parent, name, rank, description, counter=counter))
 
     def _descriptor(self, parent: int, name: str, rank: int, description: str, **fields: Any) -> wire.Descriptor:
-        texts = {"name": self.clean(name), "description": self.clean(description) or None}
+        texts = {"name": self.clean(name), "description": self._strings.cleaned(description) or None}
         return wire.Descriptor(parent_uuid=parent or None, sibling_order_rank=rank, **texts, **fields)
 
-    def _describe(self, identity: Hashable, descriptor: wire.Descriptor) -> int:
+    def _describe(self, identity: Hashable, parent: int, descriptor: wire.Descriptor) -> int:
         uuid = len(self._uuids) + 1
         if uuid > limits.TRACKS:
             raise LimitError(f"the trace would have more than the limit of {limits.TRACKS:,} tracks; convert a part")
-        self._uuids[identity], self._descriptors[uuid] = uuid, descriptor
+        self._uuids[identity], self._descriptors[uuid], self._parents[uuid] = uuid, descriptor, parent
         self.stream.write(descriptor.of(uuid))
         return uuid
 
     def _lane(self, track: int, number: int) -> int:
         if number == 0:
             return track
-        return self._uuids.get((track, number)) or self._describe((track, number), self._descriptors[track])
+        lane = self._uuids.get((track, number))
+        return lane or self._describe((track, number), self._parents[track], self._descriptors[track])
+
+    def has_events(self, track: int) -> bool:
+        return track in self._with_events
+
+    def has_events_below(self, track: int) -> bool:
+        return track in self._with_events_below
+
+    def _note_events(self, tracks: Sequence[int]) -> None:
+        for track in set(tracks) - self._with_events:
+            self._with_events.add(track)
+            while (track := self._parents[track]) != ROOT:
+                self._with_events_below.add(track)
 
     def labelled(self, track: int, spans: Sequence[tuple[int, int, Label]]) -> None:
         """Draw a few slices, each with a label of its own. One whose begin is its end is an instant."""
@@ -122,17 +144,18 @@ class Canvas:
         return np.repeat(uuids, used["count"]), order
 
     def _prepared(self, batch: Slices | Samples, uuid: Ints, order: Ints, label_blob: bytes) -> Prepared:
-        kinds = [note.kind(self._strings) for note in batch.arg_columns]
-        arg_columns = ArgColumns(kinds, [self._note_values(note) for note in batch.arg_columns], len(order))
+        kinds = [column.kind(self._strings) for column in batch.arg_columns]
+        arg_columns = ArgColumns(kinds, [self._arg_values(column) for column in batch.arg_columns], len(order))
         self.stream.write(self._strings.unwritten())
+        self._note_events(batch.tracks)
         absolute = len(uuid) < SHORT_TRACK * len(run_starts(batch.track))
         return Prepared(batch, order, uuid, label_blob, arg_columns, absolute)
 
-    def _note_values(self, note: ArgColumn) -> Ints:
-        if not note.texts:
-            return note.values
-        ids = np.array([self._strings.arg_text(text) for text in note.texts], np.int32)
-        return np.where(note.values == note.absent, note.values, ids.take(note.values, mode="clip"))
+    def _arg_values(self, column: ArgColumn) -> Ints:
+        if not column.texts:
+            return column.values
+        ids = np.array([self._strings.arg_text(text) for text in column.texts], np.int32)
+        return np.where(column.values == column.absent, column.values, ids.take(column.values, mode="clip"))
 
     def _write(self, prepared: Prepared, chunks: Iterator[tuple[int, int]], events_each: int) -> None:
         for first, stop in chunks:

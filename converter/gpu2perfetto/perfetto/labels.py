@@ -28,12 +28,17 @@ ArgValue: TypeAlias = bool | int | float | str | None
 
 @dataclass(frozen=True)
 class Label:
-    """`colour` is one of `colours`, or 0 to let the UI hash the name. A fact of None is left out."""
+    """What a slice says. An argument of None is left out.
+
+    `colour` is one of `colours`, or 0 to let the UI hash the name. Slices that share a number in `flows` are joined by
+    arrows.
+    """
 
     name: str
     category: str = ""
     colour: int = 0
     args: Mapping[str, ArgValue] = field(default_factory=dict)
+    flows: tuple[int, ...] = ()
 
 
 class Strings:
@@ -54,6 +59,9 @@ class Strings:
                 getattr(self._unwritten, table).add(iid=iid, name=self.clean(text))
         return known[text]
 
+    def cleaned(self, text: str) -> str:
+        return text if isinstance(text, Verbatim) else self.clean(text)
+
     def arg_name(self, name: str) -> int:
         return self.id("debug_annotation_names", name)
 
@@ -69,10 +77,13 @@ class Strings:
 
     def serialised(self, label: Label) -> bytes:
         """The label as part of a TrackEvent. What varies most comes last and together, which deflates best."""
-        head = protos.TrackEvent(correlation_id=label.colour or None)
+        head = protos.TrackEvent(correlation_id=label.colour or None, flow_ids=label.flows)
         if label.category:
             head.category_iids.append(self.id("event_categories", label.category))
-        tail = protos.TrackEvent(name_iid=self.id("event_names", label.name))
+        if isinstance(label.name, Unique):
+            tail = protos.TrackEvent(name=self.cleaned(label.name))
+        else:
+            tail = protos.TrackEvent(name_iid=self.id("event_names", label.name))
         for name, value in label.args.items():
             if value is not None:
                 tail.debug_annotations.add(name_iid=self.arg_name(name), **self._value(value))
@@ -80,7 +91,7 @@ class Strings:
 
     def _value(self, value: bool | int | float | str) -> dict[str, Any]:
         if isinstance(value, Unique):
-            return {"string_value": value if isinstance(value, Verbatim) else self.clean(value)}
+            return {"string_value": self.cleaned(value)}
         if isinstance(value, str):
             return {"string_value_iid": self.arg_text(value)}
         if isinstance(value, bool):
@@ -104,6 +115,10 @@ class Labels:
     @classmethod
     def of(cls, labels: list[Label]) -> "Labels":
         return cls(len(labels), labels.__getitem__)
+
+    def extend_to(self, count: int) -> None:
+        if (more := count - len(self.at)) > 0:
+            self.at, self.size = np.pad(self.at, (0, more)), np.pad(self.size, (0, more))
 
     def prepare(self, used: Ints, strings: Strings) -> None:
         wanted = np.zeros(len(self.at), np.bool_)

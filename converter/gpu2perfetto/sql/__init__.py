@@ -3,15 +3,14 @@
 import re
 from pathlib import Path
 
+from gpu2perfetto.tracks.view_text import views
+
+__all__ = ["queries", "views", "views_for"]
+
 _HERE = Path(__file__).parent
 _COMMENT = re.compile(r"^ *--.*", re.MULTILINE)
 _TEXT = re.compile(r"'[^']*'")
 _DEFINITION = re.compile(r"create or replace perfetto \w+ (\w+)(?: on (\w+))?")  # a name, and an index's table
-
-
-def views() -> str:
-    """The SQL that defines every view. Files run in the order of their names."""
-    return "\n".join(path.read_text(encoding="utf-8") for path in sorted((_HERE / "views").glob("*.sql")))
 
 
 def queries() -> dict[str, str]:

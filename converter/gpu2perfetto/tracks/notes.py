@@ -1,9 +1,7 @@
 """Draws what the trace says about itself: what it was made from, its problems, and the totals for att_hotspot."""
 
 import json
-import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +11,11 @@ from gpu2perfetto.model.table import Ints
 from gpu2perfetto.options import PATH_OPTIONS, Options, flag_of
 from gpu2perfetto.perfetto import colours, wire
 from gpu2perfetto.perfetto.canvas import ROOT, Canvas
-from gpu2perfetto.perfetto.labels import ArgValue, Label, Unique, Verbatim
-from gpu2perfetto.text import base_names, is_archive_name, printable
-from gpu2perfetto.tracks.amd.layout import CaptureTracks
+from gpu2perfetto.perfetto.labels import ArgValue, Label, Verbatim
+from gpu2perfetto.redaction import Redaction
+from gpu2perfetto.text import base_names, printable
+from gpu2perfetto.tracks.amd.labels import shown_source
+from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks
 from gpu2perfetto.tracks.budget import Tier
 from gpu2perfetto.version import FORMAT_VERSION, VERSION
 
@@ -60,17 +60,20 @@ def _options(options: Options) -> str:
     return printable(" ".join(words))
 
 
-def problem_label(problem: Problem, capture: int | None, redact: bool) -> Label:
-    if redact and problem.file:
-        is_folder = os.path.isdir(problem.file) or is_archive_name(problem.file)
-        problem = replace(problem, file=None if is_folder else os.path.basename(problem.file))
+def problem_label(
+    problem: Problem, capture: int | None, redaction: Redaction | bool, left_out: Mapping[str, int] | None = None
+) -> Label:
+    """`left_out` has the counts behind a capture's `budget` problem."""
+    redaction = Redaction(redaction) if isinstance(redaction, bool) else redaction
     args: dict[str, ArgValue] = {
         "capture": capture,
         "dispatch": problem.dispatch,
         "se": problem.se,
         "count": problem.count,
+        "message": Verbatim(printable(redaction.tree(problem).message)),
     }
-    args["message"] = Unique(printable(problem.message))
+    if problem.kind == "budget" and left_out:
+        args["left_out"] = Verbatim(json.dumps({name: count for name, count in left_out.items() if count}))
     return Label(problem.kind, "problem", colours.RED if problem.partial else colours.ORANGE, args)
 
 
@@ -80,7 +83,13 @@ def draw_totals(capture_tracks: CaptureTracks, ts: int, by_row: Ints) -> None:
     ran = {(code[row].code_object, code[row].function) for row in np.flatnonzero(by_row[:-1, 0]).tolist()}
     clean = capture_tracks.canvas.clean
     rows = [
-        [row.code_object, row.pc, clean(row.text) or None, capture_tracks.source(row.source), *sums]
+        [
+            row.code_object,
+            row.pc,
+            clean(row.text) or None,
+            shown_source(row.source, capture_tracks.options.redaction),
+            *sums,
+        ]
         for row, sums in zip(code, by_row.tolist(), strict=False)
         if (row.code_object, row.function) in ran
     ]

@@ -1,10 +1,10 @@
 create or replace perfetto table att_counter as
 with samples as (
-  select extract_arg(c.arg_set_id, 'debug.capture') as capture, c.arg_set_id as args, c.value, g.name
+  select extract_arg(c.arg_set_id, 'debug.capture') as capture, c.arg_set_id as args, c.value,
+    json_extract(t.arguments, @COUNTERS.name) as name
   from _g2p_track t
-  cross join track g on g.id = t.parent_id
   cross join counter c on c.track_id = t.id
-  where t.view = 'att_counter' and c.arg_set_id is not null
+  where t.view = @COUNTERS and c.arg_set_id is not null
 )
 select s.capture, c.dispatch,
   extract_arg(args, 'debug.se') as se,
@@ -16,26 +16,25 @@ select s.capture, c.dispatch,
 from samples s join att_capture c on c.id = s.capture
 order by capture, se, cu, counter_index, cycle;
 
--- A pipe's period belongs to the capture of its GPU that began last. Only the matrix lane stands outside a group.
-create or replace perfetto view att_pipe as
+-- In format 1, a pipe's period does not name its capture. It belongs to the one of its GPU that began last.
+create or replace perfetto table _g2p_pipe as
 with lanes as (
-  select t.id, iif(t.rank % 1000 = 0, p.id, p.parent_id) as cu_track, cast(substr(own.name, 6, 1) as int) as simd
-  from _g2p_track t cross join track own on own.id = t.id cross join track p on p.id = t.parent_id
-  where t.view = 'att_pipe'
+  select id, json_extract(arguments, @PIPES.se) as se, json_extract(arguments, @PIPES.cu) as cu,
+    json_extract(arguments, @PIPES.simd) as simd, json_extract(arguments, '$.gpu_track') as gpu_track
+  from _g2p_track
+  where view = @PIPES
 ),
 captures as materialized (
-  select c.id, t.parent_id as gpu, s.ts,
-    ifnull(lead(s.ts) over (partition by t.parent_id order by s.ts), 1 << 62) as next_ts
+  select c.id, t.parent_id as gpu_track, s.ts, lead(s.ts) over (partition by t.parent_id order by s.ts) as next_ts
   from att_capture c cross join slice s on s.id = c.slice_id cross join track t on t.id = s.track_id
-),
-placed as materialized (
-  select l.id, l.simd, c.id as capture, c.ts, c.next_ts,
-    extract_arg(cu.source_arg_set_id, 'sibling_order_rank') - 1000 as rank
-  from lanes l cross join track cu on cu.id = l.cu_track join captures c on c.gpu = cu.parent_id
 )
-select s.id as slice_id, p.capture, p.rank / 256 as se, p.rank % 256 as cu, p.simd, s.name as pipe, s.ts,
-  ifnull(extract_arg(s.arg_set_id, 'debug.cycles'), s.dur) as duration
-from placed p cross join slice s on s.track_id = p.id and s.ts >= p.ts and s.ts < p.next_ts;
+select l.id, l.se, l.cu, l.simd, c.id as capture, ifnull(c.ts, 0) as ts, ifnull(c.next_ts, 1 << 62) as next_ts
+from lanes l left join captures c on c.gpu_track = l.gpu_track;
+
+create or replace perfetto view att_pipe as
+select s.id as slice_id, ifnull(p.capture, extract_arg(s.arg_set_id, 'debug.capture')) as capture, p.se, p.cu, p.simd,
+  s.name as pipe, s.ts, ifnull(extract_arg(s.arg_set_id, 'debug.cycles'), s.dur) as duration
+from _g2p_pipe p cross join slice s on s.track_id = p.id and s.ts >= p.ts and s.ts < p.next_ts;
 
 create or replace perfetto view att_other_simd as
 select s.id as slice_id,
@@ -46,7 +45,7 @@ select s.id as slice_id,
   extract_arg(s.arg_set_id, 'debug.cycles') as duration,
   s.name as category
 from _g2p_track t cross join slice s on s.track_id = t.id
-where t.view = 'att_other_simd';
+where t.view = @OTHER_SIMD;
 
 create or replace perfetto view host_dispatch as
 select s.id as slice_id,
@@ -56,4 +55,4 @@ select s.id as slice_id,
   extract_arg(s.arg_set_id, 'debug.start_ns') as start_ns,
   extract_arg(s.arg_set_id, 'debug.duration_ns') as duration_ns
 from _g2p_track t cross join slice s on s.track_id = t.id
-where t.view = 'host_dispatch';
+where t.view = @HOST_DISPATCHES;

@@ -2,23 +2,37 @@ create or replace perfetto table att_hotspot as
 with totals as materialized (
   select extract_arg(s.arg_set_id, 'debug.capture') as capture, extract_arg(s.arg_set_id, 'debug.rows') as listed
   from _g2p_track t cross join slice s on s.track_id = t.id
-  where t.view = 'att_hotspot'
+  where t.view = @TOTALS
 )
 select totals.capture, c.dispatch,
-  json_extract(r.value, '$[0]') as code_object,
-  json_extract(r.value, '$[1]') as pc,
-  json_extract(r.value, '$[2]') as text,
-  json_extract(r.value, '$[3]') as source,
-  json_extract(r.value, '$[4]') as hits,
-  json_extract(r.value, '$[5]') as latency,
-  json_extract(r.value, '$[6]') as stall,
-  json_extract(r.value, '$[7]') as idle,
-  json_extract(r.value, '$[8]') as hidden,
-  json_extract(r.value, '$[6]') - json_extract(r.value, '$[8]') as exposed
+  json_extract(r.value, @HOTSPOT.code_object) as code_object,
+  json_extract(r.value, @HOTSPOT.pc) as pc,
+  json_extract(r.value, @HOTSPOT.text) as text,
+  json_extract(r.value, @HOTSPOT.source) as source,
+  json_extract(r.value, @HOTSPOT.hits) as hits,
+  json_extract(r.value, @HOTSPOT.latency) as latency,
+  json_extract(r.value, @HOTSPOT.stall) as stall,
+  json_extract(r.value, @HOTSPOT.idle) as idle,
+  json_extract(r.value, @HOTSPOT.hidden) as hidden,
+  json_extract(r.value, @HOTSPOT.stall) - json_extract(r.value, @HOTSPOT.hidden) as exposed,
+  json_extract(r.value, @HOTSPOT.reason) as reason
 from totals cross join att_capture c on c.id = totals.capture cross join json_each(totals.listed) r
 order by 1, 3, 4;
 
 create or replace perfetto index _g2p_hotspot_by_pc on att_hotspot(pc);
+
+-- From format 2: the rows of the report's tables, as JSON. They cover the whole capture, whatever a budget left out.
+create or replace perfetto table _g2p_sum as
+with sums as materialized (
+  select extract_arg(s.arg_set_id, 'debug.capture') as capture, extract_arg(s.arg_set_id, 'debug.tables') as tables
+  from _g2p_track t cross join slice s on s.track_id = t.id
+  where t.view = @TOTALS
+)
+select sums.capture, c.dispatch, t.key as list, r.key as position, r.value as fields
+from sums
+cross join att_capture c on c.id = sums.capture
+cross join json_each(sums.tables) t
+cross join json_each(t.value) r;
 
 create or replace perfetto table att_problem as
 select
@@ -30,5 +44,16 @@ select
   extract_arg(s.arg_set_id, 'debug.message') as message,
   s.id as slice_id
 from _g2p_track t cross join slice s on s.track_id = t.id
-where t.view = 'att_problem'
+where t.view = @PROBLEMS
 order by s.id;
+
+-- The views that a budget took rows from. A capture's problem lists them; in format 1, only its message does.
+create or replace perfetto view _g2p_cut as
+with parts as (
+  select part.key as name, v.value as view from json_each(@VIEWS_OF_PARTS) part cross join json_each(part.value) v
+)
+select distinct parts.view, p.message
+from att_problem p cross join slice s on s.id = p.slice_id cross join parts
+where p.kind = 'budget' and iif(extract_arg(s.arg_set_id, 'debug.left_out') is null,
+  p.message glob '*[0-9] ' || parts.name || ', *' or p.message glob '*[0-9] ' || parts.name || ' to stay *',
+  parts.name in (select key from json_each(extract_arg(s.arg_set_id, 'debug.left_out'))));

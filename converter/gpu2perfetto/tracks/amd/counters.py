@@ -6,15 +6,9 @@ from gpu2perfetto.analysis.usage import resident_waves
 from gpu2perfetto.model.se_trace import CUS, Counters, Event
 from gpu2perfetto.model.table import Flags, Ints, run_starts
 from gpu2perfetto.perfetto.batches import ALWAYS, ArgColumn, Samples
-from gpu2perfetto.perfetto.labels import Label
-from gpu2perfetto.text import demangled
-from gpu2perfetto.tracks.amd.layout import Rank, SeTracks
+from gpu2perfetto.tracks.amd.labels import event_label
+from gpu2perfetto.tracks.amd.se_tracks import SeTracks
 from gpu2perfetto.tracks.budget import Tier
-
-_COUNTER = (
-    "A sample counts the interval that ends at it. Zeros with no arguments are added where the hardware sent no "
-    "sample, which it does not for all zeros. SQL: att_counter"
-)
 
 
 def draw_occupancy(se_tracks: SeTracks, kept: Flags) -> None:
@@ -23,11 +17,7 @@ def draw_occupancy(se_tracks: SeTracks, kept: Flags) -> None:
     if not capture_tracks.budget.admit_one(Tier.COUNTERS, samples=len(cycles)):
         capture_tracks.left_out["counter samples"] += len(cycles)
     elif len(cycles):
-        group = capture_tracks.canvas.track(capture_tracks.gpu, "Occupancy", Rank.OCCUPANCY)
-        description = "Waves resident on all CUs of the SE."
-        track = capture_tracks.canvas.counter_track(
-            group, f"SE {se_tracks.se} occupancy", se_tracks.se, description, "waves", "waves"
-        )
+        track = capture_tracks.gpu.occupancy(se_tracks.se)
         capture_tracks.canvas.samples(
             Samples([track], np.zeros(len(cycles), np.int8), se_tracks.clock(cycles), resident)
         )
@@ -47,16 +37,10 @@ def draw_counters(se_tracks: SeTracks, counters: Counters) -> None:
         return
     if not len(counters):
         return
-    everything = capture_tracks.canvas.track(capture_tracks.gpu, "Hardware counters", Rank.COUNTERS)
     keys, tracks = series[run_starts(series)], []
     for index, cu in (divmod(key, CUS) for key in keys.tolist()):
         name = names[index] if index < len(names) else f"counter {index}"
-        group = capture_tracks.canvas.track(everything, name, index)
-        tracks.append(
-            capture_tracks.canvas.counter_track(
-                group, f"{name} {se_tracks.cu_title(cu)}", se_tracks.cu_rank(cu), _COUNTER, scale=name
-            )
-        )
+        tracks.append(capture_tracks.gpu.counter(se_tracks.se, cu, index, name))
 
     def column(measured: Ints | int, added: Ints | int) -> Ints:
         return np.insert(np.broadcast_to(measured, len(counters)).astype(np.int64), after + 1, added)
@@ -86,20 +70,11 @@ def _missing_zeros(series: Ints, counters: Counters) -> tuple[Ints, Ints]:
 def draw_events(se_tracks: SeTracks, events: list[Event]) -> None:
     capture_tracks = se_tracks.capture_tracks
     times = se_tracks.clock(np.array([event.time for event in events], np.int64)).tolist()
-    spans = [(ts, ts, _label(se_tracks, event)) for ts, event in zip(times, events, strict=True)]
+    spans = [
+        (ts, ts, event_label(event, capture_tracks.number, se_tracks.se))
+        for ts, event in zip(times, events, strict=True)
+    ]
     if not capture_tracks.budget.admit_one(Tier.MARKERS, len(spans)):
         capture_tracks.left_out["events"] += len(spans)
     elif spans:
-        group = capture_tracks.canvas.track(capture_tracks.gpu, "Events", Rank.EVENTS)
-        capture_tracks.canvas.labelled(
-            capture_tracks.canvas.track(group, f"SE {se_tracks.se} events", se_tracks.se), spans
-        )
-
-
-def _label(se_tracks: SeTracks, event: Event) -> Label:
-    args = {key: demangled(value) if isinstance(value, str) else value for key, value in event.args.items()}
-    return Label(
-        event.name,
-        "event",
-        args={"capture": se_tracks.capture_tracks.number, "se": se_tracks.se, "cycle": event.time, **args},
-    )
+        capture_tracks.canvas.labelled(capture_tracks.gpu.events(se_tracks.se), spans)

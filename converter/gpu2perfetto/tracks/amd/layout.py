@@ -1,159 +1,265 @@
-"""What the drawing of one capture, and of one SE of it, has at hand."""
+"""Where each track of a thread trace goes, and what it is called.
 
-from collections import Counter
-from dataclasses import dataclass, field
-from enum import IntEnum
-from functools import cached_property
+Perfetto opens with every group collapsed, but a top-level track that has children shows its own slices. So what must
+be on screen at once stands at the top level: the summary, and the slots of one traced CU, the featured one. All else
+is under its GPU's track.
+"""
 
-import numpy as np
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from string import ascii_uppercase
 
-from gpu2perfetto.analysis.se_result import LoadedCapture
-from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, Waves, cu_name
-from gpu2perfetto.model.table import Flags, Ints, run_starts
+from gpu2perfetto.model.capture import Capture
+from gpu2perfetto.model.se_analysis import PIPE_NAMES, Pipe
+from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, cu_name
 from gpu2perfetto.options import Options
-from gpu2perfetto.perfetto.batches import ArgColumn
-from gpu2perfetto.perfetto.canvas import Canvas
-from gpu2perfetto.text import base_names
-from gpu2perfetto.tracks.amd.ruler import RATE_BITS, Clock
-from gpu2perfetto.tracks.budget import Budget
+from gpu2perfetto.perfetto.canvas import ROOT, Canvas
+from gpu2perfetto.perfetto.labels import Label
+from gpu2perfetto.text import shortened
+from gpu2perfetto.tracks import schema
+from gpu2perfetto.tracks.schema import Argument, TrackKind
 
-NO_WAVE = -1
+MOST_GPUS_SHOWN = 2  # as the sides of a comparison are; of more GPUs, only the first has its slots at the top level
+LONGEST_RUN_NAME = 24
+SIDES = ("A: ", "B: ")  # what the runs of a comparison begin with
 
-
-class Rank(IntEnum):
-    """The order within a GPU's group. Traced CUs count up from TRACED_CUS."""
-
-    DISPATCHES = 0
-    HOST_DISPATCHES = 1
-    PROBLEMS = 500
-    TRACED_CUS = 1000
-    OCCUPANCY = 10**8
-    COUNTERS = 10**8 + 1
-    MARKER_VALUES = 10**8 + 2
-    EVENTS = 10**8 + 3
-    OTHER_CUS = 10**8 + 4
-
-
-class Lane(IntEnum):
-    """The order within a slot. The views take a lane's slot from its rank, over 10."""
-
-    WAVES = 0
-    INSTRUCTIONS = 1
-    STATES = 2
-    LOOPS = 3
-
-
-_DESCRIPTIONS = {
-    Lane.WAVES: "Waves, named after their kernel, with their markers inside. SQL: att_wave",
-    Lane.INSTRUCTIONS: "From the first attempt to issue, so the stall is included. SQL: att_instruction",
-    Lane.STATES: "EXEC: issuing. WAIT: in a wait or barrier. STALL: ready, but cannot issue. SQL: att_state",
-    Lane.LOOPS: "One slice for each execution of a loop's head. SQL: att_iteration",
-}
+# The order within a CU's group: for each SIMD its matrix lane, its slots and its other pipes.
 RANKS_PER_SIMD = 1000
 FIRST_SLOT_RANK = 100
+RANKS_PER_SLOT = 10
 
 
-@dataclass
-class CaptureTracks:
-    """One capture. `left_out` counts what the budget did not admit, and `end` is the latest time drawn."""
-
-    canvas: Canvas
-    budget: Budget
-    options: Options
-    loaded: LoadedCapture
-    number: int
-    gpu: int
-    end: int
-    left_out: Counter[str] = field(default_factory=Counter)
-
-    def source(self, chain: str) -> str | None:
-        return (base_names(chain) if self.options.redact else chain) or None
-
-    def leave_out(self, what: str, counts: Ints, admitted: Flags) -> None:
-        self.left_out[what] += int(counts[~admitted].sum())
+class Rank:
+    HOST_DISPATCHES = schema.HOST_DISPATCHES.rank
 
 
-@dataclass(frozen=True)
-class SeTracks:
-    """One SE. A wave's id is `first_id` plus its row. `traced` has the SIMDs with instructions, as 4 x CU + SIMD."""
+class Layout:
+    """The tracks of all GPUs of a trace. `runs` are those of the captures and of the kernel traces, in order."""
 
-    capture_tracks: CaptureTracks
-    se: int
-    clock: Clock
-    waves: Waves
-    first_id: int
-    traced: frozenset[int]
+    def __init__(self, canvas: Canvas, runs: Sequence[str], options: Options, in_cycles: bool) -> None:
+        self.canvas, self.options = canvas, options
+        self.unit = "1 ns = 1 cycle" if in_cycles else "real time"
+        self._short_runs = dict(zip(runs, _distinct_parts([shown_run(run, options) for run in runs]), strict=True))
+        self._traced_gpus: dict[tuple[str, int | None], list[Capture]] = {}
+        self._numbers: dict[tuple[str, int | None], int] = {}
+        self._gpus: dict[int, GpuLayout] = {}
+        self._top_level: dict[int, TrackKind] = {}
 
-    def cu_title(self, cu: int) -> str:
-        return f"SE {self.se} {cu_name(self.capture_tracks.loaded.capture.generation, cu)}"
+    def expect(self, captures: Iterable[Capture]) -> None:
+        """Take note of all captures before the first is drawn, since names depend on what else there is."""
+        for capture in captures:
+            self._traced_gpus.setdefault((capture.run, capture.agent), []).append(capture)
+        self._numbers = {key: number for number, key in enumerate(self._traced_gpus)}
 
-    def cu_rank(self, cu: int) -> int:
-        return self.se * CUS + cu
+    def gpu_of(self, capture: Capture) -> "GpuLayout":
+        """With several GPUs or runs, each gets a letter, which stands early in the names of its top-level tracks."""
+        key, count = (capture.run, capture.agent), len(self._traced_gpus)
+        if (number := self._numbers[key]) not in self._gpus:
+            letter = _letter(number, count) if count > 1 else ""
+            has_fellows = sum(run == capture.run for run, _ in self._traced_gpus) > 1
+            parts = (self._short_runs[capture.run], f"agent {capture.agent}" if has_fellows else "")
+            identity = " ".join(filter(None, parts))
+            name = f"{letter} - {identity}, {capture.gpu.name}" if letter else capture.gpu.name
+            track = schema.CAPTURES.track(self.canvas, ROOT, key=key, name=name, unit=self.unit)
+            self._top_level[track] = schema.CAPTURES
+            shown = number == 0 or count <= MOST_GPUS_SHOWN
+            self._gpus[number] = GpuLayout(self, number, track, letter, identity, shown, self._traced_gpus[key])
+        return self._gpus[number]
 
-    def traced_cu(self, cu: int) -> int:
-        return self.capture_tracks.canvas.track(
-            self.capture_tracks.gpu, self.cu_title(cu), Rank.TRACED_CUS + self.cu_rank(cu)
-        )
+    def gpu_of_run(self, run: str, gpu_name: str) -> "GpuLayout":
+        """The first GPU of a run that has a thread trace, or else one with no slots."""
+        if captures := next((captures for key, captures in self._traced_gpus.items() if key[0] == run), None):
+            return self.gpu_of(captures[0])
+        return GpuLayout(self, len(self._numbers), self.untraced_gpu(run, gpu_name), "", "", not self._numbers, [])
 
-    @cached_property
-    def _other_cus(self) -> int:
-        description = "Waves whose instructions are not traced."
-        return self.capture_tracks.canvas.track(self.capture_tracks.gpu, "Other CUs", Rank.OTHER_CUS, description)
+    def untraced_gpu(self, run: str, name: str) -> int:
+        """The group of a GPU that has dispatches but no thread trace."""
+        name = ", ".join(filter(None, (name, self._short_runs.get(run))))
+        return schema.CAPTURES.track(self.canvas, ROOT, key=run, name=name, unit=self.unit)
 
-    def track(self, wave_slot: int, lane: Lane) -> int:
-        """The slots of a SIMD with no instructions share one track for their whole CU."""
-        canvas, (simd_of_se, slot) = self.capture_tracks.canvas, divmod(wave_slot, SLOTS)
+    def top_level(self, kind: TrackKind, key: int = 0, **fields: Argument) -> int:
+        """A track whose slices are on screen when the trace opens."""
+        track = kind.track(self.canvas, ROOT, 0, key, **fields)
+        self._top_level[track] = kind
+        return track
+
+    def finish(self, ts: int) -> None:
+        """Give a child to each top-level track that has none, which Perfetto would hide in "Global Track Events"."""
+        for track, kind in self._top_level.items():
+            if self.canvas.has_events(track) and not self.canvas.has_events_below(track):
+                self.canvas.labelled(schema.ROW_NOTE.track(self.canvas, track), [(ts, ts, Label(kind.about, "note"))])
+
+
+class GpuLayout:
+    """The tracks of one GPU of one run, which all its captures share. `track` is the GPU's own.
+
+    A SIMD is given as 4 x CU + SIMD. The featured CU is the first whose SIMDs `add_traced` hears of. Only a GPU that
+    is `shown` has one.
+    """
+
+    def __init__(
+        self, layout: Layout, number: int, track: int, letter: str, identity: str, shown: bool, captures: list[Capture]
+    ) -> None:
+        self.number, self.track, self.shown = number, track, shown
+        self.featured: tuple[int, int] | None = None  # SE and CU
+        self._layout, self._canvas, self._letter, self._identity = layout, layout.canvas, letter, identity
+        self._generation = captures[0].generation if captures else 0
+        summaries = (summary for capture in captures for summary in capture.summaries)
+        self._slot_digits = 1 + any((summary.wave_slots % SLOTS > 9).any() for summary in summaries)
+        self._traced: set[tuple[int, int]] = set()
+        self._marked: set[tuple[int, int] | None] = set()
+        self._slots: dict[tuple[TrackKind, int, int], int] = {}
+        # A slot's row shows its states or, failing those, its instructions.
+        self._row_kind = schema.STATES if "states" in layout.options.tracks else schema.INSTRUCTIONS
+
+    def cu_title(self, se: int, cu: int) -> str:
+        return f"SE {se} {cu_name(self._generation, cu)}"
+
+    def child(self, kind: TrackKind, position: int = 0, **fields: Argument) -> int:
+        """A track or group right under the GPU's."""
+        return kind.track(self._canvas, self.track, position, **fields)
+
+    def on_screen(self, kind: TrackKind, position: int = 0, **fields: Argument) -> int:
+        """A track at the top level, with the GPU's letter before its name; under the GPU's, if that is not shown."""
+        if not self.shown:
+            return self.child(kind, position, **fields)
+        title = f"GPU {self._letter} {kind.title}" if self._letter else kind.title
+        return self._layout.top_level(replace(kind, title=title), self.number, **fields)
+
+    def summary(self, kind: TrackKind) -> int:
+        """A track of the captures' summaries. The verdict is always at the top level, and may hold the others."""
+        if kind is schema.VERDICT:
+            gpu_tag = f" {self._letter}: {self._identity}" if self._letter else ""
+            return self._layout.top_level(kind, self.number, gpu_tag=gpu_tag)
+        if self.shown:
+            return self._layout.top_level(kind, self.number, gpu_tag=f" {self._letter}".rstrip())
+        return kind.track(self._canvas, self.summary(schema.VERDICT), gpu_tag="")
+
+    def add_traced(self, se: int, simds: Iterable[int]) -> None:
+        """Take note of SIMDs with instructions. This must come before any of their waves is drawn."""
+        for simd in sorted(simds):
+            self._traced.add((se, simd))
+            if self.shown and self.featured is None:
+                self.featured = se, simd // SIMDS
+
+    def add_marked(self, se: int, cus: Sequence[int]) -> None:
+        """Take note of CUs with markers, before their waves are drawn, so that some get rows at the top level.
+
+        Those are the featured CU's. Where markers are first met without that CU, the first that has any gets rows too.
+        """
+        places = [(se, cu) for cu in cus] if self.shown else []
+        if self.featured in places:
+            self._marked.add(self.featured)
+        elif places and not self._marked:
+            self._marked.add(places[0])
+
+    def slot(self, kind: TrackKind, se: int, wave_slot: int) -> int:
+        """A slot's STATES, WAVES, INSTRUCTIONS or LOOPS. The slots of untraced SIMDs share a track for each CU."""
+        if kind is schema.WAVES and (se, wave_slot // (SLOTS * SIMDS)) in self._marked:
+            kind = schema.MARKED_WAVES
+        elif kind is schema.WAVES and (se, wave_slot // SLOTS) not in self._traced:
+            kind = schema.OTHER_WAVES
+        if (kind, se, wave_slot) not in self._slots:
+            self._slots[kind, se, wave_slot] = self._new_slot_track(kind, se, wave_slot)
+        return self._slots[kind, se, wave_slot]
+
+    def _new_slot_track(self, kind: TrackKind, se: int, wave_slot: int) -> int:
+        simd_of_se, slot = divmod(wave_slot, SLOTS)
         cu, simd = divmod(simd_of_se, SIMDS)
-        if simd_of_se not in self.traced and lane == Lane.WAVES:
-            return canvas.track(
-                self._other_cus, self.cu_title(cu), self.cu_rank(cu), _DESCRIPTIONS[lane], key=wave_slot
-            )
-        name = f"SIMD {simd} slot {slot}" + ("" if lane == Lane.WAVES else f" {lane.name.lower()}")
-        rank = simd * RANKS_PER_SIMD + FIRST_SLOT_RANK + 10 * slot + lane
-        return canvas.track(self.traced_cu(cu), name, rank, _DESCRIPTIONS[lane])
+        if kind is schema.OTHER_WAVES:
+            group, title = self.child(schema.OTHER_CUS), self.cu_title(se, cu)
+            return kind.track(self._canvas, group, se * CUS + cu, wave_slot, cu_title=title)
+        title = f"SIMD {simd} slot {slot:0{self._slot_digits}}"
+        fields: dict[str, Argument] = {"slot_title": title, "gpu": self.number, "slot": slot}
+        position = FIRST_SLOT_RANK + RANKS_PER_SLOT * slot
+        if kind is self._row_kind:
+            return self._row(replace(kind, title="{slot_title}"), se, cu, simd, position, fields)
+        if kind is schema.MARKED_WAVES:
+            return self._top_row(kind, se, cu, simd, fields)
+        parent = self.slot(self._row_kind, se, wave_slot)
+        return kind.track(self._canvas, parent, 0, None, se=se, cu=cu, simd=simd, **fields)
 
-    def tracks(self, wave: Ints, lane: Lane) -> tuple[list[int], Ints]:
-        """The tracks for rows that are in order of wave, and each row's position among them."""
-        starts = run_starts(wave)
-        wave_slots, position = np.unique(self.waves.wave_slot[wave[starts]], return_inverse=True)
-        lengths = np.diff(np.append(starts, len(wave)))
-        return [self.track(wave_slot, lane) for wave_slot in wave_slots.tolist()], np.repeat(
-            position.astype(np.int16), lengths
+    def _row(self, kind: TrackKind, se: int, cu: int, simd: int, position: int, fields: dict[str, Argument]) -> int:
+        """A row of a traced CU: at the top level if the CU is the featured one, and else in its group."""
+        if (se, cu) == self.featured:
+            return self._top_row(kind, se, cu, simd, fields)
+        position += simd * RANKS_PER_SIMD
+        return kind.track(self._canvas, self.traced_cu(se, cu), position, None, se=se, cu=cu, simd=simd, **fields)
+
+    def _top_row(self, kind: TrackKind, se: int, cu: int, simd: int, fields: dict[str, Argument]) -> int:
+        kind = replace(kind, title=f"{kind.title} ({self.cu_title(se, cu)})")
+        return self.on_screen(kind, 0, se=se, cu=cu, simd=simd, **fields)
+
+    def traced_cu(self, se: int, cu: int) -> int:
+        return self.child(schema.TRACED_CU, se * CUS + cu, cu_title=self.cu_title(se, cu))
+
+    def pipe(self, se: int, simd_of_se: int, pipe: Pipe) -> int:
+        """The matrix lane stands in plain view above its SIMD's slots, and the others in a group of the CU."""
+        (cu, simd), name = divmod(simd_of_se, SIMDS), PIPE_NAMES[pipe]
+        if pipe == Pipe.MATRIX:
+            return self._row(schema.PIPES, se, cu, simd, 0, {"pipe": name})
+        group = self._pipes_group(se, cu, simd)
+        return schema.PIPES.track(self._canvas, group, 2 * pipe, se=se, cu=cu, simd=simd, pipe=name)
+
+    def utilisation(self, se: int, simd_of_se: int, pipe: Pipe) -> int:
+        cu, simd = divmod(simd_of_se, SIMDS)
+        parent = self.pipe(se, simd_of_se, pipe) if pipe == Pipe.MATRIX else self._pipes_group(se, cu, simd)
+        return schema.UTILISATION.counter_track(
+            self._canvas, parent, 2 * pipe, ("%", "%"), simd=simd, pipe=PIPE_NAMES[pipe]
         )
 
-    @cached_property
-    def wave_ts(self) -> Ints:
-        return np.maximum(self.clock(self.waves.begin), 0)
+    def _pipes_group(self, se: int, cu: int, simd: int) -> int:
+        position = (simd + 1) * RANKS_PER_SIMD - 1
+        return schema.PIPES_GROUP.track(self._canvas, self.traced_cu(se, cu), position, simd=simd)
 
-    @cached_property
-    def cohorts(self) -> Ints:
-        """A number for each wave, shared by those that run on one SIMD at about the same time."""
-        simd = self.waves.wave_slot // SLOTS
-        order = np.lexsort((self.waves.begin, simd))
-        slots = np.bincount(np.unique(self.waves.wave_slot) // SLOTS)[simd[order]]
-        nth = np.arange(len(order)) - np.searchsorted(simd[order], simd[order])
-        cohorts = np.empty(len(order), np.int64)
-        cohorts[order] = np.cumsum(nth % (2 * slots) == 0) - 1
-        return cohorts
+    def other_simd(self, se: int, cu: int) -> int:
+        return schema.OTHER_SIMD.track(self._canvas, self.traced_cu(se, cu), SIMDS * RANKS_PER_SIMD)
 
-    def times(self, wave: Ints, begin: Ints, end: Ints) -> tuple[Ints, Ints, list[ArgColumn]]:
-        """Trace times, and the arguments from which the views get the exact cycles back, if the ruler loses them."""
-        ts, end_ts = self.clock(begin), self.clock(end)
-        self.capture_tracks.end = max(self.capture_tracks.end, int(end_ts.max(initial=0)))
-        if self.clock.curve is None and ts.min(initial=0) >= 0:
-            return ts, end_ts, []
-        estimate = self.waves.begin[wave] + ((np.maximum(ts, 0) - self.wave_ts[wave]) * self.clock.rate >> RATE_BITS)
-        return ts, end_ts, [ArgColumn("cycles", end - begin), ArgColumn("cycle_rounding", begin - estimate, absent=0)]
+    def occupancy(self, se: int) -> int:
+        group = self.child(schema.OCCUPANCY_GROUP)
+        return schema.OCCUPANCY.counter_track(self._canvas, group, se, ("waves", "waves"), se=se)
 
-    def owners(self, wave: Ints, ts: Ints) -> list[ArgColumn]:
-        """The views give a slice to the wave that began last in its slot. Where that is wrong, it names its wave."""
-        waves, begins = self.waves, self.wave_ts
-        follows = np.append(False, waves.wave_slot[1:] == waves.wave_slot[:-1])
-        until = np.where(np.roll(follows, -1), np.roll(begins, -1), np.iinfo(np.int64).max)
-        until[follows & (begins == np.roll(begins, 1))] = 0
-        starts = run_starts(wave)
-        own = wave[starts]
-        if ((np.minimum.reduceat(ts, starts) >= begins[own]) & (np.maximum.reduceat(ts, starts) < until[own])).all():
-            return []
-        stray = (ts < begins[wave]) | (ts >= until[wave])
-        return [ArgColumn("wave", np.where(stray, self.first_id + wave.astype(np.int64), NO_WAVE), absent=NO_WAVE)]
+    def counter(self, se: int, cu: int, index: int, name: str) -> int:
+        return self._counter(schema.COUNTER_GROUPS, schema.COUNTERS, se, cu, index, name)
+
+    def derived_counter(self, se: int, cu: int, index: int, name: str) -> int:
+        return self._counter(schema.DERIVED_GROUPS, schema.DERIVED_COUNTERS, se, cu, index, name)
+
+    def _counter(self, groups: TrackKind, kind: TrackKind, se: int, cu: int, index: int, name: str) -> int:
+        group = schema.COUNTER_GROUP.track(self._canvas, self.child(groups), index, name=name)
+        title = self.cu_title(se, cu)
+        return kind.counter_track(self._canvas, group, se * CUS + cu, ("", name), name=name, cu_title=title)
+
+    def marker_values(self, se: int, cu: int, name: str) -> int:
+        group, title = self.child(schema.MARKER_VALUES_GROUP), self.cu_title(se, cu)
+        return schema.MARKER_VALUES.counter_track(self._canvas, group, se * CUS + cu, name=name, cu_title=title)
+
+    def events(self, se: int) -> int:
+        return schema.EVENTS.track(self._canvas, self.child(schema.EVENTS_GROUP), se, se=se)
+
+
+def shown_run(run: str, options: Options) -> str:
+    """A run's name, redacted. The sides of a comparison keep their letters."""
+    side = run[:3] if run.startswith(SIDES) else ""
+    return side + options.redaction.run(run).removeprefix(side)
+
+
+def _letter(number: int, count: int) -> str:
+    """A, B and so on; or AA, AB and so on if there are more, since names sort as text."""
+    higher, last = divmod(number, len(ascii_uppercase))
+    count_higher = -(-count // len(ascii_uppercase))
+    return (_letter(higher, count_higher) if count_higher > 1 else "") + ascii_uppercase[last]
+
+
+def _distinct_parts(paths: list[str]) -> list[str]:
+    """Each path without the folders that all have in common at either end. A single path needs no name."""
+    if len(paths) < 2:
+        return [""] * len(paths)
+    split = [path[3 if path.startswith(SIDES) else 0 :].rstrip(os.sep).split(os.sep) for path in paths]
+    while min(map(len, split)) > 1 and len({parts[0] for parts in split}) == 1:
+        split = [parts[1:] for parts in split]
+    while min(map(len, split)) > 1 and len({parts[-1] for parts in split}) == 1:
+        split = [parts[:-1] for parts in split]
+    # The end of a long name tells more than its beginning.
+    return [shortened(os.sep.join(parts)[::-1], LONGEST_RUN_NAME)[::-1] for parts in split]

@@ -1,0 +1,96 @@
+"""What the drawing of one capture, and of one SE of it, has at hand."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from gpu2perfetto.analysis.se_result import LoadedCapture
+from gpu2perfetto.model.se_trace import SLOTS, Waves
+from gpu2perfetto.model.table import Flags, Ints, run_starts
+from gpu2perfetto.options import Options
+from gpu2perfetto.perfetto.batches import ArgColumn
+from gpu2perfetto.perfetto.canvas import Canvas
+from gpu2perfetto.tracks.amd.labels import CodeLabels
+from gpu2perfetto.tracks.amd.layout import GpuLayout
+from gpu2perfetto.tracks.amd.ruler import RATE_BITS, Clock
+from gpu2perfetto.tracks.budget import Budget
+from gpu2perfetto.tracks.schema import TrackKind
+
+NO_WAVE = -1
+
+
+@dataclass
+class CaptureTracks:
+    """The state of drawing one capture. `left_out` counts what the budget refused; `end` is the latest time drawn."""
+
+    canvas: Canvas
+    budget: Budget
+    options: Options
+    loaded: LoadedCapture
+    number: int
+    gpu: GpuLayout
+    labels: CodeLabels
+    end: int
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def leave_out(self, what: str, counts: Ints, admitted: Flags) -> None:
+        self.left_out[what] += int(counts[~admitted].sum())
+
+
+@dataclass(frozen=True)
+class SeTracks:
+    """The tracks and the clock of one shader engine. A wave's id is `first_id` plus its row."""
+
+    capture_tracks: CaptureTracks
+    se: int
+    clock: Clock
+    waves: Waves
+    first_id: int
+
+    def tracks(self, wave: Ints, kind: TrackKind) -> tuple[list[int], Ints]:
+        """The tracks for rows that are in order of wave, and each row's position among them."""
+        starts = run_starts(wave)
+        wave_slots, position = np.unique(self.waves.wave_slot[wave[starts]], return_inverse=True)
+        tracks = [self.capture_tracks.gpu.slot(kind, self.se, wave_slot) for wave_slot in wave_slots.tolist()]
+        return tracks, np.repeat(position.astype(np.int16), np.diff(np.append(starts, len(wave))))
+
+    @cached_property
+    def wave_ts(self) -> Ints:
+        return np.maximum(self.clock(self.waves.begin), 0)
+
+    @cached_property
+    def cohorts(self) -> Ints:
+        """A number for each wave, shared by those that run on one SIMD at about the same time."""
+        simd = self.waves.wave_slot // SLOTS
+        order = np.lexsort((self.waves.begin, simd))
+        slots = np.bincount(np.unique(self.waves.wave_slot) // SLOTS)[simd[order]]
+        nth = np.arange(len(order)) - np.searchsorted(simd[order], simd[order])
+        cohorts = np.empty(len(order), np.int64)
+        cohorts[order] = np.cumsum(nth % (2 * slots) == 0) - 1
+        return cohorts
+
+    def times(self, wave: Ints, begin: Ints, end: Ints) -> tuple[Ints, Ints, list[ArgColumn]]:
+        """Trace times, and the arguments from which the views get the exact cycles back, if the ruler loses them."""
+        ts, end_ts = self.clock(begin), self.clock(end)
+        self.capture_tracks.end = max(self.capture_tracks.end, int(end_ts.max(initial=0)))
+        if self.clock.curve is None and ts.min(initial=0) >= 0:
+            return ts, end_ts, []
+        estimate = self.waves.begin[wave] + ((np.maximum(ts, 0) - self.wave_ts[wave]) * self.clock.rate >> RATE_BITS)
+        return ts, end_ts, [ArgColumn("cycles", end - begin), ArgColumn("cycle_rounding", begin - estimate, absent=0)]
+
+    def owners(self, wave: Ints, ts: Ints) -> list[ArgColumn]:
+        """The views give a slice to the wave that began last in its slot. Where that is wrong, it names its wave."""
+        waves, begins = self.waves, self.wave_ts
+        follows = np.append(False, waves.wave_slot[1:] == waves.wave_slot[:-1])
+        until = np.where(np.roll(follows, -1), np.roll(begins, -1), np.iinfo(np.int64).max)
+        until[follows & (begins == np.roll(begins, 1))] = 0
+        starts = run_starts(wave)
+        owner = wave[starts]
+        if (
+            (np.minimum.reduceat(ts, starts) >= begins[owner]) & (np.maximum.reduceat(ts, starts) < until[owner])
+        ).all():
+            return []
+        stray = (ts < begins[wave]) | (ts >= until[wave])
+        return [ArgColumn("wave", np.where(stray, self.first_id + wave.astype(np.int64), NO_WAVE), absent=NO_WAVE)]
