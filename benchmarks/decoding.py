@@ -26,8 +26,8 @@ Streams = Iterator[list[Callable[[], int]]]
 @contextmanager
 def ours(capture: Path) -> Streams:
     def decode(contents, se: int) -> int:
-        se_trace = contents.se_trace(se, lambda waves: np.ones(len(waves), np.bool_))
-        return int(np.count_nonzero(se_trace.instructions.row >= 0))
+        reader = contents.open_se(se, lambda waves: np.ones(len(waves), np.bool_))
+        return sum(int(np.count_nonzero(reader.read(n).instructions.row >= 0)) for n in range(reader.batches))
 
     with Request.of([capture], {"from_": "raw", "jobs": 1}).opened() as opened:
         contents = {own: own.contents() for own in opened.inputs.captures}

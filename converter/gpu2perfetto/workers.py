@@ -18,7 +18,7 @@ def _keep_freed_memory() -> None:
 
 
 class Workers:
-    """The calling thread is one of the `jobs`: it runs tasks whenever it has to wait for one.
+    """A pool of threads. The calling thread is one of the `jobs`: it runs tasks whenever it has to wait for one.
 
     With a thread more than there are cores, the one that holds the GIL would often not be running. The caller takes
     short tasks first and the others long ones, since no new task comes while the caller is busy.
@@ -55,6 +55,10 @@ class Workers:
         while not future.done() and (_run_next(self._short) or _run_next(self._long)):
             pass
         return future.result()
+
+    def all_results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+        """Starts every task, which any thread may do. For tasks whose results take little memory."""
+        return map(self.result, [self.start(task, long=True) for task in tasks])
 
     def results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
         """Begins at once, but runs only as far ahead of the consumer as keeps the threads busy, to bound the memory."""

@@ -2,38 +2,34 @@
 
 import cython
 import numpy as np
+from cython.cimports.gpu2perfetto.analysis.wave_rows import Iteration
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, Void, flag, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Void, flag, i64
 
 from gpu2perfetto.model.se_analysis import Iterations
 from gpu2perfetto.model.se_trace import Instructions
 
 NO_LOOP = cython.declare(i64, -1)
 
-# The columns of an iteration.
-FIRST = cython.declare(i64, 0)
-STOP = cython.declare(i64, 1)
-NUMBER = cython.declare(i64, 2)
-DEPTH = cython.declare(i64, 3)
-
 
 @cython.final
 @cython.cclass
 class Cutter:
-    """An iteration lasts until its head runs again, or else to its last instruction between head and tail.
+    """Lists the iterations of some waves.
 
-    So a call, or a detour through code that the compiler moved out of the loop, stays inside it.
+    An iteration lasts until its head runs again, or else to its last instruction between head and tail. So a call,
+    or a detour through code that the compiler moved out of the loop, stays inside it.
     """
 
     row: I32s
     tail: I64s  # by head
     latest: I64s  # by head: its open iteration
     open_heads: Rows
-    found = cython.declare(Rows, visibility="readonly")
+    iterations = cython.declare(Rows, visibility="readonly")
 
     def __init__(self, row: I32s, tail: I64s) -> None:
         self.row, self.tail, self.latest = row, tail, np.full(len(tail), NO_LOOP, np.int64)
-        self.open_heads, self.found = Rows("head"), Rows("first stop number depth")
+        self.open_heads, self.iterations = Rows("head"), Rows("first stop number depth")
 
     def run(self, wave: I32s) -> None:
         index: i64
@@ -59,12 +55,12 @@ class Cutter:
         if self.latest[head] == NO_LOOP:
             self.open_heads.add(head)
         elif self.is_inside(head, index - 1) or self.row[index - 1] < 0:
-            previous: Row = self.found.at(self.latest[head])
-            previous[STOP], number = index, previous[NUMBER] + 1
+            previous: Iteration = cython.cast(Iteration, self.iterations.at(self.latest[head]))
+            previous.stop, number = index, previous.number + 1
         else:
             self.close(head, index)
-        self.latest[head] = self.found.count
-        self.found.add(index, index + 1, number)
+        self.latest[head] = self.iterations.count
+        self.iterations.add(index, index + 1, number)
 
     @cython.cfunc
     @cython.nogil
@@ -72,7 +68,7 @@ class Cutter:
     def close(self, head: i64, stop: i64) -> Void:
         while not self.is_inside(head, stop - 1):
             stop -= 1
-        self.found.at(self.latest[head])[STOP] = stop
+        cython.cast(Iteration, self.iterations.at(self.latest[head])).stop = stop
 
     @cython.cfunc
     @cython.nogil
@@ -89,23 +85,23 @@ class Cutter:
     @cython.exceptval(-1)
     def measure_depths(self) -> Void:
         index: i64
-        for index in range(self.found.count):
-            iteration: Row = self.found.at(index)
-            while self.open_heads.count and self.open_heads.last()[0] < iteration[STOP]:
+        for index in range(self.iterations.count):
+            iteration: Iteration = cython.cast(Iteration, self.iterations.at(index))
+            while self.open_heads.count and self.open_heads.last()[0] < iteration.stop:
                 self.open_heads.count -= 1
-            iteration[DEPTH] = self.open_heads.count
-            self.open_heads.add(iteration[STOP])
+            iteration.depth = self.open_heads.count
+            self.open_heads.add(iteration.stop)
 
 
 def find_iterations(instructions: Instructions, loops: dict[int, int], code_rows: int) -> Iterations:
     """An iteration ends where the next instruction begins."""
     if not loops:
-        return Iterations.empty()
+        return Iterations(*(np.empty(0, width) for width in (np.int32, np.int32, *[np.int64] * 4)))
     tail = np.full(code_rows, NO_LOOP, np.int64)
     tail[list(loops)] = list(loops.values())
     cutter = Cutter(instructions.row, tail)
     cutter.run(instructions.wave)
-    first, stop, number, depth = cutter.found.drain().values()
+    first, stop, number, depth = cutter.iterations.drain().values()
     wave, following = instructions.wave[first], np.minimum(stop, len(instructions) - 1)
     goes_on = (following == stop) & (instructions.wave[following] == wave)
     end = np.where(goes_on, instructions.time[following], instructions.time[stop - 1] + instructions.duration[stop - 1])

@@ -1,14 +1,17 @@
 """What the pipeline hands to the tracks and to the profile."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from gpu2perfetto.analysis.clocks import Alignment
 from gpu2perfetto.analysis.profile_sums import ProfileSums
+from gpu2perfetto.analysis.sums import sum_up
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_analysis import SeAnalysis
 from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.unit import Crossings, Unit
 from gpu2perfetto.model.window import Window
 
 
@@ -25,10 +28,28 @@ class LoadedCapture:
 
 @dataclass(frozen=True)
 class SeResult:
-    """One unit of work, analysed and clipped to the user's range, with its part of the profile."""
+    """One unit of work, analysed, with its part of the profile.
 
+    `analysis` has only the rows that the unit owns, as far as they overlap the user's `window`, and the waits with both
+    ends among them. A wave's id in the whole job is `first_wave_id` plus its row.
+    """
+
+    unit: Unit
     analysis: SeAnalysis
+    crossings: Crossings
     window: Window
-    by_row: Ints
-    by_category: Ints
     sums: ProfileSums
+    first_wave_id: int = 0
+    code_rows: int = 0
+
+    @cached_property
+    def _sums(self) -> tuple[Ints, Ints]:
+        return sum_up(self.analysis.se_trace.instructions, self.analysis.idle, self.analysis.hidden, self.code_rows)
+
+    @property
+    def by_row(self) -> Ints:
+        return self._sums[0]
+
+    @property
+    def by_category(self) -> Ints:
+        return self._sums[1]

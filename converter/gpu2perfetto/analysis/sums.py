@@ -2,8 +2,10 @@
 
 import cython
 import numpy as np
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, I64s, Row, U8s, Void, i64
+from cython.cimports.gpu2perfetto.analysis.wave_rows import Sums
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, I64s, U8s, Void, i64
 
+from gpu2perfetto.model.se_reader import WaveBatch
 from gpu2perfetto.model.se_trace import Category, Instructions, Waves
 from gpu2perfetto.model.table import Ints
 
@@ -11,7 +13,7 @@ COLUMNS = ("hits", "latency", "stall", "idle", "hidden")
 LONGEST = cython.declare(i64, 2**31 - 1)
 
 
-def idle_before(instructions: Instructions, waves: Waves) -> Ints:
+def idle_before(instructions: Instructions, waves: Waves | WaveBatch) -> Ints:
     """The cycles before each instruction that no earlier one of its wave covers.
 
     AMD counts only instructions that have a pc, so to one of those the time of the others is idle too.
@@ -50,9 +52,15 @@ def sum_up(instructions: Instructions, idle: I32s, hidden: I32s, code_rows: int)
     with cython.nogil:
         for index in range(row.shape[0]):
             place: i64 = row[index] if row[index] >= 0 else by_row.shape[0] - 1
-            add(cython.address(by_row[place, 0]), duration[index], stall[index], idle[index], hidden[index])
             add(
-                cython.address(by_category[category[index], 0]),
+                cython.cast(Sums, cython.address(by_row[place, 0])),
+                duration[index],
+                stall[index],
+                idle[index],
+                hidden[index],
+            )
+            add(
+                cython.cast(Sums, cython.address(by_category[category[index], 0])),
                 duration[index],
                 stall[index],
                 idle[index],
@@ -65,9 +73,9 @@ def sum_up(instructions: Instructions, idle: I32s, hidden: I32s, code_rows: int)
 @cython.nogil
 @cython.inline
 @cython.exceptval(check=False)
-def add(sums: Row, duration: i64, stall: i64, idle: i64, hidden: i64) -> Void:
-    sums[0] += 1
-    sums[1] += duration
-    sums[2] += stall
-    sums[3] += idle
-    sums[4] += hidden
+def add(sums: Sums, duration: i64, stall: i64, idle: i64, hidden: i64) -> Void:
+    sums.hits += 1
+    sums.latency += duration
+    sums.stall += stall
+    sums.idle += idle
+    sums.hidden += hidden

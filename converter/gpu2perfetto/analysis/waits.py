@@ -5,8 +5,9 @@ The trace has no completion events, so this cannot tell which of them finished l
 
 import cython
 import numpy as np
+from cython.cimports.gpu2perfetto.analysis.wave_rows import DIRECT, FLATS, LATE_FLATS, QUEUES, Link, Queue, Rule
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, I64s, U8s, Void, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, U8s, Void, i64
 
 from gpu2perfetto.analysis import wait_rules
 from gpu2perfetto.analysis.wait_rules import Counter, Role
@@ -23,87 +24,85 @@ WAIT_FOR_ALL = cython.declare(i64, Role.WAIT_FOR_ALL)
 NO_LIMIT = cython.declare(i64, wait_rules.NO_LIMIT)
 COUNTERS = cython.declare(i64, len(Counter))
 NOTHING = cython.declare(i64, -1)
-
-# The columns of a rule.
-ROLE = cython.declare(i64, 0)
-COUNTER = cython.declare(i64, 1)
-SECOND = cython.declare(i64, 2)
-LIMITS = cython.declare(i64, 3)
-
-# Each counter has three queues: its own, flat instructions, and flat stores that it covers only along with others.
-OWN = cython.declare(i64, 0)
-FLATS = cython.declare(i64, 1)
-LATE_FLATS = cython.declare(i64, 2)
-QUEUES = cython.declare(i64, 3)
-
-# The columns of a queue's entry.
-INSTRUCTION = cython.declare(i64, 0)
-NEXT = cython.declare(i64, 1)
+MOST_LIMITS = cython.declare(i64, wait_rules.MOST_LIMITS)
 
 
 @cython.final
 @cython.cclass
 class Replay:
-    """The queues are lists linked through `entries`. An instruction can be in two, and is covered by the first wait."""
+    """The memory instructions that one wave has in flight.
+
+    An instruction can be in two queues, and is covered by the first wait. `unordered` says which counters hold
+    something that can finish out of order.
+    """
 
     rules: I64Grid
-    entries: Rows
-    front: I64s
-    back: I64s
-    length: I64s
-    unordered: I64s
+    queues: Rows
+    links: Rows
+    unordered: U8s
     covered: I32s  # for each instruction, the wait
     counter: U8s
 
     def __init__(self, rules: I64Grid, covered: I32s, counter: U8s) -> None:
-        self.rules, self.covered, self.counter, self.entries = rules, covered, counter, Rows("instruction next")
-        self.front, self.back, self.length, self.unordered = np.zeros((4, COUNTERS * QUEUES), np.int64)
+        assert rules.shape[1] == wait_rules.RULE_COLUMNS and MOST_LIMITS == 3  # as wave_rows.pxd has it
+        self.rules, self.covered, self.counter = rules, covered, counter
+        self.queues, self.links = Rows("front back length"), Rows("instruction following")
+        self.unordered = np.zeros(COUNTERS, np.uint8)
 
     def run(self, wave: I32s, row: I32s) -> None:
         index: i64
         with cython.nogil:
             for index in range(wave.shape[0]):
-                if index and wave[index] != wave[index - 1]:
-                    self.entries.count = 0
-                    self.length[:] = 0
-                    self.unordered[:] = 0
-                if row[index] >= 0 and self.rules[row[index], ROLE]:
-                    self.step(index, row[index])
+                if not index or wave[index] != wave[index - 1]:
+                    self.clear()
+                if row[index] >= 0:
+                    rule: Rule = cython.cast(Rule, cython.address(self.rules[row[index], 0]))
+                    if rule.role:
+                        self.step(index, rule)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def step(self, index: i64, row: i64) -> Void:
-        role: i64 = self.rules[row, ROLE]
-        counter: i64 = self.rules[row, COUNTER]
-        if role == WAIT:
-            self.wait(index, self.rules[row, LIMITS], self.rules[row, LIMITS + 1])
-            self.wait(index, self.rules[row, LIMITS + 2], self.rules[row, LIMITS + 3])
-        elif role == WAIT_FOR_ALL:
-            for counter in range(COUNTERS):
-                self.cover(index, counter, OWN, 0)
-        elif role in (FLAT_LOAD, FLAT_STORE):
-            self.push(counter, FLATS, index)
-            self.push(self.rules[row, SECOND], LATE_FLATS if role == FLAT_STORE else FLATS, index)
-            self.unordered[counter] = self.unordered[self.rules[row, SECOND]] = True
+    def clear(self) -> Void:
+        self.links.count = self.queues.count = 0
+        self.unordered[:] = False
+        while self.queues.count < COUNTERS * QUEUES:
+            self.queues.add(0)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def step(self, index: i64, rule: Rule) -> Void:
+        number: i64
+        if rule.role == WAIT:
+            for number in range(MOST_LIMITS):
+                self.wait(index, rule.limits[number].counter, rule.limits[number].most)
+        elif rule.role == WAIT_FOR_ALL:
+            for number in range(COUNTERS):
+                self.wait(index, number, 0)
+                self.cover(index, number, LATE_FLATS, 0)
+        elif rule.role in (FLAT_LOAD, FLAT_STORE):
+            self.push(rule.counter, FLATS, index)
+            self.push(rule.second, LATE_FLATS if rule.role == FLAT_STORE else FLATS, index)
+            self.unordered[rule.counter] = self.unordered[rule.second] = True
         else:
-            self.push(counter, OWN, index)
-            if role == TWICE:
-                self.push(counter, OWN, index)
-            self.unordered[counter] |= role == UNORDERED
+            self.push(rule.counter, DIRECT, index)
+            if rule.role == TWICE:
+                self.push(rule.counter, DIRECT, index)
+            self.unordered[rule.counter] |= rule.role == UNORDERED
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def push(self, counter: i64, kind: i64, index: i64) -> Void:
-        queue: i64 = counter * QUEUES + kind
-        if self.length[queue]:
-            self.entries.at(self.back[queue])[NEXT] = self.entries.count
+        queue: Queue = cython.cast(Queue, self.queues.at(counter * QUEUES + kind))
+        if queue.length:
+            cython.cast(Link, self.links.at(queue.back)).following = self.links.count
         else:
-            self.front[queue] = self.entries.count
-        self.back[queue] = self.entries.count
-        self.length[queue] += 1
-        self.entries.add(index, NOTHING)
+            queue.front = self.links.count
+        queue.back = self.links.count
+        queue.length += 1
+        self.links.add(index, NOTHING)
 
     @cython.cfunc
     @cython.nogil
@@ -113,22 +112,22 @@ class Replay:
         if limit == NO_LIMIT or (limit and self.unordered[counter]):
             return 0
         self.unordered[counter] = False
-        if self.cover(index, counter, FLATS, 0) + self.cover(index, counter, OWN, limit):
+        if self.cover(index, counter, FLATS, 0) + self.cover(index, counter, DIRECT, limit):
             self.cover(index, counter, LATE_FLATS, 0)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def cover(self, index: i64, counter: i64, kind: i64, leave: i64) -> i64:
-        """Cover all but the newest entries of a queue, and say how many that were."""
-        queue: i64 = counter * QUEUES + kind
+        """Cover all but the newest instructions of a queue, and say how many that were."""
+        queue: Queue = cython.cast(Queue, self.queues.at(counter * QUEUES + kind))
         count: i64 = 0
-        while self.length[queue] > leave:
-            memory: i64 = self.entries.at(self.front[queue])[INSTRUCTION]
-            self.front[queue] = self.entries.at(self.front[queue])[NEXT]
-            self.length[queue] -= 1
-            if self.covered[memory] == NOTHING or kind == OWN:
-                self.covered[memory], self.counter[memory] = index, counter
+        while queue.length > leave:
+            link: Link = cython.cast(Link, self.links.at(queue.front))
+            queue.front = link.following
+            queue.length -= 1
+            if self.covered[link.instruction] == NOTHING or kind == DIRECT:
+                self.covered[link.instruction], self.counter[link.instruction] = index, counter
                 count += 1
         return count
 

@@ -1,4 +1,4 @@
-"""Keeps what overlaps a range of cycles. It comes after analysis, which needs whole waves."""
+"""Keeps what a unit owns, and what overlaps the user's range. It comes after analysis, which needs the context."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,11 +7,37 @@ import numpy as np
 
 from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.se_analysis import SeAnalysis, Waits
+from gpu2perfetto.model.se_trace import Counters, OtherSimd
 from gpu2perfetto.model.table import Flags
+from gpu2perfetto.model.unit import Crossings, Unit
 from gpu2perfetto.model.window import Window
 
 
-def clipped(analysis: SeAnalysis, window: Window) -> SeAnalysis:
+def shown_part(analysis: SeAnalysis, crossings: Crossings, unit: Unit, window: Window) -> tuple[SeAnalysis, Crossings]:
+    if unit.count == 1 and not window:
+        return analysis, crossings
+    instructions = analysis.se_trace.instructions
+    kept = unit.owned.holds(instructions.time)
+    if unit.count > 1:
+        analysis = _without_context(analysis, unit)
+    if window:
+        kept &= window.overlaps(instructions.time, instructions.time + instructions.duration)
+        analysis = _clipped(analysis, window)
+    return only_instructions(analysis, kept), only_crossings(crossings, kept)
+
+
+def _without_context(analysis: SeAnalysis, unit: Unit) -> SeAnalysis:
+    """A busy period is divided where it passes into the next unit."""
+    se_trace, busy = analysis.se_trace, analysis.busy
+    if not unit.is_first:
+        se_trace = replace(se_trace, counters=Counters.empty(), other_simd=OtherSimd.empty(), events=[], problems=[])
+        se_trace = replace(se_trace, markers=lambda: iter(()))
+    busy = replace(busy, begin=np.maximum(busy.begin, unit.owned.begin), end=np.minimum(busy.end, unit.owned.end))
+    return replace(analysis, se_trace=se_trace, busy=busy.take(busy.begin < busy.end))
+
+
+def _clipped(analysis: SeAnalysis, window: Window) -> SeAnalysis:
+    """All but the instructions."""
     se_trace, iterations, busy = analysis.se_trace, analysis.iterations, analysis.busy
     states, counters, other = se_trace.states, se_trace.counters, se_trace.other_simd
 
@@ -26,14 +52,12 @@ def clipped(analysis: SeAnalysis, window: Window) -> SeAnalysis:
         events=[event for event in se_trace.events if window.begin <= event.time < window.end],
         markers=markers,
     )
-    analysis = replace(
+    return replace(
         analysis,
         se_trace=inside,
         iterations=iterations.take(window.overlaps(iterations.begin, iterations.end)),
         busy=busy.take(window.overlaps(busy.begin, busy.end)),
     )
-    instructions = se_trace.instructions
-    return only_instructions(analysis, window.overlaps(instructions.time, instructions.time + instructions.duration))
 
 
 def only_instructions(analysis: SeAnalysis, kept: Flags) -> SeAnalysis:
@@ -47,8 +71,17 @@ def only_instructions(analysis: SeAnalysis, kept: Flags) -> SeAnalysis:
         se_trace=replace(analysis.se_trace, instructions=analysis.se_trace.instructions.take(kept)),
         idle=analysis.idle[kept],
         hidden=analysis.hidden[kept],
+        reason=analysis.reason[kept],
         waits=Waits(row[waits.memory], row[waits.wait], waits.counter),
     )
+
+
+def only_crossings(crossings: Crossings, kept: Flags) -> Crossings:
+    """Follow `only_instructions`."""
+    crossings = crossings.take(kept[crossings.instruction])
+    if not len(crossings):
+        return crossings
+    return replace(crossings, instruction=np.searchsorted(np.flatnonzero(kept), crossings.instruction))
 
 
 def only_markers(markers: Markers, kept: Flags) -> Markers:

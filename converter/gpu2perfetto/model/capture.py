@@ -9,7 +9,8 @@ from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording
-from gpu2perfetto.model.se_trace import SeTrace, Waves
+from gpu2perfetto.model.se_reader import SeReader
+from gpu2perfetto.model.se_trace import Waves
 from gpu2perfetto.model.table import Flags, Ints
 
 # Says which waves are wanted, so that a reader need not read the instructions of the others.
@@ -18,6 +19,8 @@ WaveFilter: TypeAlias = Callable[[Waves], Flags]
 
 @dataclass(frozen=True)
 class Kernel:
+    """A kernel that waves ran."""
+
     name: str  # demangled
     symbol: str
 
@@ -40,8 +43,10 @@ class SeSummary:
 
 @dataclass(frozen=True)
 class Contents:
+    """A capture's code, and the way to its SEs."""
+
     code: Code
-    se_trace: Callable[[int, WaveFilter], SeTrace]  # by SE number; any thread may call it
+    open_se: Callable[[int, WaveFilter], SeReader]  # by SE number; any thread may call it
     problems: list[Problem] = field(default_factory=list)
 
 

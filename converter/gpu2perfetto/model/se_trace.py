@@ -20,7 +20,7 @@ CUS_PER_ARRAY = 128  # from gfx10, `cu` is 128 x shader array + workgroup proces
 
 
 def wave_slot_of(cu: Ints, simd: Ints, slot: Ints) -> Ints:
-    """One number for a wave slot of an SE. Places sort by CU, then SIMD, then slot."""
+    """One number for a wave slot of an SE. They sort by CU, then SIMD, then slot."""
     wave_slot: Ints = (cu * SIMDS + simd) * SLOTS + slot
     return wave_slot
 
@@ -34,7 +34,7 @@ def cu_name(generation: int, cu: int) -> str:
 
 @dataclass(frozen=True)
 class Waves(Table):
-    """Every wave of the SE, in order of place and then of begin. A context save ends a row, a restore begins one."""
+    """Every wave of the SE, in order of wave slot and begin. A context save ends a row, and a restore begins one."""
 
     wave_slot: Ints
     begin: Ints
@@ -99,12 +99,19 @@ class States(Table):
     duration: Ints
     state: Ints
 
+    WIDTHS = (np.int32, np.int64, np.int64, np.uint8)
+
     @classmethod
-    def from_timelines(cls, waves: Ints, begins: Ints, counts: Ints, state: Ints, duration: Ints) -> "States":
-        """From AMD's timelines: each of `waves` has its count of spans, which run back to back from its begin."""
-        elapsed = np.append(0, np.cumsum(duration, dtype=np.int64))
-        time = elapsed[:-1] + np.repeat(begins - elapsed[np.cumsum(counts) - counts], counts)
-        spans = cls(np.repeat(waves.astype(np.int32), counts), time, duration, state.astype(np.uint8))
+    def empty(cls) -> "States":
+        return cls(*(np.empty(0, width) for width in cls.WIDTHS))
+
+    @classmethod
+    def from_timeline(cls, wave: int, begin: int, state: Ints, duration: Ints) -> "States":
+        """From one of AMD's timelines, whose spans run back to back from the wave's begin."""
+        time = np.cumsum(duration)
+        time -= duration
+        time += begin
+        spans = cls(np.full(len(time), wave, np.int32), time, duration, state)
         drawn = (duration > 0) & (state != State.EMPTY)
         return spans if drawn.all() else spans.take(drawn)
 
@@ -140,9 +147,10 @@ class Event:
 
 @dataclass(frozen=True)
 class SeTrace:
-    """`markers` decodes a few waves at a time, so that tens of millions of them are never held at once.
+    """The records of an SE, or of a stretch of its time.
 
-    `kept` says which waves the user wants; the others have no instructions, states or markers here.
+    `kept` says which waves the user wants; the others have no instructions, states or markers here. `markers` decodes
+    a few at a time, so that tens of millions of them are never held at once.
     """
 
     se: int

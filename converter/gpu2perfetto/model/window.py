@@ -16,6 +16,9 @@ class Window:
     def __bool__(self) -> bool:
         return self != Window()
 
+    def holds(self, time: Ints) -> Flags:
+        return (time >= self.begin) & (time < self.end)
+
     def overlaps(self, begin: Ints, end: Ints) -> Flags:
         """Something with no length counts if it lies inside."""
         return (begin < self.end) & ((end > self.begin) | (begin >= self.begin))

@@ -10,16 +10,16 @@ from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.pipeline.output import refuse_to_overwrite, replacing
 from gpu2perfetto.pipeline.request import Opened, Request, capture_info, enforce_strict, public_problems
-from gpu2perfetto.reports.input_descriptions import found_others
+from gpu2perfetto.reports.input_descriptions import describe
 from gpu2perfetto.results import Conversion
-from gpu2perfetto.text import ARCHIVE_SUFFIX, counted
+from gpu2perfetto.text import ARCHIVE_SUFFIX
 
 SUFFIX = ".pftrace"
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`others` has a phrase for each kind of input that is not a thread trace."""
+    """What a conversion did. `others` has a phrase for each kind of input that is not a thread trace."""
 
     result: Conversion
     others: list[str]
@@ -44,28 +44,28 @@ def write(opened: Opened, output: Path) -> Outcome:
     parts = _each(opened, output) if options.each and inputs.captures else {output: inputs}
     written = []
     with ExitStack() as unfinished:
-        for path, own in parts.items():
+        for path, part in parts.items():
             refuse_to_overwrite(path, opened.files)
             with unfinished.enter_context(replacing(path)) as file:
-                analysis_run = opened.analysis_run(own.captures)
+                analysis_run = opened.analysis_run(part.captures)
                 from gpu2perfetto.pipeline.trace_job import (  # a tenth of a second, while the workers read
                     Job,
                     write_trace,
                 )
 
-                written.append(write_trace(file, Job(own, opened.request.paths, analysis_run, options, opened.workers)))
+                written.append(
+                    write_trace(file, Job(part, opened.request.paths, analysis_run, options, opened.workers))
+                )
             enforce_strict(written[-1].problems, options)
-    drawn = [own for trace in written for own in trace.captures]
+    drawn = [capture for trace in written for capture in trace.captures]
     result = Conversion(
         outputs=tuple(parts),
-        captures=tuple(capture_info(own.capture, own.waves, own.instructions, own.problems) for own in drawn),
+        captures=tuple(capture_info(d.capture, d.waves, d.instructions, d.problems, options.se) for d in drawn),
         slices=sum(trace.slices for trace in written),
         size=sum(trace.bytes for trace in written),
         problems=tuple(dict.fromkeys(problem for trace in written for problem in public_problems(trace.problems))),
     )
-    dispatches = sum(len(trace.dispatches) for trace in inputs.kernel_traces)
-    others = [f"a kernel trace of {counted(dispatches, 'dispatch', 'dispatches')}"] if dispatches else []
-    return Outcome(result, others + found_others(inputs), written[0].in_cycles)
+    return Outcome(options.redaction.tree(result), describe(inputs).phrases, written[0].in_cycles)
 
 
 def _each(opened: Opened, output: Path) -> dict[Path, Inputs]:

@@ -10,10 +10,11 @@ from typing import Any
 from gpu2perfetto import results
 from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
 from gpu2perfetto.inputs import opened
+from gpu2perfetto.inputs.registry import Purpose
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem, merged
-from gpu2perfetto.options import Options
+from gpu2perfetto.options import Numbers, Options
 from gpu2perfetto.pipeline.analysis_run import AnalysisRun
 from gpu2perfetto.pipeline.selection import wanted_captures
 from gpu2perfetto.workers import Workers
@@ -23,7 +24,7 @@ MOST_CAUSES_SHOWN = 8
 
 @dataclass(frozen=True)
 class Request:
-    """`tick` hears how many of how many SEs are done."""
+    """What a command was asked to do. `tick` hears how many of how many SEs are done."""
 
     paths: list[Path]
     options: Options
@@ -37,21 +38,25 @@ class Request:
         return request
 
     @contextmanager
-    def opened(self) -> Iterator["Opened"]:
+    def opened(self, purpose: Purpose = Purpose.TRACE) -> Iterator["Opened"]:
         try:
-            with Workers(self.options.jobs) as workers, opened(self.paths, self.options, workers) as (inputs, files):
+            with (
+                Workers(self.options.jobs) as workers,
+                opened(self.paths, self.options, workers, purpose) as (inputs, files),
+            ):
                 try:
                     chosen = wanted_captures(inputs.captures, self.options)
                     yield Opened(self, replace(inputs, captures=chosen), files, workers)
                 finally:
                     workers.stop()
         except OSError as error:
-            raise Gpu2PerfettoError(f"{error.filename or self.paths[0]}: {error.strerror or error}") from None
+            message = f"{error.filename or self.paths[0]}: {error.strerror or error}"
+            raise Gpu2PerfettoError(self.options.redaction.message(message)) from None
 
 
 @dataclass(frozen=True)
 class Opened:
-    """`files` are those on the user's disk that the inputs come from."""
+    """A request with its inputs found. `files` are those on the user's disk that the inputs come from."""
 
     request: Request
     inputs: Inputs
@@ -67,8 +72,10 @@ def public_problems(problems: Iterable[Problem]) -> tuple[results.Problem, ...]:
     return tuple(results.Problem(p.kind, p.message, p.count, p.partial, p.dispatch, p.se) for p in merged(problems))
 
 
-def capture_info(capture: Capture, waves: int, instructions: int, problems: Iterable[Problem]) -> results.CaptureInfo:
-    ses = tuple(summary.se for summary in capture.summaries)
+def capture_info(
+    capture: Capture, waves: int, instructions: int, problems: Iterable[Problem], wanted: Numbers | None = None
+) -> results.CaptureInfo:
+    ses = tuple(summary.se for summary in capture.summaries if wanted is None or summary.se in wanted)
     identity = capture.run, capture.agent, capture.dispatch, capture.gpu.name, capture.kernel, capture.form
     return results.CaptureInfo(*identity, ses, waves, instructions, public_problems(problems))
 

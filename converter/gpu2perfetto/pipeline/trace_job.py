@@ -17,13 +17,12 @@ from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.perfetto.stream import PacketStream
 from gpu2perfetto.pipeline.analysis_run import AnalysisRun
-from gpu2perfetto.text import printable, without_folders
 from gpu2perfetto.tracks import notes
 from gpu2perfetto.tracks.amd.captures import CaptureDrawer, Drawn, omissions
 from gpu2perfetto.tracks.amd.kernel_traces import draw_kernel_trace
 from gpu2perfetto.tracks.amd.ruler import Ruler
 from gpu2perfetto.tracks.budget import Budget
-from gpu2perfetto.tracks.input_kinds import draw_others
+from gpu2perfetto.tracks.sources import Drawing, draw_sources
 from gpu2perfetto.workers import Workers
 
 SIZE_AIM = 0.96  # of --max-size; each further pass that is too large aims lower
@@ -100,7 +99,7 @@ def _draw(file: BinaryIO, job: Job, plan: Flags | None) -> tuple[Written, Budget
     file.seek(0)
     file.truncate()
     stream = PacketStream(file, job.workers, options.max_size)
-    canvas = Canvas(stream, without_folders if options.redact else printable)
+    canvas = Canvas(stream, options.redaction.text)
     budget = Budget(plan, lambda: canvas.slice_count > job.max_slices or stream.first_excess is not None)
     in_cycles = bool(inputs.captures) and (options.time == "cycles" if options.time else not inputs.in_real_time)
     ruler = Ruler(job.analysis_run.alignments, in_cycles, inputs.start_ns)
@@ -114,7 +113,7 @@ def _draw(file: BinaryIO, job: Job, plan: Flags | None) -> tuple[Written, Budget
     problems += omissions({"dispatches": left_out}, options)
     starts = [own.begin for own in drawn] or [d.start_ns for trace in inputs.kernel_traces for d in trace.dispatches]
     start = min(starts, default=inputs.start_ns or 0)
-    problems += draw_others(canvas, budget, inputs, options, start if starts else 0)
+    problems += draw_sources(Drawing(canvas, budget, inputs, options, ruler, drawn, start if starts else 0))
     if in_cycles and inputs.start_ns is not None:
         problems.append(Problem("mixed_rulers", "the waves are in cycles and the other inputs in nanoseconds"))
     problems = [problem for problem in problems if budget.planned or problem.kind != "budget"]
@@ -125,7 +124,7 @@ def _draw(file: BinaryIO, job: Job, plan: Flags | None) -> tuple[Written, Budget
         canvas.labelled(
             track, [(start, start, notes.problem_label(problem, None, options.redact)) for problem in problems]
         )
-    if drawn and inputs.start_ns is None and not inputs.merges_perfetto:
+    if drawn and inputs.start_ns is None:
         stream.write(_first_view(start, max(own.end for own in drawn)))
     stream.finish()
     problems += [problem for own in drawn for problem in own.problems]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,19 @@ from gpu2perfetto.model.table import Ints
 from gpu2perfetto.text import counted
 
 COUNTERS_PER_BANK = 4
+
+
+class Tally(NamedTuple):
+    """How often something went wrong, with the time and the reason of the first."""
+
+    total: int = 0
+    cycle: int | None = None
+    why: str = ""
+
+    @classmethod
+    def joined(cls, tallies: Iterable["Tally"]) -> "Tally":
+        counting = [tally for tally in tallies if tally.total]
+        return counting[0]._replace(total=sum(tally.total for tally in counting)) if counting else cls()
 
 
 def summary_of(se: int, waves: Waves, launch: int | None, realtime: Ints) -> SeSummary:
@@ -48,7 +62,7 @@ def loss_problems(losses: Ints, file: str) -> list[Problem]:
         "packet loss: the hardware dropped trace data, so waves that were running then may lack instructions and "
         "markers; trace fewer SEs or SIMDs, or use a larger buffer"
     )
-    return [Problem("packet_loss", cause, file, partial=True, cycle=time) for time in losses.tolist()]
+    return [Problem("packet_loss", cause, file, cycle=time) for time in losses.tolist()]
 
 
 def wave_problems(waves: Waves, file: str) -> list[Problem]:
@@ -72,13 +86,21 @@ def wave_problems(waves: Waves, file: str) -> list[Problem]:
     ]
 
 
-def negative_durations(instructions: Instructions, negative_spans: int, file: str) -> list[Problem]:
+def negative_durations(instructions: Instructions, negative_spans: int) -> Tally:
     """Sets the instructions' negative durations to 0. States with such a duration are never in the model."""
-    rows = np.flatnonzero(instructions.duration < 0) if instructions.duration.min(initial=0) < 0 else np.empty(0, int)
-    count = len(rows) + negative_spans
+    if instructions.duration.min(initial=0) >= 0:
+        return Tally(negative_spans)
+    rows = np.flatnonzero(instructions.duration < 0)
     instructions.duration[rows] = 0
-    cause = (
-        f"has {counted(count, 'instruction or state', 'instructions or states')} with a negative duration, taken as 0"
-    )
-    cycle = int(instructions.time[rows[0]]) if len(rows) else None
-    return [Problem("negative_duration", cause, file, count, partial=True, cycle=cycle)] if count else []
+    return Tally(len(rows) + negative_spans, int(instructions.time[rows[0]]))
+
+
+def negative_duration_problems(tally: Tally, file: str) -> list[Problem]:
+    what = counted(tally.total, "instruction or state", "instructions or states")
+    cause = f"has {what} with a negative duration, taken as 0"
+    return [Problem("negative_duration", cause, file, tally.total, True, cycle=tally.cycle)] if tally.total else []
+
+
+def no_code_problems(unplaced: Tally, file: str, partial: bool) -> list[Problem]:
+    cause = f"{counted(unplaced.total, 'instruction')} with no pc, named by class: {unplaced.why}"
+    return [Problem("no_code", cause, file, unplaced.total, partial, cycle=unplaced.cycle)] if unplaced.total else []

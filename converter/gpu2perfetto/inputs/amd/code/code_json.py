@@ -50,7 +50,7 @@ def read_code_json(file: File | None) -> CodeJson:
         with jsonfile.shaped(file, "the code listing"):
             return _listing(document, file, problems)
     except InputError as error:
-        return CodeJson(problems=[Problem("code_unusable", error.cause, file.name, partial=True)])
+        return CodeJson(problems=[Problem("code_unusable", error.cause, file.name)])
 
 
 def _listing(document: dict[str, Any], file: File, problems: list[Problem]) -> CodeJson:
@@ -81,7 +81,7 @@ def _listing(document: dict[str, Any], file: File, problems: list[Problem]) -> C
     row_of_line[line[listed[named]]] = (np.cumsum(first) - 1)[named]
     if _all_lines_are_zero(rows):
         cause = "gives line 0 for every source file, so there are no source lines; compile with -g"
-        problems.append(Problem("no_source_lines", cause, file.name, partial=True))
+        problems.append(Problem("no_source_lines", cause, file.name))
     return CodeJson(Code(rows), row_of_line, labels | symbols, tables, problems)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from gpu2perfetto.inputs.amd.code.isa import InstructionKind
 from gpu2perfetto.inputs.amd.code.program import Program
 from gpu2perfetto.inputs.amd.code.walk import Walker
+from gpu2perfetto.inputs.amd.se_records import Tally
 from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import Category, Instructions, State, States, Waves
@@ -42,33 +43,38 @@ def withdraw_after_loss(program: Program, instructions: Instructions, waves: Wav
     next_loss = np.append(losses, np.iinfo(np.int64).max)[np.searchsorted(losses, waves.begin)]
     bounds = bounds_of(instructions.wave, len(waves))
     for wave in np.flatnonzero((next_loss <= waves.end) & (np.diff(bounds) > 0)):
-        own = instructions.take(slice(bounds[wave], bounds[wave + 1]))
-        rows = own.row[own.category != Category.CONTEXT]
+        records = instructions.take(slice(bounds[wave], bounds[wave + 1]))
+        rows = records.row[records.category != Category.CONTEXT]
         if not (len(rows) and rows.min() != UNPLACED and program.kind[rows[-1]] == InstructionKind.END):
-            own.row[own.time + own.duration >= next_loss[wave]] = UNPLACED
+            records.row[records.time + records.duration >= next_loss[wave]] = UNPLACED
 
 
-def misfit_problems(program: Program, instructions: Instructions, misfits: dict[str, Ints], file: str) -> list[Problem]:
+def misfit_tally(program: Program, instructions: Instructions, misfits: dict[str, Ints]) -> Tally:
     if not len(misfits["record"]):
-        return []
+        return Tally()
     record, row = int(misfits["record"][0]), int(misfits["row"][0])
-    found = f"a {Category(instructions.category[record]).name} record at cycle {instructions.time[record]:,}"
+    misfit = f"a {Category(instructions.category[record]).name} record at cycle {instructions.time[record]:,}"
     if row == UNPLACED:
-        what = f"{found} lies beyond the known code"
+        what = f"{misfit} lies beyond the known code"
     else:
         code = program.code.rows[row]
         name = code.text or f"the {InstructionKind(program.kind[row]).name} instruction"
-        what = f"{found} does not fit {name} at {code.pc:#x} of code object {code.code_object}"
-    count = len(misfits["record"])
-    cause = f"{counted(count, 'misfit')}, the first because {what}; no pc is given from there to the next anchor. "
-    cause += "Is the code from the same build?"
-    return [Problem("misfit", cause, file, count, partial=True, cycle=int(instructions.time[record]))]
+        what = f"{misfit} does not fit {name} at {code.pc:#x} of code object {code.code_object}"
+    return Tally(len(misfits["record"]), int(instructions.time[record]), what)
+
+
+def misfit_problems(misfits: Tally, file: str) -> list[Problem]:
+    cause = f"{counted(misfits.total, 'misfit')}, the first because {misfits.why}; "
+    cause += "no pc is given from there to the next anchor. Is the code from the same build?"
+    return [Problem("misfit", cause, file, misfits.total, cycle=misfits.cycle)] if misfits.total else []
 
 
 def with_silent_waits(
     instructions: Instructions, states: States, waits: dict[str, Ints]
 ) -> tuple[Instructions, States]:
     """Give each barrier wait that left no record the gap before the next instruction, as a record and as a state."""
+    if not len(waits["record"]):
+        return instructions, states
     record, first = np.unique(waits["record"], return_index=True)
     inside = (record > 0) & (instructions.wave[record] == instructions.wave[record - 1])
     inside &= instructions.row[record - 1] != UNPLACED
@@ -82,7 +88,9 @@ def with_silent_waits(
     end = np.maximum(instructions.time[record], begin)
     added = (wave, begin, Category.IMMED, 0, np.minimum(end - begin, np.iinfo(np.int32).max), row)
     columns = (np.insert(column, record, new) for column, new in zip(vars(instructions).values(), added, strict=True))
-    return Instructions(*columns), _cut_in(states, States(wave, begin, end - begin, np.full(len(wave), State.WAIT)))
+    return Instructions(*columns), _cut_in(
+        states, States(wave, begin, end - begin, np.full(len(wave), State.WAIT, np.uint8))
+    )
 
 
 def _cut_in(states: States, waits: States) -> States:

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.addresses import NULL_PC, Pc
 from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, OCCUPANCY, CaptureFiles
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson, read_code_json
+from gpu2perfetto.inputs.amd.code.inline_frames import with_inline_frames
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.decoded.index import read_index
 from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy, read_occupancy
-from gpu2perfetto.inputs.amd.decoded.se_reader import Folder
-from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at, kernel_named
+from gpu2perfetto.inputs.amd.decoded.se_reader import DecodedSe, Folder
+from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at, kernel_named, with_launch
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
 from gpu2perfetto.inputs.amd.se_records import summary_of
@@ -48,10 +50,10 @@ def is_complete(capture_files: CaptureFiles) -> bool:
 
 def _ends_whole(file: File) -> bool:
     try:
-        with file.path.open("rb") as stream:
+        with file.open() as stream:
             stream.seek(max(0, stream.seek(0, os.SEEK_END) - TAIL_BYTES))
             return stream.read().rstrip(b" \t\r\n\0").endswith(b"}")
-    except OSError:
+    except InputError:
         return False
 
 
@@ -78,15 +80,19 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
         summaries.append(
             summary_of(se, occupancy.waves.get(se, Waves.empty()), launches[0].time if launches else None, pairs)
         )
-    launch = next((launch for own in occupancy.se_events.values() for launch in own.launches), None)
+    launch = next((launch for events in occupancy.se_events.values() for launch in events.launches), None)
     resources = {key: value for key, value in launch.args.items() if isinstance(value, int)} if launch else {}
 
     def contents() -> Contents:
         code_json, again = read_code_json(capture_files.code), read_occupancy(capture_files.folder[OCCUPANCY])
-        waves = {se: replace(own, kernel=np.searchsorted(ids, own.kernel)) for se, own in again.waves.items()}
+        waves = {se: replace(table, kernel=np.searchsorted(ids, table.kernel)) for se, table in again.waves.items()}
         tables = MarkerTables(kernels, homes, library, code_json, (index.generation, gpu.name), options)
         folder = Folder(capture_files.folder, index, replace(again, waves=waves), ids.index(0), code_json, tables)
-        return Contents(code_json.code, folder.se_trace, [*code_json.problems, *library.problems])
+        return Contents(
+            with_inline_frames(code_json.code, library),
+            partial(DecodedSe, folder),
+            [*code_json.problems, *library.problems],
+        )
 
     return Capture(
         run=metadata.run,
@@ -101,7 +107,7 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
         contents=contents,
         counter_names=capture_files.counter_names(),
         realtime_hz=realtime_hz,
-        resources=metadata.resources | described_resources(kernels, homes, library) | resources,
+        resources=with_launch(metadata.resources | described_resources(kernels, homes, library), resources),
         host=metadata.host,
         problems=problems,
     )
@@ -112,10 +118,10 @@ def _kernel(
 ) -> tuple[Kernel, int]:
     """The kernel, and the id of its code object, or 0."""
     name = occupancy.names.get(number, "")
-    found = ADDRESS_NAME.fullmatch(name)
-    entry = Pc(int(found[1]), int(found[2], 16)) if found else code_json.labels.get(name, NULL_PC)
+    address = ADDRESS_NAME.fullmatch(name)
+    entry = Pc(int(address[1]), int(address[2], 16)) if address else code_json.labels.get(name, NULL_PC)
     entry = occupancy.entries.get(number, entry)
-    if name and not found:
+    if name and not address:
         return kernel_named(name), entry.code_object
     return (UNKNOWN_KERNEL if entry == NULL_PC else kernel_at(entry, code_json, library, only_name)), entry.code_object
 
@@ -129,10 +135,10 @@ def _realtime(file: File | None, problems: list[Problem]) -> tuple[dict[int, Int
         with jsonfile.shaped(file, "the list of clock samples"):
             keys = [key for key in document if re.fullmatch(r"SE\d+", key)]
             pairs = {int(key[2:]): jsonfile.integer_rows(document[key], 2)[:, :2] for key in keys}
-            for own in pairs.values():
-                jsonfile.within(own[:, 0], 0, limits.CYCLE, "cycle")
-                jsonfile.within(own[:, 1], 0, 2**62, "tick")
+            for samples in pairs.values():
+                jsonfile.within(samples[:, 0], 0, limits.CYCLE, "cycle")
+                jsonfile.within(samples[:, 1], 0, 2**62, "tick")
             return pairs, max(0, int((document.get("metadata") or {}).get("frequency") or 0))
     except InputError as error:
-        problems.append(Problem("unusable_file", error.cause, error.file, partial=True))
+        problems.append(Problem("unusable_file", error.cause, error.file))
         return {}, 0

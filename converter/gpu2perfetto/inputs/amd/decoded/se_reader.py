@@ -2,45 +2,42 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, compress
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import TypeVar
 
 import numpy as np
-import simdjson
 
 from gpu2perfetto.errors import InputError
-from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd import se_records
 from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, OCCUPANCY
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
-from gpu2perfetto.inputs.amd.decoded import batches, wave_files
-from gpu2perfetto.inputs.amd.decoded.index import Index
+from gpu2perfetto.inputs.amd.decoded import batches
+from gpu2perfetto.inputs.amd.decoded.index import Index, WaveFile
 from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy
-from gpu2perfetto.inputs.amd.decoded.wave_files import TracedWave
+from gpu2perfetto.inputs.amd.decoded.wave_files import joined, read_wave
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.markers.words import Words
+from gpu2perfetto.inputs.amd.se_records import Tally
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.capture import WaveFilter
 from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.se_trace import (
-    Category,
-    Counters,
-    Instructions,
-    OtherSimd,
-    SeTrace,
-    Waves,
-)
+from gpu2perfetto.model.se_reader import UNWANTED, WaveBatch, in_batches
+from gpu2perfetto.model.se_trace import Category, Counters, Instructions, OtherSimd, SeTrace, States, Waves
+from gpu2perfetto.model.table import Ints
 from gpu2perfetto.text import counted
 
 T = TypeVar("T")
 
 MOST_NAMED = 4
+BYTES_PER_INSTRUCTION = 30  # of a wave file, roughly
 
 
 @dataclass(frozen=True)
 class Folder:
+    """What all SEs of a decoded folder share."""
+
     files: dict[str, File]
     index: Index
     occupancy: Occupancy
@@ -48,70 +45,129 @@ class Folder:
     code_json: CodeJson
     marker_tables: MarkerTables
 
-    def se_trace(self, se: int, keep: WaveFilter) -> SeTrace:
-        problems: list[Problem] = []
-        waves, se_events = self.occupancy.waves.get(se, Waves.empty()), self.occupancy.of(se)
-        traced = self._traced(se, waves, keep, problems)
-        waves, rows = wave_files.joined(waves, traced, self.occupancy.step, self.unknown_kernel)
-        words, word_files = Words(), self.index.shaderdata.get(se, [])
-        for batch in self._each(word_files, batches.shaderdata_of, problems):
-            words.add(*batch)
-        counter_files = [name for name in [f"se{se}_perfcounter.json"] if name in self.files]
-        counters = Counters.joined(list(self._each(counter_files, batches.samples_of, problems)))
-        other = OtherSimd.joined(list(self._each(self.index.other_simd.get(se, []), batches.other_simd_of, problems)))
-        ends = (own.instructions.time + own.instructions.duration for own in traced)
-        waves = se_records.ended_at_last_seen(waves, chain(ends, [counters.time, other.time, words.last_times]))
-
-        kept = keep(waves)
-        order = [number for number in np.argsort(rows, kind="stable").tolist() if kept[rows[number]]]
-        traced = [traced[number] for number in order]
-        instructions, states = wave_files.tables(traced, rows[order])
-        problems += se_records.loss_problems(se_events.losses, self._name(OCCUPANCY))
-        problems += se_records.wave_problems(waves, self._name(OCCUPANCY)) + self._unplaced(instructions, traced)
-        source = self._name(word_files[0] if len(word_files) == 1 else INDEX)
-        markers = self.marker_tables.decoder(words, waves, kept, se_events.losses, source)
-        return SeTrace(se, waves, kept, instructions, states, counters, other, se_events.events, problems, markers)
-
-    def _name(self, name: str) -> str:
+    def name_of(self, name: str) -> str:
         return os.path.join(os.path.dirname(self.files[INDEX].name), name)
 
-    def _each(self, names: Sequence[str], read: Callable[[File, Any], T], problems: list[Problem]) -> Iterator[T]:
-        """What `read` makes of each of the files that is there and usable."""
+    def present(self, names: Sequence[str], problems: list[Problem]) -> list[str]:
+        """The names of the files that are there."""
         if missing := [name for name in names if name not in self.files]:
             outside = any(os.path.basename(name.replace("\\", "/")) != name for name in missing)
             cause = f"lists {counted(len(missing), 'file')} missing from the folder{' or outside it' * outside}: "
             cause += ", ".join(missing[:MOST_NAMED]) + ", ..." * (len(missing) > MOST_NAMED)
-            problems.append(Problem("missing_file", cause, self.files[INDEX].name, len(missing), partial=True))
-        parser = simdjson.Parser()
-        for file in (self.files[name] for name in names if name in self.files):
+            problems.append(Problem("missing_file", cause, self.files[INDEX].name, len(missing)))
+        return [name for name in names if name in self.files]
+
+    def each(
+        self, names: Sequence[str], read: Callable[[File, list[Problem]], T], problems: list[Problem]
+    ) -> Iterator[T]:
+        """What `read` makes of each of the files that is there and usable."""
+        for name in self.present(names, problems):
             try:
-                yield read(file, jsonfile.parse(file, problems, parser))
+                yield read(self.files[name], problems)
             except InputError as error:
-                problems.append(Problem("unusable_file", error.cause, error.file, partial=True))
-                parser = simdjson.Parser()  # the traceback may still hold on to the old one's document
+                problems.append(Problem("unusable_file", error.cause, error.file))
 
-    def _traced(self, se: int, waves: Waves, keep: WaveFilter, problems: list[Problem]) -> list[TracedWave]:
+
+@dataclass
+class _BatchNotes:
+    """What reading a batch of wave files has shown. `traced` has each usable file with its CU."""
+
+    traced: list[tuple[int, WaveFile]] = field(default_factory=list)
+    unplaced: list[Tally] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    last_end: int = 0
+
+
+class DecodedSe:
+    """The SeReader of a decoded folder."""
+
+    def __init__(self, folder: Folder, se: int, keep: WaveFilter) -> None:
+        self._folder, self._se, self._keep = folder, se, keep
+        self._waves = folder.occupancy.waves.get(se, Waves.empty())
+        self._problems: list[Problem] = []
+        listed = {wave_file.name: wave_file for wave_file in self._wanted_files()}
+        wave_files = [listed[name] for name in folder.present(list(listed), self._problems)]
+        sizes = np.array([self._size(wave_file.name) for wave_file in wave_files], np.int64)
+        self._batches = [wave_files[part] for part in in_batches(sizes // BYTES_PER_INSTRUCTION)]
+        self._notes = [_BatchNotes() for _ in self._batches]
+
+    def _wanted_files(self) -> list[WaveFile]:
         """The index does not give the CU, so a file is passed over only if no wave that it could be is wanted."""
-        step = self.occupancy.step
+        waves, step, listed = self._waves, self._folder.occupancy.step, self._folder.index.waves.get(self._se, [])
+        if (kept := self._keep(waves)).all():
+            return listed
         starts = list(zip(waves.simd.tolist(), waves.slot.tolist(), (waves.begin // step).tolist(), strict=True))
-        unwanted = set(starts) - set(compress(starts, keep(waves).tolist()))
-        listed = {f.name: f for f in self.index.waves.get(se, []) if (f.simd, f.slot, f.begin // step) not in unwanted}
+        unwanted = set(starts) - set(compress(starts, kept.tolist()))
+        return [file for file in listed if (file.simd, file.slot, file.begin // step) not in unwanted]
 
-        def read(file: File, document: Any) -> TracedWave:
-            return wave_files.wave_of(file, document, listed[file.path.name], self.code_json.row_of_line, problems)
+    def _size(self, name: str) -> int:
+        try:
+            return self._folder.files[name].size
+        except InputError:
+            return 0  # reading it will say why
 
-        return list(self._each(list(listed), read, problems))
+    @property
+    def batches(self) -> int:
+        return len(self._batches)
 
-    def _unplaced(self, instructions: Instructions, traced: list[TracedWave]) -> list[Problem]:
+    def read(self, batch: int) -> WaveBatch:
+        notes, row_of_line = self._notes[batch], self._folder.code_json.row_of_line
+        instructions: list[Instructions] = []
+        states: list[States] = []
+        for listed in self._batches[batch]:
+            try:
+                wave = read_wave(self._folder.files[listed.name], listed, row_of_line, notes.problems)
+            except InputError as error:
+                notes.problems.append(Problem("unusable_file", error.cause, error.file))
+                continue
+            wave.instructions.wave[:] = wave.states.wave[:] = len(notes.traced)
+            instructions.append(wave.instructions)
+            states.append(wave.states)
+            notes.traced.append((wave.cu, listed))
+            notes.unplaced.append(self._unplaced(wave.instructions, listed.name))
+            if not self._waves.finished.all():
+                ends = wave.instructions.time + wave.instructions.duration
+                notes.last_end = max(notes.last_end, int(ends.max(initial=0)))
+        begin = np.array([listed.begin for _, listed in notes.traced], np.int64)
+        return WaveBatch(begin, Instructions.joined(instructions), States.joined(states))
+
+    def _unplaced(self, instructions: Instructions, name: str) -> Tally:
         if instructions.row.min(initial=0) != UNPLACED:
-            return []
-        rows = (instructions.row == UNPLACED) & (instructions.category != Category.CONTEXT)
-        if not (count := int(rows.sum())):
-            return []
-        if len(self.code_json.code):
-            file = next(own.listed.name for own in traced if own.instructions.row.min(initial=0) == UNPLACED)
-            why = f"their line of {CODE} is 0 or not there, as in {file}"
+            return Tally()
+        if len(self._folder.code_json.code):
+            why = f"their line of {CODE} is 0 or not there, as in {name}"
         else:
-            why = "it lists no code (null or empty)" if CODE in self.files else "it is missing"
-        cause = f"{counted(count, 'instruction')} with no pc, named by class: {why}"
-        return [Problem("no_code", cause, self._name(CODE), count, True, cycle=int(instructions.time[rows.argmax()]))]
+            why = "it lists no code (null or empty)" if CODE in self._folder.files else "it is missing"
+        rows = (instructions.row == UNPLACED) & (instructions.category != Category.CONTEXT)
+        return Tally(int(rows.sum()), int(instructions.time[rows.argmax()]), why)
+
+    def finish(self) -> tuple[SeTrace, list[Ints]]:
+        folder, se, se_events = self._folder, self._se, self._folder.occupancy.of(self._se)
+        problems = self._problems + [problem for notes in self._notes for problem in notes.problems]
+        traced = [wave for notes in self._notes for wave in notes.traced]
+        waves, rows = joined(self._waves, traced, folder.occupancy.step, folder.unknown_kernel)
+        words, counters, other_simd = self._other_records(problems)
+        last_ends = np.array([notes.last_end for notes in self._notes])
+        waves = se_records.ended_at_last_seen(waves, [last_ends, counters.time, other_simd.time, words.last_times])
+        kept = self._keep(waves)
+
+        unplaced = Tally.joined(compress((t for notes in self._notes for t in notes.unplaced), kept[rows].tolist()))
+        problems += se_records.loss_problems(se_events.losses, folder.name_of(OCCUPANCY))
+        problems += se_records.wave_problems(waves, folder.name_of(OCCUPANCY))
+        problems += se_records.no_code_problems(unplaced, folder.name_of(CODE), partial=True)
+        word_files = folder.index.shaderdata.get(se, [])
+        source = folder.name_of(word_files[0] if len(word_files) == 1 else INDEX)
+        markers = folder.marker_tables.decoder(words, waves, kept, se_events.losses, source)
+        tables = Instructions.empty(), States.empty(), counters, other_simd, se_events.events
+        stops = np.cumsum([len(notes.traced) for notes in self._notes])
+        rows_by_batch = np.split(np.where(kept[rows], rows, UNWANTED), stops[:-1])
+        return SeTrace(se, waves, kept, *tables, problems, markers), rows_by_batch
+
+    def _other_records(self, problems: list[Problem]) -> tuple[Words, Counters, OtherSimd]:
+        folder, se, words = self._folder, self._se, Words()
+        for batch in folder.each(folder.index.shaderdata.get(se, []), batches.read_shaderdata, problems):
+            words.add(*batch)
+        counter_files = [name for name in [f"se{se}_perfcounter.json"] if name in folder.files]
+        counters = Counters.joined(list(folder.each(counter_files, batches.read_samples, problems)))
+        other_simd = list(folder.each(folder.index.other_simd.get(se, []), batches.read_other_simd, problems))
+        return words, counters, OtherSimd.joined(other_simd)

@@ -1,5 +1,6 @@
 """A folder's wave files: the instructions and the timeline of each wave on the traced CU."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 from gpu2perfetto import limits
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.decoded.index import WaveFile
-from gpu2perfetto.inputs.amd.se_records import negative_durations
+from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, Scan
+from gpu2perfetto.inputs.amd.se_records import negative_duration_problems, negative_durations
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import integer_rows, within
 from gpu2perfetto.model.problems import Problem
@@ -16,46 +18,90 @@ from gpu2perfetto.model.se_trace import CUS, NOT_RESUMED, Category, Instructions
 from gpu2perfetto.model.table import Ints
 
 INT32 = 2**31
+SHORTEST_ROW = len("[0,0,0,0,0]")
 
 
 @dataclass(frozen=True)
 class TracedWave:
-    """`instructions.wave` is still to be filled in."""
+    """What a wave file holds, with 0 for its wave's number."""
 
-    listed: WaveFile
     cu: int
     instructions: Instructions
-    span_state: Ints
-    span_duration: Ints
+    states: States
 
 
-def wave_of(file: File, document: Any, listed: WaveFile, row_of_line: Ints, problems: list[Problem]) -> TracedWave:
+def read_wave(file: File, listed: WaveFile, row_of_line: Ints, problems: list[Problem]) -> TracedWave:
+    try:
+        cu, instructions, (state, span) = _scanned(file, row_of_line)
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+        cu, instructions, (state, span) = _parsed(file, row_of_line, problems)
+    negative = negative_durations(instructions, int(np.count_nonzero(span < 0)))
+    problems += negative_duration_problems(negative, file.name)
+    return TracedWave(cu, instructions, States.from_timeline(0, listed.begin, state, span))
+
+
+def _scanned(file: File, row_of_line: Ints) -> tuple[int, Instructions, tuple[Ints, Ints]]:
+    """A file as rocprofv3 writes it."""
+    data = file.read()
+    scan = Scan(data)
+    instructions = _instructions(scan.rows("instructions"), len(data) // SHORTEST_ROW, row_of_line)
+    timeline = _timeline(scan.rows("timeline"))
+    scan.skip("waitcnt")
+    wave = scan.document()["wave"]
+    if not wave["instructions"] == wave["timeline"] == TAKEN:
+        raise ValueError
+    return _cu(wave), instructions, timeline
+
+
+def _parsed(file: File, row_of_line: Ints, problems: list[Problem]) -> tuple[int, Instructions, tuple[Ints, Ints]]:
+    """Any file, with a message for what is wrong in it."""
+    document = jsonfile.parse(file, problems)
     with jsonfile.shaped(file, "the wave"):
         wave = document["wave"]
-        cu = int(within(np.array([wave["cu"]], np.int64), 0, CUS, "CU")[0])
+        cu = _cu(wave)
     with jsonfile.shaped(file, "the list of instructions"):
-        time, category, stall, duration, line = np.ascontiguousarray(integer_rows(wave.get("instructions"), 5).T[:5])
-        within(time, 0, limits.CYCLE, "time")
-        within(stall, -INT32, INT32, "stall")
-        within(duration, -INT32, INT32, "duration")
+        rows = integer_rows(wave.get("instructions"), 5)
+        instructions = _instructions([rows.T], len(rows), row_of_line)
     with jsonfile.shaped(file, "the timeline"):
-        state, span = np.ascontiguousarray(integer_rows(wave.get("timeline"), 2).T[:2])
-        within(state, 0, len(State), "state")
-        within(span, -INT32, INT32, "duration")
-    # AMD's decoder leaves placeholders above the last category for instructions whose kind never arrived.
-    category[category.view(np.uint64) >= len(Category)] = Category.NONE
-    rows = row_of_line[np.minimum(line.view(np.uint64), len(row_of_line) - 1).view(np.int64)]
-    instructions = Instructions.of(np.empty(len(time), np.int32), time.copy(), category, stall, duration, rows)
-    problems += negative_durations(instructions, int(np.count_nonzero(span < 0)), file.name)
-    return TracedWave(listed, cu, instructions, state.astype(np.uint8), span.astype(np.int32))
+        return cu, instructions, _timeline([integer_rows(wave.get("timeline"), 2).T])
 
 
-def joined(waves: Waves, traced: list[TracedWave], step: int, unknown_kernel: int) -> tuple[Waves, Ints]:
+def _cu(wave: Any) -> int:
+    return int(within(np.array([wave["cu"]], np.int64), 0, CUS, "CU")[0])
+
+
+def _instructions(grids: Iterable[Ints], most: int, row_of_line: Ints) -> Instructions:
+    """Memory that is never touched costs nothing, so `most` can be far too many."""
+    table, count = Instructions(*(np.empty(most, width) for width in Instructions.WIDTHS)), 0
+    for time, category, stall, duration, line, *_ in grids:
+        part = table.take(slice(count, count + len(time)))
+        part.wave[:] = 0
+        part.time[:] = within(time, 0, limits.CYCLE, "time")
+        part.stall[:] = within(stall, -INT32, INT32, "stall")
+        part.duration[:] = within(duration, -INT32, INT32, "duration")
+        # AMD's decoder leaves placeholders above the last category for instructions whose kind never arrived.
+        part.category[:] = category * (category.view(np.uint64) < len(Category))
+        row_of_line.take(np.minimum(line.view(np.uint64), len(row_of_line)).view(np.int64), out=part.row, mode="clip")
+        count += len(time)
+    return table.take(slice(count))
+
+
+def _timeline(grids: Iterable[Ints]) -> tuple[Ints, Ints]:
+    """The states and their durations."""
+    states, spans = [np.empty(0, np.uint8)], [np.empty(0, np.int64)]
+    for state, span, *_ in grids:
+        states.append(within(state, 0, len(State), "state").astype(np.uint8))
+        spans.append(within(span, -INT32, INT32, "duration").copy())
+    return np.concatenate(states), np.concatenate(spans)
+
+
+def joined(waves: Waves, traced: list[tuple[int, WaveFile]], step: int, unknown_kernel: int) -> tuple[Waves, Ints]:
     """The waves of the occupancy, with any that only a wave file knows, and the row of each traced wave.
 
-    The occupancy's times are rounded down to `step`, and the wave files' are exact.
+    `traced` has the CU of each wave file. The occupancy's times are rounded down to `step`,
+    and the wave files' are exact.
     """
-    cu, simd, slot, begin, end = np.array([(t.cu, *t.listed[1:]) for t in traced], np.int64).reshape(-1, 5).T
+    cu, simd, slot, begin, end = np.array([(cu, *listed[1:]) for cu, listed in traced], np.int64).reshape(-1, 5).T
     wave_slot = wave_slot_of(cu, simd, slot)
     by_begin = {key: row for row, key in enumerate(_keys(waves.wave_slot, waves.begin, step))}
     by_end = {key: row for row, key in enumerate(_keys(waves.wave_slot, waves.end, step)) if not waves.started[row]}
@@ -74,15 +120,3 @@ def joined(waves: Waves, traced: list[TracedWave], step: int, unknown_kernel: in
 
 def _keys(wave_slot: Ints, time: Ints, step: int) -> list[tuple[int, int]]:
     return list(zip(wave_slot.tolist(), (time // step).tolist(), strict=True))
-
-
-def tables(traced: list[TracedWave], rows: Ints) -> tuple[Instructions, States]:
-    """`rows` are those of the waves, and are sorted."""
-    for own, row in zip(traced, rows, strict=True):
-        own.instructions.wave.fill(row)
-    begins = np.array([own.listed.begin for own in traced], np.int64)
-    counts = np.array([len(own.span_state) for own in traced], np.int64)
-    state = np.concatenate([np.empty(0, np.uint8), *(own.span_state for own in traced)])
-    duration = np.concatenate([np.empty(0, np.int32), *(own.span_duration for own in traced)])
-    instructions = Instructions.joined([own.instructions for own in traced])
-    return instructions, States.from_timelines(rows, begins, counts, state, duration)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.markers import NO_VALUE, MarkerName
 from gpu2perfetto.model.table import Flags, Ints
 
@@ -23,6 +24,8 @@ FACTS = ("active_lanes", "address_low", "address_high", "modelled_cache_lines", 
 
 @dataclass(frozen=True)
 class Shape:
+    """The payload of one kind of address trace."""
+
     space: str
     fixed_words: int
     lane_words: int
@@ -57,12 +60,12 @@ def describe(
     args = np.full((len(FACTS), len(rows)), NO_VALUE, np.int64)
     texts = {}
     for number in np.unique(name[rows]).tolist():
-        own, shape = np.flatnonzero(name[rows] == number), shape_of(names[number].name)
-        size = int(count[rows[own[0]]])
+        named, shape = np.flatnonzero(name[rows] == number), shape_of(names[number].name)
+        size = int(count[rows[named[0]]])
         if shape and size in (shape.words(32), shape.words(64)):
-            address, active = _addresses(words[first[rows[own], None] + np.arange(size)].astype(np.int64), shape)
-            args[:, own] = _facts(address, active, shape, chip)
-            for row, addresses, mask in zip(rows[own].tolist(), address, active, strict=True) if each_lane else ():
+            address, active = _addresses(words[first[rows[named], None] + np.arange(size)].astype(np.int64), shape)
+            args[:, named] = _facts(address, active, shape, chip)
+            for row, addresses, mask in zip(rows[named].tolist(), address, active, strict=True) if each_lane else ():
                 texts[row] = {"lanes": " ".join(f"{lane}:{addresses[lane]:#x}" for lane in np.flatnonzero(mask))}
     return rows, dict(zip(FACTS, args, strict=True)), texts
 
@@ -90,9 +93,9 @@ def _facts(address: Ints, active: Flags, shape: Shape, chip: str) -> Ints:
     low[:] = np.where(lanes > 0, address.min(axis=1, where=active, initial=ADDRESS_MASK), NO_VALUE)
     high[:] = address.max(axis=1, where=active, initial=NO_VALUE)
     if shape.space in ("global", "buffer"):
-        lines[:] = _distinct(address // (64 if chip.startswith("gfx90") else 128), active)[1].sum(axis=1)
+        lines[:] = _distinct(address // chip_named(chip).cache_line_bytes, active)[1].sum(axis=1)
     elif shape.space == "lds":
-        conflicts[:] = _conflict_degree(address, active, 64 if chip == "gfx950" else 32)
+        conflicts[:] = _conflict_degree(address, active, chip_named(chip).lds_banks)
     return args
 
 

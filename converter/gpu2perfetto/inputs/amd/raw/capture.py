@@ -9,15 +9,15 @@ from gpu2perfetto.inputs.amd.catalogue import CaptureFiles
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson, read_code_json
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.code.program import Sources, build_program
-from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at
+from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at, with_launch
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
-from gpu2perfetto.inputs.amd.raw.se_reader import StreamContext, read_se
+from gpu2perfetto.inputs.amd.raw.se_reader import StreamContext, open_stream
 from gpu2perfetto.inputs.amd.raw.survey import Addresses, StreamSurvey, launch_resources, survey
 from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel, WaveFilter
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.se_trace import SeTrace
+from gpu2perfetto.model.se_reader import SeReader
 from gpu2perfetto.options import Options
 from gpu2perfetto.workers import Workers
 
@@ -27,31 +27,31 @@ def read_raw(capture_files: CaptureFiles, metadata: RunMetadata, options: Option
     dialect = surveys[0].dialect
     code_json, library = read_code_json(capture_files.code), metadata.library()
     loads = _Loads(surveys, metadata, library, code_json)
-    entries = loads.pcs([(found, found.starts) for found in surveys])
+    entries = loads.pcs([(stream, stream.starts) for stream in surveys])
     if guessed := library.place_by_entries(entries, loads.pooled):
         loads.by_user += guessed
-        entries = loads.pcs([(found, found.starts) for found in surveys])
+        entries = loads.pcs([(stream, stream.starts) for stream in surveys])
     kernel_of = {pc: number for number, pc in enumerate(dict.fromkeys([NULL_PC, *entries]))}
     only_name = (metadata.kernel_name or capture_files.kernel_name) if len(kernel_of) == 2 else ""
     kernels = [UNKNOWN_KERNEL, *(_kernel(pc, code_json, library, loads, only_name) for pc in list(kernel_of)[1:])]
-    chips = (found.target for pc in entries if (found := library.get(pc.code_object)) and found.target)
+    chips = (elf.target for pc in entries if (elf := library.get(pc.code_object)) and elf.target)
     gpu = metadata.gpu(next(chips, None), dialect.name)
     homes = [pc.code_object for pc in kernel_of]
-    launched = next((found.launches for found in surveys if len(found.launches["time"])), None)
-    resources = launch_resources(launched, 0, dialect, gpu.name) if launched else {}
+    launched = next((stream.launches for stream in surveys if len(stream.launches["time"])), None)
+    resources = launch_resources(launched, 0, gpu.name) if launched else {}
 
     def contents() -> Contents:
         code_json = read_code_json(capture_files.code)
         sources = Sources(dialect.generation, gpu.name, library, code_json, loads.bases(), options.objdump)
-        program = build_program(loads.pcs([(found, found.targets) for found in surveys]), sources)
+        program = build_program(loads.pcs([(stream, stream.targets) for stream in surveys]), sources)
         tables = MarkerTables(kernels, homes, library, code_json, (dialect.generation, gpu.name), options)
         context = StreamContext(program, kernels, kernel_of, gpu.name, tables)
-        by_se = {found.summary.se: found for found in surveys}
+        by_se = {stream.summary.se: stream for stream in surveys}
 
-        def se_trace(se: int, keep: WaveFilter) -> SeTrace:
-            return read_se(by_se[se].file, se, loads.of(by_se[se]), context, keep)
+        def open_se(se: int, keep: WaveFilter) -> SeReader:
+            return open_stream(by_se[se].file, se, loads.of(by_se[se]), context, keep)
 
-        return Contents(program.code, se_trace, [*code_json.problems, *library.problems, *program.problems])
+        return Contents(program.code, open_se, [*code_json.problems, *library.problems, *program.problems])
 
     return Capture(
         run=metadata.run,
@@ -62,11 +62,11 @@ def read_raw(capture_files: CaptureFiles, metadata: RunMetadata, options: Option
         generation=dialect.generation,
         gpu=gpu,
         kernels=kernels,
-        summaries=[found.summary for found in surveys],
+        summaries=[stream.summary for stream in surveys],
         contents=contents,
         counter_names=capture_files.counter_names(),
-        realtime_hz=max(found.realtime_hz for found in surveys),
-        resources=metadata.resources | described_resources(kernels, homes, library) | resources,
+        realtime_hz=max(stream.realtime_hz for stream in surveys),
+        resources=with_launch(metadata.resources | described_resources(kernels, homes, library), resources),
         host=metadata.host,
         problems=problems,
     )
@@ -89,20 +89,18 @@ def _surveys(
         )
 
     results = of([se for se in sorted(capture_files.streams) if se in options.se])
-    if options.range or not any(isinstance(found, StreamSurvey) and found.loads for found in results.values()):
+    if options.range or not any(isinstance(stream, StreamSurvey) and stream.loads for stream in results.values()):
         results |= of([se for se in sorted(capture_files.streams) if se not in results])
-    surveys = [found for _, found in sorted(results.items()) if isinstance(found, StreamSurvey)]
-    for found in surveys:
-        if found.dialect.name != surveys[0].dialect.name:
-            cause = f"is from a {found.dialect.name} GPU, unlike the other streams of its dispatch"
-            results[found.summary.se] = found.file.error(cause)
+    surveys = [stream for _, stream in sorted(results.items()) if isinstance(stream, StreamSurvey)]
+    for stream in surveys:
+        if stream.dialect.name != surveys[0].dialect.name:
+            cause = f"is from a {stream.dialect.name} GPU, unlike the other streams of its dispatch"
+            results[stream.summary.se] = stream.file.error(cause)
     errors = {se: error for se, error in results.items() if isinstance(error, InputError)}
     if not surveys:
         raise next(iter(errors.values()))
-    problems = [
-        Problem("unusable_file", e.cause, e.file, partial=True, se=se) for se, e in errors.items() if se in options.se
-    ]
-    return [found for found in surveys if found.summary.se not in errors], problems
+    problems = [Problem("unusable_file", e.cause, e.file, se=se) for se, e in errors.items() if se in options.se]
+    return [stream for stream in surveys if stream.summary.se not in errors], problems
 
 
 class _Loads:
@@ -111,16 +109,16 @@ class _Loads:
     def __init__(
         self, surveys: list[StreamSurvey], metadata: RunMetadata, library: Library, code_json: CodeJson
     ) -> None:
-        announced = (load._replace(time=0) for found in surveys for load in found.loads)
+        announced = (load._replace(time=0) for stream in surveys for load in stream.loads)
         self.pooled = list(dict.fromkeys([*announced, *metadata.loads]))
         used = {load.code_object for load in self.pooled} | {row.code_object for row in code_json.code.rows}
         self.by_user = library.placed_by_user(used)
 
-    def of(self, found: StreamSurvey) -> Sequence[Sequence[CodeLoad]]:
-        return self.by_user, found.loads, self.pooled
+    def of(self, stream: StreamSurvey) -> Sequence[Sequence[CodeLoad]]:
+        return self.by_user, stream.loads, self.pooled
 
     def pcs(self, addresses: list[tuple[StreamSurvey, Addresses]]) -> list[Pc]:
-        pcs = {pc for found, own in addresses for pc in resolve(own.address, own.time, self.of(found))[0]}
+        pcs = {pc for stream, table in addresses for pc in resolve(table.address, table.time, self.of(stream))[0]}
         return sorted(pcs - {NULL_PC})
 
     def bases(self) -> dict[int, int]:

@@ -1,7 +1,8 @@
 """Decodes and stitches one stream."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,15 +15,20 @@ from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.markers.words import Words
 from gpu2perfetto.inputs.amd.raw.perf import counters_from_samples
 from gpu2perfetto.inputs.amd.raw.survey import launch_resources, waves_of
+from gpu2perfetto.inputs.amd.se_records import Tally
 from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import read_instrumentation
+from gpu2perfetto.inputs.amd.sqtt.traced import Anchors, TracedWaves
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.capture import Kernel, WaveFilter
 from gpu2perfetto.model.code import UNPLACED
+from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.se_trace import Category, Event, Instructions, OtherSimd, SeTrace, Waves
-from gpu2perfetto.model.table import Ints, Table, ranges
-from gpu2perfetto.text import counted
+from gpu2perfetto.model.se_reader import WaveBatch, in_batches
+from gpu2perfetto.model.se_trace import Category, Counters, Event, Instructions, OtherSimd, SeTrace, States, Waves
+from gpu2perfetto.model.table import Flags, Ints
+
+Loads: TypeAlias = Sequence[Sequence[CodeLoad]]  # as `resolve` takes them
 
 
 @dataclass(frozen=True)
@@ -37,82 +43,130 @@ class StreamContext:
 
 
 @dataclass(frozen=True)
-class _Traced(Table):
-    """The recorder's table of traced waves."""
+class RawRecords:
+    """What was decoded for one SE of one capture. `traced` are waves of `source`, whose rows in `waves` are `rows`.
 
-    wave: Ints
-    begin: Ints
-    first_entry: Ints
-    entries: Ints
-    first_span: Ints
-    spans: Ints
-    first_anchor: Ints
-    anchors: Ints
+    `losses` has the sorted times of packet loss.
+    """
+
+    se: int
+    file: str
+    source: stream.DecodedStream
+    loads: Loads
+    waves: Waves
+    traced: TracedWaves
+    rows: Ints
+    counters: Counters
+    other_simd: OtherSimd
+    events: list[Event]
+    losses: Ints
+    problems: list[Problem]
+    markers: Callable[[Flags], Callable[[], Iterator[Markers]]]  # given the waves that are wanted
 
 
-def read_se(
-    file: File, se: int, loads: Sequence[Sequence[CodeLoad]], context: StreamContext, keep: WaveFilter
-) -> SeTrace:
+def open_stream(file: File, se: int, loads: Loads, context: StreamContext, keep: WaveFilter) -> "RawSe":
     words = Words()
     decoded = stream.decode(file, lambda batch: words.add(**batch))
-    records = decoded.records
-    lifetimes = records.lifetimes.drain()
-    entries, entry = resolve(lifetimes["address"], lifetimes["begin"], loads)
-    kernels = np.array([context.kernel_of.get(pc, context.kernel_of[NULL_PC]) for pc in entries], np.int64)
-    waves, row_of_lifetime = waves_of(lifetimes, kernels[entry])
-
-    lifetime, *columns = records.traced.drain().values()
-    traced = _Traced(row_of_lifetime[lifetime], *columns)
-    traced = traced.take(np.argsort(traced.wave, kind="stable"))
-    traced = traced.take(keep(waves)[traced.wave])
-    instructions = records.instructions(traced.wave, traced.first_entry, traced.entries)
-    states, negative_spans = records.states(traced.wave, traced.begin, traced.first_span, traced.spans)
-
-    counters = counters_from_samples(records.perf.drain(), read_instrumentation(records.userdata.drain()).intervals)
-    other_simd = OtherSimd(**records.other_simd.drain())
-    ends = instructions.time + instructions.duration if not waves.finished.all() else instructions.time[:0]
-    waves = se_records.ended_at_last_seen(waves, [ends, counters.time, other_simd.time, words.last_times])
+    records, traced = decoded.records, decoded.traced.waves
+    waves, row_of_lifetime = _waves(records.lifetimes.drain(), loads, context)
+    counters, other_simd = _counters(decoded), OtherSimd(**records.other_simd.drain())
+    last_times = np.array([records.last_end]), counters.time, other_simd.time, words.last_times
+    waves = se_records.ended_at_last_seen(waves, last_times)
     times, types = records.events.drain().values()
     losses = np.sort(times[types == EventType.PACKET_LOSS])
-    problems = [
-        *decoded.problems,
-        *se_records.loss_problems(losses, file.name),
-        *se_records.wave_problems(waves, file.name),
-    ]
-    problems += se_records.negative_durations(instructions, negative_spans, file.name)
+    events = se_records.events_of(times, types) + _launches(records.launches.drain(), loads, context)
 
-    anchored, targets = _anchored(traced, waves, records.anchors.drain(), loads, context.program)
-    generation = decoded.dialect.generation
-    misfits, waits = stitching.stitch(context.program, instructions, anchored, generation, records.no_barrier_waits)
-    problems += stitching.misfit_problems(context.program, instructions, misfits, file.name)
-    problems += [] if len(misfits["record"]) else _unplaced(instructions, targets, context.program, file)
-    stitching.withdraw_after_loss(context.program, instructions, waves, losses)
-    instructions, states = stitching.with_silent_waits(instructions, states, waits)
+    def markers(kept: Flags) -> Callable[[], Iterator[Markers]]:
+        return context.marker_tables.decoder(words, waves, kept, losses, file.name)
 
-    events = se_records.events_of(times, types) + _launches(records.launches.drain(), decoded, loads, context)
-    kept = keep(waves)
-    markers = context.marker_tables.decoder(words, waves, kept, losses, file.name)
-    return SeTrace(se, waves, kept, instructions, states, counters, other_simd, events, problems, markers)
+    tables = waves, traced, row_of_lifetime[traced.lifetime], counters, other_simd, events, losses
+    return RawSe(RawRecords(se, file.name, decoded, loads, *tables, decoded.problems, markers), context.program, keep)
+
+
+def _waves(lifetimes: dict[str, Ints], loads: Loads, context: StreamContext) -> tuple[Waves, Ints]:
+    entries, entry = resolve(lifetimes["address"], lifetimes["begin"], loads)
+    kernels = np.array([context.kernel_of.get(pc, context.kernel_of[NULL_PC]) for pc in entries], np.int64)
+    return waves_of(lifetimes, kernels[entry])
+
+
+def _counters(decoded: stream.DecodedStream) -> Counters:
+    if not decoded.records.perf.count:
+        return Counters.empty()
+    intervals = read_instrumentation(decoded.records.userdata.drain()).intervals
+    return counters_from_samples(decoded.records.perf.drain(), intervals)
+
+
+class _Faults(NamedTuple):
+    """What went wrong in one batch."""
+
+    negative_durations: Tally
+    misfits: Tally
+    unplaced: Tally
+
+
+class RawSe:
+    """The SeReader of a decoded stream, which stitches each batch of waves to the code."""
+
+    def __init__(self, records: RawRecords, program: Program, keep: WaveFilter) -> None:
+        self._records, self._program, self._kept = records, program, keep(records.waves)
+        order = np.argsort(records.rows, kind="stable")
+        order = order[self._kept[records.rows[order]]]
+        self._batches = [order[part] for part in in_batches(records.traced.entries[order])]
+        self._faults: dict[int, _Faults] = {}
+
+    @property
+    def batches(self) -> int:
+        return len(self._batches)
+
+    def read(self, batch: int) -> WaveBatch:
+        records, program, source = self._records, self._program, self._records.source
+        traced = records.traced.take(self._batches[batch])
+        waves = records.waves.take(records.rows[self._batches[batch]])
+        instructions, states, negative_spans = source.traced.tables(traced)
+        negative_durations = se_records.negative_durations(instructions, negative_spans)
+        anchored, targets = _anchored(traced, waves, source.traced.anchors(traced), records.loads, program)
+        generation, no_barrier_waits = source.dialect.generation, source.records.no_barrier_waits
+        misfits, waits = stitching.stitch(program, instructions, anchored, generation, no_barrier_waits)
+        self._faults[batch] = _Faults(
+            negative_durations,
+            stitching.misfit_tally(program, instructions, misfits),
+            _unplaced(instructions, targets, program),
+        )
+        if len(records.losses):
+            stitching.withdraw_after_loss(program, instructions, waves, records.losses)
+        return WaveBatch(waves.begin, *stitching.with_silent_waits(instructions, states, waits))
+
+    def finish(self) -> tuple[SeTrace, list[Ints]]:
+        records, file = self._records, self._records.file
+        negative, misfits, unplaced = map(Tally.joined, zip(*map(self._faults.get, range(self.batches)), strict=True))
+        problems = [
+            *records.problems,
+            *se_records.loss_problems(records.losses, file),
+            *se_records.wave_problems(records.waves, file),
+            *se_records.negative_duration_problems(negative, file),
+            *(stitching.misfit_problems(misfits, file) or se_records.no_code_problems(unplaced, file, partial=False)),
+        ]
+        tables = Instructions.empty(), States.empty(), records.counters, records.other_simd, records.events
+        se_trace = SeTrace(records.se, records.waves, self._kept, *tables, problems, records.markers(self._kept))
+        return se_trace, [records.rows[batch] for batch in self._batches]
 
 
 def _anchored(
-    traced: _Traced, waves: Waves, anchors: dict[str, Ints], loads: Sequence[Sequence[CodeLoad]], program: Program
+    traced: TracedWaves, waves: Waves, anchors: Anchors, loads: Loads, program: Program
 ) -> tuple[stitching.Traced, list[Pc]]:
-    entry, address, time = (column[ranges(traced.first_anchor, traced.anchors)] for column in anchors.values())
-    pcs, position = resolve(address, time, loads)
+    pcs, position = resolve(anchors.address, anchors.time, loads)
     rows = np.array([program.row_of(pc) for pc in pcs], np.int64)[position]
     bounds, anchor_bounds = (np.append(0, np.cumsum(counts)) for counts in (traced.entries, traced.anchors))
-    record = np.repeat(bounds[:-1], traced.anchors) + np.minimum(entry, np.repeat(traced.entries, traced.anchors))
-    return stitching.Traced(waves.end[traced.wave], bounds, anchor_bounds, np.maximum.accumulate(record), rows), pcs
+    entry = np.minimum(anchors.entry, np.repeat(traced.entries, traced.anchors))
+    record = np.maximum.accumulate(np.repeat(bounds[:-1], traced.anchors) + entry)
+    return stitching.Traced(waves.end, bounds, anchor_bounds, record, rows), pcs
 
 
-def _unplaced(instructions: Instructions, targets: list[Pc], program: Program, file: File) -> list[Problem]:
-    """Says why instructions have no pc, where the reason is not a misfit."""
+def _unplaced(instructions: Instructions, targets: list[Pc], program: Program) -> Tally:
+    """The instructions with no pc, and the reason for that if it is not a misfit."""
     if instructions.row.min(initial=0) != UNPLACED:
-        return []
+        return Tally()
     unplaced = (instructions.row == UNPLACED) & ~np.isin(instructions.category, (Category.CONTEXT, Category.NONE))
-    if not (count := int(unplaced.sum())):
-        return []
     missing = next((pc for pc in targets if pc != NULL_PC and program.row_of(pc) == UNPLACED), None)
     if missing is None:
         why = "the stream does not say where their wave was"
@@ -121,20 +175,14 @@ def _unplaced(instructions: Instructions, targets: list[Pc], program: Program, f
         why += "add its .out file or the dispatch's code.json, or use --code-object FILE"
     else:
         why = f"no known code is loaded at {missing.address:#x}; use --code-object FILE@ADDRESS"
-    cause = f"{counted(count, 'instruction')} with no pc, named by class: {why}"
-    return [Problem("no_code", cause, file.name, count, cycle=int(instructions.time[unplaced.argmax()]))]
+    return Tally(int(unplaced.sum()), int(instructions.time[unplaced.argmax()]), why)
 
 
-def _launches(
-    launches: dict[str, Ints],
-    decoded: stream.DecodedStream,
-    loads: Sequence[Sequence[CodeLoad]],
-    context: StreamContext,
-) -> list[Event]:
+def _launches(launches: dict[str, Ints], loads: Loads, context: StreamContext) -> list[Event]:
     pcs, position = resolve(launches["address"], launches["time"], loads)
     events = []
     for row, time in enumerate(launches["time"].tolist()):
         kernel = context.kernels[context.kernel_of.get(pcs[position[row]], context.kernel_of[NULL_PC])]
-        resources = launch_resources(launches, row, decoded.dialect, context.chip)
+        resources = launch_resources(launches, row, context.chip)
         events.append(Event(time, "dispatch", {"kernel": kernel.name, **resources}))
     return events

@@ -1,36 +1,41 @@
 """A first, quick pass over a stream, for what the whole capture has to know."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs.amd.addresses import CodeLoad
+from gpu2perfetto.inputs.amd.kernels import with_launch
 from gpu2perfetto.inputs.amd.se_records import summary_of
 from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import read_instrumentation
 from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, bit_fields, parse_word
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.model import chips
 from gpu2perfetto.model.capture import Capture, SeSummary
 from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
 from gpu2perfetto.model.table import Ints
 
 RSRC1 = bit_fields(32, vgprs=(5, 0), sgprs=(9, 7))
 RSRC2 = bit_fields(32, scratch=0, lds=(23, 15))
-VGPR_BLOCK, SGPR_BLOCK = 8, 16
-LDS_BLOCKS = {"gfx950": 1280, "mi400": 1024}
-LDS_BLOCK = 512
 
 
 @dataclass(frozen=True)
 class Addresses:
+    """Addresses in the GPU's memory, each with a time at which it was used."""
+
     address: Ints
     time: Ints
 
 
 @dataclass(frozen=True)
 class StreamSurvey:
-    """`starts` are the entry addresses of all waves, and `targets` those at which traced waves entered code."""
+    """What the first pass finds in a stream.
+
+    `starts` are the entry addresses of all waves, and `targets` those at which traced waves entered code.
+    """
 
     file: File
     dialect: Dialect
@@ -62,13 +67,13 @@ def completed(capture: Capture, streams: dict[int, File]) -> Capture:
     summaries, resources = list(capture.summaries), capture.resources
     for position, summary in enumerate(summaries if unaligned else summaries[:1]):
         try:
-            found = survey(streams[summary.se], summary.se)
+            surveyed = survey(streams[summary.se], summary.se)
         except (KeyError, InputError):
             continue
         if unaligned:
-            summaries[position] = replace(summary, realtime=found.summary.realtime, launch=found.summary.launch)
-        if len(found.launches["time"]):
-            resources = capture.resources | launch_resources(found.launches, 0, found.dialect, capture.gpu.name)
+            summaries[position] = replace(summary, realtime=surveyed.summary.realtime, launch=surveyed.summary.launch)
+        if len(surveyed.launches["time"]):
+            resources = with_launch(capture.resources, launch_resources(surveyed.launches, 0, capture.gpu.name))
     return replace(capture, summaries=summaries, resources=resources)
 
 
@@ -89,15 +94,18 @@ def waves_of(lifetimes: dict[str, Ints], kernel: Ints) -> tuple[Waves, Ints]:
     return Waves(lifetimes["wave_slot"], lifetimes["begin"], lifetimes["end"], kernel, *flags, resumes).take(order), row
 
 
-def launch_resources(launches: dict[str, Ints], row: int, dialect: Dialect, chip: str) -> dict[str, int]:
-    """What a launch's registers say. gfx9 chips count LDS in different blocks, so that needs the chip's name."""
+def launch_resources(launches: dict[str, Ints], row: int, chip_name: str) -> dict[str, int]:
+    """What a launch's registers say. gfx9 chips count LDS in different blocks, so with no chip it stays in blocks."""
     threads, word1, word2 = (int(launches[column][row]) for column in ("threads", "rsrc1", "rsrc2"))
-    if not threads > 0:
-        return {}
-    rsrc1, rsrc2 = parse_word(RSRC1, word1), parse_word(RSRC2, word2)
-    resources = {"workgroup_size": threads, "vgprs": (rsrc1.vgprs + 1) * VGPR_BLOCK * (1 + (dialect.name == "mi400"))}
-    if dialect.generation == 9:
-        resources["sgprs"] = (rsrc1.sgprs + 1) * SGPR_BLOCK
-    if chip != "gfx9" or not rsrc2.lds:
-        resources["lds_bytes"] = rsrc2.lds * LDS_BLOCKS.get(chip, LDS_BLOCKS.get(dialect.name, LDS_BLOCK))
-    return resources
+    return dict(_resources(threads, word1, word2, chip_name)) if threads > 0 else {}
+
+
+@lru_cache(maxsize=1024)
+def _resources(threads: int, word1: int, word2: int, chip_name: str) -> dict[str, int]:
+    rsrc1, rsrc2, chip = parse_word(RSRC1, word1), parse_word(RSRC2, word2), chips.chip_named(chip_name)
+    resources = {"workgroup_size": threads, "vgprs": chip.vgprs_in_blocks(rsrc1.vgprs + 1)}
+    if chip.sgprs:
+        resources["sgprs"] = (rsrc1.sgprs + 1) * chips.SGPR_GRANULE
+    if chip.lds_block or not rsrc2.lds:
+        return resources | {"lds_bytes": rsrc2.lds * chip.lds_block}
+    return resources | {"lds_blocks": rsrc2.lds}

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, stream
 from gpu2perfetto.inputs.amd.sqtt.header import HEADER_BYTES, read_header
 from gpu2perfetto.inputs.amd.sqtt.layout import TokenKind, to_bits
@@ -19,8 +21,10 @@ def dump(path: Path) -> Iterator[str]:
     has `.4` after its offset.
     """
     file = file_at(path)
-    dialect, padded = read_header(file).dialect, stream.padded(file)
-    data, scanner = padded[:-PADDING].tobytes(), stream.scanner(padded, dialect, set(TokenKind), in_file_order=True)
+    dialect, data = read_header(file).dialect, file.read()
+    scanner = stream.scanner(
+        np.frombuffer(data + bytes(PADDING), np.uint8), dialect, set(TokenKind), in_file_order=True
+    )
     if dialect.header_bits:
         fields = gfx9_tokens.HEADER.parse(to_bits(data[:HEADER_BYTES]))
         yield _line(0, 0, "HEADER", {name: value for name, value in fields.items() if isinstance(value, int)})

@@ -4,22 +4,29 @@ Most instructions leave two traces: a code in an ISSUE token when they issue, an
 says what they were. Those that need no execution unit, the immediates, leave only a code, when they finish.
 """
 
-from collections.abc import Callable
-
 import cython
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import Address, I64Grid, I64s, Row, Void, flag, i64
-from cython.cimports.gpu2perfetto.inputs.amd.sqtt.columns import (
-    ANCHOR_ENTRY,
-    CATEGORY,
-    DURATION,
-    SPAN_DURATION,
-    STALL,
-    TIME,
+from cython.cimports.gpu2perfetto.compiled.types import Address, I64Grid, I64s, Void, flag, i64
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.recorder import (
+    Recorder,
+    Wave,
+    anchor_at,
+    end_of,
+    enter,
+    entry_at,
+    last_entry,
+    last_span,
+)
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import (
+    RETURNING,
+    RUNNING,
+    SAVE_REQUESTED,
+    SAVED,
+    Entry,
+    Sample,
     lowest_bit,
     wave_slot_of,
 )
-from cython.cimports.gpu2perfetto.inputs.amd.sqtt.recorder import Recorder, Wave, enter
 from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, get
 
 from gpu2perfetto.inputs.amd.events import EventType
@@ -29,7 +36,6 @@ from gpu2perfetto.inputs.amd.sqtt.layout import Field, TokenKind
 from gpu2perfetto.inputs.amd.sqtt.numbers import Oddity, Register
 from gpu2perfetto.model import se_trace
 from gpu2perfetto.model.se_trace import Category, State
-from gpu2perfetto.model.table import Ints
 
 ISSUE = cython.declare(i64, TokenKind.ISSUE)
 INST = cython.declare(i64, TokenKind.INST)
@@ -96,41 +102,27 @@ NOT_RESUMED = cython.declare(i64, se_trace.NOT_RESUMED)
 VACATED = cython.declare(i64, -2)  # in place of an occupant
 MOST_UNANSWERED = cython.declare(i64, 4096)  # real waves have a handful
 
-# A wave's modes. In all but the first, what it issues is the trap handler's code, which is left out.
-RUNNING = cython.declare(i64, 0)
-SAVE_REQUESTED = cython.declare(i64, 1)
-SAVED = cython.declare(i64, 2)
-RETURNING = cython.declare(i64, 3)
-
-# The columns of the table of ops, after the four lags.
-OP_CATEGORY = cython.declare(i64, 4)
-OP_REPLAYS = cython.declare(i64, 5)
+OP_CATEGORY = cython.declare(i64, gfx9_tokens.OpColumn.CATEGORY)
+OP_REPLAYS = cython.declare(i64, gfx9_tokens.OpColumn.REPLAYS)
 
 
 @cython.cfunc
 @cython.nogil
 @cython.inline
 @cython.exceptval(check=False)
-def end_of(entry: Row) -> i64:
-    return entry[TIME] + entry[DURATION]
-
-
-@cython.cfunc
-@cython.nogil
-@cython.inline
-@cython.exceptval(check=False)
-def trim(entry: Row, time: i64) -> Void:
+def trim(entry: Entry, time: i64) -> Void:
     if end_of(entry) > time:
-        entry[DURATION] = max(time - entry[TIME], TICK)
-        entry[STALL] = min(entry[STALL], entry[DURATION])
+        entry.duration = max(time - entry.time, TICK)
+        entry.stall = min(entry.stall, entry.duration)
 
 
 @cython.final
 @cython.cclass
 class Gfx9Wave(Wave):
-    """`unanswered` has the entries that wait for their INST, and `marks` the times at which the wave stalled.
+    """A traced wave of a gfx9 stream.
 
-    Both are queues, whose fronts are at `next_unanswered` and `next_mark`. `latest` has the last entry of each op.
+    `unanswered` has the entries that wait for their INST, and `marks` the times at which the wave stalled. Both are
+    queues, whose fronts are at `next_unanswered` and `next_mark`. `latest` has the last entry of each op.
     """
 
     mode: i64
@@ -155,6 +147,17 @@ class Gfx9Wave(Wave):
         self.latest.count = 0
         while self.latest.count < OP_COUNT:
             self.latest.add(-1)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def renumber(self, removed: i64) -> Void:
+        row: i64
+        self.packed += removed
+        for row in range(self.unanswered.count):
+            self.unanswered.data[row] = self.unanswered.data[row] - removed
+        for row in range(self.latest.count):
+            self.latest.data[row] = self.latest.data[row] - removed
 
     @cython.cfunc
     @cython.nogil
@@ -184,8 +187,8 @@ class Gfx9Wave(Wave):
     def immediate(self, time: i64) -> Void:
         """An immediate absorbs the whole gap before it."""
         begin: i64 = time
-        last: Row = self.entries.last() if self.entries.count else cython.NULL
-        if last and last[CATEGORY] != NONE:
+        last: Entry = last_entry(self) if self.entries.count else cython.NULL
+        if last and last.category != NONE:
             trim(last, time)
             begin = min(time, max(end_of(last), self.message_time))
         self.message_time = 0
@@ -199,25 +202,26 @@ class Gfx9Wave(Wave):
     @cython.inline
     @cython.exceptval(-1)
     def take_unanswered(self) -> i64:
+        """The entry, or -2 if it has been packed."""
         index: i64 = self.unanswered.at(self.next_unanswered)[0]
         self.next_unanswered += 1
         if self.next_unanswered == self.unanswered.count:
             self.unanswered.count = self.next_unanswered = 0
-        return index
+        return index if index >= 0 else -2
 
     @cython.cfunc
     @cython.nogil
     @cython.inline
     @cython.exceptval(-1)
-    def add_stall(self, entry: Row, not_before: i64) -> Void:
+    def add_stall(self, entry: Entry, not_before: i64) -> Void:
         """The entry begins at the last stall mark before its issue."""
-        issued: i64 = entry[TIME]
+        issued: i64 = entry.time
         first: i64 = self.next_mark
         while self.next_mark < self.marks.count and self.marks.data[self.next_mark] < issued:
             self.next_mark += 1
         if self.next_mark > first:
             begin: i64 = max(self.marks.data[self.next_mark - 1], not_before)
-            entry[TIME], entry[STALL], entry[DURATION] = begin, max(issued - begin, 0), max(end_of(entry) - begin, TICK)
+            entry.time, entry.stall, entry.duration = begin, max(issued - begin, 0), max(end_of(entry) - begin, TICK)
         if self.next_mark == self.marks.count:
             self.marks.count = self.next_mark = 0
 
@@ -229,10 +233,10 @@ class Gfx9Wave(Wave):
         original: i64 = self.latest.at(op)[0]
         self.latest.at(op)[0] = -1
         if 0 <= original < index - 1:
-            entry: Row = self.entries.at(original)
+            entry: Entry = entry_at(self, original)
             more: i64 = max(0, time + TICK - end_of(entry))
-            entry[DURATION] += more
-            entry[STALL] += more
+            entry.duration += more
+            entry.stall += more
 
     @cython.cfunc
     @cython.nogil
@@ -241,12 +245,12 @@ class Gfx9Wave(Wave):
     def follow_op(self, op: i64, index: i64) -> Void:
         anchor: i64
         if op == WRITE_PC_OP:
-            self.anchors.add(index + 1)
+            self.open_anchor(index + 1)
         elif op == TRAP_OP:
             self.mode = RETURNING
             for anchor in range(max(0, self.anchors.count - MOST_UNANSWERED), self.anchors.count):
-                if self.anchors.at(anchor)[ANCHOR_ENTRY] == self.entries.count - 1:
-                    self.anchors.at(anchor)[ANCHOR_ENTRY] += 1
+                if anchor_at(self, anchor).entry == self.packed + self.entries.count - 1:
+                    anchor_at(self, anchor).entry += 1
 
     @cython.cfunc
     @cython.nogil
@@ -263,9 +267,9 @@ class Gfx9Wave(Wave):
     @cython.exceptval(-1)
     def come_back(self, time: i64) -> Void:
         self.mode = RUNNING
-        if self.entries.count and self.entries.last()[CATEGORY] == CONTEXT:
-            self.entries.last()[DURATION] = time + TICK - self.entries.last()[TIME]
-        self.anchors.add(self.entries.count)
+        if self.entries.count and last_entry(self).category == CONTEXT:
+            last_entry(self).duration = time + TICK - last_entry(self).time
+        self.open_anchor(self.entries.count)
 
     @cython.cfunc
     @cython.nogil
@@ -273,13 +277,13 @@ class Gfx9Wave(Wave):
     def end(self, time: i64) -> Void:
         """s_endpgm has left only its message, and is rebuilt from that."""
         message: i64 = self.message_time
-        if self.entries.count and self.spans.count and message > self.entries.last()[TIME]:
-            begin: i64 = end_of(self.entries.last())
+        if self.entries.count and self.spans.count and message > last_entry(self).time:
+            begin: i64 = end_of(last_entry(self))
             stalled: flag = self.marks.count > self.next_mark and begin <= self.marks.last()[0] <= message
             if stalled:
                 begin = self.marks.last()[0]
             self.entries.add(begin, MESSAGE, message - begin if stalled else 0, message + TICK - begin)
-            self.spans.last()[SPAN_DURATION] -= message - begin
+            last_span(self).duration -= message - begin
             self.spans.add(STALLING if stalled else WAITING, message + TICK - begin)
             self.settled = message + TICK
         if time > self.settled:
@@ -289,19 +293,20 @@ class Gfx9Wave(Wave):
 @cython.final
 @cython.cclass
 class Gfx9Recorder(Recorder):
-    """`phase` is one counter for the whole stream, so its waves cannot be timed apart from each other."""
+    """The decoder of a gfx9 stream.
 
-    waves: list[Gfx9Wave]  # by SIMD and slot
-    addresses: Rows  # of those objects, to reach them without the GIL
+    `phase` is one counter for the whole stream, so its waves cannot be timed apart from each other.
+    """
+
+    addresses: Rows  # of the waves, by SIMD and slot, to reach them without the GIL
     ops: I64Grid
     events_by_effect: I64s
     phase: i64
     lost_packets: flag
 
-    def __init__(self, scanner: Scanner, take_words: Callable[[dict[str, Ints]], None], target_cu: int) -> None:
-        super().__init__(scanner, take_words, gfx9_tokens.CUS)
+    def __init__(self, scanner: Scanner, target_cu: int) -> None:
+        super().__init__(scanner, gfx9_tokens.CUS, [Gfx9Wave() for _ in range(se_trace.SIMDS * gfx9_tokens.SLOTS)])
         self.target_cu, self.phase = target_cu, 3
-        self.waves = [Gfx9Wave() for _ in range(se_trace.SIMDS * gfx9_tokens.SLOTS)]
         self.addresses = Rows("address")
         for wave in self.waves:
             self.addresses.add(cython.cast(i64, cython.cast(Address, wave)))
@@ -341,7 +346,7 @@ class Gfx9Recorder(Recorder):
         elif kind == NEW_PC:
             self.new_pc(cython.cast(Gfx9Wave, wave), get(token, ADDRESS) * INSTRUCTION_ALIGNMENT, time)
         elif kind == DATA:
-            self.word(time, wave_slot_of(get(token, CU), get(token, SIMD), get(token, SLOT)), get(token, VALUE), 0)
+            self.words.add(time, wave_slot_of(get(token, CU), get(token, SIMD), get(token, SLOT)), get(token, VALUE), 0)
         elif kind == PERF:
             self.sample(token, time)
         elif kind == MISC:
@@ -373,7 +378,7 @@ class Gfx9Recorder(Recorder):
             wave.come_back(time)
         elif wave.mode == RUNNING and wave.unanswered.count:
             index: i64 = wave.take_unanswered()
-            if not wave.entries.count - MOST_UNANSWERED <= index < wave.entries.count:
+            if not max(0, wave.entries.count - MOST_UNANSWERED) <= index < wave.entries.count:
                 return self.odd(ANSWER_WITHOUT_ISSUE, token, time)
             self.answer(wave, index, op, simd, time)
 
@@ -383,11 +388,11 @@ class Gfx9Recorder(Recorder):
     @cython.exceptval(-1)
     @cython.boundscheck(False)  # an op has five bits, and the table a row for each
     def answer(self, wave: Gfx9Wave, index: i64, op: i64, simd: i64, time: i64) -> Void:
-        entry: Row = wave.entries.at(index)
-        issued: i64 = entry[TIME]
+        entry: Entry = entry_at(wave, index)
+        issued: i64 = entry.time
         if wave.entries.count > 1:
-            self.phase += issued < end_of(wave.entries.at(wave.entries.count - 2))
-        previous: Row = wave.entries.at(index - 1) if index else cython.NULL
+            self.phase += issued < end_of(entry_at(wave, wave.entries.count - 2))
+        previous: Entry = entry_at(wave, index - 1) if index else cython.NULL
         if previous:
             trim(previous, issued)
         if self.ops[op, OP_CATEGORY] == NONE:
@@ -396,8 +401,8 @@ class Gfx9Recorder(Recorder):
             elif self.ops[op, OP_REPLAYS] >= 0:
                 wave.replay(self.ops[op, OP_REPLAYS], index, time)
             return wave.entries.remove(index)
-        entry[CATEGORY] = self.ops[op, OP_CATEGORY]
-        entry[DURATION] = TICK + max(0, time - issued - self.ops[op, (self.phase + simd) & 3])
+        entry.category = self.ops[op, OP_CATEGORY]
+        entry.duration = TICK + max(0, time - issued - self.ops[op, (self.phase + simd) & 3])
         wave.add_stall(entry, end_of(previous) if previous else 0)
         wave.latest.at(op)[0] = index
         wave.follow_op(op, index)
@@ -412,13 +417,14 @@ class Gfx9Recorder(Recorder):
     @cython.nogil
     @cython.exceptval(-1)
     def start(self, wave: Gfx9Wave, token: Cursor, time: i64) -> Void:
-        """A start in a place that is taken means that an end was lost. The two waves then count as one."""
+        """A start in a slot that is taken means that an end was lost. The two waves then count as one."""
         if self.on_target(token) and get(token, COUNT) > LANES:
             return wave.switch_context(time)
         wave_slot: i64 = wave_slot_of(get(token, CU), get(token, SIMD), get(token, SLOT))
-        address: i64 = self.entry_address(get(token, ENGINE) % 2 * PIPES + get(token, PIPE))
+        queue: i64 = get(token, ENGINE) % 2 * PIPES + get(token, PIPE)
+        address: i64 = self.entry_address(queue)
         if self.occupants[wave_slot] < 0:
-            self.begin_lifetime(wave_slot, time, address, True, NOT_RESUMED)
+            self.lifetime(self.begin_lifetime(wave_slot, time, address, True, NOT_RESUMED)).queue = queue
         elif get(token, COUNT) <= LANES:
             self.odd(START_WITHOUT_END, token, time)
         if self.on_target(token) and not wave.is_open:
@@ -465,10 +471,10 @@ class Gfx9Recorder(Recorder):
         """The CUs are sampled at one time, and report one after another."""
         column: i64
         if not get(token, ARRAY):
-            row: Row = self.perf.new()
-            row[0], row[1], row[2] = time - TICK * get(token, CU), get(token, CU), get(token, BANK)
+            sample: Sample = cython.cast(Sample, self.perf.new())
+            sample.time, sample.cu, sample.bank = time - TICK * get(token, CU), get(token, CU), get(token, BANK)
             for column in range(4):
-                row[3 + column] = get(token, COUNT0 + column)
+                sample.counts[column] = get(token, COUNT0 + column)
 
     @cython.cfunc
     @cython.nogil
@@ -490,6 +496,7 @@ class Gfx9Recorder(Recorder):
         queue: i64 = (get(token, ENGINE) + 1) % 2 * PIPES + get(token, PIPE)
         register: i64 = get(token, REGISTER)
         value: i64 = get(token, VALUE)
+        self.log_write(time, queue, register, value)
         if token.shape.kind == REG and USERDATA2 <= register <= USERDATA3:
             self.userdata.add(time, queue, register, value)
         elif token.shape.kind == REG_CS:
@@ -498,12 +505,3 @@ class Gfx9Recorder(Recorder):
                 self.launch(queue, time)
             elif register == EVENT_REGISTER and value == PARTIAL_FLUSH_ID:
                 self.events.add(time, PARTIAL_FLUSH)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def finish(self) -> Void:
-        slot: i64
-        for slot in range(self.addresses.count):
-            if cython.cast(Gfx9Wave, self.wave(0, slot)).is_open:
-                self.deliver(cython.cast(Gfx9Wave, self.wave(0, slot)))

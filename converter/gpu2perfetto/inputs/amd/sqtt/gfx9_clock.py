@@ -1,7 +1,8 @@
 """The time of each gfx9 token."""
 
 import cython
-from cython.cimports.gpu2perfetto.compiled.types import Row, Void, flag, i64, u64
+from cython.cimports.gpu2perfetto.compiled.types import Bytes, Void, flag, i64, u64
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import Timed
 from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, bits_at, get, token_at
 
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens
@@ -19,11 +20,11 @@ BLOCK_TOKENS = cython.declare(i64, 1024)
 @cython.final
 @cython.cclass
 class Gfx9Scanner(Scanner):
-    """A MISC token that has an effect is always wanted."""
+    """The scanner of a gfx9 stream. A MISC token that has an effect is always wanted."""
 
     partner: i64  # position of the token that the last reset used up
-    origin: i64
-    has_origin: flag
+    epoch: i64
+    has_epoch: flag
 
     @cython.cfunc
     @cython.nogil
@@ -34,19 +35,20 @@ class Gfx9Scanner(Scanner):
         Every token has its delta at the same offset, and a first byte of 0 is a MISC.
         """
         self.block.reserve(BLOCK_TOKENS)
-        row: Row = self.block.data
-        full: Row = row + 2 * BLOCK_TOKENS
-        start: Cursor = token_at(self, 0)
+        rows: Timed = cython.cast(Timed, self.block.data)
+        count: i64 = 0
+        origin: Bytes = cython.cast(Bytes, self.origin)
+        stop: i64 = self.stop
         delta_at: i64 = self.by_first_byte[0][0].offset[DELTA]
         reset: u64 = RESET << self.by_first_byte[0][0].offset[EFFECT]
         position: i64 = self.position
         clock: i64 = self.clock
         partner: i64 = self.partner
-        while row != full:
-            word: u64 = bits_at(start.byte, position & ~7)
+        while count < BLOCK_TOKENS:
+            word: u64 = bits_at(origin, position & ~7)
             first: i64 = word & 255
             following: i64 = position + self.bits_by_first_byte[first]
-            if following > self.end:
+            if following > stop:
                 break
             effect: u64 = word & self.effect_bits[first]
             if position != partner:
@@ -55,10 +57,10 @@ class Gfx9Scanner(Scanner):
                     clock = self.after_reset(following, clock)
                     partner = self.partner
             # Half of all tokens are unwanted, in no order that a branch could predict.
-            row[0], row[1] = position, clock
-            row += 2 * (self.wanted_by_first_byte[first] | (effect != 0))
+            rows[count].position, rows[count].time = position, clock
+            count += self.wanted_by_first_byte[first] | (effect != 0)
             position = following
-        self.block.count = (row - self.block.data) // 2
+        self.block.count = count
         self.position, self.clock = position, clock
 
     @cython.cfunc
@@ -79,6 +81,6 @@ class Gfx9Scanner(Scanner):
     @cython.nogil
     @cython.exceptval(check=False)
     def absolute(self, counter: i64, clock: i64) -> i64:
-        if not self.has_origin:
-            self.origin, self.has_origin = counter - clock + TICK, True
-        return (counter - self.origin) // TICK * TICK if counter > self.origin else clock
+        if not self.has_epoch:
+            self.epoch, self.has_epoch = counter - clock + TICK, True
+        return (counter - self.epoch) // TICK * TICK if counter > self.epoch else clock

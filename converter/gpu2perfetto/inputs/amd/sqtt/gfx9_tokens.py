@@ -85,6 +85,7 @@ OPS: dict[int, tuple[Category, tuple[int, int, int, int]]] = {
 
 REPLAYED = {19: 0, 20: 16, 21: 2, 22: 3, 23: 4, 24: 14}  # the op of a replay: the op that it repeats
 
-# For the compiled loop, a row for each op: the four lags, the category, and the op that it replays or -1.
+# For the compiled loop, a row for each op. REPLAYS is the op that it repeats, or -1.
+OpColumn = IntEnum("OpColumn", "LAG0 LAG1 LAG2 LAG3 CATEGORY REPLAYS", start=0)
 _ALL_OPS = [OPS.get(op, (Category.NONE, (0, 0, 0, 0))) for op in range(OP_COUNT)]
 OP_TABLE = np.array([(*lag, kind, REPLAYED.get(op, -1)) for op, (kind, lag) in enumerate(_ALL_OPS)], np.int64)

@@ -26,7 +26,7 @@ Field = IntEnum(
     "Field",
     """delta effect array cu simd slot engine pipe count op wide code mask address register value compute
     bank count0 count1 count2 count3 kind lost realtime flags exec origin rate derate fast_transcendentals
-    no_barrier_waits event launch""",
+    no_barrier_waits event launch queue""",
     start=0,
 )
 
@@ -58,7 +58,7 @@ def parse_word(layout: Any, word: int) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Token:
-    """`bias` is added to the token's `delta` field."""
+    """The declaration of one kind of token. `bias` is added to its `delta` field."""
 
     name: str
     kind: TokenKind
@@ -85,7 +85,7 @@ def token(name: str, kind: TokenKind, prefix: str, size: int, bias: int = 0, /, 
 
 @dataclass(frozen=True)
 class Shapes:
-    """One row for each token of a dialect."""
+    """A dialect's declarations as tables for the scanner, with one row for each token."""
 
     by_first_byte: Ints
     kind: Ints
@@ -123,5 +123,5 @@ class Dialect:
         """The token at a bit position, read by construct alone."""
         byte, bit = divmod(position, 8)
         bits = to_bits(data[byte : byte + 12].ljust(12, b"\0"))[bit:]
-        found = self.by_first_byte[from_bits(bits[:8])[0]]
-        return found, {name: value for name, value in found.layout.parse(bits).items() if isinstance(value, int)}
+        declared = self.by_first_byte[from_bits(bits[:8])[0]]
+        return declared, {name: value for name, value in declared.layout.parse(bits).items() if isinstance(value, int)}

@@ -1,20 +1,20 @@
 """The meaning of the tokens of gfx10, gfx11, gfx12 and mi400. One SIMD is traced, and its tokens name only a slot."""
 
-from collections.abc import Callable
 from functools import cache
 
 import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
 from cython.cimports.gpu2perfetto.compiled.types import Address, I32s, I64Grid, I64s, Void, flag, i64
-from cython.cimports.gpu2perfetto.inputs.amd.sqtt.columns import (
-    CATEGORY,
-    DURATION,
-    SPAN_DURATION,
-    TIME,
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.recorder import Recorder, Wave, end_of, enter, last_entry, last_span
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import (
+    IGNORED,
+    ORDINARY,
+    RESTORE,
+    SAVE,
+    Lifetime,
     wave_slot_of,
 )
-from cython.cimports.gpu2perfetto.inputs.amd.sqtt.recorder import Recorder, Wave, enter
 from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, get
 
 from gpu2perfetto.inputs.amd import events
@@ -52,6 +52,7 @@ SIMD = cython.declare(i64, Field.simd)
 SLOT = cython.declare(i64, Field.slot)
 ENGINE = cython.declare(i64, Field.engine)
 PIPE = cython.declare(i64, Field.pipe)
+QUEUE = cython.declare(i64, Field.queue)
 COUNT = cython.declare(i64, Field.count)
 OP = cython.declare(i64, Field.op)
 WIDE = cython.declare(i64, Field.wide)
@@ -120,12 +121,6 @@ UNKNOWN_OP = cython.declare(i64, Oddity.UNKNOWN_OP)
 END_WITHOUT_WAVE = cython.declare(i64, Oddity.END_WITHOUT_WAVE)
 NEVER = cython.declare(i64, 2**62)
 
-# What the `count` of a START makes of it.
-ORDINARY = cython.declare(i64, 0)
-SAVE = cython.declare(i64, 1)
-RESTORE = cython.declare(i64, 2)
-IGNORED = cython.declare(i64, 3)
-
 
 @cache
 def _tables(dialect: str) -> tuple[Ints, Ints, Ints, Ints]:
@@ -141,7 +136,7 @@ def _tables(dialect: str) -> tuple[Ints, Ints, Ints, Ints]:
 @cython.final
 @cython.cclass
 class RdnaWave(Wave):
-    """A muted wave is in the trap handler, whose instructions are left out.
+    """A traced wave of an RDNA stream. A muted one is in the trap handler, whose instructions are left out.
 
     `beneath` is the wave that this one was opened over, and `present` its own latest row of the lifetimes.
     `scaled` and `ignore_ready_until` serve mi400's scale and replay ops.
@@ -189,9 +184,7 @@ class RdnaWave(Wave):
     def wait(self, time: i64) -> Void:
         """An immediate is reported when it completes, and absorbs the whole gap before it."""
         if self.is_heard():
-            begin: i64 = (
-                min(time, self.entries.last()[TIME] + self.entries.last()[DURATION]) if self.entries.count else time
-            )
+            begin: i64 = min(time, end_of(last_entry(self))) if self.entries.count else time
             self.entries.add(begin, IMMED, time - begin, time - begin + 1)
             enter(self, WAITING, begin)
             enter(self, EXEC, time + 1)
@@ -216,17 +209,17 @@ class RdnaWave(Wave):
     @cython.exceptval(-1)
     def replay(self) -> Void:
         """The last memory instruction will issue again, and that issue takes the delay as its stall."""
-        while self.entries.count and self.entries.last()[CATEGORY] == IMMED:
+        while self.entries.count and last_entry(self).category == IMMED:
             self.entries.count -= 1
         if self.entries.count:
-            cut: i64 = self.entries.last()[TIME] - 1
-            while self.spans.count and self.settled - self.spans.last()[SPAN_DURATION] > cut:
-                self.settled -= self.spans.last()[SPAN_DURATION]
+            cut: i64 = last_entry(self).time - 1
+            while self.spans.count and self.settled - last_span(self).duration > cut:
+                self.settled -= last_span(self).duration
                 self.spans.count -= 1
             if self.spans.count:
-                self.spans.last()[SPAN_DURATION] += cut - self.settled
+                last_span(self).duration += cut - self.settled
                 self.settled = cut
-            self.entries.count -= REPLAYABLE >> self.entries.last()[CATEGORY] & 1
+            self.entries.count -= REPLAYABLE >> last_entry(self).category & 1
         self.state, self.ignore_ready_until = STALLING, NEVER
 
     @cython.cfunc
@@ -236,7 +229,7 @@ class RdnaWave(Wave):
         """s_endpgm has no token of its own."""
         enter(self, EMPTY, time)
         if self.entries.count:
-            finish: i64 = self.entries.last()[TIME] + self.entries.last()[DURATION]
+            finish: i64 = end_of(last_entry(self))
             if finish < time:
                 self.entries.add(finish, MESSAGE, 0, time - finish)
 
@@ -244,14 +237,15 @@ class RdnaWave(Wave):
 @cython.final
 @cython.cclass
 class RdnaRecorder(Recorder):
-    """`current` has the address of the latest wave of each slot. One that has ended is delivered only when its slot is
+    """The decoder of a stream of gfx10 or later.
+
+    `current` has the address of the latest wave of each slot. One that has ended is delivered only when its slot is
     used again, because the target of its last jump can arrive after its end.
 
-    `saved` has the row of the lifetimes that a context save ended at each place, and `recent` the slots that last did
-    vector work, which is how mi400 names them.
+    `saved` has the row of the lifetimes that a context save ended at each wave slot, and `recent` the slots that
+    last did vector work, which is how mi400 names them.
     """
 
-    waves: list[RdnaWave]
     current: Rows
     ops: I64Grid
     factors: I64s
@@ -265,22 +259,22 @@ class RdnaRecorder(Recorder):
     is_mi400: flag
     target_simd: i64
 
-    def __init__(self, scanner: Scanner, take_words: Callable[[dict[str, Ints]], None], dialect: Dialect) -> None:
-        super().__init__(scanner, take_words, rdna_tokens.CUS)
+    def __init__(self, scanner: Scanner, dialect: Dialect) -> None:
+        super().__init__(scanner, rdna_tokens.CUS, [])
         self.generation, self.is_mi400 = dialect.generation, dialect.name == rdna_tokens.MI400
         self.ops = rdna_ops.op_table(dialect.name)
         self.factors = np.ones(len(Factor), np.int64)
         self.start_kinds, self.misc_events, self.events_by_id, self.valu_ranks = _tables(dialect.name)
         self.recent = np.full(rdna_tokens.MI400_RANKS, SLOTS - 1, np.int64)
         self.saved = np.full(len(self.occupants), SAVE_UNSEEN, np.int32)
-        self.waves, self.current = [], Rows("address")
+        self.current = Rows("address")
         for _ in range(SLOTS):
             self.current.add(cython.cast(i64, self.new_wave(cython.NULL)))
 
     @cython.cfunc
     def new_wave(self, beneath: Address) -> Address:
         wave: RdnaWave = RdnaWave()
-        wave.beneath, wave.lifetime = beneath, -1
+        wave.beneath = beneath
         self.waves.append(wave)
         return cython.cast(Address, wave)
 
@@ -329,6 +323,7 @@ class RdnaRecorder(Recorder):
             self.register(token, time)
         elif kind == REG_INIT and get(token, KIND) == LAUNCH_KIND and get(token, LAUNCH):
             self.launch(queue_of(token), time)
+            self.log_write(time, queue_of(token), -1, 0)
         elif kind == EVENT and self.events_by_id[get(token, EVENT_ID)]:
             self.events.add(time, self.events_by_id[get(token, EVENT_ID)])
         elif kind == HEADER:
@@ -383,7 +378,7 @@ class RdnaRecorder(Recorder):
             self.odd(UNKNOWN_OP, token, time)
         elif wave.is_open and action == RETURN:
             wave.muted = False
-            wave.anchors.add(wave.entries.count)
+            wave.open_anchor(wave.entries.count)
         elif wave.is_open and action == REPLAY:
             wave.replay()
         elif wave.is_heard() and action == SCALE:
@@ -391,7 +386,7 @@ class RdnaRecorder(Recorder):
         elif wave.is_heard():
             wave.inst(action, self.ops[op, OP_CATEGORY], cycles << get(token, WIDE), time)
             if op == INDIRECT_JUMP:
-                wave.anchors.add(wave.entries.count)
+                wave.open_anchor(wave.entries.count)
 
     @cython.cfunc
     @cython.nogil
@@ -424,6 +419,10 @@ class RdnaRecorder(Recorder):
         elif kind == RESTORE:
             self.begin_lifetime(wave_slot, time, self.address_of(self.saved[wave_slot]), True, self.saved[wave_slot])
             self.saved[wave_slot] = SAVE_UNSEEN
+        if kind in (ORDINARY, RESTORE):
+            lifetime: Lifetime = self.lifetime(self.occupants[wave_slot])
+            lifetime.queue = queue_of(token)
+            lifetime.stage = get(token, QUEUE) | (get(token, PIPE) & 1) << 3 if self.generation < 12 else 0
         if kind != IGNORED and self.on_target(token):
             self.start_traced(cython.cast(RdnaWave, self.wave(get(token, SLOT))), kind, wave_slot, time)
 
@@ -437,20 +436,12 @@ class RdnaRecorder(Recorder):
                 self.current.data[wave_slot % SLOTS] = cython.cast(i64, self.new_wave(cython.cast(Address, wave)))
             return self.start_traced(cython.cast(RdnaWave, self.wave(wave_slot % SLOTS)), kind, wave_slot, time)
         if kind != SAVE and not wave.is_open:
-            self.deliver_once(wave)
+            self.deliver(wave)
             wave.start(lifetime, time, self.address_of(lifetime) if kind == ORDINARY else 0)
             self.targets.add(time, self.address_of(lifetime))
         wave.muted = kind != ORDINARY
         if kind == RESTORE:
             wave.present = lifetime
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def deliver_once(self, wave: RdnaWave) -> Void:
-        if wave.lifetime >= 0:
-            self.deliver(wave)
-            wave.lifetime = -1
 
     @cython.cfunc
     @cython.nogil
@@ -462,7 +453,7 @@ class RdnaRecorder(Recorder):
             wave.end(time)
             wave.is_open = False
             if wave.beneath:
-                self.deliver_once(wave)
+                self.deliver(wave)
                 self.current.data[wave_slot % SLOTS] = cython.cast(i64, wave.beneath)
         elif self.occupants[wave_slot] < 0 and not self.on_target(token):
             self.end_lifetime(self.begin_lifetime(wave_slot, 0, 0, False, NOT_RESUMED), time)
@@ -484,7 +475,9 @@ class RdnaRecorder(Recorder):
         """On gfx11 the same tokens also report the number of active lanes."""
         if self.generation != 11 or not get(token, EXEC_COUNT):
             flags: i64 = IMMEDIATE * (token.shape.kind == DATA_IMM) | FROM_TRAP_HANDLER * (get(token, ORIGIN) != 0)
-            self.word(time, wave_slot_of(cu_of(token), get(token, SIMD), get(token, SLOT)), get(token, VALUE), flags)
+            self.words.add(
+                time, wave_slot_of(cu_of(token), get(token, SIMD), get(token, SLOT)), get(token, VALUE), flags
+            )
 
     @cython.cfunc
     @cython.nogil
@@ -514,18 +507,11 @@ class RdnaRecorder(Recorder):
     @cython.exceptval(-1)
     def register(self, token: Cursor, time: i64) -> Void:
         register: i64 = get(token, REGISTER)
+        self.log_write(time, queue_of(token), register, get(token, VALUE))
         if register == USERDATA2 and (self.generation == 10 or not get(token, COMPUTE)):
             self.userdata.add(time, queue_of(token), register, get(token, VALUE))
         elif get(token, COMPUTE):
             self.write_register(queue_of(token), register, get(token, VALUE))
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def finish(self) -> Void:
-        with cython.gil:
-            for wave in self.waves:
-                self.deliver_once(wave)
 
 
 @cython.cfunc

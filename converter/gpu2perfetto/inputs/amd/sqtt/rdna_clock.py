@@ -6,10 +6,12 @@ import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
 from cython.cimports.gpu2perfetto.compiled.types import Blob, I64s, Void, flag, i64
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import Timed
 from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, bits_at, get, token_at
 
 from gpu2perfetto.inputs.amd.sqtt import rdna_tokens
 from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, Field, TokenKind
+from gpu2perfetto.inputs.amd.sqtt.scanner import LOOK_BACK_BYTES
 
 DELTA = cython.declare(i64, Field.delta)
 VALUE = cython.declare(i64, Field.value)
@@ -23,12 +25,15 @@ READY = cython.declare(i64, TokenKind.READY)
 START_EXT = cython.declare(i64, TokenKind.START_EXT)
 GFX10_STAMP_DELTA = cython.declare(i64, rdna_tokens.GFX10_STAMP_DELTA)
 EXTENSION_BITS = cython.declare(i64, 8)
+LOOK_BACK_BITS = cython.declare(i64, 8 * LOOK_BACK_BYTES)
 BLOCK_TOKENS = cython.declare(i64, 2048)
 
 
 @cython.final
 @cython.cclass
 class RdnaScanner(Scanner):
+    """The scanner of a stream of gfx10 or later."""
+
     generation: i64
     valu_deltas: I64s  # by code, on mi400
     held: Rows  # the tokens at the present clock value, which a READY still overtakes
@@ -51,8 +56,8 @@ class RdnaScanner(Scanner):
             token: Cursor = token_at(self, self.position)
             extension: flag = self.in_extension and bits_at(token.byte, token.shape.skip) & 1 == 1
             following: i64 = self.position + (EXTENSION_BITS if extension else token.shape.bits)
-            if following > self.end:
-                return self.release()
+            if following > self.stop:
+                return self.release() if self.stop == self.end or self.holds_too_long() else 0
             if not extension:
                 self.take(token)
             self.position = following
@@ -84,6 +89,13 @@ class RdnaScanner(Scanner):
             return get(token, VALUE) if adds else 0
         coded: i64 = self.valu_deltas[get(token, CODE)] if token.shape.kind == VALU else 0
         return get(token, DELTA) + token.shape.bias + coded
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def holds_too_long(self) -> flag:
+        """Whether a held token lies before the next part of the stream. Real streams hold a handful."""
+        return self.held.count > 0 and cython.cast(Timed, self.held.data).position < self.position - LOOK_BACK_BITS
 
     @cython.cfunc
     @cython.nogil

@@ -1,4 +1,3 @@
-cimport cython
 from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memcpy
 
@@ -23,6 +22,8 @@ ctypedef struct Cursor:
 
 cdef class Scanner:
     cdef Blob data
+    cdef const uint8_t* origin  # where the stream's first byte would be, were all of it in `data`
+    cdef i64 stop
     cdef Shape shapes[2][32]
     cdef Shape* by_first_byte[2][256]
     cdef uint8_t bits_by_first_byte[256]
@@ -37,8 +38,8 @@ cdef class Scanner:
     cdef Void fill(self) except? -1 nogil
 
 
-# The accessors are here so that they are inlined into every loop. They are safe for any position up to the end of the
-# stream, because of the padding after it. A position is a multiple of 4.
+# The accessors are here so that they are inlined into every loop. They are safe for any position in the part of the
+# stream that the scanner sees, because of the padding after it. A position is a multiple of 4.
 
 cdef inline u64 bits_at(const uint8_t* data, i64 position) noexcept nogil:
     cdef u64 word = 0
@@ -46,20 +47,15 @@ cdef inline u64 bits_at(const uint8_t* data, i64 position) noexcept nogil:
     return word >> (position & 7)
 
 
-cdef inline const uint8_t* start_of(Scanner scanner) noexcept nogil:
-    with cython.boundscheck(False):
-        return &scanner.data[0]
-
-
 cdef inline Cursor token_at(Scanner scanner, i64 position) noexcept nogil:
     cdef Cursor token
-    token.byte = start_of(scanner) + (position >> 3)
+    token.byte = scanner.origin + (position >> 3)
     token.shape = scanner.by_first_byte[position >> 2 & 1][bits_at(token.byte, position & 4) & 255]
     return token
 
 
 cdef inline i64 position_of(Scanner scanner, Cursor token) noexcept nogil:
-    return 8 * (token.byte - start_of(scanner)) + token.shape.skip
+    return 8 * (token.byte - scanner.origin) + token.shape.skip
 
 
 cdef inline i64 get(Cursor token, i64 field) noexcept nogil:

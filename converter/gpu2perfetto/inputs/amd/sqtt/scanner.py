@@ -14,16 +14,18 @@ from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, Field, TokenKind
 DELTA = cython.declare(i64, Field.delta)
 EFFECT = cython.declare(i64, Field.effect)
 PADDING = 32  # bytes that must follow the stream, so that no field of a last token is read outside the buffer
+LOOK_AHEAD_BYTES = LOOK_BACK_BYTES = 2**14  # how far from its position a scanner may read, in a part of a stream
+OVERLAP = LOOK_AHEAD_BYTES + LOOK_BACK_BYTES + PADDING
 MOST_TOKENS, MOST_FIELDS, WIDEST_FIELD = 32, 48, 57  # see scanner.pxd
 
 
 @cython.cclass
 class Scanner:
-    """A subclass keeps one generation's clock. Positions are in bits.
+    """Finds the tokens of a stream, and their times. A subclass keeps one generation's clock. Positions are in bits.
 
     `fill` puts the position and time of the next few thousand wanted tokens into `block`, in the order in which they
-    take effect. It leaves the block empty at the end. A last token that is cut short is never given, and `position`
-    then stays before `end`.
+    take effect. It leaves the block empty when no further token ends by `stop`. A last token that is cut short is never
+    given, and `position` then stays before `end`.
     """
 
     shapes: Any
@@ -38,10 +40,9 @@ class Scanner:
     def __init__(self, padded: Blob, dialect: Dialect, wanted: Collection[TokenKind]) -> None:
         shapes = dialect.shapes
         assert len(shapes.kind) <= MOST_TOKENS and len(Field) <= MOST_FIELDS and shapes.width.max() <= WIDEST_FIELD
-        assert sys.byteorder == "little" and len(padded) >= PADDING
-        self.data, self.clock = padded, 0
-        self.end = 8 * (len(padded) - PADDING)
-        self.position = min(dialect.header_bits, self.end)
+        assert sys.byteorder == "little"
+        self.position = min(dialect.header_bits, 8 * (len(padded) - PADDING))
+        self.see(padded, 0, True)
         self.block = Rows("position time")
         wanted_kinds: i64 = sum(1 << kind for kind in wanted)
         kinds: I64s = shapes.kind
@@ -70,6 +71,14 @@ class Scanner:
             self.delta_bits[byte] = self.shapes[0][row].mask[DELTA] << offsets[row, DELTA]
             self.effect_bits[byte] = self.shapes[0][row].mask[EFFECT] << offsets[row, EFFECT]
 
+    def see(self, padded: Blob, first_byte: i64, is_last: bool) -> None:
+        """Go on in the part of the stream that begins at a byte. It has to begin OVERLAP before the last one ended."""
+        assert len(padded) >= PADDING + (0 if is_last else OVERLAP)
+        assert first_byte <= max(0, self.position // 8 - LOOK_BACK_BYTES) <= first_byte + len(padded) - PADDING
+        self.data, self.origin = padded, cython.address(padded[0]) - first_byte
+        self.end = 8 * (first_byte + len(padded) - PADDING)
+        self.stop = self.end if is_last else self.end - 8 * LOOK_AHEAD_BYTES
+
     def fill(self) -> Void:
         raise NotImplementedError
 
@@ -83,6 +92,6 @@ class Scanner:
 
     def fields(self, position: i64) -> dict[str, int]:
         """Every field of a token as the compiled loops read it."""
-        if not 0 <= position < self.end:
+        if not self.end - 8 * (len(self.data) - PADDING) <= position < self.end:
             raise IndexError("outside the stream")
         return {field.name: get(token_at(self, position), field) for field in Field}

@@ -1,7 +1,6 @@
 """Runs the compiled decoder of a stream's generation over one file."""
 
-import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -12,7 +11,8 @@ from gpu2perfetto.inputs.amd.sqtt.header import read_header
 from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, TokenKind
 from gpu2perfetto.inputs.amd.sqtt.numbers import Oddity
 from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder
-from gpu2perfetto.inputs.amd.sqtt.scanner import PADDING, Scanner
+from gpu2perfetto.inputs.amd.sqtt.scanner import OVERLAP, PADDING, Scanner
+from gpu2perfetto.inputs.amd.sqtt.traced import TracedRecords
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
@@ -20,6 +20,7 @@ from gpu2perfetto.text import counted
 
 TakeWords: TypeAlias = Callable[[dict[str, Ints]], None]
 
+PART_BYTES = 2**22  # of a stream, that are in memory at once
 BUFFER_UNIT_BITS = 256  # the hardware writes whole units, and can stop in the middle of a token
 
 _SURVEYED = {
@@ -31,8 +32,8 @@ _SURVEYED = {
     TokenKind.START,
     TokenKind.START_EXT,
     TokenKind.END,
+    TokenKind.NEW_PC,
 }
-_SURVEYED |= {TokenKind.NEW_PC}
 _DECODED = set(TokenKind) - {TokenKind.OTHER, TokenKind.NOP, TokenKind.TIMESTAMP}
 
 _ODDITIES = {
@@ -47,18 +48,12 @@ _ODDITIES = {
 
 @dataclass(frozen=True)
 class DecodedStream:
+    """What a stream holds. `records` has the small tables, and `traced` the instructions and timelines."""
+
     dialect: Dialect
     records: Recorder
+    traced: TracedRecords
     problems: list[Problem]
-
-
-def padded(file: File) -> Ints:
-    try:
-        with file.path.open("rb") as stream:
-            data = np.zeros(os.fstat(stream.fileno()).st_size + PADDING, np.uint8)
-            return data[: stream.readinto(data.data[:-PADDING]) + PADDING]
-    except OSError as error:
-        raise file.error(f"cannot be read: {error.strerror}") from None
 
 
 def scanner(data: Ints, dialect: Dialect, wanted: Collection[TokenKind], in_file_order: bool = False) -> Scanner:
@@ -71,41 +66,75 @@ def scanner(data: Ints, dialect: Dialect, wanted: Collection[TokenKind], in_file
     return RdnaScanner(data, dialect, wanted, in_file_order)
 
 
-def survey(file: File) -> DecodedStream:
-    """Waves, registers and clocks only, which takes a fraction of the time."""
-    return _run(file, _SURVEYED, lambda words: None)
+def survey(file: File, registers: Collection[int] = ()) -> DecodedStream:
+    """Waves, registers and clocks only, which takes a fraction of the time. Writes to `registers` are listed."""
+    return _run(file, _SURVEYED, lambda words: None, registers)
 
 
 def decode(file: File, take_words: TakeWords) -> DecodedStream:
+    """Shaderdata goes to `take_words` in batches, since there can be tens of millions of words."""
     return _run(file, _DECODED, take_words)
 
 
-def recorder(
-    data: Ints, dialect: Dialect, cu: int, take_words: TakeWords, wanted: set[TokenKind] = _DECODED
-) -> tuple[Recorder, Scanner]:
+def recorder(data: Ints, dialect: Dialect, cu: int, wanted: set[TokenKind] = _DECODED) -> tuple[Recorder, Scanner]:
     if dialect is gfx9_tokens.GFX9:
         from gpu2perfetto.inputs.amd.sqtt.gfx9 import Gfx9Recorder
 
         tokens = scanner(data, dialect, wanted - {TokenKind.MISC})
-        return Gfx9Recorder(tokens, take_words, cu), tokens
+        return Gfx9Recorder(tokens, cu), tokens
     from gpu2perfetto.inputs.amd.sqtt.rdna import RdnaRecorder
 
     tokens = scanner(data, dialect, wanted)
-    return RdnaRecorder(tokens, take_words, dialect), tokens
+    return RdnaRecorder(tokens, dialect), tokens
 
 
-def _run(file: File, wanted: set[TokenKind], take_words: TakeWords) -> DecodedStream:
-    header = read_header(file)
-    records, tokens = recorder(padded(file), header.dialect, header.cu, take_words, wanted)
-    absurd = records.run()
+def _parts(file: File) -> Iterator[tuple[Ints, int, bool]]:
+    """Overlapping parts of a stream in one padded buffer, each with its first byte and whether it is the last."""
+    with file.open() as stream:
+        size, first = file.size, 0
+        buffer = np.empty(min(size, PART_BYTES) + PADDING, np.uint8)
+        while True:
+            stream.seek(first)
+            count = stream.readinto(buffer.data[:-PADDING])  # type: ignore[attr-defined]
+            buffer[count : count + PADDING] = 0
+            is_last = count < PART_BYTES or first + count >= size
+            yield buffer[: count + PADDING], first, is_last
+            if is_last:
+                return
+            first += count - OVERLAP
+
+
+def _run(file: File, wanted: set[TokenKind], take_words: TakeWords, registers: Collection[int] = ()) -> DecodedStream:
+    header, traced = read_header(file), TracedRecords()
+    for part, first_byte, is_last in _parts(file):
+        if not first_byte:
+            records, tokens = recorder(part, header.dialect, header.cu, wanted)
+            if registers:
+                records.watch(registers)
+        tokens.see(part, first_byte, is_last)
+        more = True
+        while more:
+            more = records.advance()
+            traced.collect(records)
+            if records.words.count:
+                take_words(records.words.drain())
+        if records.absurd_at >= 0:
+            break
+    records.finish()
+    traced.collect(records)
+    traced.close(records)
+    return DecodedStream(header.dialect, records, traced, _problems(file, header.dialect, records, tokens))
+
+
+def _problems(file: File, dialect: Dialect, records: Recorder, tokens: Scanner) -> list[Problem]:
     problems, split = _oddities(records, file), tokens.position < tokens.end
-    if absurd is not None:
-        cause = f"is damaged: at byte {absurd // 8:,} the clock jumps by years, so the rest is left out"
-        problems.append(Problem("damaged_stream", cause, file.name, partial=True))
-    elif (tokens.end - header.dialect.header_bits) % BUFFER_UNIT_BITS and (split or not records.lifetimes.count):
+    if records.absurd_at >= 0:
+        cause = f"is damaged: at byte {records.absurd_at // 8:,} the clock jumps by years, so the rest is left out"
+        problems.append(Problem("damaged_stream", cause, file.name))
+    elif (tokens.end - dialect.header_bits) % BUFFER_UNIT_BITS and (split or not records.lifetimes.count):
         cause = f"is cut short {'in the token' if split else 'before any wave,'} at byte {tokens.position // 8:,}"
-        problems.append(Problem("cut_short", cause, file.name, partial=True, cycle=tokens.clock))
-    return DecodedStream(header.dialect, records, problems)
+        problems.append(Problem("cut_short", cause, file.name, cycle=tokens.clock))
+    return problems
 
 
 def _oddities(records: Recorder, file: File) -> list[Problem]:
@@ -115,5 +144,5 @@ def _oddities(records: Recorder, file: File) -> list[Problem]:
         count, position, time = (int(table[column][oddity]) for column in ("count", "position", "time"))
         if count:
             cause = f"from byte {position // 8:,} on, passed over {counted(count, noun)}{rest}"
-            problems.append(Problem(oddity.name.lower(), cause, file.name, count, partial=True, cycle=time))
+            problems.append(Problem(oddity.name.lower(), cause, file.name, count, cycle=time))
     return problems

@@ -1,0 +1,95 @@
+"""Tables of whole waves on a shelf, indexed by time, so that any stretch of them can be taken back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpu2perfetto.model.se_reader import UNWANTED
+from gpu2perfetto.model.table import Flags, Ints, Table, bounds_of, ranges
+from gpu2perfetto.shelf import Shelf
+
+BLOCK_ROWS = 128
+
+
+@dataclass(frozen=True)
+class Blocks(Table):
+    """Runs of up to BLOCK_ROWS rows of one wave, from the row `first` on, with their least begin and greatest end."""
+
+    wave: Ints
+    first: Ints
+    size: Ints
+    begin: Ints
+    end: Ints
+
+
+class ShelvedTable:
+    """The columns of one batch of waves. `wave` is sorted, and is kept only in the blocks."""
+
+    def __init__(self, shelf: Shelf, wave: Ints, begin: Ints, end: Ints, columns: Mapping[str, Ints]) -> None:
+        self.columns = {name: shelf.put(column) for name, column in columns.items()}
+        self.rows = len(wave)
+        bounds = bounds_of(wave, int(wave[-1]) + 1 if len(wave) else 0)
+        counts = -(-np.diff(bounds) // BLOCK_ROWS)
+        first = np.repeat(bounds[:-1], counts) + BLOCK_ROWS * ranges(np.zeros_like(counts), counts)
+        extent = np.minimum.reduceat(begin, first), np.maximum.reduceat(end, first)
+        self.blocks = Blocks(wave[first], first, np.diff(first, append=len(wave)), *extent)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Where gathered rows came from. Run i begins at the row `gathered[i]`, which was row `source[i]` of the SE."""
+
+    gathered: Ints
+    source: Ints
+    size: Ints
+
+    def source_of(self, rows: Ints) -> Ints:
+        run = np.searchsorted(self.gathered, rows, "right") - 1
+        return np.asarray(rows + (self.source - self.gathered)[run])
+
+    def rows_of(self, sources: Ints) -> Ints:
+        """The gathered rows, or -1 for those that were not gathered."""
+        order = np.argsort(self.source)
+        run = order[np.searchsorted(self.source[order], sources, "right") - 1]
+        offset = sources - self.source[run]
+        return np.where((offset >= 0) & (offset < self.size[run]), self.gathered[run] + offset, -1)
+
+
+class SeTable:
+    """One table of a whole SE, made of its batches' tables. `blocks` are in order of the SE's waves.
+
+    The SE's rows are numbered through the batches. `position` has, for each block as the batches list them, its place
+    in `blocks`, or -1.
+    """
+
+    def __init__(self, tables: Sequence[ShelvedTable], waves: Sequence[Ints]) -> None:
+        self._tables = tables
+        self._first_rows = np.append(0, np.cumsum([table.rows for table in tables]))
+        blocks = Blocks.joined(
+            [
+                replace(table.blocks, wave=rows[table.blocks.wave], first=table.blocks.first + first)
+                for table, rows, first in zip(tables, waves, self._first_rows[:-1], strict=True)
+            ]
+        )
+        order = np.argsort(blocks.wave, kind="stable")
+        order = order[blocks.wave[order] != UNWANTED]
+        self.blocks = blocks.take(order)
+        self.position = np.full(len(blocks), -1)
+        self.position[order] = np.arange(len(order))
+
+    def gather(self, chosen: Flags) -> tuple[dict[str, Ints], Runs]:
+        """The columns of some blocks, with that of the wave."""
+        blocks = self.blocks.take(chosen)
+        table = np.searchsorted(self._first_rows, blocks.first, "right") - 1
+        starts = np.ones(len(blocks), np.bool_)
+        starts[1:] = (blocks.first[1:] != (blocks.first + blocks.size)[:-1]) | (table[1:] != table[:-1])
+        gathered = (np.cumsum(blocks.size) - blocks.size)[starts]
+        runs = Runs(gathered, blocks.first[starts], np.diff(gathered, append=blocks.size.sum()))
+        first = runs.source - self._first_rows[table[starts]]
+        pieces = np.column_stack([table[starts], first, first + runs.size]).tolist() or [[0, 0, 0]]
+        columns = {
+            name: np.concatenate([self._tables[number].columns[name][low:high] for number, low, high in pieces])
+            for name in self._tables[0].columns
+        }
+        return {"wave": np.repeat(blocks.wave.astype(np.int32), blocks.size), **columns}, runs

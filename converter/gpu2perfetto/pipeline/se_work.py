@@ -1,0 +1,100 @@
+"""The tasks that take one SE from its files to analysed units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from gpu2perfetto.analysis.reasons import reasons_of
+from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
+from gpu2perfetto.analysis.simd import share_simds
+from gpu2perfetto.analysis.unit_sums import sum_unit
+from gpu2perfetto.analysis.whole_waves import AnalysedWaves, WaveRules, analyse_waves
+from gpu2perfetto.analysis.window import shown_part
+from gpu2perfetto.model import se_reader
+from gpu2perfetto.model.capture import Contents
+from gpu2perfetto.model.se_analysis import Iterations, SeAnalysis, Waits
+from gpu2perfetto.model.se_reader import UNWANTED, SeReader
+from gpu2perfetto.model.se_trace import SeTrace
+from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.unit import Crossings
+from gpu2perfetto.model.window import Window
+from gpu2perfetto.options import Options
+from gpu2perfetto.pipeline.selection import among, wanted_waves, window_of
+from gpu2perfetto.pipeline.units import ShelvedBatch, ShelvedSe, UnitRecords, whole_se
+from gpu2perfetto.shelf import Shelf
+from gpu2perfetto.workers import Workers
+
+
+@dataclass(frozen=True)
+class SeWork:
+    """One SE of a capture, and how the user wants it read."""
+
+    loaded: LoadedCapture
+    contents: Contents
+    rules: WaveRules
+    se: int
+    options: Options
+    workers: Workers
+
+    @property
+    def window(self) -> Window:
+        return window_of(self.options, -self.loaded.alignment.shifts[self.se])
+
+    def begin(self) -> Iterator[SeResult]:
+        """A task for any thread, which does all of a small SE, and starts the batches of a large one.
+
+        Only the thread that waits for the workers may go through the result.
+        """
+        keep = partial(wanted_waves, capture=self.loaded.capture, window=self.window, options=self.options)
+        reader, shelf = self.contents.open_se(self.se, keep), Shelf()
+        if reader.batches > 1:
+            tasks = (partial(self._shelve, reader, batch, shelf) for batch in range(reader.batches))
+            return self._units(reader, self.workers.all_results(tasks))
+        waves = analyse_waves(reader.read(0), self.rules)
+        if len(waves.instructions) > se_reader.SMALL_SE_INSTRUCTIONS:
+            return self._units(reader, iter([self._shelved(waves, shelf)]))
+        se_trace, (rows,) = self._finish(reader)
+        if (np.diff(rows, prepend=UNWANTED) > 0).all():
+            return iter([self._analyse(whole_se(se_trace, waves, rows, self.window))])
+        shelved = ShelvedSe(se_trace, [self._shelved(waves, shelf)], [rows])
+        return (self._unit(shelved, number) for number in range(len(shelved)))
+
+    def _shelve(self, reader: SeReader, batch: int, shelf: Shelf) -> ShelvedBatch:
+        return self._shelved(analyse_waves(reader.read(batch), self.rules), shelf)
+
+    def _shelved(self, waves: AnalysedWaves, shelf: Shelf) -> ShelvedBatch:
+        return ShelvedBatch(waves, self.rules.code_rows, self.window, shelf)
+
+    def _finish(self, reader: SeReader) -> tuple[SeTrace, list[Ints]]:
+        se_trace, rows = reader.finish()
+        if cus := self.options.cu:
+            counters = se_trace.counters.take(among(se_trace.counters.cu, cus))
+            other_simd = se_trace.other_simd.take(among(se_trace.other_simd.cu, cus))
+            se_trace = replace(se_trace, counters=counters, other_simd=other_simd)
+        return se_trace, rows
+
+    def _units(self, reader: SeReader, pending: Iterator[ShelvedBatch]) -> Iterator[SeResult]:
+        batches = list(pending)
+        se_trace, rows = self._finish(reader)
+        del reader, pending
+        shelved = ShelvedSe(se_trace, batches, rows)
+        yield from self.workers.results(partial(self._unit, shelved, number) for number in range(len(shelved)))
+
+    def _unit(self, shelved: ShelvedSe, number: int) -> SeResult:
+        return self._analyse(shelved.unit(number))
+
+    def _analyse(self, records: UnitRecords) -> SeResult:
+        """The profile needs every analysis, but the trace shows only those that were asked for."""
+        loaded, unit, se_trace, waves = self.loaded, records.unit, records.se_trace, records.waves
+        busy, hidden = share_simds(waves.instructions, se_trace.waves, loaded.matrix, True)
+        reason = reasons_of(waves.instructions, waves.waits, loaded.code)
+        analysis = SeAnalysis(se_trace, waves.idle, hidden, reason, waves.waits, waves.iterations, busy, waves.loops)
+        window, shift, crossings = self.window, loaded.alignment.shifts[self.se], records.crossings
+        sums = sum_unit(analysis, loaded.code, loaded.capture.generation, shift, window, unit.owned)
+        if "waits" not in self.options.tracks:
+            analysis, crossings = replace(analysis, waits=Waits.empty()), Crossings.empty()
+        if "loops" not in self.options.tracks:
+            analysis = replace(analysis, iterations=Iterations.empty())
+        return SeResult(unit, *shown_part(analysis, crossings, unit, window), window, sums, code_rows=len(loaded.code))
