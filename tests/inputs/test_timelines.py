@@ -10,6 +10,7 @@ from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 import gpu2perfetto
 from fixtures.builders.intel import EPOCH_US, pytorch, unitrace, write_json
 from fixtures.builders.smartperf import BOOTTIME
+from gpu2perfetto.compat import zstd
 from gpu2perfetto.errors import Gpu2PerfettoError
 from tests.harness import FIXTURES
 
@@ -322,16 +323,26 @@ def test_the_same_input_gives_the_same_bytes(tmp_path, sources):
         (b"junk", "damaged_file"),
         (b"\x0a\x01\x40", "damaged_record"),
         (packets({"compressed_packets": b"junk"}), "damaged_record"),
+        (packets({"zstd_compressed_packets": b"junk"}), "damaged_record"),
         (packets({"timestamp": 2**64 - 1, "track_event": {"type": INSTANT}}), "impossible_time"),
         (packets({"timestamp": 5, "timestamp_clock_id": RAW, "track_event": {"type": INSTANT}}), "clock_guessed"),
     ],
-    ids=["cut", "junk", "bad packet", "bad deflate", "bad time", "unknown clock"],
+    ids=["cut", "junk", "bad packet", "bad deflate", "bad zstd", "bad time", "unknown clock"],
 )
 def test_a_damaged_perfetto_trace_keeps_the_rest(tmp_path, more, kind):
     path, output = tmp_path / "in.pftrace", tmp_path / "out.pftrace"
     path.write_bytes(HOST.read_bytes() + more)
     assert [problem.kind for problem in gpu2perfetto.convert(path, output=output).problems] == [kind]
     assert unpacked(output).count(b"read batch") == 3
+
+
+def test_zstd_packets_are_read(tmp_path):
+    path, outputs = tmp_path / "in.pftrace", [tmp_path / "zstd", tmp_path / "plain"]
+    packed = protos.Trace(packet=[{"zstd_compressed_packets": zstd.compress(HOST.read_bytes())}]).SerializeToString()
+    for output, data in zip(outputs, (packed, HOST.read_bytes()), strict=True):
+        path.write_bytes(data)
+        assert not gpu2perfetto.convert(path, output=output).problems
+    assert unpacked(outputs[0]) == unpacked(outputs[1]) and b"read batch" in unpacked(outputs[0])
 
 
 @pytest.mark.parametrize(

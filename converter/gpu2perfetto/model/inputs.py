@@ -40,11 +40,16 @@ class Inputs:
     @property
     def in_real_time(self) -> bool:
         """Whether the user gave something that is in real time, which makes nanoseconds the default ruler."""
-        return any(source.clock for source in self.sources) or any(not t.incidental for t in self.kernel_traces)
+        traces, recordings = self.kernel_traces, [capture.recording for capture in self.captures]
+        return any(source.clock for source in self.sources) or any(recordings) or any(not t.incidental for t in traces)
+
+    @property
+    def captures_have_host_times(self) -> bool:
+        return any(capture.host or (capture.recording and capture.recording.clock_pair) for capture in self.captures)
 
     @property
     def placement(self) -> SourcePlacement:
-        return place(self.sources, bool(self.kernel_traces), bool(self.captures))
+        return place(self.sources, bool(self.kernel_traces) or self.captures_have_host_times, bool(self.captures))
 
     @property
     def start_ns(self) -> int | None:

@@ -43,7 +43,7 @@ class SourcePlacement:
 
 
 def place(sources: Sequence[Source], dispatches: bool, waves: bool) -> SourcePlacement:
-    """`dispatches` and `waves` say whether the trace holds any."""
+    """`dispatches` says whether the trace holds any that are on the host's clock, and `waves` whether it holds any."""
     clocked = [(source, clock) for source in sources if (clock := source.clock)]
     fixed = [PlacedSource(source, clock, clock.base, 0) for source, clock in clocked if clock.offset_ns is None]
     related = _related(clocked)

@@ -19,7 +19,7 @@ _FILES: Rows = [
     ("missing_file", PARTIAL, "A file that the others refer to is not there."),
     ("cut_short", PARTIAL, "A file ends early. What comes before the cut is kept."),
     ("damaged_file", PARTIAL, "A file or its compression is damaged from some place on. The rest is left out."),
-    ("damaged_record", PARTIAL, "Single records or events are not valid, and are left out."),
+    ("damaged_record", PARTIAL, "Single records, chunks or events are not valid, and are left out."),
     ("unreadable", PARTIAL, "A folder cannot be listed, or a link points to nothing."),
     ("damaged_compression", PARTIAL, "A compressed file cannot be unpacked to its end."),
     ("archive_left_out", WHOLE, "An archive that only lies in a folder is damaged or past a limit, and is not read."),
@@ -83,11 +83,25 @@ _CLOCKS: Rows = [
     ("mixed_rulers", WHOLE, "The waves are in cycles, and the rest of the trace is in nanoseconds."),
 ]
 _TIMELINES: Rows = [
-    ("unfinished", PARTIAL, "An event has no end, and is drawn up to the end of its timeline."),
+    (
+        "unfinished",
+        PARTIAL,
+        "An event has no end, and is drawn up to the end of the slice around it, or of its timeline.",
+    ),
     ("no_start", PARTIAL, "An event's end has no begin, and is left out."),
-    ("unsupported", EITHER, "Events that cannot be drawn are left out. Partial if they may have held slices."),
+    (
+        "unsupported",
+        EITHER,
+        "Events or counters that cannot be drawn are left out. Partial if they may have held slices.",
+    ),
     ("unlinked_flow", WHOLE, "Flow events that link no two slices are left out."),
     ("not_in_views", WHOLE, "A merged trace of gpu2perfetto is drawn, but is not in the SQL views."),
+]
+_RGP: Rows = [
+    ("marker_words_skipped", PARTIAL, "Words of the driver's markers cannot be read, so labels may be missing."),
+    ("dispatch_unknown", PARTIAL, "Compute waves whose launch is not in the trace form a capture with no dispatch."),
+    ("stage_unknown", WHOLE, "On gfx9 and gfx12, waves near draws may be of any stage. They get no pc or dispatch."),
+    ("dispatches_overlap", WHOLE, "A dispatch runs beside other work, which its verdict does not see."),
 ]
 _SMARTPERF_AND_INTEL: Rows = [
     ("interrupted", PARTIAL, "A SmartPerf capture was stopped before its header was written. Its records are kept."),
@@ -110,6 +124,7 @@ SUBJECTS: dict[str, list[ProblemKind]] = {
         "Kernel traces": _KERNEL_TRACES,
         "Clocks": _CLOCKS,
         "Timelines": _TIMELINES,
+        "Radeon GPU Profiler files": _RGP,
         "SmartPerf and Intel": _SMARTPERF_AND_INTEL,
     }.items()
 }

@@ -29,7 +29,7 @@ class EventKind:
 
 @dataclass(frozen=True)
 class Events(Table):
-    """In order of thread and begin. An event lies within the latest one of the next lower `depth`."""
+    """Slices in order of thread and begin. One lies within the latest one of the next lower `depth`."""
 
     thread: Ints
     begin: Ints
@@ -56,6 +56,14 @@ class Links(Table):
 
 
 @dataclass(frozen=True)
+class Process:
+    """A group of threads. Its name can be a command line, so `anonymous_name` has only its role and number."""
+
+    name: str
+    anonymous_name: str
+
+
+@dataclass(frozen=True)
 class Thread:
     """A row of events: a thread, a device's queue, or the asynchronous events of one name."""
 
@@ -65,6 +73,8 @@ class Thread:
 
 @dataclass(frozen=True)
 class HostCounter:
+    """A counter of a process, with its samples as (time, value) in order of time."""
+
     process: int
     name: str
     samples: list[tuple[int, int | float]]
@@ -84,10 +94,14 @@ class Timeline(Source):
 
 @dataclass(frozen=True)
 class ChromeTimeline(Timeline):
-    """`epoch_ns` is the realtime at which its clock was 0, if known. Lists are in the order to show them in."""
+    """A Chrome JSON trace. Its lists are in the order to show them in.
+
+    `epoch_ns` is the realtime at which its clock was 0, if known.
+    """
 
     epoch_ns: int | None
-    processes: list[str]
+    host_names: frozenset[str]
+    processes: list[Process]
     threads: list[Thread]
     kinds: list[EventKind]
     events: Events
@@ -101,10 +115,14 @@ class ChromeTimeline(Timeline):
         base = None if self.epoch_ns is None else REALTIME
         return Clock(base, self.epoch_ns, self.start_ns, self.end_ns, self.offset_ns)
 
+    @property
+    def hosts(self) -> frozenset[str]:
+        return self.host_names
+
 
 @dataclass(frozen=True)
 class PerfettoTimeline(Timeline):
-    """`pieces` reads the file again, as Trace messages in which every time is absolute and on one clock.
+    """A Perfetto trace. `pieces` reads it again, as Trace messages in which every time is absolute and on one clock.
 
     `boot_ns` is the realtime at which that clock was 0, if known. `ours` says that this converter wrote the file.
     """

@@ -84,7 +84,7 @@ def _reference(drawing: Drawing) -> tuple[str, str | None, int, list[PlacedSourc
     """The name, clock and start of the input that the moved sources are held against, and those sources."""
     inputs, fixed, moved = drawing.inputs, drawing.placement.fixed, drawing.placement.moved
     if inputs.captures:
-        have_times = drawing.options.time != "cycles" and any(capture.host for capture in inputs.captures)
+        have_times = drawing.options.time != "cycles" and inputs.captures_have_host_times
         return "the thread traces", BOOTTIME if have_times else None, drawing.start_ns, moved
     if starts := [dispatch.start_ns for trace in inputs.kernel_traces for dispatch in trace.dispatches]:
         return "the kernel trace", BOOTTIME, min(starts), moved

@@ -4,7 +4,7 @@ Any that the user names is merged. Of those that only lie in a folder, Intel's a
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs.files import File
@@ -23,47 +23,54 @@ PERFETTO = "Perfetto"
 PACKET_TAG = b"\x0a"
 # PyTorch describes the devices first, which can take more than a file's head.
 CHROME_HEADS = ('"traceEvents"', '"ph"', '"schemaVersion"')
-INTEL_SIGNS = {'"gpu_op"': UNITRACE, '"sycl queue"': PYTORCH_XPU, '"xpu_runtime"': PYTORCH_XPU}
+INTEL_SIGNS = {"gpu_op": UNITRACE, "sycl queue": PYTORCH_XPU, "xpu_runtime": PYTORCH_XPU}  # categories, and a key
 ONETRACE_SIGN = re.compile(r'"name"\s*:\s*"start_time"')
+FIRST_KEY = re.compile(r'[\s\[{},]+"[\w ]+"\s*:')
 OVERLAP_BYTES = 64  # more than the longest sign takes in any encoding
 
 
 def recognise(files: list[File], options: Options) -> list[File]:
-    return [file for file in files if tool_of(file)]
+    return [file for file in files if _is_to_merge(file)]
 
 
 def read(files: list[File], options: Options, workers: Workers) -> Inputs:
     inputs = Inputs()
-    for number, file in enumerate(files, 1):
-        tool = tool_of(file) or CHROME
+    for file in files:
         try:
-            if tool == PERFETTO:
+            if text := _json_head(file):
+                from gpu2perfetto.inputs.timelines.chrome import read_chrome
+
+                inputs.add(read_chrome(file, ONETRACE if _is_onetrace(text) else None, options))
+            else:
                 from gpu2perfetto.inputs.timelines.perfetto import read_perfetto
 
                 inputs.add(read_perfetto(file, options))
-            else:
-                from gpu2perfetto.inputs.timelines.chrome import read_chrome
-
-                # PyTorch names its files after the host.
-                inputs.add(read_chrome(file, f"timeline {number}" if options.redact else file.name, tool, options))
         except InputError as refusal:
             inputs.refusals.append(refusal)
     return inputs
 
 
-def tool_of(file: File) -> str | None:
-    """What wrote the file, if it is a timeline to merge."""
-    head = head_of(file)
-    text = as_text(head).lstrip()
-    # A trace whose first packet is 91 or 123 bytes long begins like JSON, but has control characters soon.
-    if not (text.startswith(("[", "{")) and "".join(text[:64].split()).isprintable()):
-        return PERFETTO if file.named and head.startswith(PACKET_TAG) else None
+def _is_to_merge(file: File) -> bool:
+    if not (text := _json_head(file)):
+        return file.named and head_of(file).startswith(PACKET_TAG)
     if not any(sign in text for sign in CHROME_HEADS):
-        return CHROME if file.named and any('"traceEvents"' in block for block in _blocks(file)) else None
-    if text.startswith("[") and ONETRACE_SIGN.search(text) and '"cat"' not in text:
-        return ONETRACE
-    tool = next((tool for block in _blocks(file) for sign, tool in INTEL_SIGNS.items() if sign in block), None)
-    return tool or (CHROME if file.named else None)
+        return file.named and _holds(file, ["ph" if text.startswith("[") else "traceEvents"])
+    return file.named or _is_onetrace(text) or _holds(file, INTEL_SIGNS)
+
+
+def _json_head(file: File) -> str:
+    """Empty unless the file is JSON. A Perfetto trace whose first packet is 91 or 123 bytes long begins like that."""
+    text = as_text(head_of(file)).lstrip()
+    is_text = FIRST_KEY.match(text) or "".join(text[:64].split()).isprintable()
+    return text if text.startswith(("[", "{")) and is_text else ""
+
+
+def _is_onetrace(head: str) -> bool:
+    return head.startswith("[") and ONETRACE_SIGN.search(head) is not None and '"cat"' not in head
+
+
+def _holds(file: File, strings: Collection[str]) -> bool:
+    return any(f'"{string}"' in block for block in _blocks(file) for string in strings)
 
 
 def _blocks(file: File) -> Iterator[str]:

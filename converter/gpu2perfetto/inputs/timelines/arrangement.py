@@ -1,22 +1,27 @@
-"""Puts the collected events of a Chrome trace in order, nests them, and binds its flows to them."""
+"""Puts the slices of a Chrome trace on their rows, in order, and nests them."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from gpu2perfetto import limits
-from gpu2perfetto.inputs.timelines.events import ENCLOSING, NEXT, Collector, FlowStep, Row
+from gpu2perfetto.inputs.timelines import events as phases
+from gpu2perfetto.inputs.timelines.events import TraceEvents
+from gpu2perfetto.inputs.timelines.flows import UNBOUND, NestedSlices, links_of
 from gpu2perfetto.inputs.timelines.launches import launch_of
+from gpu2perfetto.inputs.timelines.names import Names
+from gpu2perfetto.inputs.timelines.nesting import nest
+from gpu2perfetto.inputs.timelines.slices import NO_END, RawSlices, slices_of
 from gpu2perfetto.model.table import Ints, bounds_of
-from gpu2perfetto.model.timelines import EventKind, Events, HostCounter, Integers, Links, Thread
+from gpu2perfetto.model.timelines import EventKind, Events, HostCounter, Integers, Links, Process, Thread
+
+NO_NAME = "[No name]"  # as Perfetto has it
 
 
 class Arranged(NamedTuple):
     """The fields of a ChromeTimeline that come from its events."""
 
-    processes: list[str]
+    processes: list[Process]
     threads: list[Thread]
     kinds: list[EventKind]
     events: Events
@@ -26,94 +31,64 @@ class Arranged(NamedTuple):
     counters: list[HostCounter]
 
 
-def arrange(collector: Collector) -> Arranged:
-    collector.pair_edges()
-    names = collector.names
-    pids = sorted({row[0] for row in collector.rows} | {pid for pid, _ in collector.counters}, key=names.process_order)
+class Row(NamedTuple):
+    """A row of slices. `title` is a tid, or the name that a process's asynchronous events share."""
+
+    pid: str
+    is_async: bool
+    title: str
+
+
+def arrange(events: TraceEvents, names: Names, tool: str) -> Arranged:
+    samples = events.counters()
+    slices = slices_of(events, max((ts for series in samples.values() for ts, _ in series), default=-(2**62)))
+    unsorted_rows, row = _rows(events, slices)
+    pids = sorted({row.pid for row in unsorted_rows} | {pid for pid, _ in samples}, key=names.process_order)
     process = {pid: number for number, pid in enumerate(pids)}
-    rows = sorted(collector.rows, key=lambda row: (process[row[0]], row[1], names.thread_order(row[0], row[2])))
-    thread_of = {row: number for number, row in enumerate(rows)}
+    rows = sorted(set(unsorted_rows), key=lambda r: (process[r.pid], r.is_async, names.thread_order(r.pid, r.title)))
+    place = {row: number for number, row in enumerate(rows)}
+    thread = np.array([place[row] for row in unsorted_rows], np.int32)[row]
 
-    row, begin, end, kind = np.array(collector.spans).reshape(-1, 4).T
-    thread = np.array([thread_of[row] for row in collector.rows], np.int64)[row]
-    order = np.lexsort((-end, begin, thread))
-    position = np.argsort(order)
-    thread, begin, end = thread[order], begin[order], end[order]
-    nesting = _Nesting(rows, thread, begin, end)
-
-    event, key, value = np.array(collector.integers).reshape(-1, 3).T
-    integers = Integers(position[event], key, value)
-    flows = [list(_links(steps, nesting, thread_of, position)) for steps in collector.flows.values()]
-    collector.unlinked = flows.count([])
-    launch = {pair: launch_of(*pair, collector.tool) for pair in {key[:2] for key in collector.kinds}}
+    order = np.lexsort((-slices.end, slices.begin, thread))
+    slices, thread = slices.take(order), thread[order]
+    parent, depth = nest(bounds_of(thread, len(rows)), slices.begin, slices.end)
+    depth[np.array([row.is_async for row in rows], np.bool_)[thread]] = 0  # asynchronous slices only overlap
+    ordered = Events(thread, slices.begin, slices.end, depth, slices.kind)
+    row_of_thread = np.array([place.get(Row(pid, False, tid), UNBOUND) for pid, tid in events.threads], np.int32)
+    links = links_of(events, NestedSlices(ordered, parent, slices.event, row_of_thread))
+    launch = cache(launch_of)
     return Arranged(
         [names.process(pid, number) for number, pid in enumerate(pids, 1)],
-        [Thread(process[pid], names.text(tid) if is_async else names.thread(pid, tid)) for pid, is_async, tid in rows],
+        [Thread(process[pid], title if is_async else names.thread(pid, title)) for pid, is_async, title in rows],
+        [EventKind(k.name or NO_NAME, k.category, k.arguments, launch(k.name, k.category, tool)) for k in events.kinds],
+        ordered,
+        events.integer_keys,
+        _integers(events, slices),
+        links,
         [
-            EventKind(names.text(name), category, {key: value for key, _, value in arguments}, launch[name, category])
-            for name, category, arguments in collector.kinds
-        ],
-        Events(thread, begin, end, np.array(nesting.depth, np.int64), kind[order]),
-        list(collector.integer_keys),
-        integers.take(np.argsort(integers.event, kind="stable")),
-        Links(*np.array([link for links in flows for link in links], np.int64).reshape(-1, 2).T),
-        [
-            HostCounter(process[pid], names.text(name), sorted(samples, key=lambda sample: sample[0]))
-            for (pid, name), samples in sorted(collector.counters.items(), key=lambda item: item[0])
+            HostCounter(process[pid], name, sorted(samples[pid, name], key=lambda sample: sample[0]))
+            for pid, name in sorted(samples)
         ],
     )
 
 
-class _Nesting:
-    """An event is the child of the latest one that holds all of it. Asynchronous ones only overlap."""
-
-    def __init__(self, rows: list[Row], thread: Ints, begin: Ints, end: Ints) -> None:
-        self._bounds: list[int] = bounds_of(thread, len(rows)).tolist()
-        self._begin: list[int] = begin.tolist()
-        self._end: list[int] = end.tolist()
-        self._parent = [-1] * len(thread)
-        self.depth = [0] * len(thread)
-        for number, (_, is_async, _) in enumerate(rows):
-            if not is_async:
-                self._nest(range(self._bounds[number], self._bounds[number + 1]))
-
-    def _nest(self, events: range) -> None:
-        begin, end = self._begin, self._end
-        around: list[int] = []
-        for event in events:
-            while around and (end[around[-1]] < end[event] or end[around[-1]] <= begin[event]):
-                around.pop()
-            if len(around) >= limits.MARKER_DEPTH:
-                around.clear()
-            self._parent[event], self.depth[event] = around[-1] if around else -1, len(around)
-            around.append(event)
-
-    def enclosing(self, thread: int, ts: int) -> int | None:
-        first, stop = self._bounds[thread : thread + 2]
-        event = bisect_right(self._begin, ts, first, stop) - 1
-        while event >= first and self._end[event] < ts:
-            event = self._parent[event]
-        return event if event >= first else None
-
-    def following(self, thread: int, ts: int) -> int | None:
-        first, stop = self._bounds[thread : thread + 2]
-        event = bisect_left(self._begin, ts, first, stop)
-        return event if event < stop else None
+def _rows(events: TraceEvents, slices: RawSlices) -> tuple[list[Row], Ints]:
+    """Rows, some of them alike, and each slice's position among them."""
+    width = len(events.kinds) + 1
+    named_by = np.where(events.has_phase(phases.ASYNC, slices.event), slices.kind + 1, 0)
+    keys, position = np.unique(events.thread[slices.event].astype(np.int64) * width + named_by, return_inverse=True)
+    rows = []
+    for thread, kind in (divmod(key, width) for key in keys.tolist()):
+        pid, tid = events.threads[thread]
+        rows.append(Row(pid, True, events.kinds[kind - 1].name) if kind else Row(pid, False, tid))
+    return rows, position
 
 
-def _links(
-    steps: list[FlowStep], nesting: _Nesting, thread_of: dict[Row, int], position: Ints
-) -> Iterator[tuple[int, int]]:
-    source = None
-    for step in sorted(steps, key=lambda step: (step.ts, step.arrives, not step.leaves)):
-        if step.row not in thread_of:
-            event = None
-        elif step.binding == ENCLOSING:
-            event = nesting.enclosing(thread_of[step.row], step.ts)
-        elif step.binding == NEXT:
-            event = nesting.following(thread_of[step.row], step.ts)
-        else:
-            event = int(position[step.binding])
-        if step.arrives and source is not None and event is not None and event != source:
-            yield source, event
-        source = event if step.leaves else None
+def _integers(events: TraceEvents, slices: RawSlices) -> Integers:
+    """Those of the events that open and close slices, by slice."""
+    slice_of = np.full(len(events.columns), UNBOUND, np.int32)
+    closed = np.flatnonzero(slices.closer != NO_END)
+    slice_of[slices.event], slice_of[slices.closer[closed]] = np.arange(len(slices)), closed
+    owner = slice_of[events.integers.event]
+    order = np.argsort(owner, kind="stable")[np.count_nonzero(owner == UNBOUND) :]
+    return Integers(owner[order], events.integers.key[order], events.integers.value[order])

@@ -1,17 +1,15 @@
-"""Opens a Chrome JSON trace, and says what of it was lost."""
+"""Reads a Chrome JSON trace, and says what of it was lost."""
 
-import re
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
-import simdjson
-
-from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.inputs.timelines.arrangement import arrange
-from gpu2perfetto.inputs.timelines.events import LATEST_NS, Collector
+from gpu2perfetto.inputs.timelines import CHROME, INTEL_SIGNS
+from gpu2perfetto.inputs.timelines.arrangement import Arranged, arrange
+from gpu2perfetto.inputs.timelines.events import METADATA, Losses, TraceEvents
+from gpu2perfetto.inputs.timelines.json_document import Document, read_document
+from gpu2perfetto.inputs.timelines.json_values import LATEST_NS
 from gpu2perfetto.inputs.timelines.names import Names
-from gpu2perfetto.inputs.wrappers import Stream
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.timelines import ChromeTimeline
@@ -20,70 +18,90 @@ from gpu2perfetto.text import counted
 
 # Times from 2001 on are taken to count from 1970, since no machine has been up for 31 years.
 EPOCH_LIKE_NS = 10**18
-LAST_EVENT = re.compile(rb"\}\s*(,\s*\]?|)\s*\Z")
+MOST_PHASES_SHOWN = 10
 
 
-class _Text(File):
-    """The file without its wrapper, and without the comma that some writers put after the last event."""
-
-    def read(self, size: int = -1) -> bytes:
-        data = Stream(File(self.path, self.name, self.root, self.named, self.origin)).take(2**64)
-        found = LAST_EVENT.search(data, max(0, len(data) - 64))
-        return data[: found.start(1)] + b"]" if found and found[1].endswith(b"]") else data
-
-
-def read_chrome(file: File, shown_as: str, tool: str, options: Options) -> Inputs:
-    problems: list[Problem] = []
-    text = _Text(file.path, shown_as, file.root, file.named, file.origin)
-    document = jsonfile.parse(text, problems)
-    top: Any = document if isinstance(document, simdjson.Object) else {"traceEvents": document}
-    if not isinstance(events := top.get("traceEvents"), simdjson.Array):
-        raise text.error("is not a Chrome trace: it has no array of traceEvents")
-    if problems and isinstance(document, simdjson.Array) and _ends_after_an_event(file):
-        problems = []  # the format lets a bare array go without its closing bracket
-
-    collector = Collector(Names(options.redact, top.get("host_name")), tool)
-    for event in events:
-        collector.add(event.as_dict() if isinstance(event, simdjson.Object) else {"ph": None})
-    parts = arrange(collector)
-    if collector.start_ns > collector.end_ns or not (len(parts.events) or parts.counters):
-        raise text.error("is a Chrome trace with no slice, instant or counter that can be read")
-    epoch_ns = 0 if collector.start_ns >= EPOCH_LIKE_NS else _base_ns(top.get("baseTimeNanoseconds"))
-    span = collector.start_ns, collector.end_ns
+def read_chrome(file: File, tool: str | None, options: Options) -> Inputs:
+    """`tool` is what wrote the file, if its head shows that."""
+    document = read_document(file)
+    problems = list(_damage(document, file.name))
+    if not document.has_array:
+        raise file.error(f"is not a Chrome trace: it has no array of traceEvents{_first_cause(problems)}")
+    events, names = TraceEvents(document), Names(document.settings.get("host_name"))
+    for _, thread, setting, arguments in events.whole(METADATA):
+        names.note(setting, *thread, arguments)
+    tool = tool or _tool_of(events)
+    parts = arrange(events, names, tool)
+    problems += _losses(events.losses, file.name)
+    if not (len(parts.events) or parts.counters):
+        raise file.error(
+            f"is a Chrome trace with no slice, instant or counter that can be read{_first_cause(problems)}"
+        )
+    start_ns, end_ns = _span(parts)
     timeline = ChromeTimeline(
-        shown_as, tool, *span, options.offset or 0, len(parts.events), epoch_ns, **parts._asdict()
+        *(file.name, tool, start_ns, end_ns, options.offset or 0, len(parts.events)),
+        epoch_ns=0 if start_ns >= EPOCH_LIKE_NS else _base_ns(document.settings.get("baseTimeNanoseconds")),
+        host_names=frozenset(names.hosts),
+        **parts._asdict(),
     )
-    problems += [replace(problem, file=shown_as) for problem in _losses(collector)]
     return Inputs(sources=[timeline], problems=problems)
+
+
+def _tool_of(events: TraceEvents) -> str:
+    words = {*events.integer_keys, *(word for kind in events.kinds for word in (kind.category, *kind.arguments))}
+    return next((tool for sign, tool in INTEL_SIGNS.items() if sign in words), CHROME)
+
+
+def _span(parts: Arranged) -> tuple[int, int]:
+    times = [counter.samples[end][0] for counter in parts.counters for end in (0, -1)]
+    times += [int(parts.events.begin.min()), int(parts.events.end.max())] if len(parts.events) else []
+    return min(times), max(times)
 
 
 def _base_ns(value: Any) -> int | None:
     try:
         return int(value) if 0 < int(value) < LATEST_NS else None
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
 
 
-def _ends_after_an_event(file: File) -> bool:
-    stream, last = Stream(file), b""
-    while block := stream.take(1 << 20):
-        last = last[-64:] + block
-    return bool(LAST_EVENT.search(last[-64:])) and not stream.damage
+def _first_cause(problems: list[Problem]) -> str:
+    return f" ({problems[0].cause})" if problems else ""
 
 
-def _losses(collector: Collector) -> list[Problem]:
-    phases = ", ".join(map(repr, sorted(collector.other_phases)[:10]))
-    losses = [
-        ("damaged_record", collector.malformed, True, "left out {} with no valid phase, time or duration"),
-        ("negative_duration", collector.backward, True, "the duration is negative in {}, drawn with no length"),
-        ("unfinished", collector.unfinished, True, "the end is missing in {}, drawn up to the timeline's end"),
-        ("no_start", collector.unstarted, True, "left out the end of {} with no begin"),
-        ("unsupported", collector.other_phases.total(), False, "left out {} that cannot be drawn, of phase PHASES"),
-        ("unlinked_flow", collector.unlinked, False, "left out the flow of {}, which links no two slices"),
-        ("redacted", collector.redacted, False, "--redact left out the text arguments of {}"),
+def _damage(document: Document, file: str) -> Iterator[Problem]:
+    if document.wrapper_damage:
+        yield Problem("damaged_compression", document.wrapper_damage, file)
+    if document.is_cut_short:
+        yield Problem("cut_short", "is cut short; what comes before the cut is kept", file)
+    if count := document.damaged:
+        where = f"{'at' if count == 1 else 'from'} {document.first_damage}"
+        yield Problem("damaged_record", f"is not JSON {where}; left out {counted(count, 'event')}", file, count)
+    if document.surplus_at:
+        cause = f"goes on after the end of its JSON, at {document.surplus_at}; the rest is left out"
+        yield Problem("damaged_file", cause, file)
+    for member in document.unread:
+        cause = f"left out its {member}, which are not JSON events; Perfetto shows them if it opens this file itself"
+        yield Problem("unsupported", cause, file, partial=True)
+
+
+def _losses(losses: Losses, file: str) -> list[Problem]:
+    phases = ", ".join(map(repr, sorted(losses.other_phases)[:MOST_PHASES_SHOWN]))
+    causes = [
+        ("damaged_record", losses.malformed, "left out {events} with no valid phase, time, duration or value"),
+        (
+            "damaged_record",
+            losses.bad_arguments,
+            "the arguments of {events} are not JSON, and are kept up to the fault",
+        ),
+        ("negative_duration", losses.backward, "the duration is negative in {events}, drawn with no length"),
+        ("unfinished", losses.unfinished, "the end is missing in {events}, drawn as long as they can have lasted"),
+        ("no_start", losses.unstarted, "left out the end of {events} with no begin"),
+        ("unsupported", losses.other_phases.total(), "left out {events} that cannot be drawn, of phase {phases}"),
+        ("unlinked_flow", losses.unlinked, "left out the flow of {events}, which links no two slices"),
     ]
     return [
-        Problem(kind, cause.format(counted(count, "event")).replace("PHASES", phases), count=count, partial=partial)
-        for kind, count, partial, cause in losses
+        Problem(kind, cause.format(events=counted(count, "event"), phases=phases), file, count)
+        for kind, count, cause in causes
         if count
     ]

@@ -1,197 +1,166 @@
-"""Collects the events of a Chrome trace, phase by phase."""
+"""Gives the scanned events of a Chrome trace their meaning: threads, kinds, identities, slices and counters."""
 
-import math
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Hashable
-from decimal import Decimal
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import NamedTuple
 
-from gpu2perfetto.inputs.timelines.names import Names
-from gpu2perfetto.model.compilations import Value, as_value
+import numpy as np
 
-LATEST_NS = 2**62
-MOST_INTEGER_KEYS = 64  # each costs a column; the arguments of further keys go with their event's kind
+from gpu2perfetto.inputs.timelines import json_values
+from gpu2perfetto.inputs.timelines.json_document import Document, Mark
+from gpu2perfetto.inputs.timelines.json_values import MISSING, decoded, identifier, pieces_of
+from gpu2perfetto.model.compilations import Value
+from gpu2perfetto.model.table import Flags, Ints
 
-# A row of events: the pid, whether its events are asynchronous, and then the tid or the events' name.
-Row: TypeAlias = tuple[str, bool, str]
-# The name, the category, and each argument's key, type and value. The type keeps True and 1.0 apart.
-KindKey: TypeAlias = tuple[str, str, tuple[tuple[str, type, Value], ...]]
-
-
-class Edge(NamedTuple):
-    """A begin or an end that is an event of its own."""
-
-    ts: int
-    begins: bool
-    row: Row
-    event: dict[str, Any]
+METADATA, COUNTER, COMPLETE, INSTANTS, ASYNC_INSTANTS = "M", "C", "X", "iIR", "nTp"
+BEGIN, END, ASYNC_BEGINS, ASYNC_ENDS = "B", "E", "bS", "eF"
+FLOW_START, FLOW_STEP, FLOW_END = "s", "t", "f"
+ASYNC = ASYNC_INSTANTS + ASYNC_BEGINS + ASYNC_ENDS
+TIMED = COUNTER + COMPLETE + INSTANTS + BEGIN + END + ASYNC + FLOW_START + FLOW_STEP + FLOW_END
 
 
-class FlowStep(NamedTuple):
-    """`binding` is the number of an event, or ENCLOSING or NEXT on the row."""
+class Kind(NamedTuple):
+    """What events can have in common: all but their times, their thread and their integer arguments."""
 
-    ts: int
-    row: Row
-    binding: int
-    arrives: bool
-    leaves: bool
+    name: str
+    category: str
+    arguments: dict[str, Value]
 
 
-ENCLOSING = -1
-NEXT = -2
+class ThreadId(NamedTuple):
+    """A pid and a tid, in one spelling."""
+
+    pid: str
+    tid: str
 
 
-def nanoseconds(microseconds: Any) -> int:
-    """A time since 1970 has too many digits to be multiplied as a double."""
-    if isinstance(microseconds, float):
-        whole = math.floor(microseconds)
-        ns = whole * 1000 + round((microseconds - whole) * 1000)
-    elif isinstance(microseconds, str) and abs(exact := Decimal(microseconds)) < LATEST_NS:
-        ns = round(exact * 1000)
-    elif type(microseconds) is int:
-        ns = microseconds * 1000
-    else:
-        raise ValueError("not a time")
-    if abs(ns) >= LATEST_NS:
-        raise ValueError("not a possible time")
-    return ns
+@dataclass
+class Losses:
+    """The numbers of events that are left out, or drawn otherwise than they were written."""
+
+    malformed: int = 0
+    bad_arguments: int = 0
+    backward: int = 0
+    unfinished: int = 0
+    unstarted: int = 0
+    unlinked: int = 0
+    other_phases: Counter[str] = field(default_factory=Counter)
 
 
-class Collector:
-    """`spans` has (row, begin, end, kind) for each event, and `integers` (event, key, value) for each argument."""
+class TraceEvents:
+    """The events of a document, with their texts decoded. `thread` has each event's position in `threads`."""
 
-    def __init__(self, names: Names, tool: str) -> None:
-        self.names, self.tool = names, tool
-        self.start_ns, self.end_ns = LATEST_NS, -LATEST_NS
-        self.rows: dict[Row, int] = {}
-        self.kinds: dict[KindKey, int] = {}
-        self.integer_keys: dict[str, int] = {}
-        self.spans, self.integers = array("q"), array("q")
-        self.counters: dict[tuple[str, str], list[tuple[int, int | float]]] = defaultdict(list)
-        self.flows: dict[Hashable, list[FlowStep]] = defaultdict(list)
-        self.other_phases: Counter[str] = Counter()
-        self.malformed = self.backward = self.unfinished = self.unstarted = self.unlinked = self.redacted = 0
-        self._edges: dict[Hashable, list[Edge]] = defaultdict(list)
+    def __init__(self, document: Document) -> None:
+        self.columns, self.integers, self._ids = document.events, document.integers, document.ids
+        self.integer_keys = [str(decoded(key)) for key in document.integer_keys]
+        self.kinds = _kinds(document.kinds)
+        spelt = [
+            ThreadId(*(identifier(decoded(piece or b"0")) for piece in pieces_of(text))) for text in document.threads
+        ]
+        self.threads = list(dict.fromkeys(spelt))
+        self.thread = numbers_of(spelt)[self.columns.thread]
+        self.losses = Losses(malformed=document.strays)
+        self._is_valid = self._checked()
 
-    def add(self, event: dict[str, Any]) -> None:
-        try:
-            if event:  # writers that put a comma after each event end with an empty one
-                self._add(event)
-        except (KeyError, ValueError, ArithmeticError, RecursionError):
-            self.malformed += 1
+    def of_phase(self, phases: str) -> Ints:
+        """The numbers of the valid events with one of these phases."""
+        return np.flatnonzero(self.has_phase(phases) & self._is_valid)
 
-    def _add(self, event: dict[str, Any]) -> None:
-        phase, pid, tid = event["ph"], _id(event.get("pid", 0)), _id(event.get("tid", 0))
-        if not isinstance(phase, str):
-            raise ValueError("not a phase")
-        if phase == "M":
-            self.names.note(_name(event), pid, tid, _arguments(event))
-            return
-        if phase not in ("X", "i", "I", "R", "B", "E", "b", "e", "n", "S", "F", "T", "p", "C", "s", "t", "f"):
-            self.other_phases[phase[:8]] += 1
-            return
-        ts, row = nanoseconds(event["ts"]), (pid, False, tid)
-        match phase:
-            case "X":
-                duration = nanoseconds(event["dur"])
-                self.backward += duration < 0
-                self._span(row, ts, ts + max(duration, 0), event)
-            case "i" | "I" | "R":
-                self._span(row, ts, ts, event)
-            case "n" | "T" | "p":
-                self._span((pid, True, _name(event)), ts, ts, event)
-            case "B" | "E":
-                self._edge(row, Edge(ts, phase == "B", row, event))
-            case "b" | "e" | "S" | "F":
-                self._edge(_identity(event, pid), Edge(ts, phase in "bS", (pid, True, _name(event)), event))
-            case "C":
-                self._counter(pid, ts, event)
-            case _:
-                binding = NEXT if phase == "f" and event.get("bp") != "e" else ENCLOSING
-                self.flows[_name(event), _identity(event, pid)].append(
-                    FlowStep(ts, row, binding, phase != "s", phase != "f")
-                )
+    def has_phase(self, phases: str, events: Ints | slice = slice(None)) -> Flags:
+        wanted = np.zeros(256, np.bool_)
+        wanted[list(phases.encode())] = True
+        return wanted[self.columns.phase[events]]
 
-    def _edge(self, key: Hashable, edge: Edge) -> None:
-        self.end_ns = max(self.end_ns, edge.ts)
-        self._edges[key].append(edge)
+    def has_mark(self, mark: Mark, events: Ints | slice = slice(None)) -> Flags:
+        return np.asarray(self.columns.marks[events] & np.uint8(mark), np.bool_)
 
-    def pair_edges(self) -> None:
-        """Once all events are in, since they can come in any order."""
-        for edges in self._edges.values():
-            pairs: list[tuple[Edge, int, dict[str, Any]]] = []  # the begin, and the end's time and arguments
-            still_open: list[int] = []
-            for edge in sorted(edges, key=lambda edge: edge.ts):
-                if edge.begins:
-                    still_open.append(len(pairs))
-                    pairs.append((edge, self.end_ns, {"finished": False}))
-                elif still_open:
-                    place = still_open.pop()
-                    pairs[place] = pairs[place][0], edge.ts, _arguments(edge.event)
-                else:
-                    self.unstarted += 1
-            self.unfinished += len(still_open)
-            for begin, end, more in pairs:
-                try:
-                    self._span(begin.row, begin.ts, end, begin.event | {"args": _arguments(begin.event) | more})
-                except RecursionError:
-                    self.malformed += 1
-        self._edges.clear()
+    def whole(self, phases: str) -> Iterator[tuple[int, ThreadId, str, dict[str, Value]]]:
+        """The number, thread, name and arguments of each event. It is slow, and so only for the rare phases."""
+        events = self.of_phase(phases)
+        firsts, stops = (np.searchsorted(self.integers.event, events, side).tolist() for side in ("left", "right"))
+        threads, kinds = self.thread[events].tolist(), self.columns.kind[events].tolist()
+        for event, thread, kind, first, stop in zip(events.tolist(), threads, kinds, firsts, stops, strict=True):
+            keys, values = self.integers.key[first:stop].tolist(), self.integers.value[first:stop].tolist()
+            integers = {self.integer_keys[key]: value for key, value in zip(keys, values, strict=True)}
+            yield event, self.threads[thread], self.kinds[kind].name, self.kinds[kind].arguments | integers
 
-    def _span(self, row: Row, begin: int, end: int, event: dict[str, Any]) -> None:
-        number = len(self.spans) // 4
-        integers: list[int] = []
-        others = []
-        redacted = False
-        for key, value in _arguments(event).items():
-            if type(value) is int and abs(value) < 2**63 and (column := self._integer_key(key)) is not None:
-                integers += number, column, value
-            elif value is not None and self.names.allows(value := as_value(value)):
-                others.append((key, type(value), value))
-            else:
-                redacted = redacted or value is not None
-        kind = self.kinds.setdefault((_name(event), str(event.get("cat", "")), tuple(others)), len(self.kinds))
-        if "bind_id" in event:
-            step = FlowStep(begin, row, number, bool(event.get("flow_in")), bool(event.get("flow_out")))
-            self.flows[str(event["bind_id"])].append(step)
-        self.spans.extend((self.rows.setdefault(row, len(self.rows)), begin, end, kind))
-        self.integers.extend(integers)
-        self.redacted += redacted
-        self.start_ns, self.end_ns = min(self.start_ns, begin), max(self.end_ns, end)
+    def identities(self, events: Ints, ids: Ints) -> tuple[Ints, Ints]:
+        """For events with their `id` or `bind_id`: the id in one spelling, and the process it is local to, or -1."""
+        numbers, is_local = self._spelt_ids
+        position = np.where((ids < 0) & (ids != MISSING), -1 - ids, -1)
+        process = numbers_of([thread.pid for thread in self.threads])[self.thread[events]]
+        return np.where(position < 0, ids, numbers[position]), np.where(is_local[position], process, -1)
 
-    def _integer_key(self, key: str) -> int | None:
-        if len(self.integer_keys) < MOST_INTEGER_KEYS:
-            return self.integer_keys.setdefault(key, len(self.integer_keys))
-        return self.integer_keys.get(key)
+    def counters(self) -> dict[tuple[str, str], list[tuple[int, int | float]]]:
+        """The samples by pid and name. Each argument is a counter."""
+        samples = defaultdict(list)
+        for event, thread, name, arguments in self.whole(COUNTER):
+            values = {key: number for key, value in arguments.items() if (number := _number(value)) is not None}
+            self.losses.malformed += len(values) < len(arguments)
+            title, ts = f"{name} {self._id_text(event)}".strip(), int(self.columns.ts[event])
+            for key, value in values.items():
+                samples[thread.pid, f"{title} {key}".strip()].append((ts, value))
+        return samples
 
-    def _counter(self, pid: str, ts: int, event: dict[str, Any]) -> None:
-        name = " ".join(str(event[key]) for key in ("name", "id") if key in event)
-        for key, value in _arguments(event).items():
-            if not isinstance(value, int | float | str):
-                raise ValueError("not a number")
-            whole = isinstance(value, int) and abs(value) < 2**63
-            sample = ts, int(value) if whole else float(value)
-            self.counters[pid, f"{name} {key}".strip()].append(sample)
-            self.start_ns, self.end_ns = min(self.start_ns, ts), max(self.end_ns, ts)
+    def _id_text(self, event: int) -> str:
+        number = int(self.columns.id[event])
+        if number == MISSING or self.columns.marks[event] & Mark.SCOPED_ID:
+            return ""
+        return str(number if number >= 0 else decoded(pieces_of(self._ids[-1 - number])[0]))
+
+    @cached_property
+    def _spelt_ids(self) -> tuple[Ints, Flags]:
+        """For each id that is no plain number: the number it spells or a negative one, and whether it is local."""
+        words: dict[str, int] = {}
+        numbers, is_local = [], []
+        for text in self._ids:
+            value = decoded(pieces_of(text)[0])
+            is_local.append(isinstance(value, dict) and "global" not in value)
+            word = identifier(value.get("global", value.get("local")) if isinstance(value, dict) else value)
+            number = _natural(word)
+            numbers.append(-1 - words.setdefault(word, len(words)) if number is None else number)
+        return np.array([*numbers, 0], np.int64), np.array([*is_local, False], np.bool_)
+
+    def _checked(self) -> Flags:
+        """Which events have what their phase needs. The others are counted."""
+        columns, timed = self.columns, self.has_phase(TIMED)
+        lacks_time = (timed & (columns.ts == MISSING)) | (self.has_phase(COMPLETE) & (columns.dur == MISSING))
+        malformed = lacks_time | (columns.phase == 0)
+        self.losses.malformed += int(malformed.sum())
+        self.losses.bad_arguments = int((self.has_mark(Mark.BAD_ARGUMENTS) & ~malformed).sum())
+        phases, counts = np.unique(columns.phase[~(timed | malformed | self.has_phase(METADATA))], return_counts=True)
+        self.losses.other_phases.update(dict(zip(map(chr, phases.tolist()), counts.tolist(), strict=True)))
+        return np.asarray(~malformed)
 
 
-def _id(value: object) -> str:
-    """Writers spell one id as 7, 7.0 or "7"."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+def numbers_of(items: Iterable[Hashable]) -> Ints:
+    """Equal items get one number, in the order in which they first come."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(item, len(numbers)) for item in items], np.int32)
 
 
-def _name(event: dict[str, Any]) -> str:
-    return str(event.get("name", ""))
+def _kinds(texts: list[bytes]) -> list[Kind]:
+    text_of, argument = cache(lambda piece: str(decoded(piece))), cache(json_values.argument)
+    kinds = []
+    for text in texts:
+        *members, name, category = pieces_of(text)
+        pairs = zip(map(text_of, members[::2]), map(argument, members[1::2]), strict=True)
+        kinds.append(Kind(text_of(name), text_of(category), {key: value for key, value in pairs if value is not None}))
+    return kinds
 
 
-def _arguments(event: dict[str, Any]) -> dict[str, Any]:
-    arguments = event.get("args")
-    return arguments if isinstance(arguments, dict) else {}
+def _natural(word: str) -> int | None:
+    try:
+        number = int(word, 16 if word[:2] in ("0x", "0X") else 10)
+    except ValueError:
+        return None
+    return number if 0 <= number < 2**63 else None
 
 
-def _identity(event: dict[str, Any], pid: str) -> Hashable:
-    """What the parts of one asynchronous event, or the steps of one flow, have in common."""
-    scoped = event.get("id2")
-    number = event.get("id") if not isinstance(scoped, dict) else scoped.get("global", (pid, scoped.get("local")))
-    return str(event.get("cat", "")), _id(number)
+def _number(value: Value) -> int | float | None:
+    try:
+        return int(value) if isinstance(value, int) and abs(value) < 2**63 else float(value)
+    except (ValueError, OverflowError):
+        return None

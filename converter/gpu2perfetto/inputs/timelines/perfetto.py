@@ -3,6 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
@@ -11,6 +12,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
 from gpu2perfetto import limits
+from gpu2perfetto.compat import zstd
 from gpu2perfetto.errors import LimitError
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.protobuf_fields import DELIMITED, Fields
@@ -28,57 +30,75 @@ LONGEST_PACKET = limits.UNPACKED_FREELY  # Perfetto's own bound is about the sam
 OUR_METADATA = "gpu2perfetto_version"
 PACKET = protos.Trace.PACKET_FIELD_NUMBER
 SLICE_STARTS = (protos.TrackEvent.TYPE_SLICE_BEGIN, protos.TrackEvent.TYPE_INSTANT)
+DECOMPRESSORS: dict[str, Any] = {
+    "compressed_packets": zlib.decompressobj,
+    "zstd_compressed_packets": zstd.ZstdDecompressor,
+}
 LEGACY_SLICE_STARTS = frozenset(b"BXIibnS")
+
+
+@dataclass
+class _Stock:
+    """What a trace holds. `ours` says that this converter wrote it."""
+
+    start_ns: int = LATEST_NS
+    end_ns: int = 0
+    slices: int = 0
+    events: int = 0
+    ours: bool = False
+
+    def add(self, packet: Any) -> None:
+        times: list[int] = []
+        match packet.WhichOneof("data"):
+            case "track_event":
+                event = packet.track_event
+                self.slices += event.type in SLICE_STARTS or event.legacy_event.phase in LEGACY_SLICE_STARTS
+                times = [packet.timestamp]
+            case "chrome_events" if any(entry.name == OUR_METADATA for entry in packet.chrome_events.metadata):
+                self.ours = True
+            case "ftrace_events":
+                times = _ftrace_times(packet.ftrace_events)
+            case None | "service_event" | "track_descriptor" | "process_descriptor" | "thread_descriptor":
+                pass
+            case _:
+                times = [packet.timestamp] if packet.timestamp else []
+        if times:
+            self.start_ns, self.end_ns = min(self.start_ns, *times), max(self.end_ns, *times)
+            self.events += len(times)
 
 
 def read_perfetto(file: File, options: Options) -> Inputs:
     """Goes through the file once to take stock."""
-    source = _Source(file)
-    start_ns, end_ns = LATEST_NS, 0
-    slices = events = 0
-    ours = False
-    for piece in source.pieces():
+    packets, stock = _Packets(file), _Stock()
+    for piece in packets.pieces():
         for packet in piece.packet:
-            times: list[int] = []
-            match packet.WhichOneof("data"):
-                case "track_event":
-                    event = packet.track_event
-                    slices += event.type in SLICE_STARTS or event.legacy_event.phase in LEGACY_SLICE_STARTS
-                    times = [packet.timestamp]
-                case "chrome_events" if any(entry.name == OUR_METADATA for entry in packet.chrome_events.metadata):
-                    ours = True
-                case "ftrace_events":
-                    times = _ftrace_times(packet.ftrace_events)
-                case None | "service_event" | "track_descriptor" | "process_descriptor" | "thread_descriptor":
-                    pass
-                case _:
-                    times = [packet.timestamp] if packet.timestamp else []
-            if times:
-                start_ns, end_ns, events = min(start_ns, *times), max(end_ns, *times), events + len(times)
-    if not events or (source.losses and not source.is_trace):
-        hint = "; if it is a message of the SmartPerf SDK, say so with --sdk-payload" if not source.is_trace else ""
-        lost = "".join(f" ({cause})" for _, cause in list(source.losses)[:1] if source.is_trace)
+            stock.add(packet)
+    if not stock.events or (packets.losses and not packets.is_trace):
+        hint = "; if it is a message of the SmartPerf SDK, say so with --sdk-payload" if not packets.is_trace else ""
+        lost = "".join(f" ({cause})" for _, cause in list(packets.losses)[:1] if packets.is_trace)
         raise file.error(f"is not a Perfetto trace with events in it{lost}{hint}")
-    if options.redact:
+    if options.redaction.active:
         raise file.error("is a Perfetto trace, which can hold any text anywhere, so --redact cannot merge it")
-
-    problems = [Problem(kind, cause, file.name, count, partial=True) for (kind, cause), count in source.losses.items()]
-    if count := source.clocks.unrelated:
-        cause = f"no clock snapshot covers {counted(count, 'packet')}, whose times are taken as they are"
-        problems.append(Problem("clock_guessed", cause, file.name, count))
-    if ours:
-        cause = "was written by gpu2perfetto; it is drawn, but is not in the SQL views, since its ids would clash"
-        problems.append(Problem("not_in_views", cause, file.name))
     timeline = PerfettoTimeline(
-        *(file.name, PERFETTO, start_ns, end_ns, options.offset or 0),
-        on_boottime=source.clocks.on_boottime and not ours,
-        boot_ns=source.clocks.boot_ns,
-        ours=ours,
-        slices=slices,
-        events=max(events, 2 * slices),
-        pieces=lambda: _Source(file).pieces(),
+        *(file.name, PERFETTO, stock.start_ns, stock.end_ns, options.offset or 0, stock.slices),
+        on_boottime=packets.clocks.on_boottime and not stock.ours,
+        boot_ns=packets.clocks.boot_ns,
+        ours=stock.ours,
+        events=max(stock.events, 2 * stock.slices),
+        pieces=lambda: _Packets(file).pieces(),
     )
-    return Inputs(sources=[timeline], problems=problems)
+    return Inputs(sources=[timeline], problems=_problems(packets, stock, file.name))
+
+
+def _problems(packets: "_Packets", stock: _Stock, file: str) -> list[Problem]:
+    problems = [Problem(kind, cause, file, count) for (kind, cause), count in packets.losses.items()]
+    if count := packets.clocks.unrelated:
+        cause = f"no clock snapshot covers {counted(count, 'packet')}, whose times are taken as they are"
+        problems.append(Problem("clock_guessed", cause, file, count))
+    if stock.ours:
+        cause = "was written by gpu2perfetto; it is drawn, but is not in the SQL views, since its ids would clash"
+        problems.append(Problem("not_in_views", cause, file))
+    return problems
 
 
 def _ftrace_times(bundle: Any) -> list[int]:
@@ -90,7 +110,7 @@ def _ftrace_times(bundle: Any) -> list[int]:
     return [time + lead for time in times]
 
 
-class _Source:
+class _Packets:
     """One pass over the file. `is_trace` says that a packet had a sequence, as nothing else of this shape does."""
 
     def __init__(self, file: File) -> None:
@@ -120,30 +140,27 @@ class _Source:
         packets = piece.packet
         first = 0
         for number, packet in enumerate(packets):
-            if (kind := packet.WhichOneof("data")) not in ("compressed_packets", "zstd_compressed_packets"):
+            if (kind := packet.WhichOneof("data")) not in DECOMPRESSORS:
                 self._resolve(packet)
                 continue
             yield protos.Trace(packet=packets[first:number])
             first = number + 1
-            if kind != "compressed_packets":
-                self.losses["unsupported", "has packets compressed with zstd, which are left out; use deflate"] += 1
-            elif inflate:
-                yield from self._inflated(packet.compressed_packets)
+            if inflate:
+                yield from self._inflated(getattr(packet, kind), DECOMPRESSORS[kind]())
         yield protos.Trace(packet=packets[first:]) if first else piece
 
-    def _inflated(self, packed: bytes) -> Iterator[Any]:
-        inflater = zlib.decompressobj()
+    def _inflated(self, packed: bytes, decompressor: Any) -> Iterator[Any]:
         try:
-            data = inflater.decompress(packed, LONGEST_PACKET)
-        except zlib.error:
+            data = decompressor.decompress(packed, LONGEST_PACKET)
+        except (zlib.error, zstd.ZstdError):
             data = b""
-        if inflater.unconsumed_tail and data:
+        if len(data) == LONGEST_PACKET:
             raise LimitError(f"{self._file.name}: a packet unpacks to more than the limit of {LONGEST_PACKET:,} bytes")
         fields, at = Fields(data), 0
         while (stop := fields.whole(PIECE_BYTES)[0]) > at:
             yield from self._resolved(data[at:stop], inflate=False)
             at = stop
-        if at < len(data) or not inflater.eof:
+        if at < len(data) or not decompressor.eof or decompressor.unused_data:
             self._damaged()
 
     def _parsed(self, data: bytes) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.batches import ALWAYS, ArgColumn, Flows, Samples, Slices
 from gpu2perfetto.perfetto.canvas import ROOT
 from gpu2perfetto.perfetto.labels import ArgValue, Label, Labels, Unique
+from gpu2perfetto.redaction import Redaction
 from gpu2perfetto.text import base_names, counted
 from gpu2perfetto.tracks.budget import Tier
 from gpu2perfetto.tracks.intel import LEVELS, args_of, joined, levels
@@ -37,8 +39,11 @@ class ChromeDrawer:
         self._next_flow = FIRST_FLOW
 
     def draw(self, timeline: ChromeTimeline, shift: int) -> Iterator[Problem]:
-        suffix = f" in {base_names(timeline.file)}" if self._several else ""
-        groups = [self._canvas.track(ROOT, name + suffix, next(self._ranks)) for name in timeline.processes]
+        timeline, redacted = _without_free_text(timeline, self._options.redaction)
+        if redacted:
+            cause = f"--redact left out the text arguments of {counted(redacted, 'event')}"
+            yield Problem("redacted", cause, timeline.file, redacted)
+        groups = self._groups(timeline)
         matches = [self._matcher.match(kind.launch) if self._matcher else None for kind in timeline.kinds]
         kept = np.zeros(len(timeline.events), np.bool_)
         kept[kept_slices(self._budget, timeline.events.begin)] = True
@@ -48,6 +53,12 @@ class ChromeDrawer:
         if self._matcher:
             yield from left_out(timeline.file, "statistics sample", *self._levels(timeline, shift, groups, matches))
             yield from _mismatches(timeline, self._matcher, self._options.kernel)
+
+    def _groups(self, timeline: ChromeTimeline) -> list[int]:
+        redaction = self._options.redaction
+        suffix = f" in {base_names(redaction.file(timeline.file))}" if self._several else ""
+        names = [p.name if redaction.keeps_free_text(p.name) else p.anonymous_name for p in timeline.processes]
+        return [self._canvas.track(ROOT, name + suffix, next(self._ranks)) for name in names]
 
     def _slices(
         self, timeline: ChromeTimeline, shift: int, groups: list[int], matches: list[Compilation | None], kept: Flags
@@ -60,12 +71,14 @@ class ChromeDrawer:
             rows = first + np.flatnonzero(kept[first:stop])
             if not len(rows):
                 continue
-            track = self._canvas.track(groups[thread.process], thread.name, number * RANKS_PER_THREAD)
+            track = self._canvas.track(
+                groups[thread.process], self._options.redaction.text(thread.name), number * RANKS_PER_THREAD
+            )
             events = timeline.events.take(rows)
             flows = Flows(np.r_[flow_bounds[rows], flow_bounds[stop]], flow_ids)
             kinds, label = np.unique(events.kind, return_inverse=True)
             labels = Labels(len(kinds), partial(_label, self._options, timeline, matches, uses, kinds))
-            arg_columns = _notes(timeline, first, stop, rows)
+            arg_columns = _integer_columns(timeline, first, stop, rows)
             begin, end, place = events.begin + shift, events.end + shift, np.zeros(len(rows), np.int64)
             self._canvas.slices(Slices([track], place, begin, end, labels, label, arg_columns, events.depth, flows))
 
@@ -106,9 +119,9 @@ class ChromeDrawer:
         bounds = bounds_of(runs.thread, len(timeline.threads))
         drawn = total = 0
         for number in np.flatnonzero(np.diff(bounds)).tolist():
-            own, thread = runs.take(slice(*bounds[number : number + 2])), timeline.threads[number]
+            on_thread, thread = runs.take(slice(*bounds[number : number + 2])), timeline.threads[number]
             for rank, level in enumerate(LEVELS, number * RANKS_PER_THREAD + 1):
-                ts, heights = levels(own.begin, own.end, values[level][own.kind])
+                ts, heights = levels(on_thread.begin, on_thread.end, values[level][on_thread.kind])
                 name, key, unit, _ = level
                 total += len(ts)
                 if self._budget.admit_one(Tier.COUNTERS, samples=len(ts)):
@@ -117,6 +130,15 @@ class ChromeDrawer:
                     self._canvas.samples(Samples([track], np.zeros(len(ts), np.int64), ts + shift, heights))
                     drawn += len(ts)
         return drawn, total
+
+
+def _without_free_text(timeline: ChromeTimeline, redaction: Redaction) -> tuple[ChromeTimeline, int]:
+    """The timeline with the text arguments that the policy keeps, and the number of events that lost some."""
+    kinds, has_lost = list(timeline.kinds), np.zeros(len(timeline.kinds), np.bool_)
+    for number, kind in enumerate(kinds if redaction.active else ()):
+        kept = {k: v for k, v in kind.arguments.items() if not isinstance(v, str) or redaction.keeps_free_text(v)}
+        kinds[number], has_lost[number] = replace(kind, arguments=kept), len(kept) < len(kind.arguments)
+    return replace(timeline, kinds=kinds), int(has_lost[timeline.events.kind].sum())
 
 
 def _label(
@@ -132,12 +154,12 @@ def _label(
     return Label(kind.name, kind.category, args=args)
 
 
-def _notes(timeline: ChromeTimeline, first: int, stop: int, rows: Ints) -> list[ArgColumn]:
+def _integer_columns(timeline: ChromeTimeline, first: int, stop: int, rows: Ints) -> list[ArgColumn]:
     """The integer arguments of some of the events `first:stop`."""
-    own = timeline.integers.take(slice(*np.searchsorted(timeline.integers.event, [first, stop])))
+    integers = timeline.integers.take(slice(*np.searchsorted(timeline.integers.event, [first, stop])))
     arg_columns = []
-    for key in np.unique(own.key).tolist():
-        given, values = own.take(own.key == key), np.full(stop - first, ALWAYS)
+    for key in np.unique(integers.key).tolist():
+        given, values = integers.take(integers.key == key), np.full(stop - first, ALWAYS)
         values[given.event - first] = given.value
         arg_columns.append(ArgColumn(timeline.integer_keys[key], values[rows - first]))
     return arg_columns
