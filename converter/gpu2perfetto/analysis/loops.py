@@ -73,14 +73,26 @@ class Flow:
             if first >= lowest and first not in reached:
                 position = bisect_left(self._ends, first)
                 reached[first] = last = self._ends[position] if position < len(self._ends) else first
-                waiting += self._targets.get(last, [])
-                waiting += [last + 1] if position < len(self._ends) and last not in self._stops else []
+                waiting += self._after(last)
         return reached
 
-    def returns_to(self, start: int, head: int, tail: int) -> int | None:
-        """The last row of the straight run from `start`, if that leads back into a loop, but not by its head."""
-        stretches = self.stretches([start], lowest=head + 1)
-        return stretches[start] if any(first <= tail for first in stretches) else None
+    def detours(self, head: int, tail: int) -> dict[int, int]:
+        """The straight runs after a loop's tail that lead back into its body, but not by way of its head."""
+        beyond = {first: last for first, last in self.stretches([head], lowest=head).items() if first > tail}
+        sources = defaultdict(list)
+        for first, last in beyond.items():
+            for following in self._after(last):
+                sources[following].append(first)
+        detours: dict[int, int] = {}
+        waiting = [first for target, firsts in sources.items() if head < target <= tail for first in firsts]
+        while waiting:
+            if (first := waiting.pop()) not in detours:
+                detours[first] = beyond[first]
+                waiting += sources[first]
+        return detours
+
+    def _after(self, last: int) -> list[int]:
+        return self._targets.get(last, []) + ([] if last in self._stops or last not in self._targets else [last + 1])
 
     def reaches(self, head: int, tail: int) -> bool:
         return any(first <= tail <= last for first, last in self.stretches([head], lowest=head).items())

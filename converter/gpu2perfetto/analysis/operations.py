@@ -91,10 +91,14 @@ MATRIX_HAZARD_REACH = 3  # the instructions after a matrix one in which a no-op 
 
 @dataclass(frozen=True)
 class Operations:
-    """The operation of each row of the code, and whether it writes to memory. A last row stands for UNPLACED."""
+    """The operation of each row of the code, and whether it writes to memory or uses scratch memory.
+
+    A last row stands for UNPLACED.
+    """
 
     operation: Ints
     stores: Flags
+    scratch: Flags
 
 
 @lru_cache(maxsize=8)
@@ -108,7 +112,9 @@ def operations_of(code: Code) -> Operations:
         operation[row] = _of_wait(code.rows[row].text, uses_lds)
     _assign_hazards(operation)
     stores = np.array([is_store(mnemonic) for mnemonic in numbers], np.bool_)[number]
-    return Operations(operation, stores & (operation == Operation.VMEM))
+    scratch = operation == Operation.VMEM
+    scratch[scratch] = [_is_scratch(code.rows[row].text) for row in np.flatnonzero(scratch).tolist()]
+    return Operations(operation, stores & (operation == Operation.VMEM), scratch)
 
 
 def _of_mnemonic(mnemonic: str) -> Operation:
@@ -136,11 +142,12 @@ def _assign_hazards(operation: Ints) -> None:
     operation[nops[(before == Operation.MATRIX).any(axis=1)]] = Operation.MATRIX_NOP
 
 
+@lru_cache(maxsize=1024)
 def is_store(mnemonic: str) -> bool:
     return any(word in mnemonic for word in ("store", "write", "atomic"))
 
 
-def is_scratch(text: str) -> bool:
+def _is_scratch(text: str) -> bool:
     """Whether an instruction reads or writes a lane's private memory, where spilled registers go."""
     return text.startswith("scratch_") or _SCRATCH_BUFFER.match(text) is not None
 

@@ -81,8 +81,12 @@ class SimdCycles(Table):
 
 @cython.final
 @cython.cclass
+@cython.boundscheck(False)
 class Sweep:
-    """The state of the sweep. A wave has a seat while it is on the SIMD, and the seats in use come first."""
+    """The state of the sweep. A wave has a seat while it is on the SIMD, and the seats in use come first.
+
+    Input gives only times here. Every index is a position in a table that this package made, so none is checked.
+    """
 
     # By instruction
     wave: I32s

@@ -34,14 +34,16 @@ class Tally:
             keys, counts = keys[order[starts]], np.add.reduceat(counts[order], starts)
         self._keys, self._counts = keys, counts
 
+    def columns(self) -> tuple[Ints, Ints, Ints]:
+        """The groups, values and counts, in that order."""
+        return self._keys >> VALUE_BITS, self._keys & LARGEST_VALUE, self._counts
+
     def items(self) -> Iterator[tuple[int, int, int]]:
-        """Each group, value and count, in that order."""
-        groups, values = self._keys >> VALUE_BITS, self._keys & LARGEST_VALUE
-        return zip(groups.tolist(), values.tolist(), self._counts.tolist(), strict=True)
+        groups, values, counts = self.columns()
+        return zip(groups.tolist(), values.tolist(), counts.tolist(), strict=True)
 
     def spreads(self) -> dict[int, Spread]:
-        groups, values = self._keys >> VALUE_BITS, self._keys & LARGEST_VALUE
-        return _spreads(groups, values, self._counts)
+        return _spreads(*self.columns())
 
 
 def _spreads(groups: Ints, values: Ints, counts: Ints) -> dict[int, Spread]:

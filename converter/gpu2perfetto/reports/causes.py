@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
-from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, is_scratch, operations_of
+from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, operations_of
 from gpu2perfetto.model.profile import Cause, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES
 from gpu2perfetto.model.se_trace import SIMDS
@@ -42,7 +42,7 @@ def _cause(suspects: Suspects, explanation: Explanation) -> Cause:
     ledger, worst = suspects.ledger, suspects.worst
     row = int(ledger.rows.row[worst]) if explanation.row is None else explanation.row
     code_object, pc, _, source = ledger.location(row) if row < len(ledger.code) else (None, None, None, None)
-    rows = (ledger.code.rows[row] for row in sorted(suspects.rows))
+    rows = map(ledger.code.rows.__getitem__, sorted(suspects.rows))
     cu, simd = divmod(int(ledger.rows.best_simd[worst]), SIMDS)
     return Cause(
         bound=BOUND_NAMES[by_bound(suspects.cycles.sum(axis=0)).argmax()],
@@ -78,15 +78,18 @@ class _Claims:
 
     def all(self) -> Iterator[tuple[Ints, Explainer]]:
         ledger, phase = self._ledger, self._evidence.structure.phase
-        if (scratch := _scratch_entries(ledger)).any():
-            yield self._take(scratch, [Activity.VMEM_WORK, Activity.VMEM_STALL, Activity.VMEM_WAIT]), explain.spills
+        if ledger.scratch.any():
+            yield (
+                self._take(_scratch_entries(ledger), [Activity.VMEM_WORK, Activity.VMEM_STALL, Activity.VMEM_WAIT]),
+                explain.spills,
+            )
         yield from self._imbalances()
-        for number in np.unique(phase).tolist():
-            for entries, activities, explainer in self._rules():
-                if (
-                    self._left[:, activities].sum(axis=1) * (chosen := entries & (phase == number))
-                ).sum() >= self._least:
-                    yield self._take(chosen, activities), explainer
+        rules = list(self._rules())
+        for in_phase in (phase == number for number in np.unique(phase)):
+            at_most = (in_phase @ self._left).tolist()
+            for entries, activities, explainer in rules:
+                if sum(at_most[activity] for activity in activities) >= self._least:
+                    yield self._take(entries & in_phase, activities), explainer
 
     def _take(self, entries: Flags, activities: Sequence[int]) -> Ints:
         cells = np.ix_(np.flatnonzero(entries), np.array(activities))
@@ -113,8 +116,7 @@ class _Claims:
             if self._evidence.has_few_waves and not queued:
                 yield ledger.has_text & ~saturated, [activity], explain.few_waves
             yield every, [activity], explain.slow_memory
-        stores = operations_of(ledger.code).stores[np.minimum(ledger.rows.row, len(ledger.code))]
-        for entries in (stores, ~stores):
+        for entries in (ledger.stores, ~ledger.stores):
             yield entries, [Activity.VMEM_WORK, Activity.VMEM_STALL], explain.memory_issue
         yield every, [Activity.LDS_WORK, Activity.LDS_STALL], explain.lds_issue
         yield every, [Activity.SMEM_WORK, Activity.SMEM_STALL], explain.scalar_memory_issue
@@ -142,14 +144,10 @@ class _Claims:
 
 def _scratch_entries(ledger: Ledger) -> Flags:
     """The scratch instructions, and the waits that mostly cover such."""
-    memory = ledger.rows.row[ledger.has_text & (ledger.operation == Operation.VMEM)].tolist()
-    scratch = {row for row in memory if is_scratch(ledger.code.rows[row].text)}
-    waits = [
-        wait
-        for wait, covered in (ledger.covered.items() if scratch else ())
-        if sum(count if row in scratch else -count for row, _, count in covered) > 0
-    ]
-    return np.isin(ledger.rows.row, [*scratch, *waits])
+    covers, scratch = ledger.covers, operations_of(ledger.code).scratch
+    votes = np.where(scratch[covers.memory], covers.count, -covers.count)
+    entries: Flags = ledger.scratch | (np.bincount(ledger.entries(covers.wait), votes, len(ledger.rows)) > 0)
+    return entries
 
 
 def _between_matrix_instructions(evidence: Evidence) -> Flags:

@@ -1,9 +1,10 @@
 """The profile's tables of costs: by instruction, source line, mnemonic, category, reason and wait."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import starmap
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise, starmap
+from operator import add
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,9 +16,12 @@ from gpu2perfetto.model import profile
 from gpu2perfetto.model.profile import Rows
 from gpu2perfetto.model.reasons import REASON_NAMES
 from gpu2perfetto.model.se_trace import Category
-from gpu2perfetto.model.table import Ints
-from gpu2perfetto.reports.ledger import Ledger, whole_numbers
+from gpu2perfetto.model.table import Ints, run_starts
+from gpu2perfetto.reports.ledger import Ledger, locations_of, whole_numbers
 
+T = TypeVar("T")
+
+_COUNTER_NAMES = [counter.name for counter in wait_rules.Counter]
 _CATEGORY_NAMES = [category.name for category in Category]
 
 
@@ -26,46 +30,60 @@ def sums_of(counts: Ints) -> Ints:
     return np.column_stack([counts[:, : len(Count)], counts[:, Count.STALL] - counts[:, Count.HIDDEN]])
 
 
+def _records(kind: type[T], rows: Iterable[tuple[Any, ...]]) -> list[T]:
+    """Rows as frozen dataclasses. Their constructor sets one field at a time, which takes three times as long."""
+    names, records = kind.__match_args__, []  # type: ignore[attr-defined]
+    for row in rows:
+        records.append(record := object.__new__(kind))
+        record.__dict__.update(zip(names, row, strict=False))
+    return records
+
+
 class Costs:
     """The figures of each entry of a ledger, and the tables that are made of them."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+        self._ledger, self._locations = ledger, locations_of(ledger.code)
         self._sums = sums_of(ledger.rows.counts)
         self._charges = np.column_stack([whole_numbers(ledger.cycles.sum(axis=1), ledger.total), _waited_for(ledger)])
-        columns = ledger.rows.row[: ledger.placed], self._sums, ledger.reason, self._charges
-        self._fields: dict[int, tuple[Any, ...]] = {
-            row: (*ledger.location(row), *sums, REASON_NAMES[reason], *charges)
-            for row, sums, reason, charges in zip(*(column.tolist() for column in columns), strict=False)
-        }
+        self._rows: list[int] = ledger.rows.row[: ledger.placed].tolist()
+        reasons = map(REASON_NAMES.__getitem__, ledger.reason.tolist())
+        figures = zip(*self._sums.T.tolist(), reasons, *self._charges.T.tolist(), strict=True)
+        self._fields: list[tuple[Any, ...]] = list(map(add, map(self._locations.__getitem__, self._rows), figures))
 
     def instructions(self) -> Rows[profile.InstructionCost]:
-        ran = (cost for cost in starmap(profile.InstructionCost, self._fields.values()) if cost.hits)
-        return tuple(sorted(ran, key=lambda cost: -cost.stall))
+        ledger = self._ledger
+        order = np.argsort(-ledger.rows.counts[: ledger.placed, Count.STALL], kind="stable")
+        ran = order[ledger.hits[order] > 0].tolist()
+        return tuple(_records(profile.InstructionCost, map(self._fields.__getitem__, ran)))
 
-    def listing(self) -> Iterator[profile.ListedInstruction]:
+    def listing(self) -> Rows[profile.ListedInstruction]:
         """Every instruction of each function that ran."""
-        ledger, rows = self._ledger, self._ledger.code.rows
-        functions = {(rows[row].code_object, rows[row].function) for row in self._fields}
+        return tuple(_records(profile.ListedInstruction, self._listed()))
+
+    def _listed(self) -> Iterator[tuple[Any, ...]]:
+        ledger, rows, entry_of = self._ledger, self._ledger.code.rows, self._ledger.entry_of
+        functions = {(rows[row].code_object, rows[row].function) for row in self._rows}
         reasons = REASON_OF[operations_of(ledger.code).operation].tolist()
-        categories = dict(zip(self._fields, ledger.rows.category.tolist(), strict=False))
+        categories = list(map(_CATEGORY_NAMES.__getitem__, ledger.rows.category.tolist()))
         taken, targets = Counter[int](), {}
         for source, following, count in ledger.sums.jumps.items():
             taken[source] += count
             targets[source] = rows[following].pc
-        for number, row in enumerate(rows):
-            if number in self._fields:
-                fields, category = self._fields[number], _CATEGORY_NAMES[categories[number]]
-            elif (row.code_object, row.function) in functions:
-                fields, category = (*ledger.location(number), *[0] * 6, REASON_NAMES[reasons[number]], 0, 0), None
+        for number, (code_object, pc, text, _, function, frames) in enumerate(rows):
+            if (entry := entry_of.get(number)) is not None:
+                fields, category = self._fields[entry], categories[entry]
+            elif (code_object, function) in functions:
+                fields, category = (*self._locations[number], *[0] * 6, REASON_NAMES[reasons[number]], 0, 0), None
             else:
                 continue
-            target = targets.get(number, _target(row.pc, row.text)) if "branch" in row.text else None
-            fields += (row.function or None, row.frames, category, target, taken.get(number, 0))
-            yield profile.ListedInstruction(*fields)
+            branch = (targets.get(number, _target(pc, text)), taken[number]) if "branch" in text else (None, 0)
+            yield *fields, function or None, frames, category, *branch
 
     def source_lines(self) -> Rows[profile.LineCost]:
-        sources = [self._ledger.code.rows[row].source for row in self._fields]
+        sources = [self._ledger.code.rows[row].source for row in self._rows]
+        if not any(sources):
+            return ()
         names, sums = _summed(sources, np.column_stack([self._sums, self._charges])[: len(sources)])
         rows = ((*row[:-2], name, *row[-2:]) for name, row in zip(names, sums.tolist(), strict=True) if name and row[0])
         return tuple(sorted(starmap(profile.LineCost, rows), key=lambda line: -line.stall))
@@ -90,26 +108,22 @@ class Costs:
 
     def waits(self) -> Rows[profile.WaitCost]:
         ledger = self._ledger
-        counters = [counter.name for counter in wait_rules.Counter]
+        covers = ledger.covers.take(np.lexsort((-ledger.covers.count, ledger.covers.wait)))
+        counted = zip(map(_COUNTER_NAMES.__getitem__, covers.counter.tolist()), covers.count.tolist(), strict=True)
+        covered = _records(profile.Covered, map(add, map(self._locations.__getitem__, covers.memory.tolist()), counted))
         waits = []
-        for wait, covered in ledger.covered.items():
-            by_count = sorted(covered, key=lambda memory: -memory[-1])
-            covers = tuple(profile.Covered(*ledger.location(row), counters[at], count) for row, at, count in by_count)
-            fields: list[Any] = [*ledger.location(wait), *self._sums[ledger.entry_of[wait]].tolist(), covers]
-            fields += ledger.wait_timings.get(wait, (None, None))
+        for first, stop in pairwise([*run_starts(covers.wait).tolist(), len(covers)]):
+            wait = int(covers.wait[first])
+            fields: list[Any] = [*self._locations[wait], *self._sums[ledger.entry_of[wait]].tolist()]
+            fields += tuple(covered[first:stop]), *ledger.wait_timings.get(wait, (None, None))
             waits.append(profile.WaitCost(*fields))
         return tuple(sorted(waits, key=lambda wait: -wait.stall))
 
 
 def _waited_for(ledger: Ledger) -> Ints:
     """Each wait's stall of each reason, shared equally by the operations of that kind which it covered."""
-    pairs = [
-        (ledger.entry_of[wait], ledger.entry_of[row], count)
-        for wait, covered in ledger.covered.items()
-        for row, _, count in covered
-        if row in ledger.entry_of
-    ]
-    wait, memory, count = np.array(pairs, np.int64).reshape(-1, 3).T
+    covers = ledger.covers.take(np.isin(ledger.covers.memory, ledger.rows.row, kind="table"))
+    wait, memory, count = ledger.entries(covers.wait), ledger.entries(covers.memory), covers.count
     reason = WAIT_REASON_OF[ledger.operation[memory]]
     kind = wait * len(REASON_NAMES) + reason
     charged = ledger.stall_by_reason[wait, reason] * (count / np.bincount(kind, count)[kind])

@@ -1,6 +1,6 @@
 """What the capture shows about the instructions behind a cause, in the form that its sentences need."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -95,9 +95,7 @@ class Suspects:
         self.entries = np.argsort(-by_entry, kind="stable")[: np.count_nonzero(by_entry)]
         self.cycles, self.total = cycles[self.entries], float(by_entry.sum())
         self.worst = int(self.entries[0])
-        self.rows: list[int] = [
-            row for row in self.ledger.rows.row[self.entries].tolist() if row < len(self.ledger.code)
-        ]
+        self.rows: list[int] = self.ledger.rows.row[self.entries[self.entries < self.ledger.placed]].tolist()
 
     @property
     def in_a_loop(self) -> bool:
@@ -135,18 +133,21 @@ class Suspects:
         return self._summed(sources) if len(sources) == len(self.entries) and any(sources) else Counter()
 
     def _summed(self, keys: list[str]) -> Counter[str]:
-        sums: Counter[str] = Counter()
+        sums: defaultdict[str, int] = defaultdict(int)
         for key, cycles in zip(keys, self.cycles.sum(axis=1).tolist(), strict=True):
             sums[key or "code with no line"] += cycles
-        return sums
+        return Counter(sums)
 
     def awaited(self, reason: Reason) -> Counter[int]:
         """The rows of one kind that the worst of these waits covered, with their counts."""
-        operation = operations_of(self.ledger.code).operation
+        covers, operation = self.ledger.covers, operations_of(self.ledger.code).operation
+        chosen = (covers.wait == self.ledger.rows.row[self.worst]) & (
+            WAIT_REASON_OF[operation[covers.memory]] == reason
+        )
         awaited: Counter[int] = Counter()
-        for row, _, count in self.ledger.covered.get(int(self.ledger.rows.row[self.worst]), []):
-            awaited[row] += count if WAIT_REASON_OF[operation[row]] == reason else 0
-        return +awaited
+        for row, count in zip(covers.memory[chosen].tolist(), covers.count[chosen].tolist(), strict=True):
+            awaited[row] += count
+        return awaited
 
     def barrier_sentence(self) -> str:
         """Says so if a notable part of the cycles were passed on by a barrier."""

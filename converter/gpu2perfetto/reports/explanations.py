@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
-from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, bytes_per_lane, is_scratch, is_store
+from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, bytes_per_lane, is_store
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.model.profile import Spread
 from gpu2perfetto.model.reasons import BOUND_NAMES, Reason
@@ -181,7 +181,7 @@ def slow_memory(suspects: Suspects) -> Explanation:
 
 def spills(suspects: Suspects) -> Explanation:
     ledger, model = suspects.ledger, suspects.evidence.occupancy
-    rows = [row for row in ledger.entry_of if is_scratch(ledger.code.rows[row].text)]
+    rows = ledger.rows.row[ledger.scratch].tolist()
     hottest = max(rows, key=lambda row: (ledger.hits[ledger.entry_of[row]], row in suspects.rows[:1]))
     executions = sum(int(ledger.hits[ledger.entry_of[row]]) for row in rows)
     sentences = [

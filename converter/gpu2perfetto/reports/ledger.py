@@ -1,7 +1,7 @@
 """A capture's sums beside its code: what the parts of a profile are worked out from."""
 
-from collections import defaultdict
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -11,10 +11,21 @@ from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, ProfileSums
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.simd_cycles import PARTS_OF_A_CYCLE
+from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.profile import Spread
 from gpu2perfetto.model.reasons import Bound
 from gpu2perfetto.model.se_trace import Category
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Ints, Table
+
+
+@dataclass(frozen=True)
+class Covers(Table):
+    """How often each wait covered each memory instruction, by their rows of the code, in order of wait."""
+
+    wait: Ints
+    memory: Ints
+    counter: Ints
+    count: Ints
 
 
 class Ledger:
@@ -32,7 +43,12 @@ class Ledger:
         self.total = round(float(self.cycles.sum()))
         self.hits = self.rows.counts[:, Count.HITS]
         self.stall_by_reason = self.rows.counts[:, len(Count) :]
-        operation = operations_of(self.code).operation[np.minimum(self.rows.row, len(self.code))]
+        known, code_row = operations_of(self.code), np.minimum(self.rows.row, len(self.code))
+        operation, self.stores, self.scratch = (
+            known.operation[code_row],
+            known.stores[code_row],
+            known.scratch[code_row],
+        )
         self.has_text = operation != Operation.NO_TEXT
         self.operation = np.where(self.has_text, operation, OPERATION_OF_CATEGORY[self.rows.category])
         stalled = self.stall_by_reason.any(axis=1)
@@ -46,19 +62,19 @@ class Ledger:
     @cached_property
     def names(self) -> list[str]:
         """Each entry's mnemonic, or else its category."""
-        mnemonics = self.code.mnemonics
-        return [
-            (row < len(mnemonics) and mnemonics[row]) or Category(category).name
-            for row, category in zip(self.rows.row.tolist(), self.rows.category.tolist(), strict=True)
-        ]
+        names = list(map([*self.code.mnemonics, *[""] * len(Category)].__getitem__, self.rows.row.tolist()))
+        for entry in np.flatnonzero(~self.has_text).tolist():
+            names[entry] = names[entry] or Category(self.rows.category[entry]).name
+        return names
 
     @cached_property
-    def covered(self) -> dict[int, list[tuple[int, int, int]]]:
-        """By a wait's row: the row, the counter and the count of each memory instruction that it covered."""
-        covered = defaultdict(list)
-        for wait, pair, count in self.sums.covered.items():
-            covered[wait].append((pair >> COUNTER_BITS, pair % (1 << COUNTER_BITS), count))
-        return dict(covered)
+    def covers(self) -> Covers:
+        wait, pair, count = self.sums.covered.columns()
+        return Covers(wait, pair >> COUNTER_BITS, pair % (1 << COUNTER_BITS), count)
+
+    def entries(self, rows: Ints) -> Ints:
+        """The entries of rows that ran."""
+        return np.searchsorted(self.rows.row, rows)
 
     @cached_property
     def wait_timings(self) -> dict[int, tuple[Spread, Spread]]:
@@ -68,11 +84,16 @@ class Ledger:
 
     def location(self, row: int) -> tuple[int, int, str | None, str | None]:
         """The fields of a `Location`."""
-        instruction = self.code.rows[row]
-        return instruction.code_object, instruction.pc, instruction.text or None, instruction.source or None
+        return locations_of(self.code)[row]
 
     def share(self, cycles: float) -> float:
         return min(float(cycles) / self.total, 1.0) if self.total else 0.0
+
+
+@lru_cache(maxsize=8)
+def locations_of(code: Code) -> list[tuple[int, int, str | None, str | None]]:
+    """The fields of a `Location` for each row."""
+    return [(row.code_object, row.pc, row.text or None, row.source or None) for row in code.rows]
 
 
 def by_bound(by_activity: Ints) -> Ints:

@@ -92,9 +92,7 @@ def _within(ledger: Ledger, stretches: dict[int, int]) -> Flags:
 
 def _body(ledger: Ledger, flow: Flow, head: int, tail: int) -> Flags:
     """The rows from the head to the tail, and the detours that the compiler moved out of line."""
-    beyond = [start for start in flow.stretches([head], lowest=head) if start > tail]
-    detours = {start: last for start in beyond if (last := flow.returns_to(start, head, tail)) is not None}
-    return _within(ledger, {head: tail, **detours})
+    return _within(ledger, {head: tail, **flow.detours(head, tail)})
 
 
 def _main_loop(shares: dict[int, float], tails: dict[int, int]) -> int | None:
