@@ -1,10 +1,8 @@
 """Makes the profile of one capture, in this process."""
 
-from gpu2perfetto.pipeline.reports import profiles
-from gpu2perfetto.pipeline.request import Request
+import gpu2perfetto
 
 
 def profile_of_capture(path, **options):
-    with Request.of([path], {"jobs": 1, **options}).opened() as opened:
-        (profile,) = profiles(opened)[0]
+    (profile,) = gpu2perfetto.report(path, jobs=1, **options).captures
     return profile
