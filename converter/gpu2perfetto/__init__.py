@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gpu2perfetto.model.profile import Profile
     from gpu2perfetto.model.report import Report
     from gpu2perfetto.pipeline.request import Request
+    from gpu2perfetto.sql.result import QueryResult
 
 __all__ = [
     "CaptureInfo",
@@ -28,16 +29,23 @@ __all__ = [
     "Gpu2PerfettoError",
     "Problem",
     "Profile",
+    "QueryResult",
     "Report",
     "__version__",
     "compare",
     "convert",
     "info",
+    "query",
     "report",
 ]
 
 # These classes are imported when they are asked for, so that every command starts at once.
-_MODULES = {"Comparison": "model.comparison", "Profile": "model.profile", "Report": "model.report"}
+_MODULES = {
+    "Comparison": "model.comparison",
+    "Profile": "model.profile",
+    "QueryResult": "sql.result",
+    "Report": "model.report",
+}
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
@@ -89,6 +97,13 @@ def compare(
     before, after = flat_paths([a]), flat_paths([b])
     request = _request([before, after], options, CompareKeywords)
     return with_records(reports.compare(request, before, after, None if output is None else Path(output)))
+
+
+def query(trace: str | os.PathLike[str], sql: str) -> "QueryResult":
+    """Run SQL, or a ready-made query by its name, on a trace with the views loaded. It starts a trace_processor."""
+    from gpu2perfetto.sql.query import run_query
+
+    return run_query(Path(trace), sql)
 
 
 def _request(paths: Iterable[Paths], options: Mapping[str, object], keywords: Any) -> "Request":

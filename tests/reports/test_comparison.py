@@ -213,7 +213,7 @@ def test_both_sides_start_together_and_the_query_agrees(session):
     assert trace.rows(queries()["changes"])[0] == (first.name, first.a, first.b, first.change)
 
 
-@pytest.mark.parametrize(("wait", "redact", "rows"), [(400, False, []), (500, False, [("k.hip:12", 4000, 5000, 1000)])])
+@pytest.mark.parametrize(("wait", "redact", "rows"), [(400, False, []), (500, True, [("k.hip:12", 4000, 5000, 1000)])])
 def test_the_ranks_of_a_side_are_one_side(session, wait, redact, rows):
     a, b = session.folder / "a", session.folder / "b"
     shutil.copytree(capture(a / "rank0"), a / "rank1")

@@ -1,6 +1,7 @@
 """Messages, tables and the progress bar."""
 
 import json
+import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 
 import click
 
-from gpu2perfetto.reports.pages import Section, html_page, page
+from gpu2perfetto.reports.pages import WIDEST_TEXT, Section, html_page, page
 from gpu2perfetto.results import Problem
 from gpu2perfetto.text import one_line
 
@@ -63,7 +64,8 @@ def show(sections: Sequence[Section], form: str) -> None:
     if form == "html":
         sys.stdout.write("\n".join([*html_page(sections), ""]).encode("ascii", "xmlcharrefreplace").decode())
         return
-    for line in page(sections, form == "markdown"):
+    width = min(shutil.get_terminal_size().columns, WIDEST_TEXT) if sys.stdout.isatty() else WIDEST_TEXT
+    for line in page(sections, form == "markdown", width):
         say(line)
 
 

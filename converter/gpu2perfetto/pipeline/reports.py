@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gpu2perfetto import results
 from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.inputs.registry import Purpose
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.comparison import Comparison
@@ -20,7 +21,7 @@ from gpu2perfetto.pipeline.source_text import source_texts
 
 def report(request: Request, with_sources: bool = False) -> tuple[Report, list[SourceTexts]]:
     """With the source files of each capture, which are empty unless they are asked for."""
-    with request.opened() as opened:
+    with request.opened(Purpose.PROFILES) as opened:
         return _report(opened, with_sources)
 
 
@@ -47,7 +48,9 @@ def compare(request: Request, before: list[Path], after: list[Path], output: Pat
     from gpu2perfetto.reports import comparison
 
     with ExitStack() as stack:
-        sides = [stack.enter_context(replace(request, paths=paths).opened()) for paths in (before, after)]
+        sides = [
+            stack.enter_context(replace(request, paths=paths).opened(Purpose.PROFILES)) for paths in (before, after)
+        ]
         if output:
             _refuse_traces(sides)
         (a, _), (b, _) = map(_report, sides)

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from html import escape
+from textwrap import wrap
 
 from gpu2perfetto.reports.tables import as_markdown, html_table, markdown_table, plain_table
+from gpu2perfetto.text import one_line
 
 BAR_CELLS = 16
+WIDEST_TEXT = 120
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _HTML_HEAD = """<!doctype html>
@@ -37,15 +40,25 @@ def sparkline(values: Sequence[float]) -> str:
     return "".join(_LEVELS[max(round(8 * value / top), value > 0)] for value in values)
 
 
-def page(sections: Sequence[Section], markdown: bool) -> Iterator[str]:
+def page(sections: Sequence[Section], markdown: bool, width: int = WIDEST_TEXT) -> Iterator[str]:
+    """In plain text, sentences are wrapped at `width`."""
     for number, section in enumerate(_with_content(sections)):
         yield from [""] * (number > 0)
-        yield from _markdown(section) if markdown else _plain(section)
+        yield from _markdown(section) if markdown else _plain(section, width)
 
 
-def _plain(section: Section) -> Iterator[str]:
+def _plain(section: Section, width: int) -> Iterator[str]:
     yield section.title
-    yield from (f"  {'- ' * section.major}{sentence}" for sentence in section.sentences)
+    first = "  - " if section.major else "  "
+    for sentence in map(one_line, section.sentences):
+        yield from wrap(
+            sentence,
+            width,
+            initial_indent=first,
+            subsequent_indent="    ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
     yield from (f"  {line}" for line in (plain_table(section.header, section.rows) if section.rows else ()))
 
 
