@@ -1,10 +1,10 @@
 """The sink that all drawing goes through: tracks, slices and counter samples."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,15 @@ ROOT = 0
 CHUNK_ROWS = 16_384  # about a megabyte of packets: it stays in the cache, and deflates to well under Perfetto's 512 KB
 SMALL_BATCH = 2048  # not worth a job and a deflate stream of its own
 SHORT_TRACK = 48  # rows: below this, absolute times cost less than a clock snapshot
+
+
+class Span(NamedTuple):
+    """A slice with a label of its own. It is an instant if it ends where it begins."""
+
+    begin: int
+    end: int
+    label: Label
+    depth: int = 0
 
 
 class Canvas:
@@ -104,14 +113,18 @@ class Canvas:
             while (track := self._parents[track]) != ROOT:
                 self._with_events_below.add(track)
 
-    def labelled(self, track: int, spans: Sequence[tuple[int, int, Label]]) -> None:
-        """Draw a few slices, each with a label of its own. One whose begin is its end is an instant."""
-        spans = sorted(spans, key=lambda span: span[0])
-        begin, end = np.array([span[:2] for span in spans], np.int64).reshape(-1, 2).T
-        labels = Labels.of([span[2] for span in spans])
-        self.slices(Slices([track], np.zeros(len(spans), np.int64), begin, end, labels, np.arange(len(spans))))
+    def labelled(self, track: int, spans: Sequence[Span | tuple[int, int, Label]]) -> None:
+        """Draw a few slices. A query that skips the detail still sees them.
 
-    def slices(self, batch: Slices) -> None:
+        A slice with a depth comes after the one that holds it.
+        """
+        ordered = sorted((Span(*span) for span in spans), key=lambda span: span.begin)
+        begin, end, depth = np.array([(s.begin, s.end, s.depth) for s in ordered], np.int64).reshape(-1, 3).T
+        labels, rows = Labels.of([span.label for span in ordered]), np.arange(len(ordered))
+        batch = Slices([track], np.zeros_like(rows), begin, end, labels, rows, depth=depth if depth.any() else None)
+        self.slices(batch, detail=False)
+
+    def slices(self, batch: Slices, detail: bool = True) -> None:
         """Draw slices. One that ends before it begins is drawn with no length."""
         if not len(batch.track):
             return
@@ -123,13 +136,20 @@ class Canvas:
         batch.labels.prepare(label, self._strings)
         self.slice_count += len(uuid)
         chunks = _chunks(len(uuid), None if depth is None else depth[order])
-        self._write(self._prepared(batch, uuid, order, batch.labels.blob), chunks, events_each=2)
+        self._write(self._prepared(batch, uuid, order, batch.labels.blob), chunks, 2, detail)
 
     def samples(self, batch: Samples) -> None:
         if count := len(batch.track):
             batch = replace(batch, ts=np.maximum(batch.ts, 0, dtype=np.int64), value=batch.value.astype(np.int64))
             uuid, order = np.array(batch.tracks, np.int32)[batch.track], np.arange(count, dtype=np.int32)
-            self._write(self._prepared(batch, uuid, order, b""), _chunks(count, None), events_each=1)
+            self._write(self._prepared(batch, uuid, order, b""), _chunks(count, None), 1, detail=True)
+
+    def fractions(self, track: int, ts: Ints, values: Ints) -> None:
+        """Draw counter samples that need not be whole numbers. They take far longer each than `samples` does."""
+        self._note_events([track] if len(ts) else [])
+        for first, stop in _chunks(len(ts), None):
+            pairs = zip(np.maximum(ts[first:stop], 0).tolist(), values[first:stop].tolist(), strict=True)
+            self.stream.write(_fractional_samples(track, pairs), stop - first, detail=True)
 
     def _spread(self, batch: Slices) -> tuple[Ints, Ints]:
         """`uuid` and `order`, as Prepared has them. The batch's depths become those within each lane."""
@@ -157,13 +177,18 @@ class Canvas:
         ids = np.array([self._strings.arg_text(text) for text in column.texts], np.int32)
         return np.where(column.values == column.absent, column.values, ids.take(column.values, mode="clip"))
 
-    def _write(self, prepared: Prepared, chunks: Iterator[tuple[int, int]], events_each: int) -> None:
+    def _write(self, prepared: Prepared, chunks: Iterator[tuple[int, int]], events_each: int, detail: bool) -> None:
         for first, stop in chunks:
             encode = partial(prepared.encode, slice(first, stop))
             if stop - first < SMALL_BATCH:
-                self.stream.write(encode(), (stop - first) * events_each)
+                self.stream.write(encode(), (stop - first) * events_each, detail)
             else:
-                self.stream.write_later(encode, (stop - first) * events_each)
+                self.stream.write_later(encode, (stop - first) * events_each, detail)
+
+
+def _fractional_samples(track: int, samples: Iterable[tuple[int, float]]) -> bytes:
+    event = {"type": wire.COUNTER, "track_uuid": track}
+    return wire.framed(*(wire.packet_at(ts, track_event=event | {"double_counter_value": v}) for ts, v in samples))
 
 
 def _chunks(count: int, depth: Ints | None) -> Iterator[tuple[int, int]]:

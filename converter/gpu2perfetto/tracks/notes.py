@@ -1,31 +1,34 @@
-"""Draws what the trace says about itself: what it was made from, its problems, and the totals for att_hotspot."""
+"""Draws what the trace says about itself: what it was made from, its problems, and how to get its SQL views."""
 
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-import numpy as np
+from urllib.parse import quote
+from uuid import UUID
 
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.table import Ints
-from gpu2perfetto.options import PATH_OPTIONS, Options, flag_of
+from gpu2perfetto.options import Options, flag_of
 from gpu2perfetto.perfetto import colours, wire
-from gpu2perfetto.perfetto.canvas import ROOT, Canvas
+from gpu2perfetto.perfetto.canvas import ROOT, Canvas, Span
 from gpu2perfetto.perfetto.labels import ArgValue, Label, Verbatim
 from gpu2perfetto.redaction import Redaction
-from gpu2perfetto.text import base_names, printable
-from gpu2perfetto.tracks.amd.labels import shown_source
-from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks
-from gpu2perfetto.tracks.budget import Tier
+from gpu2perfetto.text import printable
+from gpu2perfetto.tracks import schema
+from gpu2perfetto.tracks.allowance import Allowance
+from gpu2perfetto.tracks.view_text import statements, views
 from gpu2perfetto.version import FORMAT_VERSION, VERSION
 
-PROBLEMS = "Losses, omissions and guesses, each where it happened. SQL: att_problem"
-_TOTALS = "Not a timeline: each instruction's sums over the whole capture, as JSON. SQL: att_hotspot"
-ROWS_PER_SLICE = 2000
+UI = "https://ui.perfetto.dev"
+PROBLEMS = schema.PROBLEMS.description(str, {})
+_FIRST_QUERY = "select * from att_hotspot order by stall desc limit 1000"
+_IF_THE_LINK_FAILS = (
+    "The link needs this trace in the browser's cache, where opening the file in ui.perfetto.dev puts it. If it fails, "
+    "copy the views' text, which is beside this slice, into the query page and run it."
+)
 
 
 def notes_group(canvas: Canvas) -> int:
-    return canvas.track(ROOT, "Notes from gpu2perfetto")
+    return schema.NOTES.track(canvas, ROOT)
 
 
 def draw_about(canvas: Canvas, ts: int, paths: Sequence[Path], options: Options, in_cycles: bool) -> None:
@@ -35,29 +38,31 @@ def draw_about(canvas: Canvas, ts: int, paths: Sequence[Path], options: Options,
         "format_version": str(FORMAT_VERSION),
         "ruler": "cycles" if in_cycles else "ns",
         "options": _options(options),
-        "inputs": ", ".join(_input(path, options.redact) for path in paths),
+        "inputs": ", ".join(_input(path, options.redaction) for path in paths),
     }
     entries = [{"name": f"gpu2perfetto_{key}", "string_value": text} for key, text in about.items()]
     canvas.stream.write(wire.framed(wire.packet_at(ts, chrome_events={"metadata": entries})))
     label = Label(f"gpu2perfetto {VERSION}", "about", args={key: Verbatim(text) for key, text in about.items()})
-    canvas.labelled(canvas.track(notes_group(canvas), "About this trace"), [(ts, ts, label)])
+    canvas.labelled(schema.ABOUT.track(canvas, notes_group(canvas)), [Span(ts, ts, label)])
 
 
-def _input(path: Path, redact: bool) -> str:
+def _input(path: Path, redaction: Redaction) -> str:
     """An archive is usually named after its folder."""
-    if not redact:
+    if not redaction.active:
         return printable(str(path))
-    return "a folder" if path.is_dir() else f"a {path.suffix or 'plain'} file"
+    return "a folder" if path.is_dir() else redaction.file(printable(str(path)))
 
 
 def _options(options: Options) -> str:
     """All but --jobs, which must not change the bytes."""
-    words = (
-        f"{flag_of(name)} {base_names(text) if options.redact and name in PATH_OPTIONS else text}".strip()
-        for name, text in options.given
-        if name != "jobs"
-    )
-    return printable(" ".join(words))
+    given = ((name, text) for name, text in options.given if name != "jobs")
+    return " ".join(f"{flag_of(name)} {options.redaction.option(name, text)}".strip() for name, text in given)
+
+
+def draw_input_problems(canvas: Canvas, ts: int, problems: Sequence[Problem], redaction: Redaction) -> None:
+    """The problems that belong to no one capture."""
+    if spans := [Span(ts, ts, problem_label(problem, None, redaction)) for problem in problems]:
+        canvas.labelled(schema.PROBLEMS.track(canvas, notes_group(canvas)), spans)
 
 
 def problem_label(
@@ -77,30 +82,43 @@ def problem_label(
     return Label(problem.kind, "problem", colours.RED if problem.partial else colours.ORANGE, args)
 
 
-def draw_totals(capture_tracks: CaptureTracks, ts: int, by_row: Ints) -> None:
-    """Every instruction of each function that ran. As slices of their own, they would use up the budget."""
-    code = capture_tracks.loaded.code.rows
-    ran = {(code[row].code_object, code[row].function) for row in np.flatnonzero(by_row[:-1, 0]).tolist()}
-    clean = capture_tracks.canvas.clean
-    rows = [
-        [
-            row.code_object,
-            row.pc,
-            clean(row.text) or None,
-            shown_source(row.source, capture_tracks.options.redaction),
-            *sums,
-        ]
-        for row, sums in zip(code, by_row.tolist(), strict=False)
-        if (row.code_object, row.function) in ran
+def draw_link(canvas: Canvas, allowance: Allowance, begin: int, end: int) -> None:
+    """A link that opens the trace again with its views defined, and their text. It must be the last that is drawn.
+
+    The UI keeps an opened trace in its cache, under the trace's uuid. That is a hash of the content, since two traces
+    with one uuid would share their place there.
+    """
+    uuid = UUID(bytes=getattr(canvas.stream, "fingerprint", lambda: bytes(16))()[:16])
+    halves = {"msb": uuid.bytes[:8], "lsb": uuid.bytes[8:]}
+    canvas.stream.write(
+        wire.framed(wire.packet(trace_uuid={key: int.from_bytes(half, signed=True) for key, half in halves.items()}))
+    )
+    link = _link(uuid)
+    if not allowance.take(2, len(link) + len(views())):
+        return
+    link_args = {"about": Verbatim(_IF_THE_LINK_FAILS), "link": Verbatim(link)}
+    labels = [
+        Label("Select for a link that opens this trace with its SQL views", "about", colours.PALE_BLUE, link_args),
+        Label("Select for the text of the SQL views", "about", colours.LAVENDER, {"views": Verbatim(views())}),
     ]
-    parts = [rows[first : first + ROWS_PER_SLICE] for first in range(0, len(rows), ROWS_PER_SLICE)]
-    if not capture_tracks.budget.admit_one(Tier.TOTALS, len(parts), samples=4 * len(rows)):
-        capture_tracks.left_out["rows of att_hotspot"] += len(rows)
-    elif parts:
-        texts = (Verbatim(json.dumps(part, ensure_ascii=False, separators=(",", ":"))) for part in parts)
-        spans = [
-            (ts, ts, Label("totals", "totals", args={"capture": capture_tracks.number, "rows": text})) for text in texts
-        ]
-        capture_tracks.canvas.labelled(
-            capture_tracks.canvas.track(notes_group(capture_tracks.canvas), "Totals", 2, _TOTALS), spans
-        )
+    if begin < (middle := (begin + end) // 2):
+        canvas.labelled(notes_group(canvas), [Span(begin, middle, labels[0]), Span(middle, end, labels[1])])
+        return
+    for kind, label in zip((schema.LINK, schema.VIEW_TEXT), labels, strict=True):
+        canvas.labelled(kind.track(canvas, notes_group(canvas)), [Span(begin, begin, label)])
+
+
+def open_on(canvas: Canvas, begin: int, end: int) -> None:
+    """The UI opens on the time between these two events."""
+    started = wire.packet_at(max(begin, 0), service_event={"tracing_started": True})
+    disabled = wire.packet_at(max(end, begin + 1, 1), service_event={"tracing_disabled": True})
+    canvas.stream.write(wire.framed(started, disabled))
+
+
+def _link(uuid: UUID) -> str:
+    commands = [
+        {"id": "dev.perfetto.RunQuery", "args": [";".join(statements())]},
+        {"id": "dev.perfetto.RunQueryAndShowTab", "args": [_FIRST_QUERY]},
+    ]
+    encoded = quote(json.dumps(commands, separators=(",", ":")), safe="(),*'")
+    return f"{UI}/#!/viewer?local_cache_key={uuid}&startupCommands={encoded}"

@@ -77,7 +77,8 @@ ICICLE = TrackKind(
     "A slice's width is its share of the SIMD cycles: the kernel, its loops, inlined calls, lines and instructions.",
 )
 REASONS = TrackKind("Stall by reason (not time)", 0, "A slice's width is its share of the waves' stall.")
-MORE_CAUSES = TrackKind("Further causes", 0, CAUSES.about)
+FURTHER_CAUSES = TrackKind("Further causes", 0, CAUSES.about)
+FINDINGS = TrackKind("First causes and documents", -1, VERDICT.about)
 ROW_NOTE = TrackKind("About this row", 10**9)
 
 # A GPU's track, and its children.
@@ -148,10 +149,34 @@ OTHER_SIMD = TrackKind(
 # What the trace says about itself.
 NOTES = TrackKind("Notes from gpu2perfetto", about="Not a timeline: select a slice to read it.")
 ABOUT = TrackKind("About this trace")
-TOTALS = TrackKind("Totals", 600, "Not a timeline: sums over each whole capture, drawn or not, as JSON.", "att_hotspot")
+LINK = TrackKind("Link with the SQL views", 1)
+VIEW_TEXT = TrackKind("Text of the SQL views", 2)
+TOTALS = TrackKind(
+    "Totals", 10**8 + 7, "Not a timeline: sums over each whole capture, drawn or not, as JSON.", "att_hotspot"
+)
 
 # The items of a row of the totals. Format 1 ends before `reason`.
 HOTSPOT = ("code_object", "pc", "text", "source", "hits", "latency", "stall", "idle", "hidden", "reason")
+
+# The tables of a profile that are stored beside those rows, and the items of their rows.
+STATE_SUMS = ("state", "cycles")
+CLASS_SUMS = ("category", "hits", "latency", "stall", "idle", "exposed")
+REASON_SUMS = ("reason", "stall")
+MNEMONIC_SUMS = ("mnemonic", "reason", "hits", "latency", "stall", "idle", "exposed")
+PIPE_SUMS = ("pipe", "cycles", "share")
+LOOP_SUMS = ("pc", "count", "entries", "cycles", "min", "mean", "max", "source")
+MARKER_SUMS = ("name", "count", "unfinished", "cycles", "min", "mean", "max")
+OCCUPANCY_SUMS = ("peak", "mean")
+SUMS: dict[str, tuple[str, ...]] = {
+    "states": STATE_SUMS,
+    "classes": CLASS_SUMS,
+    "reasons": REASON_SUMS,
+    "mnemonics": MNEMONIC_SUMS,
+    "pipes": PIPE_SUMS,
+    "loops": LOOP_SUMS,
+    "markers": MARKER_SUMS,
+    "occupancy": OCCUPANCY_SUMS,
+}
 
 # SmartPerf. `capture` is the name of the group.
 SDK_COUNTERS = TrackKind(

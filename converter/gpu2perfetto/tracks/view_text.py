@@ -7,6 +7,8 @@ from importlib.resources import files
 
 from gpu2perfetto.tracks import schema
 
+_COMMENT = re.compile(r"^ *--.*", re.MULTILINE)
+_LINE_BREAK = re.compile(r"\n\s*")
 _CONSTANT = re.compile(r"@([A-Z_]+)(?:\.(\w+))?")
 
 
@@ -14,8 +16,19 @@ _CONSTANT = re.compile(r"@([A-Z_]+)(?:\.(\w+))?")
 def views() -> str:
     """The SQL that defines every view. The files of sql/views run in the order of their names."""
     paths = sorted(files("gpu2perfetto").joinpath("sql/views").iterdir(), key=lambda path: path.name)
-    text = "\n".join(path.read_text(encoding="utf-8") for path in paths if path.name.endswith(".sql"))
-    return _CONSTANT.sub(lambda match: _literal(match[1], match[2]), text)
+    return with_constants("\n".join(path.read_text(encoding="utf-8") for path in paths if path.name.endswith(".sql")))
+
+
+def with_constants(sql: str) -> str:
+    return _CONSTANT.sub(lambda match: _literal(match[1], match[2]), sql)
+
+
+@cache
+def statements() -> tuple[str, ...]:
+    """The statements of `views`, each on one line and without its comments."""
+    return tuple(
+        text for part in _COMMENT.sub("", views()).split(";\n") if (text := _LINE_BREAK.sub(" ", part).strip())
+    )
 
 
 def _literal(name: str, part: str | None) -> str:

@@ -61,6 +61,15 @@ REASON_TITLES = {
     Reason.SCALAR: "scalar stall",
     Reason.OTHER: "other stall",
 }
+BOUND_COLOURS = {
+    "matrix": colours.PURPLE,
+    "valu": colours.GREEN,
+    "scalar": colours.BLUE,
+    "lds": colours.TEAL,
+    "memory": colours.ORANGE,
+    "scalar_memory": colours.DARK_BLUE,
+    "barrier": colours.RED,
+}
 _COLOURED_BY_REASON = {
     Reason.VMEM_WAIT,
     Reason.LDS_WAIT,

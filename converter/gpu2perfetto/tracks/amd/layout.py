@@ -29,6 +29,13 @@ RANKS_PER_SIMD = 1000
 FIRST_SLOT_RANK = 100
 RANKS_PER_SLOT = 10
 
+_SUMMARY_PARENTS = {
+    schema.FINDINGS: schema.VERDICT,
+    schema.BOUNDS: schema.VERDICT,
+    schema.FURTHER_CAUSES: schema.CAUSES,
+    schema.REASONS: schema.ICICLE,
+}
+
 
 class Rank:
     HOST_DISPATCHES = schema.HOST_DISPATCHES.rank
@@ -51,6 +58,14 @@ class Layout:
         for capture in captures:
             self._traced_gpus.setdefault((capture.run, capture.agent), []).append(capture)
         self._numbers = {key: number for number, key in enumerate(self._traced_gpus)}
+
+    @property
+    def gpu_count(self) -> int:
+        return len(self._traced_gpus)
+
+    @property
+    def capture_count(self) -> int:
+        return sum(map(len, self._traced_gpus.values()))
 
     def gpu_of(self, capture: Capture) -> "GpuLayout":
         """With several GPUs or runs, each gets a letter, which stands early in the names of its top-level tracks."""
@@ -101,7 +116,7 @@ class GpuLayout:
     def __init__(
         self, layout: Layout, number: int, track: int, letter: str, identity: str, shown: bool, captures: list[Capture]
     ) -> None:
-        self.number, self.track, self.shown = number, track, shown
+        self.number, self.track, self.shown, self.capture_count = number, track, shown, len(captures)
         self.featured: tuple[int, int] | None = None  # SE and CU
         self._layout, self._canvas, self._letter, self._identity = layout, layout.canvas, letter, identity
         self._generation = captures[0].generation if captures else 0
@@ -132,6 +147,8 @@ class GpuLayout:
         if kind is schema.VERDICT:
             gpu_tag = f" {self._letter}: {self._identity}" if self._letter else ""
             return self._layout.top_level(kind, self.number, gpu_tag=gpu_tag)
+        if kind in _SUMMARY_PARENTS:
+            return kind.track(self._canvas, self.summary(_SUMMARY_PARENTS[kind]))
         if self.shown:
             return self._layout.top_level(kind, self.number, gpu_tag=f" {self._letter}".rstrip())
         return kind.track(self._canvas, self.summary(schema.VERDICT), gpu_tag="")

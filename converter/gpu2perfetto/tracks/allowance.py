@@ -1,0 +1,35 @@
+"""The share of a trace that may go to explaining it."""
+
+import math
+
+from gpu2perfetto.options import DEFAULT_MAX_SLICES, Options
+
+SHARE_OF_SLICES = 0.05
+SHARE_OF_BYTES = 0.25
+BYTES_PER_SLICE = 40  # these two are estimates, after compression
+CHARACTERS_PER_BYTE = 4
+
+
+class Allowance:
+    """The slices and bytes that are left for summaries and documents.
+
+    They are a fixed share of the budgets, and do not compete with the timeline. So the verdict is there however much
+    else was left out, and a listing never crowds out the waves of a small trace.
+    """
+
+    def __init__(self, options: Options) -> None:
+        self._slices = SHARE_OF_SLICES * (options.max_slices or DEFAULT_MAX_SLICES)
+        self._bytes = SHARE_OF_BYTES * (options.max_size or math.inf)
+
+    @property
+    def slices(self) -> int:
+        return int(min(self._slices, self._bytes / BYTES_PER_SLICE))
+
+    def take(self, slices: int, characters: int = 0) -> bool:
+        """Whether there is room for that many slices with that much text. If so, the room is used up."""
+        size = slices * BYTES_PER_SLICE + characters / CHARACTERS_PER_BYTE
+        if slices > self._slices or size > self._bytes:
+            return False
+        self._slices -= slices
+        self._bytes -= size
+        return True

@@ -1,0 +1,124 @@
+"""Lays out shares as slices: the tree of cycles by code, and single bars. A width is a share, and not a time."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, count
+from typing import NamedTuple
+
+from gpu2perfetto.model.profile import Profile
+from gpu2perfetto.model.reasons import Reason
+from gpu2perfetto.model.se_trace import Category
+from gpu2perfetto.perfetto import colours
+from gpu2perfetto.perfetto.canvas import Span
+from gpu2perfetto.perfetto.labels import Address, ArgValue, Label, Verbatim
+from gpu2perfetto.reports.code_tree import CodeNode, code_tree
+from gpu2perfetto.text import printable
+from gpu2perfetto.tracks.amd.labels import instruction_colour
+
+CATEGORY = "summary"  # lets a query on `slice` leave out what is not a time
+
+# Neighbours take the shades in turn. They are cool, so that the instructions below them stand out.
+_SHADES = {
+    "kernel": (colours.DARK_BLUE,),
+    "function": (colours.DARK_BLUE, colours.BLUE),
+    "loop": (colours.DARK_TEAL, colours.DARK_BLUE),
+    "frame": (colours.BLUE, colours.DARK_TEAL),
+    "line": (colours.PALE_BLUE, colours.LAVENDER),
+}
+
+
+class Stretch(NamedTuple):
+    """A stretch of the timeline that stands for `total` of something."""
+
+    begin: int
+    end: int
+    total: int
+
+    def at(self, amount: int) -> int:
+        return self.begin + amount * (self.end - self.begin) // self.total
+
+
+def summary_label(name: str, colour: int, **args: ArgValue) -> Label:
+    """The label for text from a profile, which is redacted already."""
+    texts = {key: Verbatim(printable(value)) for key, value in args.items() if isinstance(value, str)}
+    return Label(Verbatim(printable(name)), CATEGORY, colour, args | texts)
+
+
+def bar(begin: int, end: int, parts: Sequence[tuple[int, Label]]) -> list[Span]:
+    """Amounts side by side. One too small to have a width is left out, since it would be drawn as an arrowhead."""
+    edges = [0, *accumulate(amount for amount, _ in parts)]
+    stretch = Stretch(begin, end, edges[-1] or 1)
+    spans = (Span(stretch.at(edges[at]), stretch.at(edges[at + 1]), label) for at, (_, label) in enumerate(parts))
+    return [span for span in spans if span.begin < span.end]
+
+
+def icicle(profile: Profile, begin: int, end: int, most_slices: int) -> list[Span]:
+    """The code's SIMD cycles, the largest part first. Small parts that `most_slices` has no room for are merged."""
+    root = code_tree(profile)
+    if not root.simd_cycles or most_slices < 1:
+        return []
+    stretch = Stretch(begin, end, root.simd_cycles)
+    return list(_Icicle(profile, stretch, _largest(root, stretch, most_slices)).spans(root, 0, 0, 0))
+
+
+def _largest(root: CodeNode, stretch: Stretch, most_slices: int) -> set[CodeNode]:
+    """The largest nodes that have a width. One with children may need a second slice, for the rest of those."""
+    chosen: set[CodeNode] = set()
+    order = count()
+    waiting = [(-root.simd_cycles, next(order), root)]
+    while waiting and (node := heapq.heappop(waiting)[2]):
+        most_slices -= 1 + bool(node.children)
+        if most_slices < 0 or stretch.at(node.simd_cycles) == stretch.begin:
+            break
+        chosen.add(node)
+        for child in node.children:
+            heapq.heappush(waiting, (-child.simd_cycles, next(order), child))
+    return chosen
+
+
+class _Icicle:
+    """The slices of the `chosen` nodes of one tree."""
+
+    def __init__(self, profile: Profile, stretch: Stretch, chosen: set[CodeNode]) -> None:
+        self._profile, self._stretch, self._chosen = profile, stretch, chosen
+
+    def spans(self, node: CodeNode, before: int, depth: int, position: int) -> Iterator[Span]:
+        """A node and all below it. `before` are the cycles to its left."""
+        if node not in self._chosen:
+            return
+        begin, end = self._stretch.at(before), self._stretch.at(before + node.simd_cycles)
+        yield Span(begin, end, self._label(node, position), depth)
+        children = sorted(node.children, key=lambda child: -child.simd_cycles)
+        shown = [child for child in children if child in self._chosen]
+        for number, child in enumerate(shown):
+            yield from self.spans(child, before, depth + 1, number)
+            before += child.simd_cycles
+        if shown and self._stretch.at(before) < end:
+            rest = [child.simd_cycles for child in children if child not in self._chosen and child.simd_cycles]
+            name = f"{len(rest):,} smaller  {self._percent(sum(rest))}"
+            label = summary_label(name, colours.PALE_BLUE, simd_cycles=sum(rest))
+            yield Span(self._stretch.at(before), end, label, depth + 1)
+
+    def _percent(self, cycles: int) -> str:
+        return f"{cycles / (self._profile.simd_cycles or self._stretch.total):.1%}"
+
+    def _label(self, node: CodeNode, position: int) -> Label:
+        source, reason = node.source, None
+        if node.kind == "instruction":
+            listed = self._profile.listing[node.rows[0]]
+            source, reason = listed.source, listed.reason
+            colour = instruction_colour(Category[listed.category or "NONE"], Reason[listed.reason.upper()])
+        else:
+            colour = _SHADES[node.kind][position % len(_SHADES[node.kind])]
+        return summary_label(
+            f"{node.name}  {self._percent(node.simd_cycles)}",
+            colour,
+            simd_cycles=node.simd_cycles,
+            hits=node.hits,
+            latency=node.latency,
+            stall=node.stall,
+            exposed=node.exposed,
+            stall_reason=reason,
+            source=source,
+            address=None if node.pc is None else Address(node.pc),
+        )
