@@ -28,6 +28,7 @@ class Residency:
     empty: float = 0.0
     traced_span: int = 0
     traced_mean: float = 0.0
+    launched: float = 0.0  # the waves of the whole capture, for each SIMD
 
 
 def residency_of(waves: Lifetimes, traced_simds: Ints, simds_of_a_cu: int) -> Residency:
@@ -45,7 +46,8 @@ def residency_of(waves: Lifetimes, traced_simds: Ints, simds_of_a_cu: int) -> Re
     traced_mean = float((lasts * held[:-1])[traced[:-1]].sum() / max(lasts[traced[:-1]].sum(), 1))
     empty = 1 - float(lasts.sum()) / (simds * cycles)
     mean = float(wave_cycles[-1] / cycles)
-    return Residency(cycles, mean, int(held.max()), tuple(steps.tolist()), empty, int(spans.sum()), traced_mean)
+    of_traced = int(spans.sum()), traced_mean
+    return Residency(cycles, mean, int(held.max()), tuple(steps.tolist()), empty, *of_traced, len(waves) / simds)
 
 
 def _changes(waves: Lifetimes) -> tuple[Ints, Ints, Ints]:

@@ -43,6 +43,7 @@ def _cause(suspects: Suspects, explanation: Explanation) -> Cause:
     row = int(ledger.rows.row[worst]) if explanation.row is None else explanation.row
     code_object, pc, _, source = ledger.location(row) if row < len(ledger.code) else (None, None, None, None)
     rows = map(ledger.code.rows.__getitem__, sorted(suspects.rows))
+    sentences = [*explanation.sentences, suspects.barrier_sentence() * (explanation.kind != "barrier")]
     cu, simd = divmod(int(ledger.rows.best_simd[worst]), SIMDS)
     return Cause(
         bound=BOUND_NAMES[by_bound(suspects.cycles.sum(axis=0)).argmax()],
@@ -57,7 +58,7 @@ def _cause(suspects: Suspects, explanation: Explanation) -> Cause:
         cu=cu,
         simd=simd,
         title=explanation.title,
-        text=" ".join(_capitalised(sentence) for sentence in explanation.sentences if sentence),
+        text=" ".join(_capitalised(sentence) for sentence in sentences if sentence),
         advice=explanation.advice,
         pcs=tuple(row.pc for row in rows if row.code_object == code_object),
     )

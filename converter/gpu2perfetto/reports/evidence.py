@@ -64,7 +64,8 @@ class Evidence:
         if resource is None or (resource == WAVE_SLOTS and self.residency.peak >= model.limits[resource]):
             return None
         if self.residency.peak < model.limits[resource]:
-            return f"launch more workgroups, since a SIMD has room for {model.limits[resource]} waves"
+            room = model.limits[resource]
+            return f"launch more workgroups, since a SIMD has room for {room} waves" * (self.residency.launched < room)
         amounts = {"VGPRs": "vgprs", "SGPRs": "sgprs", "LDS": "lds_bytes"}
         if resource not in amounts:
             return "use smaller workgroups, so that more waves fit"
@@ -100,6 +101,11 @@ class Suspects:
     @property
     def in_a_loop(self) -> bool:
         return bool(self.evidence.structure.in_a_loop[self.worst])
+
+    @property
+    def text(self) -> str:
+        """The worst one's."""
+        return self.ledger.code.rows[self.rows[0]].text if self.worst < self.ledger.placed else ""
 
     @property
     def place(self) -> str:

@@ -1,5 +1,6 @@
 """What is said about each kind of cause. Advice is given only where the capture shows the evidence for it."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,7 +23,7 @@ SLOW_ISSUE = 32  # cycles of stall, each time
 FIRST_INSTRUCTIONS = 24
 LONG_PASSAGE = 128  # cycles at a barrier with no later wave in sight
 
-_QUEUED = "That is several times the latency of idle memory, which suggests queues in the memory system."
+_PLAIN_ACCESS = re.compile(r"(?!.*(?:\blds\b|_lds_))\w+?_(?:load|store|read|write)")
 _MORE_WORK = "give each wave more work, so that this is paid less often"
 
 
@@ -69,6 +70,8 @@ class _Wait:
         for row, count in suspects.awaited(self.kind.reason).items():
             self.mnemonics[ledger.code.mnemonics[row]] += count
             self.lines[innermost(ledger.code.rows[row].source)] += count
+        usual = suspects.awaited(self.kind.reason).most_common(1)
+        self.usual_text = ledger.code.rows[usual[0][0]].text if usual else ""
         self.for_stores = bool(self.mnemonics) and all(map(is_store, self.mnemonics))
 
     @property
@@ -91,21 +94,18 @@ class _Wait:
         suspects = self.suspects
         if not (self.timing and self.mnemonics):
             basis = "" if suspects.ledger.has_text[suspects.worst] else ", going by the instructions before"
-            return [
-                f"{suspects.with_others('wait')}: waiting for {self.kind.noun}{basis}.",
-                suspects.barrier_sentence(),
-            ]
+            return [f"{suspects.with_others('wait')}: waiting for {self.kind.noun}{basis}."]
         lead, stall = self.timing
         others = f", the worst of {len(suspects.entries)} such waits," if len(suspects.entries) > 1 else ""
         awaited = [_times(count / stall.count, name) for name, count in self.mnemonics.most_common(2)]
         awaited += ["more"] * (len(self.mnemonics) > len(awaited))
         line = self.lines.most_common(1)[0][0]
+        origin = f"{', mostly' * (len(self.lines) > 1)} from {line}" if line else ""
         return [
-            f"{suspects.name()}{others} waits for {listed(awaited)}{f' from {line}' if line else ''}.",
+            f"{suspects.name()}{others} waits for {listed(awaited)}{origin}.",
             f"The last was issued {counted(lead.median, 'cycle')} earlier, and the wait stalls for {stall.median:,} "
             f"(medians; {lead.p90:,} and {stall.p90:,} at the 90th percentile).",
             f"Most of its cost is in a few long stalls, of up to {stall.max:,}." * (stall.mean > 3 * stall.median),
-            suspects.barrier_sentence(),
         ]
 
     @property
@@ -117,16 +117,23 @@ class _Wait:
     def remedies(self) -> list[str | None]:
         """Those that do not depend on where the wait stands."""
         if self.kind.operation == Operation.VMEM and self.is_saturated:
-            return ["move fewer bytes, as by reusing data", _wider(self.mnemonics)]
+            return ["move fewer bytes, as by reusing data", _wider(self.usual_text)]
         return [self.suspects.evidence.more_waves() if self.could_be_hidden else None]
+
+
+def _queued(cycles: float) -> str:
+    return (
+        f"An answer after about {cycles:,.0f} cycles is several times slower than idle memory, which suggests queues."
+    )
 
 
 def _times(count: float, mnemonic: str) -> str:
     return f"{count:.0f} x {mnemonic}" if count >= 1.5 else mnemonic
 
 
-def _wider(mnemonics: Counter[str]) -> str | None:
-    width = bytes_per_lane(mnemonics.most_common(1)[0][0]) if mnemonics else 0
+def _wider(text: str) -> str | None:
+    """Atomics, permutes and loads straight into LDS have no wider forms to speak of."""
+    width = bytes_per_lane(text.partition(" ")[0]) if _PLAIN_ACCESS.match(text) else 0
     if not 0 < width < WIDEST_ACCESS // 2:
         return None
     return f"use wider accesses, since these move {counted(width, 'byte')} a lane and could move {WIDEST_ACCESS}"
@@ -142,12 +149,14 @@ def early_wait(suspects: Suspects) -> Explanation:
     sentences, queued = wait.sentences(), wait.kind.operation == Operation.VMEM and wait.is_saturated
     if wait.is_for_arguments:
         sentences.append("A kernel begins with such loads, mostly of its arguments, and they often miss the cache.")
-        return Explanation("first_loads", "Waves wait for their first scalar loads", sentences, _advice(_MORE_WORK))
+        together = "issue these loads together, so that their misses overlap" * (len(suspects.entries) > 1)
+        advice = _advice(together, _MORE_WORK)
+        return Explanation("first_loads", "Waves wait for their first scalar loads", sentences, advice)
     if queued and not suspects.evidence.has_few_waves:
         # Many waves already overlap their loads, so an earlier issue would only lengthen the queue.
         return slow_memory(suspects)
-    sentences += [_QUEUED * queued, suspects.evidence.waves_sentence() * wait.could_be_hidden]
-    title = f"Waits for {wait.kind.noun} come right after their {'stores' if wait.for_stores else 'loads'}"
+    sentences += [_queued(wait.latency) * queued, suspects.evidence.waves_sentence() * wait.could_be_hidden]
+    title = f"Waits for {wait.kind.noun} come too soon after their {'stores' if wait.for_stores else 'loads'}"
     return Explanation("early_wait", title + suspects.place, sentences, _advice(_more_distance(wait), *wait.remedies()))
 
 
@@ -174,7 +183,7 @@ def slow_memory(suspects: Suspects) -> Explanation:
     wait = _Wait(suspects)
     if not (wait.kind.operation == Operation.VMEM and wait.is_saturated):
         return Explanation("wait", f"Waits for {wait.kind.noun}{suspects.place}", wait.sentences())
-    sentences = [*wait.sentences(), f"So the answer takes about {wait.latency:,} cycles.", _QUEUED]
+    sentences = [*wait.sentences(), _queued(wait.latency)]
     advice = _advice(*wait.remedies(), "issue the loads still earlier" if wait.could_be_hidden else None)
     return Explanation("slow_memory", f"Memory answers slowly{suspects.place}", sentences, advice)
 
@@ -188,7 +197,6 @@ def spills(suspects: Suspects) -> Explanation:
         f"{counted(len(rows), 'scratch instruction')}, such as {suspects.name(ledger.entry_of[hottest])}, ran "
         f"{counted(executions, 'time')}. They move spilled registers or a private array through memory.",
         f"The kernel has {model.resources['vgprs']} VGPRs." if "vgprs" in model.resources else "",
-        suspects.barrier_sentence(),
     ]
     advice = _advice(
         "keep fewer values live, as with smaller tiles",
@@ -202,7 +210,7 @@ def _issue_sentences(suspects: Suspects, noun: str) -> list[str]:
     others = f", the worst of {len(suspects.entries)} {noun}," if len(suspects.rows) > 1 else ""
     stall, latency = suspects.each_time(Count.STALL), suspects.each_time(Count.LATENCY)
     stalled = f", {stall:,.0f} of them stalled" if stall >= 1 else ""
-    return [f"{suspects.name()}{others} takes {latency:,.0f} cycles to issue{stalled}.", suspects.barrier_sentence()]
+    return [f"{suspects.name()}{others} takes {latency:,.0f} cycles to issue{stalled}."]
 
 
 def _is_stalled(suspects: Suspects, stall: Activity) -> bool:
@@ -210,18 +218,17 @@ def _is_stalled(suspects: Suspects, stall: Activity) -> bool:
 
 
 def memory_issue(suspects: Suspects) -> Explanation:
-    mnemonics = suspects.mnemonics()
     noun = "stores" if is_store(suspects.ledger.names[suspects.worst]) else "loads"
     noun = noun if suspects.ledger.has_text[suspects.worst] else "memory instructions"
     sentences = _issue_sentences(suspects, noun)
     if not _is_stalled(suspects, Activity.VMEM_STALL):
-        return Explanation("memory_issue", f"Issuing {noun}{suspects.place}", sentences, _advice(_wider(mnemonics)))
+        return Explanation("memory_issue", f"Issuing {noun}{suspects.place}", sentences, _advice(_wider(suspects.text)))
     if suspects.each_time(Count.STALL) < SLOW_ISSUE:
-        advice = _advice(_wider(mnemonics))
+        advice = _advice(_wider(suspects.text))
     else:
         sentences.insert(1, "The path to memory is still busy with earlier requests.")
         advice = _advice(
-            _wider(mnemonics),
+            _wider(suspects.text),
             "check that neighbouring lanes use neighbouring addresses, which the trace does not show",
             "move fewer bytes" if suspects.evidence.memory_path_is_full else "spread them among other work",
         )
@@ -229,7 +236,7 @@ def memory_issue(suspects: Suspects) -> Explanation:
 
 
 def lds_issue(suspects: Suspects) -> Explanation:
-    sentences, wider = _issue_sentences(suspects, "LDS instructions"), _wider(suspects.mnemonics())
+    sentences, wider = _issue_sentences(suspects, "LDS instructions"), _wider(suspects.text)
     if suspects.each_time(Count.LATENCY) < SLOW_ISSUE:
         return Explanation("lds_issue", f"Issuing LDS instructions{suspects.place}", sentences, _advice(wider))
     sentences.insert(1, "The LDS is busy, from bank conflicts or from sheer traffic; the trace does not say which.")
@@ -300,12 +307,11 @@ def barrier(suspects: Suspects) -> Explanation:
 
 
 def last_stores(suspects: Suspects) -> Explanation:
-    sentence = (
-        f"{suspects.name()} lasts {suspects.each_time(Count.LATENCY):,.0f} cycles, "
-        "since a wave keeps its slot until its stores are done."
-    )
-    advice = _advice(_MORE_WORK)
-    return Explanation("last_stores", "Waves wait for their last stores", [sentence], advice if suspects.rows else None)
+    cycles, title = suspects.each_time(Count.LATENCY), "Waves wait for their last stores"
+    sentence = f"{suspects.name()} lasts {cycles:,.0f} cycles, since a wave keeps its slot until its stores are done."
+    if cycles >= SATURATED_LATENCIES * TYPICAL_LATENCY[Operation.VMEM]:
+        return Explanation("last_stores", title, [sentence, _queued(cycles)], _advice("move fewer bytes"))
+    return Explanation("last_stores", title, [sentence], _advice(_MORE_WORK))
 
 
 def fetch(suspects: Suspects) -> Explanation:

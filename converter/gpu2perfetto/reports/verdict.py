@@ -16,6 +16,7 @@ from gpu2perfetto.text import counted
 HEALTHY_SHARE = 0.7  # of the SIMD cycles, in which an arithmetic unit works
 CLEAR_SHARE = 0.5
 NOTABLE_SHARE = 0.05
+MANY_WAVES = 6
 OFTEN_EMPTY, MOSTLY_EMPTY = 0.15, 0.3  # of the SIMDs' time
 
 
@@ -69,23 +70,34 @@ def _bound(ledger: Ledger, bounds: Rows[BoundShare], residency: Residency) -> It
     if first.share >= CLEAR_SHARE:
         yield f"Bound by {name}: {share}{f', ahead of {rest}' if rest else ''}."
     else:
-        yield f"Bound mainly by {name}, but with only {share}: there are also {rest}."
+        yield f"No one thing bounds the kernel. The largest share goes to {name}: {share}, ahead of {rest}."
     busy = ledger.share(first.cycles - first.lost)
     if first.bound in ("matrix", "valu") and busy >= HEALTHY_SHARE:
         yield _healthy(first.bound, busy, residency)
     else:
-        yield f"In {percent(sum(bound.lost for bound in bounds), ledger.total)} of them the SIMD does no work."
+        yield f"In {percent(sum(bound.lost for bound in bounds), ledger.total)} of all cycles the SIMD does no work."
+        yield from _kind_of_memory_bound(ledger, residency) if first.bound == "memory" else ()
+
+
+def _kind_of_memory_bound(ledger: Ledger, residency: Residency) -> Iterator[str]:
+    """The trace cannot measure bandwidth, so this speaks only where the signs agree."""
+    activities = ledger.cycles.sum(axis=0)
+    refused, waiting = activities[Activity.VMEM_STALL], activities[[Activity.VMEM_WAIT, Activity.LAST_STORES]].sum()
+    if refused > waiting:
+        yield "Memory instructions mostly cannot even issue, which points to throughput and not to latency."
+    elif residency.traced_mean >= MANY_WAVES and ledger.share(waiting) >= CLEAR_SHARE:
+        yield f"{residency.traced_mean:.0f} waves on a SIMD do not hide it, which points to bandwidth more than latency."
 
 
 def _healthy(bound: str, busy: float, residency: Residency) -> str:
     unit = "unit is modelled as busy" if bound == "matrix" else "VALU issues"
     if residency.empty >= MOSTLY_EMPTY:
         return (
-            f"The {unit} in {percent(busy)} of them, so a SIMD that holds waves is well used, but the SIMDs hold none "
+            f"The {unit} in {percent(busy)} of all cycles, so a SIMD that holds waves is well used, but the SIMDs hold none "
             f"for {percent(residency.empty)} of the time."
         )
     return (
-        f"That is healthy: the {unit} in {percent(busy)} of them, so better scheduling can save at most "
+        f"That is healthy: the {unit} in {percent(busy)} of all cycles, so better scheduling can save at most "
         f"{percent(1 - busy)}. Beyond that, only less arithmetic helps."
     )
 
@@ -130,7 +142,8 @@ def occupancy_finding(residency: Residency, model: OccupancyModel) -> str:
         return held
     limit, basis = model.limits[resource], "estimated from the code" if model.estimated else "modelled"
     if residency.peak < limit:
-        return f"{held} It has room for {limit} (by {resource}, {basis}), which the launch does not fill."
+        small = ", which the launch is too small to fill" * (residency.launched < limit)
+        return f"{held} It has room for {limit} (by {resource}, {basis}){small}."
     if residency.peak > limit:
         return held
     if resource == WAVE_SLOTS:
