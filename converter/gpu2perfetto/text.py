@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 import pycxxfilt
 
-from gpu2perfetto.paths_in_text import without_folders as without_folders
-
 # The folders of each path in a chain such as `/a/b.h:3 -> /c/d.hip:9`. Folder names may hold spaces.
 _CHAIN_FOLDERS = re.compile(r"(^| -> )(?:(?! -> ).)*[/\\]")
 ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.\w+)$", re.IGNORECASE)
@@ -21,7 +19,7 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     """Text that cannot move a terminal's cursor."""
-    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
+    return _CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
 
 
 def demangled(symbol: str) -> str:

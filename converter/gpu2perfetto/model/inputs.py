@@ -55,7 +55,3 @@ class Inputs:
     def start_ns(self) -> int | None:
         """Where the sources begin on the trace's timeline, if any has a time."""
         return self.placement.start_ns
-
-    @property
-    def merges_perfetto(self) -> bool:
-        return False

@@ -23,7 +23,3 @@ def _kernel_traces(traces: list[KernelTrace]) -> Description:
         [{"kind": "kernel trace", "run": t.run, "file": t.file, "dispatches": len(t.dispatches)} for t in traces],
         [InfoTable("Kernel traces", ["dispatches", "file"], [[cell(len(t.dispatches)), t.file] for t in traces])],
     )
-
-
-def found_others(inputs: Inputs) -> list[str]:
-    return [phrase for kind in kinds_with_sources(inputs) for phrase in kind.describe(inputs).phrases]

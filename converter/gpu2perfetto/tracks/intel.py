@@ -12,6 +12,7 @@ from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.canvas import ROOT
 from gpu2perfetto.perfetto.labels import ArgValue, Label
 from gpu2perfetto.redaction import Redaction
+from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.budget import Tier
 from gpu2perfetto.tracks.sources import LAST_RANK, Drawing
 from gpu2perfetto.tracks.thinning import left_out
@@ -49,7 +50,7 @@ def args_of(compilation: Compilation, redaction: Redaction) -> dict[str, ArgValu
 
 
 def joined(first: Mapping[str, ArgValue], second: Mapping[str, ArgValue], prefix: str) -> dict[str, ArgValue]:
-    """All facts of both. A key of the second that the first has too gets the prefix."""
+    """All arguments of both. A key of the second that the first has too gets the prefix."""
     return {**first, **{f"{prefix} {key}" if key in first else key: value for key, value in second.items()}}
 
 
@@ -61,13 +62,12 @@ def draw(drawing: Drawing) -> Iterator[Problem]:
     at_ns = drawing.start_ns or drawing.placement.start_ns or 0
     admitted = budget.admit(Tier.TOTALS, np.ones(len(compilations), np.int64))
     group = canvas.track(ROOT, "Intel compilations (no times)", LAST_RANK)
-    description = "What the compiler counted. The entry's place and width mean nothing. SQL: visa_kernel"
     for number in np.flatnonzero(admitted).tolist():
         compilation = compilations[number]
         label = Label(
             _summary(compilation), CATEGORY, _colour(compilation), args_of(compilation, drawing.options.redaction)
         )
-        track = canvas.track(group, _title(compilation), number, description)
+        track = schema.COMPILATIONS.track(canvas, group, number, name=_title(compilation))
         canvas.labelled(track, [(at_ns, at_ns + ENTRY_NS * alone, label)])
     yield from left_out(compilations[0].file, "compilation", int(admitted.sum()), len(compilations))
 

@@ -1,6 +1,7 @@
 """Draws a SmartPerf capture: a group for each SDK plugin, and one for the GPU's load, frequency and memory."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from gpu2perfetto.perfetto.batches import ArgColumn, Samples, Slices
 from gpu2perfetto.perfetto.canvas import ROOT, Canvas
 from gpu2perfetto.perfetto.labels import Label, Labels, Unique
 from gpu2perfetto.text import base_names
+from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.budget import Budget, Tier
 from gpu2perfetto.tracks.sources import Drawing
 from gpu2perfetto.tracks.thinning import kept_samples, kept_slices, left_out
@@ -18,27 +20,28 @@ from gpu2perfetto.tracks.thinning import kept_samples, kept_slices, left_out
 CATEGORY = "sdk"
 
 
+class _Group(NamedTuple):
+    """The group of one plugin of one capture."""
+
+    track: int
+    name: str
+
+
 def draw(drawing: Drawing) -> Iterator[Problem]:
+    canvas, budget = drawing.canvas, drawing.budget
     for capture in drawing.inputs.of(SdkCapture):
-        yield from _capture(drawing.canvas, drawing.budget, capture, drawing.ranks)
-
-
-def _capture(canvas: Canvas, budget: Budget, capture: SdkCapture, ranks: Iterator[int]) -> Iterator[Problem]:
-    file = capture.files[0]
-    for plugin in capture.plugins:
-        group = canvas.track(ROOT, f"{plugin.name} ({base_names(file)})", next(ranks))
-        yield from left_out(file, "SDK sample", _counters(canvas, budget, plugin, group), len(plugin.samples))
-        yield from left_out(file, "SDK slice", _slices(canvas, budget, plugin, group), len(plugin.slices))
-        yield from left_out(file, "unused declaration", *_unused(canvas, budget, plugin, group, capture.start_ns or 0))
-    if capture.gauges:
-        group = canvas.track(ROOT, f"GPU ({base_names(file)})", next(ranks))
-        total = sum(len(gauge.ts) for gauge in capture.gauges)
-        yield from left_out(file, "GPU sample", _gauges(canvas, budget, capture, group), total)
-
-
-def _description(noun: str, number: int, plugin: Plugin, view: str) -> str:
-    """The views take the id and the plugin from this."""
-    return f"{noun} {number} of the SmartPerf plugin {plugin.name}. SQL: {view}"
+        file, shown_file = capture.file, base_names(drawing.options.redaction.file(capture.file))
+        for plugin in capture.plugins:
+            name = f"{plugin.name} ({shown_file})"
+            group = _Group(canvas.track(ROOT, name, next(drawing.ranks)), name)
+            yield from left_out(file, "SDK sample", _counters(canvas, budget, plugin, group), len(plugin.samples))
+            yield from left_out(file, "SDK slice", _slices(canvas, budget, plugin, group), len(plugin.slices))
+            kept, total = _unused(canvas, budget, plugin, group, capture.start_ns or 0)
+            yield from left_out(file, "unused declaration", kept, total)
+        if capture.gauges:
+            gpu = canvas.track(ROOT, f"GPU ({shown_file})", next(drawing.ranks))
+            total = sum(len(gauge.ts) for gauge in capture.gauges)
+            yield from left_out(file, "GPU sample", _gauges(canvas, budget, capture, gpu), total)
 
 
 def _tracks_of(ids: Ints) -> tuple[list[int], Ints]:
@@ -47,12 +50,12 @@ def _tracks_of(ids: Ints) -> tuple[list[int], Ints]:
     return ids[starts].tolist(), np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(ids)))
 
 
-def _counters(canvas: Canvas, budget: Budget, plugin: Plugin, group: int) -> int:
+def _counters(canvas: Canvas, budget: Budget, plugin: Plugin, group: _Group) -> int:
     samples = plugin.samples.take(kept_samples(budget, plugin.samples.id))
     ids, track = _tracks_of(samples.id)
     tracks = [
-        canvas.counter_track(
-            group, plugin.counters[number], rank, _description("Counter", number, plugin, "sdk_counter")
+        schema.SDK_COUNTERS.counter_track(
+            canvas, group.track, rank, name=plugin.counters[number], plugin=plugin.name, id=number, capture=group.name
         )
         for rank, number in enumerate(ids)
     ]
@@ -60,12 +63,12 @@ def _counters(canvas: Canvas, budget: Budget, plugin: Plugin, group: int) -> int
     return len(samples)
 
 
-def _slices(canvas: Canvas, budget: Budget, plugin: Plugin, group: int) -> int:
+def _slices(canvas: Canvas, budget: Budget, plugin: Plugin, group: _Group) -> int:
     slices = plugin.slices.take(kept_slices(budget, plugin.slices.begin))
     ids, track = _tracks_of(slices.id)
     names = [plugin.slice_tracks[number] for number in ids]
     tracks = [
-        canvas.track(group, name, rank, _description("Track", number, plugin, "sdk_slice"))
+        schema.SDK_SLICES.track(canvas, group.track, rank, name=name, plugin=plugin.name, id=number, capture=group.name)
         for rank, (number, name) in enumerate(zip(ids, names, strict=True), len(plugin.counters))
     ]
     whole = np.where(np.abs(slices.value) <= 2**31, slices.value, 0).astype(np.int64)
@@ -79,13 +82,13 @@ def _slices(canvas: Canvas, budget: Budget, plugin: Plugin, group: int) -> int:
 
 
 def _label(plugin: Plugin, slices: SdkSlices, row: int) -> Label:
-    """Of the dubai variant, whose facts are not integers."""
+    """Of the dubai variant, whose arguments are not integers."""
     start, end = (Unique(text) or None for text in plugin.captions[slices.caption[row]])
     args = {"value": float(slices.value[row]), "start": start, "end": end}
     return Label(plugin.slice_tracks[int(slices.id[row])], CATEGORY, args=args)
 
 
-def _unused(canvas: Canvas, budget: Budget, plugin: Plugin, group: int, at_ns: int) -> tuple[int, int]:
+def _unused(canvas: Canvas, budget: Budget, plugin: Plugin, group: _Group, at_ns: int) -> tuple[int, int]:
     """Perfetto has no track without events, so an object that was only declared becomes an instant."""
     kinds = ("counter", plugin.counters, plugin.samples.id), ("slice track", plugin.slice_tracks, plugin.slices.id)
     labels = [
@@ -96,7 +99,7 @@ def _unused(canvas: Canvas, budget: Budget, plugin: Plugin, group: int, at_ns: i
     if not (labels and budget.admit_one(Tier.LIFETIMES, len(labels))):
         return 0, len(labels)
     rank = len(plugin.counters) + len(plugin.slice_tracks)
-    track = canvas.track(group, "Declared, with no data", rank, "One instant each, with no time. SQL: sdk_object")
+    track = schema.SDK_OBJECTS.track(canvas, group.track, rank)
     canvas.labelled(track, [(at_ns, at_ns, label) for label in labels])
     return len(labels), len(labels)
 

@@ -14,6 +14,7 @@ from gpu2perfetto.model.sources import BOOTTIME
 from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.tracks.amd.captures import Drawn
+from gpu2perfetto.tracks.amd.layout import Layout
 from gpu2perfetto.tracks.amd.ruler import Ruler
 from gpu2perfetto.tracks.budget import Budget
 
@@ -38,6 +39,7 @@ class Drawing:
     ruler: Ruler
     drawn: list[Drawn]
     start_ns: int
+    layout: Layout | None = None
     ranks: Iterator[int] = field(default_factory=lambda: count(FIRST_RANK))
 
     @cached_property

@@ -23,12 +23,12 @@ def info(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
       gpu2perfetto info capture --json
     """
     from gpu2perfetto.cli.summaries import info_json, info_lines
-    from gpu2perfetto.pipeline import info as listing
+    from gpu2perfetto.pipeline.info import survey
     from gpu2perfetto.pipeline.request import Request
 
     request = Request.of(paths, options)
     with progress("Reading") as tick:
-        found = listing.survey(replace(request, tick=tick))
-    warn([*found.problems, *(problem for capture in found.captures for problem in capture.problems)])
-    for line in info_json(found).splitlines() if as_json else info_lines(found):
+        surveyed = survey(replace(request, tick=tick))
+    warn([*surveyed.problems, *(problem for capture in surveyed.captures for problem in capture.problems)])
+    for line in info_json(surveyed).splitlines() if as_json else info_lines(surveyed):
         say(line)

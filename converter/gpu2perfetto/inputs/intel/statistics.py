@@ -3,17 +3,17 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs import jsonfile
+from gpu2perfetto.inputs.compression import SUFFIXES
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.intel import KEYS, ZEINFO
 from gpu2perfetto.inputs.intel.retries import mark_kept
 from gpu2perfetto.model.compilations import Compilation, Usage, Value, as_value
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.text import printable, shortened
+from gpu2perfetto.text import shortened
 
 MOST_NAMES_SHOWN = 20
 FILE_NAME = re.compile(
@@ -39,7 +39,7 @@ def _programs(files: list[File], refusals: list[InputError]) -> list[tuple[File 
     """The compilations that were built together, with their `.zeinfo` if there is one."""
     programs: dict[str, tuple[File | None, list[Compilation]]] = {}
     for file in files:
-        parts = FILE_NAME.fullmatch(file.path.name)
+        parts = FILE_NAME.fullmatch(file.basename)
         program = file.path.with_name(parts["program"]) if parts else file.path
         simd, retry = (int(parts["simd"]), int(parts["retry"] or 0)) if parts else (None, None)
         try:
@@ -75,9 +75,8 @@ def _usage(statistics: dict[str, Value]) -> Usage:
 
 def _beside(file: File, name: str) -> File | None:
     """Looks on the disk, since a user who names `*.stats.json` has not named the rest."""
-    path = file.path.with_name(name)
-    shown = os.path.join(os.path.dirname(file.name), printable(name))
-    return replace(file, path=path, name=shown) if os.path.isfile(path) else None
+    paths = (file.folder / f"{name}{suffix}" for suffix in ("", *SUFFIXES))
+    return next((file.neighbour(path) for path in paths if os.path.isfile(path)), None)
 
 
 def _kernels(file: File) -> list[tuple[str, dict[str, Value]]]:

@@ -13,7 +13,7 @@ OTHER_SUFFIXES = {".json", ".pftrace", ".perfetto-trace"}  # these can begin wit
 
 
 def recognise(files: list[File], options: Options) -> list[File]:
-    return [file for file in files if _is_own(file, options)]
+    return [file for file in files if _is_smartperf(file, options)]
 
 
 def read(files: list[File], options: Options, workers: Workers) -> Inputs:
@@ -28,9 +28,9 @@ def is_bare_payload(file: File, options: Options) -> bool:
     return claimed and head_of(file).startswith(PAYLOAD_STARTS)
 
 
-def _is_own(file: File, options: Options) -> bool:
+def _is_smartperf(file: File, options: Options) -> bool:
     head = head_of(file)
-    if head.startswith(MAGIC) or file.path.suffix == ".htrace" or is_bare_payload(file, options):
+    if head.startswith(MAGIC) or file.basename.endswith(".htrace") or is_bare_payload(file, options):
         return True
     # SmartPerf opens this too, plain or packed, so its users will try it.
     return head.startswith(FTRACE_TEXT) and (file.named or file.origin != file.path)

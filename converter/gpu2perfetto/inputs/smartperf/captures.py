@@ -26,8 +26,8 @@ SPLIT_NAME = re.compile(r"(?P<stem>.*?)_(?P<time>\d{6}[\d_-]*)_(?P<number>\d{1,9
 def read_captures(files: list[File], options: Options) -> Inputs:
     inputs = Inputs()
     containers = [file for file in files if head_of(file).startswith(MAGIC)]
-    others = [[file] for file in files if not head_of(file).startswith(MAGIC)]
-    for parts in (*_joined(containers), *others):
+    loose = [[file] for file in files if not head_of(file).startswith(MAGIC)]
+    for parts in (*_joined(containers), *loose):
         try:
             read = _capture if head_of(parts[0]).startswith(MAGIC) else _bare_payload
             inputs.add(read(parts, options))
@@ -40,8 +40,8 @@ def _joined(files: list[File]) -> Iterator[list[File]]:
     """The parts of a split capture belong together, since a later one does not repeat the declarations."""
     series = defaultdict(list)
     for file in files:
-        if name_parts := SPLIT_NAME.fullmatch(file.path.name):
-            series[file.path.parent, name_parts["stem"], name_parts["suffix"]].append(
+        if name_parts := SPLIT_NAME.fullmatch(file.basename):
+            series[file.folder, name_parts["stem"], name_parts["suffix"]].append(
                 ((name_parts["time"], _number(file)), file)
             )
         else:
@@ -57,7 +57,7 @@ def _joined(files: list[File]) -> Iterator[list[File]]:
 
 
 def _number(part: File) -> int:
-    return int(part.path.stem.rpartition("_")[2])
+    return int(part.basename.rpartition(".")[0].rpartition("_")[2])
 
 
 def _bare_payload(parts: list[File], options: Options) -> Inputs:

@@ -103,11 +103,11 @@ def _opened(record: bytes) -> tuple[str, bytes, bool]:
     try:
         envelope = ProfilerPluginData.FromString(record)
     except DecodeError:
-        found, fields = {}, Fields(record)
+        values, fields = {}, Fields(record)
         while fields.advance():
             if fields.wire_type == DELIMITED and fields.number in (NAME, DATA):
-                found[fields.number] = record[fields.body : fields.end]
-        return (_text(found.get(NAME, b"")), found[DATA], False) if DATA in found else ("", b"", False)
+                values[fields.number] = record[fields.body : fields.end]
+        return (_text(values.get(NAME, b"")), values[DATA], False) if DATA in values else ("", b"", False)
     return _text(envelope.name), envelope.data, True
 
 

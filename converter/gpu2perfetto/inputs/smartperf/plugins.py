@@ -16,7 +16,7 @@ from gpu2perfetto.text import counted
 
 LATEST_NS = 2**62  # the year 2116; later times would overflow when they are shifted
 
-Report: TypeAlias = Callable[[str, str, int, bool], None]  # kind, cause, count, partial
+Report: TypeAlias = Callable[[str, str, int], None]  # kind, cause, count
 
 
 def assemble(
@@ -24,13 +24,13 @@ def assemble(
 ) -> Plugin:
     """`snapshot` is (boottime, realtime) at one moment. Empties `payloads`."""
 
-    def report(kind: str, cause: str, count: int, partial: bool) -> None:
+    def report(kind: str, cause: str, count: int) -> None:
         if count:
-            problems.append(Problem(kind, f"{name}: {cause}", file, count, partial))
+            problems.append(Problem(kind, f"{name}: {cause}", file, count))
 
     payloads.flush()
     damage = f"its data is cut short or not MockData in {counted(payloads.damaged, 'place')}; the rest is kept"
-    report("damaged_record", damage, payloads.damaged, True)
+    report("damaged_record", damage, payloads.damaged)
     samples, payloads.samples = CounterSamples.joined(payloads.samples), []
     slices, payloads.slices = SdkSlices.joined(payloads.slices), []
     shift = _shift(samples.ts if len(samples) else slices.begin, snapshot, report)
@@ -39,12 +39,12 @@ def assemble(
     good_slices &= (slices.end >= 0) & (slices.end < LATEST_NS)
     lost = int((~good_samples).sum() + (~good_slices).sum())
     report("impossible_time", f"left out {counted(lost, 'sample or slice', 'samples or slices')} with a time before"
-           " boot or past the year 2116", lost, True)  # fmt: skip
+           " boot or past the year 2116", lost)  # fmt: skip
     samples = samples.take(_order(samples.id, samples.ts, good_samples))
     slices = slices.take(_order(slices.id, slices.begin, good_slices))
     backward = int((slices.end < slices.begin).sum())
     cause = f"the end is before the start in {counted(backward, 'slice')}, drawn with no length"
-    report("negative_duration", cause, backward, True)
+    report("negative_duration", cause, backward)
 
     if len(run_starts(samples.id)) + len(run_starts(slices.id)) > limits.TRACKS:
         raise LimitError(f"{file}: {name} has more than the limit of {limits.TRACKS:,} tracks")
@@ -65,9 +65,7 @@ def _shift(times: Ints, snapshot: tuple[int, int] | None, report: Report) -> int
     boottime, realtime = snapshot
     typical = int(np.median(times[:: len(times) // 1000 + 1]))
     if typical + boottime - realtime < 0 and abs(typical - boottime) < abs(typical - realtime):
-        report(
-            "clock_guessed", "its times are far from the capture's realtime, so they are taken as boottime", 1, False
-        )
+        report("clock_guessed", "its times are far from the capture's realtime, so they are taken as boottime", 1)
         return 0
     return boottime - realtime
 
@@ -85,10 +83,10 @@ def _names(noun: str, declared: dict[int, dict[str, None]], used: Ints, report: 
     ids = sorted({*declared, *used[run_starts(used)].tolist()})
     if missing := [number for number in ids if number not in declared]:
         cause = f"no name was declared for {counted(len(missing), noun)}, such as id {missing[0]}"
-        report("undeclared", cause, len(missing), False)
+        report("undeclared", cause, len(missing))
     names = {number: [name for name in declared.get(number, ()) if name] or [f"{noun} {number}"] for number in ids}
     if several := [number for number in ids if len(names[number]) > 1]:
         first, second, *_ = names[several[0]]
         cause = f"{noun} {several[0]} is declared as {first!r} and as {second!r}; an id keeps its first name"
-        report("name_conflict", cause, len(several), False)
+        report("name_conflict", cause, len(several))
     return {number: choices[0] for number, choices in names.items()}

@@ -1,19 +1,31 @@
--- SmartPerf SDK data. A track's description is "<noun> <id> of the SmartPerf plugin <plugin>. SQL: <view>".
-create or replace perfetto table _sdk_track as
+-- SmartPerf SDK data.
+
+-- Tracks of format 1 have no arguments. Their description is "<noun> <id> of the SmartPerf plugin <plugin>. SQL: <view>".
+create or replace perfetto view _sdk_format_1 as
 with described as (
-  select id, name, parent_id, extract_arg(source_arg_set_id, 'description') as text from track
+  select id, parent_id, extract_arg(source_arg_set_id, 'description') as text from track
 ),
 parted as (
-  select id, name, parent_id,
-    text glob 'Counter *' as is_counter,
-    cast(substr(text, instr(text, ' ') + 1) as int) as object_id,
-    substr(text, instr(text, ' plugin ') + length(' plugin ')) as rest
+  select id, parent_id, text, substr(text, instr(text, ' plugin ') + length(' plugin ')) as rest,
+    iif(text glob 'Counter *', @SDK_COUNTERS, @SDK_SLICES) as view
   from described
-  where text glob '*SQL: sdk_counter' or text glob '*SQL: sdk_slice'
+  where text glob '*. ' || @VIEW_MARK || @SDK_COUNTERS or text glob '*. ' || @VIEW_MARK || @SDK_SLICES
 )
-select parted.id, parted.name, is_counter, object_id, parent.name as capture,
-  substr(rest, 1, length(rest) - length(iif(is_counter, '. SQL: sdk_counter', '. SQL: sdk_slice'))) as plugin
+select parted.id, view, cast(substr(text, instr(text, ' ') + 1) as int) as object_id, parent.name as capture,
+  substr(rest, 1, length(rest) - length('. ' || @VIEW_MARK || view)) as plugin
 from parted left join track as parent on parent.id = parted.parent_id;
+
+create or replace perfetto table _sdk_track as
+select t.id, track.name, view = @SDK_COUNTERS as is_counter, object_id, capture, plugin
+from (
+  select id, view, json_extract(arguments, @SDK_COUNTERS.id) as object_id,
+    json_extract(arguments, @SDK_COUNTERS.capture) as capture, json_extract(arguments, @SDK_COUNTERS.plugin) as plugin
+  from _g2p_described
+  where view in (@SDK_COUNTERS, @SDK_SLICES) and json_valid(arguments)
+  union all
+  select * from _sdk_format_1
+) as t cross join track on track.id = t.id
+order by t.id;
 
 create or replace perfetto view sdk_counter as
 select t.plugin, t.object_id as counter_id, t.name, c.ts, cast(c.value as int) as value, t.capture
@@ -32,8 +44,8 @@ select plugin, iif(is_counter, 'counter', 'slice track') as kind, object_id as i
 union
 select extract_arg(s.arg_set_id, 'debug.plugin'), extract_arg(s.arg_set_id, 'debug.kind'),
   extract_arg(s.arg_set_id, 'debug.id'), s.name
-from track as t cross join slice as s on s.track_id = t.id
-where extract_arg(t.source_arg_set_id, 'description') glob '*SQL: sdk_object';
+from _g2p_described as t cross join slice as s on s.track_id = t.id
+where t.view = @SDK_OBJECTS;
 
 -- SmartPerf's own tables. It has one set for each plugin, which the last column stands in for.
 create or replace perfetto view gpu_counter_object as

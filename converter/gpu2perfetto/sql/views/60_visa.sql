@@ -1,8 +1,8 @@
 -- Intel's kernel statistics. Each compilation is one slice, on a track of its own.
 create or replace perfetto table _visa_entry as
 select s.id as slice_id, s.arg_set_id
-from track as t cross join slice as s on s.track_id = t.id
-where extract_arg(t.source_arg_set_id, 'description') glob '*SQL: visa_kernel';
+from _g2p_described as t cross join slice as s on s.track_id = t.id
+where t.view = @COMPILATIONS;
 
 -- A statistic that a file lacks is NULL.
 create or replace perfetto view visa_kernel as

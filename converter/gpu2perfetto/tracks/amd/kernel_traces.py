@@ -9,12 +9,10 @@ from gpu2perfetto.model.table import Ints
 from gpu2perfetto.perfetto.batches import ArgColumn, Slices
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.perfetto.labels import Label, Labels
+from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.amd.captures import CaptureDrawer, Drawn
-from gpu2perfetto.tracks.amd.layout import Rank
 from gpu2perfetto.tracks.amd.ruler import SMALLEST_GAP
 from gpu2perfetto.tracks.budget import Budget, Tier
-
-_IN_ORDER = "Only their order is true on a ruler of cycles; --time ns draws them in real time. SQL: host_dispatch"
 
 
 def draw_kernel_trace(
@@ -23,14 +21,14 @@ def draw_kernel_trace(
     """Returns the number of dispatches that the budget left out."""
     left_out = 0
     for node in sorted({dispatch.node for dispatch in trace.dispatches}):
-        own = sorted((d for d in trace.dispatches if d.node == node), key=lambda d: (d.start_ns, d.id))
+        of_node = sorted((d for d in trace.dispatches if d.node == node), key=lambda d: (d.start_ns, d.id))
         traced = [d for d in drawn if d.capture.run == trace.run and d.capture.host and d.capture.host.node == node]
-        admitted = budget.admit(Tier.MARKERS if drawn else Tier.LIFETIMES, np.ones(len(own), np.int64))
+        admitted = budget.admit(Tier.MARKERS if drawn else Tier.LIFETIMES, np.ones(len(of_node), np.int64))
         left_out += int((~admitted).sum())
-        if own := [dispatch for dispatch, wanted in zip(own, admitted, strict=True) if wanted]:
+        if kept := [dispatch for dispatch, wanted in zip(of_node, admitted, strict=True) if wanted]:
             name = f"{trace.gpus[node].name} node {node}" if node in trace.gpus else f"node {node}"
-            gpu = traced[0].gpu if traced else drawer.gpu_group(trace.run, name)
-            _draw(canvas, gpu, own, (traced or drawn) if in_cycles else None)
+            gpu = traced[0].gpu if traced else drawer.layout.untraced_gpu(trace.run, name)
+            _draw(canvas, gpu, kept, (traced or drawn) if in_cycles else None)
     return left_out
 
 
@@ -48,10 +46,7 @@ def _draw(canvas: Canvas, gpu: int, dispatches: list[Dispatch], among: list[Draw
     ]
     if among:
         start = end = _in_order(number, among)
-    name, description = (
-        ("All dispatches (order only)", _IN_ORDER) if among else ("All dispatches", "SQL: host_dispatch")
-    )
-    track = canvas.track(gpu, name, Rank.HOST_DISPATCHES, description)
+    track = (schema.HOST_DISPATCHES_IN_ORDER if among else schema.HOST_DISPATCHES).track(canvas, gpu)
     canvas.slices(Slices([track], np.zeros(len(number), np.int8), start, end, labels, label, arg_columns))
 
 

@@ -71,9 +71,7 @@ class ChromeDrawer:
             rows = first + np.flatnonzero(kept[first:stop])
             if not len(rows):
                 continue
-            track = self._canvas.track(
-                groups[thread.process], self._options.redaction.text(thread.name), number * RANKS_PER_THREAD
-            )
+            track = self._canvas.track(groups[thread.process], thread.name, number * RANKS_PER_THREAD)
             events = timeline.events.take(rows)
             flows = Flows(np.r_[flow_bounds[rows], flow_bounds[stop]], flow_ids)
             kinds, label = np.unique(events.kind, return_inverse=True)

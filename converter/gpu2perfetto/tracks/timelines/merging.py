@@ -1,12 +1,9 @@
 """Copies the packets of other Perfetto traces, with new ids, so that none clashes with this trace's or another's."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
-
-import numpy as np
 
 from gpu2perfetto import limits
 from gpu2perfetto.model.problems import Problem
@@ -15,6 +12,7 @@ from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.perfetto.wire import protos
 from gpu2perfetto.text import base_names
+from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.budget import Budget, Tier
 from gpu2perfetto.tracks.thinning import ADVICE
 
@@ -26,10 +24,11 @@ LEGACY_IDS = ("unscoped_id", "local_id", "global_id", "bind_id")
 # These speak for the whole file. A service event can also make Perfetto refuse earlier times from there on.
 WHOLE_FILE = {"service_event", "trace_uuid", "track_event_range_of_interest"}
 OUR_METADATA = {"chrome_events"}
-VIEW_MARK = re.compile(r" ?SQL: \w+\Z")  # what the SQL views find a track by
 
 
 class Merger:
+    """Copies the Perfetto traces that are merged into one trace."""
+
     def __init__(self, canvas: Canvas, budget: Budget) -> None:
         self._canvas, self._stream, self._budget = canvas, canvas.stream, budget
         self._counts = count(wire.SEQUENCE_ID + 1), count(limits.TRACKS + 1), count(FIRST_FLOW)
@@ -37,9 +36,7 @@ class Merger:
 
     def merge(self, timeline: PerfettoTimeline, shift: int) -> Iterator[Problem]:
         """A trace is whole or absent, since any of its packets can depend on any before it."""
-        if not self._budget.admit(Tier.LIFETIMES, np.array([timeline.slices]), timeline.events - 2 * timeline.slices)[
-            0
-        ]:
+        if not self._budget.admit_one(Tier.LIFETIMES, timeline.slices, timeline.events - 2 * timeline.slices):
             cause = f"left out this trace, with its {timeline.slices:,} slices, {ADVICE}"
             yield Problem("budget", cause, timeline.file, max(timeline.slices, 1))
             return
@@ -123,7 +120,7 @@ class _Rewriter:
         if not self._timeline.ours:
             return
         if isinstance(track.description, str) and track.description:
-            track.description = VIEW_MARK.sub("", track.description)
+            track.description = schema.without_view(track.description)
         if not track.parent_uuid:  # or it would be shown as one with the new trace's group of that name
             track.name = f"{track.name} in {base_names(self._timeline.file)}"
             track.sibling_merge_key = f"{track.sibling_merge_key} in {self._timeline.file}"
