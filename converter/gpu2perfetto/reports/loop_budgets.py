@@ -16,7 +16,8 @@ from gpu2perfetto.reports.ledger import Ledger, by_bound, whole_numbers
 BEFORE, INSIDE, AFTER = range(3)
 PHASE_NAMES = ("before", "in", "after")
 LEAST_MAIN_SHARE = 0.1  # of the SIMD cycles
-DOMINANT_SHARE = 0.7  # an inner loop with this much of the outer one's cycles is the main loop in its place
+# An inner loop is the main one if it has this much of the outer one's cycles, or the lower share and many iterations.
+DOMINANT_SHARE, LARGE_SHARE, MANY_ITERATIONS = 0.9, 0.6, 8
 
 _KINDS = {
     "matrix": (Operation.MATRIX,),
@@ -49,8 +50,9 @@ def structure_of(ledger: Ledger, lanes: int) -> Structure:
     flow, tails, cycles = _flow(ledger), ledger.sums.loop_tails, ledger.cycles.sum(axis=1)
     bodies = {head: _body(ledger, flow, head, tails[head]) for head in spreads}
     shares = {head: ledger.share(cycles[body].sum()) for head, body in bodies.items()}
-    repeating = [head for head, spread in spreads.items() if spread.count > ledger.sums.loop_entries[head]]
-    main = _main_loop({head: shares[head] for head in repeating}, tails)
+    trips = {head: spread.count / max(ledger.sums.loop_entries[head], 1) for head, spread in spreads.items()}
+    repeating = [head for head in spreads if trips[head] > 1]
+    main = _main_loop({head: shares[head] for head in repeating}, trips, tails)
     loops = [
         Loop(
             *ledger.location(head),
@@ -95,12 +97,13 @@ def _body(ledger: Ledger, flow: Flow, head: int, tail: int) -> Flags:
     return _within(ledger, {head: tail, **flow.detours(head, tail)})
 
 
-def _main_loop(shares: dict[int, float], tails: dict[int, int]) -> int | None:
+def _main_loop(shares: dict[int, float], trips: dict[int, float], tails: dict[int, int]) -> int | None:
     main = max(shares, key=shares.__getitem__, default=None)
     if main is None or shares[main] < LEAST_MAIN_SHARE:
         return None
     inner = [head for head in shares if main <= head and tails[head] <= tails[main]]
-    return min((head for head in inner if shares[head] >= DOMINANT_SHARE * shares[main]), key=shares.__getitem__)
+    least = {head: LARGE_SHARE if trips[head] >= MANY_ITERATIONS else DOMINANT_SHARE for head in inner}
+    return min((head for head in inner if shares[head] >= least[head] * shares[main]), key=shares.__getitem__)
 
 
 def _budget(ledger: Ledger, body: Flags, head: int, mean_cycles: float, lanes: int) -> LoopBudget:

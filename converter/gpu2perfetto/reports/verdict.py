@@ -86,14 +86,14 @@ def _kind_of_memory_bound(ledger: Ledger, residency: Residency) -> Iterator[str]
     if refused > waiting:
         yield "Memory instructions mostly cannot even issue, which points to throughput and not to latency."
     elif residency.traced_mean >= MANY_WAVES and ledger.share(waiting) >= CLEAR_SHARE:
-        yield f"{residency.traced_mean:.0f} waves on a SIMD do not hide it, which points to bandwidth more than latency."
+        yield f"{residency.traced_mean:.0f} waves on a SIMD do not hide it, which points to bandwidth."
 
 
 def _healthy(bound: str, busy: float, residency: Residency) -> str:
     unit = "unit is modelled as busy" if bound == "matrix" else "VALU issues"
     if residency.empty >= MOSTLY_EMPTY:
         return (
-            f"The {unit} in {percent(busy)} of all cycles, so a SIMD that holds waves is well used, but the SIMDs hold none "
+            f"The {unit} in {percent(busy)} of all cycles, so a SIMD with waves is well used, but the SIMDs hold none "
             f"for {percent(residency.empty)} of the time."
         )
     return (
