@@ -3,19 +3,26 @@
 import re
 from pathlib import Path
 
-from gpu2perfetto.tracks.view_text import views
+from gpu2perfetto.tracks.view_text import run_query_command, statements, views, with_constants
+from gpu2perfetto.version import FORMAT_VERSION
 
-__all__ = ["queries", "views", "views_for"]
+__all__ = ["queries", "startup_commands", "views", "views_for"]
 
-_HERE = Path(__file__).parent
-_COMMENT = re.compile(r"^ *--.*", re.MULTILINE)
+_QUERIES = Path(__file__).parent / "queries"
 _TEXT = re.compile(r"'[^']*'")
 _DEFINITION = re.compile(r"create or replace perfetto \w+ (\w+)(?: on (\w+))?")  # a name, and an index's table
+# These take a moment to define, however many instructions there are.
+QUICK_VIEWS = ("att_capture", "att_wave", "att_hotspot", "att_problem", "att_pipe", "att_other_simd", "host_dispatch")
 
 
-def queries() -> dict[str, str]:
-    """The ready-made queries by name. Each begins with a comment line that says what it answers."""
-    return {path.stem: path.read_text(encoding="utf-8") for path in sorted((_HERE / "queries").glob("*.sql"))}
+def queries(format_version: int = FORMAT_VERSION) -> dict[str, str]:
+    """The ready-made queries by name. Each begins with a comment line that says what it answers.
+
+    Format 1 stores fewer sums, so there some queries add up the slices that were drawn.
+    """
+    paths = {path.stem: path for path in sorted(_QUERIES.glob("*.sql"))}
+    paths |= {path.stem: path for path in _QUERIES.glob(f"format-{format_version}/*.sql")}
+    return {name: with_constants(path.read_text(encoding="utf-8")) for name, path in paths.items()}
 
 
 def views_for(query: str) -> str:
@@ -23,9 +30,18 @@ def views_for(query: str) -> str:
     wanted = set(re.findall(r"\w+", query.lower()))
     if wanted & {"sqlite_master", "sqlite_schema", "perfetto_tables"}:
         return views()
-    statements = [text for part in views().split(";\n") if (text := _COMMENT.sub("", part).strip())]
-    subjects = [(found[2] or found[1]) if (found := _DEFINITION.match(text)) else None for text in statements]
-    for statement, subject in reversed(list(zip(statements, subjects, strict=True))):
-        if subject is None or subject in wanted:
+    for statement in reversed(statements()):
+        if _subject(statement) in {*wanted, None}:
             wanted |= set(re.findall(r"\w+", _TEXT.sub("", statement)))
-    return "".join(f"{text};\n" for text, own in zip(statements, subjects, strict=True) if own is None or own in wanted)
+    needed = [statement for statement in statements() if _subject(statement) in {*wanted, None}]
+    return "".join(f"{statement};\n" for statement in needed)
+
+
+def _subject(statement: str) -> str | None:
+    """The view that a statement defines or indexes."""
+    return (match[2] or match[1]) if (match := _DEFINITION.match(statement)) else None
+
+
+def startup_commands() -> list[dict[str, object]]:
+    """What `open` has the UI do once it has loaded a trace. It does no harm to a trace that is not ours."""
+    return [run_query_command(views_for(" ".join(QUICK_VIEWS)))]

@@ -15,7 +15,7 @@ from gpu2perfetto.redaction import Redaction
 from gpu2perfetto.text import printable
 from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.allowance import Allowance
-from gpu2perfetto.tracks.view_text import statements, views
+from gpu2perfetto.tracks.view_text import run_query_command, statements, views
 from gpu2perfetto.version import FORMAT_VERSION, VERSION
 
 UI = "https://ui.perfetto.dev"
@@ -98,7 +98,7 @@ def draw_link(canvas: Canvas, allowance: Allowance, begin: int, end: int) -> Non
         return
     link_args = {"about": Verbatim(_IF_THE_LINK_FAILS), "link": Verbatim(link)}
     labels = [
-        Label("Select for a link that opens this trace with its SQL views", "about", colours.PALE_BLUE, link_args),
+        Label("Select for a link that opens this trace with its SQL views", "about", colours.BLUE, link_args),
         Label("Select for the text of the SQL views", "about", colours.LAVENDER, {"views": Verbatim(views())}),
     ]
     if begin < (middle := (begin + end) // 2):
@@ -117,7 +117,7 @@ def open_on(canvas: Canvas, begin: int, end: int) -> None:
 
 def _link(uuid: UUID) -> str:
     commands = [
-        {"id": "dev.perfetto.RunQuery", "args": [";".join(statements())]},
+        run_query_command(";".join(statements())),
         {"id": "dev.perfetto.RunQueryAndShowTab", "args": [_FIRST_QUERY]},
     ]
     encoded = quote(json.dumps(commands, separators=(",", ":")), safe="(),*'")

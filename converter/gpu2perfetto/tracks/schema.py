@@ -76,7 +76,9 @@ ICICLE = TrackKind(
     3,
     "A slice's width is its share of the SIMD cycles: the kernel, its loops, inlined calls, lines and instructions.",
 )
-REASONS = TrackKind("Stall by reason (not time)", 0, "A slice's width is its share of the waves' stall.")
+REASONS = TrackKind(
+    "Reasons for stall (not time)", 0, "The key to the slots' colours. A slice's width is its share of the stall."
+)
 FURTHER_CAUSES = TrackKind("Further causes", 0, CAUSES.about)
 FINDINGS = TrackKind("First causes and documents", -1, VERDICT.about)
 ROW_NOTE = TrackKind("About this row", 10**9)
@@ -107,7 +109,9 @@ COUNTERS = TrackKind(
 )
 DERIVED_GROUPS = TrackKind("Derived counters", 10**8 + 2)
 DERIVED_COUNTERS = TrackKind(
-    "{name} {cu_title}", about="Computed by --derive from the hardware counters of each interval that ends at a sample."
+    "{name} {cu_title}",
+    about="Computed by --derive from the hardware counters of the interval that ends at a sample. It is drawn as "
+    "0 where it is undefined.",
 )
 MARKER_VALUES_GROUP = TrackKind("Marker values", 10**8 + 4)
 MARKER_VALUES = TrackKind("{name} ({cu_title})")
@@ -166,7 +170,7 @@ MNEMONIC_SUMS = ("mnemonic", "reason", "hits", "latency", "stall", "idle", "expo
 PIPE_SUMS = ("pipe", "cycles", "share")
 LOOP_SUMS = ("pc", "count", "entries", "cycles", "min", "mean", "max", "source")
 MARKER_SUMS = ("name", "count", "unfinished", "cycles", "min", "mean", "max")
-OCCUPANCY_SUMS = ("peak", "mean")
+OCCUPANCY_SUMS = ("peak",)
 SUMS: dict[str, tuple[str, ...]] = {
     "states": STATE_SUMS,
     "classes": CLASS_SUMS,

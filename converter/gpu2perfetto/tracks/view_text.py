@@ -31,6 +31,11 @@ def statements() -> tuple[str, ...]:
     )
 
 
+def run_query_command(sql: str) -> dict[str, object]:
+    """A startup command of the Perfetto UI, for a link."""
+    return {"id": "dev.perfetto.RunQuery", "args": [sql]}
+
+
 def _literal(name: str, part: str | None) -> str:
     """A kind of track gives its view, or the JSON path of an argument. A tuple gives the JSON path of an item."""
     match constant := getattr(schema, name):

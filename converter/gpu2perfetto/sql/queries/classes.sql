@@ -1,6 +1,11 @@
 -- How the traced waves' time divides into classes of instruction
-select w.capture, w.dispatch, i.category, count(*) as hits, sum(i.duration) as latency, sum(i.stall) as stall,
-  sum(i.idle) as idle, sum(i.exposed) as exposed
-from att_instruction i join att_wave w on w.id = i.wave_id
-group by w.capture, i.category
-order by w.capture, latency desc
+select capture, dispatch,
+  json_extract(fields, @CLASS_SUMS.category) as category,
+  json_extract(fields, @CLASS_SUMS.hits) as hits,
+  json_extract(fields, @CLASS_SUMS.latency) as latency,
+  json_extract(fields, @CLASS_SUMS.stall) as stall,
+  json_extract(fields, @CLASS_SUMS.idle) as idle,
+  json_extract(fields, @CLASS_SUMS.exposed) as exposed
+from _g2p_sum
+where list = 'classes'
+order by capture, latency desc

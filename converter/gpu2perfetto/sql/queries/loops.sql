@@ -1,6 +1,13 @@
 -- How many cycles an iteration of each loop takes
-select w.capture, w.dispatch, i.loop_pc, count(*) as iterations, sum(i.iteration = 0) as entries,
-  sum(i.duration) as cycles, min(i.duration) as min, avg(i.duration) as mean, max(i.duration) as max, i.source
-from att_iteration i join att_wave w on w.id = i.wave_id
-group by w.capture, i.code_object, i.loop_pc
-order by w.capture, cycles desc
+select capture, dispatch,
+  json_extract(fields, @LOOP_SUMS.pc) as loop_pc,
+  json_extract(fields, @LOOP_SUMS.count) as iterations,
+  json_extract(fields, @LOOP_SUMS.entries) as entries,
+  json_extract(fields, @LOOP_SUMS.cycles) as cycles,
+  json_extract(fields, @LOOP_SUMS.min) as min,
+  json_extract(fields, @LOOP_SUMS.mean) as mean,
+  json_extract(fields, @LOOP_SUMS.max) as max,
+  json_extract(fields, @LOOP_SUMS.source) as source
+from _g2p_sum
+where list = 'loops'
+order by capture, cycles desc

@@ -1,7 +1,12 @@
 -- How long each marker scope takes, over all waves
-select w.capture, w.dispatch, m.name, count(*) as count, sum(not m.finished) as unfinished, sum(m.duration) as cycles,
-  min(m.duration) as min, avg(m.duration) as mean, max(m.duration) as max
-from att_marker m join att_wave w on w.id = m.wave_id
-where m.kind = 'scope'
-group by w.capture, m.name
-order by w.capture, cycles desc
+select capture, dispatch,
+  json_extract(fields, @MARKER_SUMS.name) as name,
+  json_extract(fields, @MARKER_SUMS.count) as count,
+  json_extract(fields, @MARKER_SUMS.unfinished) as unfinished,
+  json_extract(fields, @MARKER_SUMS.cycles) as cycles,
+  json_extract(fields, @MARKER_SUMS.min) as min,
+  json_extract(fields, @MARKER_SUMS.mean) as mean,
+  json_extract(fields, @MARKER_SUMS.max) as max
+from _g2p_sum
+where list = 'markers'
+order by capture, cycles desc

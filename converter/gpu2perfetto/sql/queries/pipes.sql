@@ -1,12 +1,8 @@
 -- Whether the matrix unit is kept fed, and how busy the other pipes are (modelled)
-with simds as materialized (
-  select capture, max(end_cycle) - min(begin_cycle) as cycles
-  from att_wave
-  group by capture, se, cu, simd
-  having max(id in (select distinct wave_id from att_instruction))
-)
-select p.capture, p.pipe, sum(p.duration) as cycles,
-  round(100.0 * sum(p.duration) / (select sum(cycles) from simds where capture = p.capture), 1) as percent
-from att_pipe p
-group by p.capture, p.pipe
-order by p.capture, cycles desc
+select capture,
+  json_extract(fields, @PIPE_SUMS.pipe) as pipe,
+  json_extract(fields, @PIPE_SUMS.cycles) as cycles,
+  round(100.0 * json_extract(fields, @PIPE_SUMS.share), 1) as percent
+from _g2p_sum
+where list = 'pipes'
+order by capture, cycles desc

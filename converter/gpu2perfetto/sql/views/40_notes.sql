@@ -28,7 +28,7 @@ with sums as materialized (
   from _g2p_track t cross join slice s on s.track_id = t.id
   where t.view = @TOTALS
 )
-select sums.capture, c.dispatch, t.key as list, r.key as position, r.value as fields
+select sums.capture, c.dispatch, t.key as list, r.value as fields
 from sums
 cross join att_capture c on c.id = sums.capture
 cross join json_each(sums.tables) t

@@ -22,8 +22,8 @@ _SHADES = {
     "kernel": (colours.DARK_BLUE,),
     "function": (colours.DARK_BLUE, colours.BLUE),
     "loop": (colours.DARK_TEAL, colours.DARK_BLUE),
-    "frame": (colours.BLUE, colours.DARK_TEAL),
-    "line": (colours.PALE_BLUE, colours.LAVENDER),
+    "frame": (colours.DARK_BLUE, colours.DARK_TEAL),
+    "line": (colours.LAVENDER, colours.BLUE),
 }
 
 

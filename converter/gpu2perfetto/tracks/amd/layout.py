@@ -37,10 +37,6 @@ _SUMMARY_PARENTS = {
 }
 
 
-class Rank:
-    HOST_DISPATCHES = schema.HOST_DISPATCHES.rank
-
-
 class Layout:
     """The tracks of all GPUs of a trace. `runs` are those of the captures and of the kernel traces, in order."""
 
@@ -147,6 +143,8 @@ class GpuLayout:
         if kind is schema.VERDICT:
             gpu_tag = f" {self._letter}: {self._identity}" if self._letter else ""
             return self._layout.top_level(kind, self.number, gpu_tag=gpu_tag)
+        if kind is schema.REASONS and not self._letter:
+            return self._layout.top_level(kind, self.number)
         if kind in _SUMMARY_PARENTS:
             return kind.track(self._canvas, self.summary(_SUMMARY_PARENTS[kind]))
         if self.shown:
@@ -205,7 +203,8 @@ class GpuLayout:
         return kind.track(self._canvas, self.traced_cu(se, cu), position, None, se=se, cu=cu, simd=simd, **fields)
 
     def _top_row(self, kind: TrackKind, se: int, cu: int, simd: int, fields: dict[str, Argument]) -> int:
-        kind = replace(kind, title=f"{kind.title} ({self.cu_title(se, cu)})")
+        title, _, remark = kind.title.removesuffix(")").partition(" (")
+        kind = replace(kind, title=f"{title} ({', '.join(filter(None, (self.cu_title(se, cu), remark)))})")
         return self.on_screen(kind, 0, se=se, cu=cu, simd=simd, **fields)
 
     def traced_cu(self, se: int, cu: int) -> int:

@@ -23,11 +23,12 @@ from gpu2perfetto.tracks.documents import report_text
 
 FIRST_CAUSES = 3  # are on screen; the others take a click
 MOST_CAUSES = 12
-CAUSE_WIDTHS = 8  # a cause's mark is as long as the capture over this, which leaves room for its name
+CAUSE_WIDTHS = 5  # a cause's mark is as long as the capture over this, which leaves room for its name
 REPORT_ROWS = 10
 MOST_IN_FULL = 64  # captures of a trace; the others get only their verdict and first causes
 FIRST_CAPTURES = 4  # of each GPU: the trace opens on these if there are many, so they are always in full
 MOST_ICICLE_SLICES = 2000
+_DOCUMENTS = {"report": "the report", "listing": "the listing", "source": "the cost of each source line"}
 _ELSEWHERE = "`gpu2perfetto report` and `annotate` take this trace, and give the whole report and the listing"
 
 
@@ -111,9 +112,9 @@ class Summaries:
             "listing": listing_argument(profile, sources),
             "source": source_argument(profile, sources),
         }
-        shades = (colours.PALE_BLUE, colours.LAVENDER)
+        shades = (colours.LAVENDER, colours.BLUE)
         return [
-            summary_label(f"Select to read the {name}", shades[number % 2], **{name: text})
+            summary_label(f"Select to read {_DOCUMENTS[name]}", shades[number % 2], **{name: text})
             for number, (name, text) in enumerate(texts.items())
             if text and self._allowance.take(1, len(text))
         ]
@@ -162,7 +163,7 @@ def _verdict_label(profile: Profile) -> Label:
 
 def _cause_label(number: int, cause: Cause, place: str | None = None) -> Label:
     """With a `place`, it is the label of the cause's mark."""
-    in_full = f"Cause {number}, {percent(cause.share)} of the SIMD cycles: {cause.text}"
+    in_full = f"{number}. {cause.title}, {percent(cause.share)} of the SIMD cycles. {cause.text}"
     return summary_label(
         f"◀ {number}. {cause.title}, on {place}" if place else in_full,
         BOUND_COLOURS[cause.bound],

@@ -23,7 +23,7 @@ def draw_totals(tracks: CaptureTracks, ts: int, profile: Profile) -> None:
         tracks.left_out["rows of att_hotspot"] += len(rows)
         parts = []
     tables = {
-        name: list(map(attrgetter(*columns), table if isinstance(table := getattr(profile, name), tuple) else [table]))
+        name: [[getattr(row, column) for column in columns] for row in _rows(getattr(profile, name))]
         for name, columns in schema.SUMS.items()
     }
     if tracks.budget.admit_one(Tier.TOTALS, 1, EVENTS_PER_ROW * sum(map(len, tables.values()))):
@@ -32,6 +32,10 @@ def draw_totals(tracks: CaptureTracks, ts: int, profile: Profile) -> None:
         tracks.left_out["tables of sums"] += len(tables)
     if spans := [Span(ts, ts, Label("totals", "totals", args={"capture": tracks.number, **part})) for part in parts]:
         tracks.canvas.labelled(tracks.gpu.child(schema.TOTALS), spans)
+
+
+def _rows(table: object) -> tuple[object, ...]:
+    return table if isinstance(table, tuple) else (table,)
 
 
 def _json(value: object) -> Verbatim:
