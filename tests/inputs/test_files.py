@@ -289,13 +289,13 @@ def test_a_capture_with_no_waves_says_so(demo_copy, tmp_path):
     stream = demo_copy / "host/100_4711_shader_engine_0_1.att"
     stream.write_bytes(bytes(Gfx9Stream().at(400)))
     assert gpu2perfetto.convert(demo_copy, output=tmp_path / "out", from_="raw", strict=True).problems == ()
-    assert [p.kind for p in gpu2perfetto.convert(stream, output=tmp_path / "out").problems] == ["no_waves"]
+    assert survivors(stream, "no wave was traced") == (0, 0)
     os.truncate(stream, 20)
     assert survivors(stream, "is cut short before any wave, at byte 20") == (0, 0)
     empty = write_folder(tmp_path / "empty", [])
     assert gpu2perfetto.convert(empty, output=tmp_path / "out").captures[0].ses == ()
     for path in (stream, empty):
-        assert "No instruction was traced" in run("report", path).stdout
+        assert "No wave was traced" in run("report", path).stdout
         assert json.loads(run("compare", path, path, "--json").stdout)["kernels"][0]["changes"] == []
 
 

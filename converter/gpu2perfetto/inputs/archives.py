@@ -22,7 +22,7 @@ _ARCHIVE_NAME = re.compile(r"\.(zip|7z|rar|t(gz|bz2?|xz|zst)|tar(\.(gz|bz2|xz|zs
 # The endings that the profilers give their files. A loss that touches such a name makes the input partial.
 _INPUT_NAME = re.compile(
     r"\.(att|rgp|htrace|pftrace|perfetto-trace)\b|filenames\.json|se\d+_sm\d+_sl|_code_object_id_|_results\.(db|json)"
-    r"|_kernel_trace\.csv|\.(stats|trace)\.json|ui_output_"
+    r"|_kernel_trace\.csv|\.(stats|trace)\.json|ui_output_|_shader_engine_"
 )
 _ZIP_START, _TAR_START = re.compile(rb"PK[\3\5\7]"), re.compile(rb".{257}ustar", re.DOTALL)
 _TAR_HEADER_BYTES = 512

@@ -51,7 +51,7 @@ def _parse(file: File, salvage: list[Problem] | None, parser: Any, recursive: bo
             value = parser.parse(whole, recursive)
         except (ValueError, RuntimeError):
             raise file.error(cause) from None
-        salvage.append(Problem("cut_short", "is cut short; what comes before the cut is kept", file.name, partial=True))
+        salvage.append(Problem("cut_short", "is cut short; what comes before the cut is kept", file.name))
         return value
     raise file.error(cause)
 
@@ -60,6 +60,8 @@ def _fault(text: str) -> str | None:
     """simdjson does not say where a fault is."""
     if not text.strip():
         return "is empty"
+    if text.startswith("version https://git-lfs"):
+        return "is a Git LFS pointer in place of the file; run git lfs pull"
     constants: list[str] = []
     try:
         json.loads(text, parse_constant=constants.append)
@@ -74,13 +76,13 @@ def _closed(text: str) -> str | None:
     """The text up to its last closing bracket, with the brackets that are open there closed."""
     still_open = ""
     cut, closers = 0, ""
-    for found in _STRINGS_AND_BRACKETS.finditer(text):
-        token = found[0]
+    for match in _STRINGS_AND_BRACKETS.finditer(text):
+        token = match[0]
         if token in _CLOSERS:
             still_open = _CLOSERS[token] + still_open[: limits.JSON_DEPTH]
         elif token[0] != '"':
             still_open = still_open if token[0] == "[" else still_open[1:]
-            cut, closers = found.end(), still_open
+            cut, closers = match.end(), still_open
     return text[:cut] + closers if closers else None
 
 
@@ -102,7 +104,7 @@ def integer_rows(rows: Any, width: int) -> Ints:
     try:
         cells = np.frombuffer(rows.as_buffer(of_type="i"), np.int64)
     except TypeError:
-        row, cell = next(((n, cell) for n, own in enumerate(rows) for cell in own if type(cell) is not int), (0, None))
+        row, cell = next(((n, cell) for n, one in enumerate(rows) for cell in one if type(cell) is not int), (0, None))
         raise ValueError(f"row {row} has {shortened(repr(cell), 40)} in place of a whole number") from None
     columns = len(rows[0])
     if columns < width or len(cells) != columns * len(rows):

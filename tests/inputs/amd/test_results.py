@@ -236,7 +236,6 @@ def test_a_view_cannot_reach_private_columns(save, column):
         ("1_results.json", results_json()[:-60], "cut_short", [1]),
         ("1_results.json", results_json(processes=2), "processes_left_out", [1, 2]),
         ("1_kernel_trace.csv", with_cell("End_Timestamp", 0), "dispatch_backwards", [2]),
-        ("1_kernel_trace.csv", with_cell("Dispatch_Id", 2), "dispatch_repeated", [2]),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -244,3 +243,40 @@ def test_what_is_left_out_is_reported(save, name, data, kind, kept):
     results = read_results([save(name, data)])
     assert [(problem.kind, problem.partial) for problem in results.problems] == [(kind, True)]
     assert results.dispatches == [dispatch for dispatch in RUN.dispatches if dispatch.id in kept]
+
+
+def test_every_run_of_a_replayed_dispatch_is_kept(save):
+    header, second, first = KERNEL_TRACE
+    again = [[*first[:4], START + later, START + later + 900, *first[6:]] for later in (20_000, 30_000)]
+    results = read_results([save("1_kernel_trace.csv", table([header, first, *again, second, first]))])
+    assert [(one.id, one.start_ns - START) for one in results.dispatches] == [
+        (1, 0),
+        (1, 20_000),
+        (1, 30_000),
+        (2, 5000),
+    ]
+    assert results.problems == []
+
+
+def test_one_id_for_different_kernels_is_remarked_on(save):
+    header, second, first = KERNEL_TRACE
+    results = read_results([save("1_kernel_trace.csv", table([header, first, [*first[:3], "other", *second[4:]]]))])
+    assert ([one.id for one in results.dispatches], [p.kind for p in results.problems]) == (
+        [1, 1],
+        ["dispatch_repeated"],
+    )
+
+
+def test_a_database_of_schema_4_1(save):
+    kernels = KERNELS.replace("agent_log_index", "agent_logical_index").replace(" vgpr_count", " arch_vgpr_count")
+    assert read_results([save("1_results.db", results_db(kernels.replace("lds_size", "lds_block_size")))]) == RUN
+
+
+@pytest.mark.parametrize(
+    ("column", "lost"),
+    [("agent_log_index", None), ("kernel_id", None), (" vgpr_count", "vgprs"), ("lds_size", "lds_bytes")],
+)
+def test_a_missing_column_costs_only_itself(save, column, lost):
+    results = read_results([save("1_results.db", results_db(KERNELS.replace(column, " renamed")))])
+    left = {name: value for name, value in RESOURCES.items() if name != lost}
+    assert results == replace(RUN, dispatches=[replace(one, resources=left) for one in RUN.dispatches])

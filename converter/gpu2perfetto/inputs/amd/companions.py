@@ -2,43 +2,89 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from gpu2perfetto.inputs.amd.catalogue import CODE, CODE_OBJECT, FOLDER, RESULTS, V3_STREAM
+from gpu2perfetto.inputs.amd.catalogue import CODE, CODE_OBJECT, FOLDER, OCCUPANCY, RESULTS, V3_STREAM
+from gpu2perfetto.inputs.amd.pairing import DecodedFolder, WaveTimes
+from gpu2perfetto.inputs.compression import SUFFIXES, without_suffix
 from gpu2perfetto.inputs.files import File
 
-FIRST_SHADERDATA = re.compile(r"shaderdata_\d+_0\.json")
+_FIRST_SHADERDATA = re.compile(r"shaderdata_\d+_0\.json")
 
 
-def companions(files: list[File]) -> Iterator[File]:
-    marked = {file.path.parent: file for file in files if FIRST_SHADERDATA.fullmatch(file.path.name)}
-    wanted = [(file, _of_stream(file.path)) for file in files if file.named]
-    wanted += [(file, _of_folder(folder)) for folder, file in marked.items() if Path(file.root).resolve() == folder]
-    for file, paths in wanted:
-        for path in filter(Path.is_file, paths):
-            name = os.path.normpath(os.path.join(file.name, os.path.relpath(path, file.path)))
-            yield File(path, name, file.root, False, path)
+def with_companions(files: list[File]) -> list[File]:
+    """The files, and before them those of their companions that are not among them."""
+    listing = cache(_Listing)
+    streams = [file for file in files if file.named]
+    marked = {
+        file.folder: file for file in files if "shaderdata_" in file.name and _FIRST_SHADERDATA.match(file.basename)
+    }
+    wanted: dict[Path, File] = {}  # with a file that each is a companion of
+    for stream in streams:
+        if name := V3_STREAM.fullmatch(stream.basename):
+            around = listing(stream.folder)
+            wanted |= dict.fromkeys(_code_json(stream, name, around), stream)
+            wanted |= dict.fromkeys(around.take_once(name["prefix"], with_results=True), stream)
+    for folder, file in marked.items():
+        # Only the code objects of a folder's process say how long the markers' payloads are.
+        if (name := FOLDER.search(folder.name)) and Path(file.root).resolve() == folder:
+            places = [listing(folder.parent), *map(listing, listing(folder.parent).folders)]
+            owners = [(place, prefix) for place in places for prefix in place.prefixes[name["agent"], name["dispatch"]]]
+            if len(owners) == 1:
+                wanted |= dict.fromkeys(owners[0][0].take_once(owners[0][1], with_results=False), file)
+    if not wanted:
+        return files
+    present = {(file.folder, file.basename) for file in files}
+    missing = (path for path in wanted if (path.parent, without_suffix(path.name)) not in present)
+    return [*(wanted[path].neighbour(path) for path in missing), *files]
 
 
-def _of_stream(stream: Path) -> Iterator[Path]:
-    """Its code.json, code objects and results."""
-    if name := V3_STREAM.fullmatch(stream.name):
-        folder = f"ui_output_agent_{name['agent']}_dispatch_{name['dispatch']}"
-        yield from (home / folder / CODE for home in (stream.parent, stream.parent.parent))
-        yield from _with_prefix(stream.parent, name["prefix"], (CODE_OBJECT, RESULTS))
+class _Listing:
+    """The profiler's files in one folder, which is listed once however many streams in it are named."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folders: list[Path] = []  # but for decoded ones
+        self.prefixes: dict[tuple[str, str], set[str | None]] = defaultdict(set)  # of streams, by agent and dispatch
+        self._code_objects: dict[str | None, list[Path]] = defaultdict(list)
+        self._results: dict[str | None, list[Path]] = defaultdict(list)
+        with suppress(OSError):
+            names = set(os.listdir(folder))
+            for name in sorted(names):
+                if (plain := without_suffix(name)) == name or plain not in names:
+                    self._add(folder / name, plain)
+
+    def take_once(self, prefix: str | None, with_results: bool) -> list[Path]:
+        return self._code_objects.pop(prefix, []) + (self._results.pop(prefix, []) if with_results else [])
+
+    def _add(self, path: Path, name: str) -> None:
+        if stream := V3_STREAM.fullmatch(name):
+            self.prefixes[stream["agent"], stream["dispatch"]].add(stream["prefix"])
+        elif (code_object := CODE_OBJECT.fullmatch(name)) and path.is_file():
+            self._code_objects[code_object["prefix"]].append(path)
+        elif (results := RESULTS.fullmatch(name)) and path.is_file():
+            self._results[results["prefix"]].append(path)
+        elif not FOLDER.search(name) and path.is_dir():
+            self.folders.append(path)
 
 
-def _of_folder(folder: Path) -> Iterator[Path]:
-    """The code objects of its process, which alone say how long the markers' payloads are."""
-    if name := FOLDER.search(folder.name):
-        pattern = f"*_{name['agent']}_shader_engine_*_{name['dispatch']}.att"
-        for stream in sorted([*folder.parent.glob(pattern), *folder.parent.glob(f"*/{pattern}")])[:1]:
-            if own := V3_STREAM.fullmatch(stream.name):
-                yield from _with_prefix(stream.parent, own["prefix"], (CODE_OBJECT,))
+def _code_json(stream: File, name: re.Match[str], around: _Listing) -> Iterator[Path]:
+    """That of the stream's decoded folder. If another process has the same numbers, the waves' times must agree."""
+    for home in (stream.folder, stream.folder.parent):
+        folder = home / f"ui_output_agent_{name['agent']}_dispatch_{name['dispatch']}"
+        if code := _stored(folder / CODE):
+            if len(around.prefixes[name["agent"], name["dispatch"]]) > 1:
+                paths = {CODE: code, OCCUPANCY: _stored(folder / OCCUPANCY)}
+                decoded = DecodedFolder.of({key: stream.neighbour(path) for key, path in paths.items() if path})
+                if not WaveTimes().agree(decoded, {int(name["se"]): stream}):
+                    continue
+            yield code
 
 
-def _with_prefix(folder: Path, prefix: str | None, patterns: tuple[re.Pattern[str], ...]) -> Iterator[Path]:
-    for path in sorted(folder.glob("*")):
-        if any((name := pattern.fullmatch(path.name)) and name["prefix"] == prefix for pattern in patterns):
-            yield path
+def _stored(path: Path) -> Path | None:
+    """The file of that name, compressed or not."""
+    paths = (path.with_name(path.name + suffix) for suffix in ("", *SUFFIXES))
+    return next(filter(os.path.isfile, paths), None)

@@ -1,54 +1,81 @@
 """What the other files of a run say about one of its captures."""
 
-from dataclasses import dataclass, replace
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 
-from gpu2perfetto.errors import Gpu2PerfettoError
 from gpu2perfetto.inputs.amd.addresses import CodeLoad
 from gpu2perfetto.inputs.amd.catalogue import CaptureFiles, Process
+from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.amd.code.library import Library, LooseCodeObject
 from gpu2perfetto.inputs.amd.results.records import Results
-from gpu2perfetto.model.chips import Chip, _can_be as can_be
+from gpu2perfetto.inputs.files import File
+from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Kernel
+from gpu2perfetto.model.chips import chip_named, chosen_gpu, possible_chips
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
+
+_DECORATIONS = re.compile(r"\s|\[clone [^\]]*\]|\(\.kd\)")
+_BARE_NAME = re.compile(r"[\w:]+")
+
+
+@dataclass(eq=False)
+class Run:
+    """One process with its results, indexed so that a capture's share costs the same however many there are."""
+
+    process: Process
+    results: Results
+    loose_objects: list[LooseCodeObject]
+    gpu_option: str | None
+    opened_objects: dict[File, CodeObject] = field(default_factory=dict)  # shared by its captures
+
+    def __post_init__(self) -> None:
+        self._by_id: dict[int | None, list[Dispatch]] = defaultdict(list)
+        for dispatch in self.results.dispatches:
+            self._by_id[dispatch.id].append(dispatch)
+        gpus = list(self.results.gpus.values())
+        self._only_gpu = gpus[0] if len({replace(gpu, product="") for gpu in gpus}) == 1 else None
+        self._loads: dict[int | None, list[CodeLoad]] = {}
+
+    def namesakes(self, capture_files: CaptureFiles) -> list[Dispatch]:
+        """The dispatches with the capture's number, on its GPU if that is known."""
+        node = self._node(capture_files)
+        return [dispatch for dispatch in self._by_id.get(capture_files.dispatch, []) if node in (None, dispatch.node)]
+
+    def metadata(self, capture_files: CaptureFiles, host: Dispatch | None) -> "RunMetadata":
+        node = host.node if host else self._node(capture_files)
+        if node not in self._loads:
+            loads = (load for load in self.results.loads if node is None or load.node in (None, node))
+            self._loads[node] = [CodeLoad(load.code_object, load.base, load.size) for load in loads]
+        gpu = self.results.gpus.get(node) if node is not None else None
+        return RunMetadata(self, host, gpu or self._only_gpu, self._loads[node])
+
+    def _node(self, capture_files: CaptureFiles) -> int | None:
+        return self.results.nodes.get(capture_files.agent) if capture_files.agent is not None else None
 
 
 @dataclass(frozen=True)
 class RunMetadata:
-    run: str
-    process: Process
-    loose_objects: list[LooseCodeObject]
+    """What a reader needs to know of a capture beyond its own files. `host` is its launch as the host saw it."""
+
+    whole_run: Run
     host: Dispatch | None
     known_gpu: Gpu | None
     loads: list[CodeLoad]
-    chosen_chip: Chip | None = None
 
-    @classmethod
-    def of(
-        cls, capture_files: CaptureFiles, process: Process, results: Results, loose_objects: list[LooseCodeObject]
-    ) -> "RunMetadata":
-        node = results.nodes.get(capture_files.agent) if capture_files.agent is not None else None
-        host = next((d for d in results.dispatches if d.id == capture_files.dispatch and node in (None, d.node)), None)
-        node = host.node if host else node
-        alike = {replace(gpu, product="") for gpu in results.gpus.values()}
-        gpu = results.gpus.get(node) if node is not None else None
-        gpu = gpu or (next(iter(results.gpus.values())) if len(alike) == 1 else None)
-        loads = [
-            CodeLoad(load.code_object, load.base, load.size)
-            for load in results.loads
-            if node is None or load.node in (None, node)
-        ]
-        return cls(process.run, process, loose_objects, host, gpu, loads)
+    @property
+    def run(self) -> str:
+        return self.whole_run.process.run
 
     def library(self) -> Library:
-        return Library(self.process.code_objects, self.loose_objects)
+        run = self.whole_run
+        return Library(run.process.code_objects, run.loose_objects, run.opened_objects)
 
     def gpu(self, chip: str | None, generation: str) -> Gpu:
-        gpu = self.known_gpu or Gpu(chip or self.process.chip or generation)
-        if not self.chosen_chip:
-            return gpu
-        for name in (gpu.name, generation):
-            if not can_be(name, self.chosen_chip):
-                raise Gpu2PerfettoError(f"{self.run}: is from {name}, not --gpu {self.chosen_chip.name}")
-        return replace(gpu, name=self.chosen_chip.name)
+        """`chip` is that of the capture's code. A file that names a chip of another generation is not about it."""
+        names = (chip, self.whole_run.process.chip)
+        stated = [*filter(None, [self.known_gpu]), *(Gpu(name) for name in names if name)]
+        gpu = next((gpu for gpu in stated if _fits(gpu.name, generation)), Gpu(generation))
+        return chosen_gpu(gpu, self.whole_run.gpu_option, self.run)
 
     @property
     def kernel_name(self) -> str:
@@ -57,3 +84,32 @@ class RunMetadata:
     @property
     def resources(self) -> dict[str, int]:
         return self.host.resources if self.host else {}
+
+
+def _fits(chip: str, generation: str) -> bool:
+    return not possible_chips(chip) or chip_named(chip).generation == chip_named(generation).generation
+
+
+def is_launch_of(dispatch: Dispatch, capture: Capture) -> bool:
+    """Whether the kernels agree. A capture that knows no name of its own must at least have the workgroup size."""
+    kernels = [kernel for kernel in capture.kernels if kernel != UNKNOWN_KERNEL]
+    # A reader that finds no symbol passes on the very string of the host's name, which is no evidence.
+    if len(kernels) == 1 and (not kernels[0].symbol or kernels[0].symbol is dispatch.kernel):
+        sizes = {resources.get("workgroup_size") for resources in (capture.resources, dispatch.resources)}
+        return len(sizes - {None}) <= 1
+    return not kernels or any(not kernel.symbol or _is_same_kernel(dispatch.kernel, kernel) for kernel in kernels)
+
+
+def _is_same_kernel(name: str, kernel: Kernel) -> bool:
+    """rocprofv3 can cut a name down to the function's own, without its namespace, template and parameters."""
+    host_name, traced_name = (_DECORATIONS.sub("", text) for text in (name, kernel.name))
+    if host_name in (traced_name, kernel.symbol) or re.fullmatch(r"kernel \d+", name):
+        return True
+    return _is_cut_from(host_name, kernel.name) or _is_cut_from(traced_name, name)
+
+
+def _is_cut_from(short: str, full: str) -> bool:
+    if not _BARE_NAME.fullmatch(short):
+        return False
+    mangled = full.startswith("_Z") and f"{len(short)}{short}" in full
+    return mangled or re.search(rf"(?:^|[ :]){re.escape(short)}[<(]", full) is not None

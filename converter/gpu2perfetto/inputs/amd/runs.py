@@ -1,112 +1,114 @@
 """Reads each profiled process: its captures, in the form that suits, and its kernel trace."""
 
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from gpu2perfetto.errors import InputError, nothing_matches
-from gpu2perfetto.inputs.amd import catalogue, is_stream
-from gpu2perfetto.inputs.amd.catalogue import CODE, CODE_OBJECT, INDEX, RESULTS, CaptureFiles, Process
+from gpu2perfetto.inputs.amd import kernel_traces
+from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, CaptureFiles
 from gpu2perfetto.inputs.amd.code.code_json import read_code_json
-from gpu2perfetto.inputs.amd.code.elf import is_code_object
 from gpu2perfetto.inputs.amd.code.library import LooseCodeObject
-from gpu2perfetto.inputs.amd.companions import companions
+from gpu2perfetto.inputs.amd.companions import with_companions
 from gpu2perfetto.inputs.amd.decoded.capture import is_complete, read_decoded
-from gpu2perfetto.inputs.amd.results import Results, is_results, read_results
-from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
+from gpu2perfetto.inputs.amd.processes import processes_of
+from gpu2perfetto.inputs.amd.recognition import SortedFiles, sort_files
+from gpu2perfetto.inputs.amd.results import read_results
+from gpu2perfetto.inputs.amd.run_metadata import Run, RunMetadata, is_launch_of
 from gpu2perfetto.inputs.files import File, file_at
 from gpu2perfetto.model.capture import Capture
-from gpu2perfetto.model.chips import chip_from_option
-from gpu2perfetto.model.dispatches import KernelTrace
+from gpu2perfetto.model.chips import chip_from_option, chosen_gpu
+from gpu2perfetto.model.dispatches import Dispatch
 from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.options import Options
+from gpu2perfetto.text import shortened
 from gpu2perfetto.workers import Workers
+
+_NO_WAVES = (
+    "no wave was traced; the kernel may be too small to reach the traced shader engines, so record again with more "
+    "of them in --att-shader-engine-mask, or with a larger grid"
+)
+_LONGEST_KERNEL = 60
 
 
 def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
     read_code_json.cache_clear()
-    files = list({file.path: file for file in [*companions(files), *files]}.values())
-    homes = {file.path.parent for file in files if file.path.name in (INDEX, CODE)}
-    folders: dict[Path, dict[str, File]] = {}
-    numbered, streams, results, loose_objects = [], [], [], []
-    for file in files:
-        if file.path.parent in homes and file.path.suffix == ".json" and not file.path.stem.endswith("results"):
-            folders.setdefault(file.path.parent, {})[file.path.name] = file
-        elif CODE_OBJECT.fullmatch(file.path.name):
-            numbered.append(file)
-        elif is_stream(file):
-            streams.append(file)
-        elif is_code_object(file.head):
-            loose_objects.append(LooseCodeObject(file))
-        elif is_results(file):
-            results.append(file)
-    loose_objects += [
-        LooseCodeObject(file_at(given.path), given.address, required=True) for given in options.code_object
-    ]
-    processes = catalogue.processes_of(streams, list(folders.values()), numbered)
-    dispatches = [capture_files.dispatch for process in processes for capture_files in process.captures]
-    if dispatches and not any(dispatch in options.dispatch for dispatch in dispatches):
-        raise nothing_matches("dispatch", options.dispatch, dispatches)
-    inputs = Inputs()
-    for process in _with_results(processes, results):
-        _read_process(process, loose_objects, bool(processes), options, workers, inputs)
-    if not processes and not inputs.kernel_traces:
-        cause = "belongs to a thread trace, but there is no .att file or decoded folder with it"
-        inputs.refusals += [file.error(cause) for file in files[:1]]
+    if options.gpu:
+        chip_from_option(options.gpu)
+    sorted_files = sort_files(with_companions(files))
+    loose_objects = [LooseCodeObject(file) for file in sorted_files.loose_objects]
+    loose_objects += [LooseCodeObject(file_at(one.path), one.address, required=True) for one in options.code_object]
+    processes, problems = processes_of(sorted_files, options.dispatch)
+    numbers = [capture_files.dispatch for process in processes for capture_files in process.captures]
+    if numbers and not any(number in options.dispatch for number in numbers):
+        raise nothing_matches("dispatch", options.dispatch, numbers)
+    inputs = Inputs(problems=problems)
+    for process in processes:
+        run = Run(process, read_results(process.results), loose_objects, options.gpu)
+        kernel_traces.add(process, run.results, inputs, beside_captures=bool(numbers))
+        for capture_files in process.captures:
+            if capture_files.dispatch in options.dispatch:
+                _add_capture(capture_files, run, inputs, options, workers)
+    kernel_traces.apply_filters(inputs, options)
+    if not numbers:
+        inputs.refusals += _orphans(sorted_files)
     return inputs
 
 
-def _with_results(processes: list[Process], results: list[File]) -> list[Process]:
-    """The processes with their results files, and one more for each set of such files that has no thread trace."""
-    bare: dict[tuple[Path, str | None], Process] = {}
-    prefixes = {
-        file: (name["prefix"] or "") if (name := RESULTS.fullmatch(file.path.name)) else None for file in results
-    }
-    for file, prefix in prefixes.items():
-        owners = catalogue.owners_of(file, prefix, processes)
-        rivals = {other for each, other in prefixes.items() if each.path.parent == file.path.parent}
-        owners = [owner for owner in owners if owner.prefix == prefix or len(rivals) == 1]
-        if not owners and len(processes) == 1 and (file.named or prefix is None):
-            owners = processes
-        home = (file.path.parent, prefix)
-        for owner in owners or [bare.setdefault(home, Process(*home, file.name, run=file.name))]:
-            owner.results.append(file)
-    return [*processes, *bare.values()]
+def _orphans(files: SortedFiles) -> list[InputError]:
+    """Code that has no thread trace. A compiler's output that only lies in a folder is no sign that one is missing."""
+    codes = [folder[CODE] for folder in files.folders]
+    orphans = [*files.numbered_objects, *codes, *(file for file in files.loose_objects if file.named)]
+    cause = "belongs to a thread trace, but there is no .att file or decoded folder with it"
+    return [file.error(cause) for file in orphans[:1]]
 
 
-def _read_process(
-    process: Process,
-    loose_objects: list[LooseCodeObject],
-    any_captures: bool,
-    options: Options,
-    workers: Workers,
-    inputs: Inputs,
-) -> None:
-    results = read_results(process.results) if process.results else Results()
-    inputs.problems += results.problems
-    if results.dispatches:
-        incidental = any_captures and not any(file.named for file in process.results)
-        inputs.kernel_traces.append(
-            KernelTrace(process.run, process.results[0].name, results.gpus, results.dispatches, incidental)
-        )
-    for capture_files in process.captures:
-        if capture_files.dispatch in options.dispatch:
-            try:
-                inputs.captures.append(
-                    _read_capture(
-                        capture_files, RunMetadata.of(capture_files, process, results, loose_objects), options, workers
-                    )
-                )
-            except InputError as error:
-                if any(
-                    loose_object.required and loose_object.file.name == error.file for loose_object in loose_objects
-                ):
-                    raise
-                inputs.refusals.append(error)
+def _add_capture(capture_files: CaptureFiles, run: Run, inputs: Inputs, options: Options, workers: Workers) -> None:
+    try:
+        capture = _read_with_host(capture_files, run, options, workers)
+    except InputError as error:
+        if any(one.required and one.file.name == error.file for one in run.loose_objects):
+            raise
+        inputs.refusals += _every_fault(error, capture_files, options)
+        return
+    if options.gpu:
+        chosen_gpu(capture.gpu, options.gpu, capture.file, read_code_json(capture_files.code).code.mnemonics)
+    _unpack(capture_files, capture.form, options)
+    problems = capture.problems
+    has_every_se = not options.se or all(se in options.se for se in capture_files.streams)
+    if has_every_se and not any(len(summary.wave_slots) for summary in capture.summaries):
+        problems = [*problems, Problem("no_waves", _NO_WAVES, capture.file)]
+    snapshot_folder = capture_files.code.folder if capture_files.code else None
+    inputs.captures.append(replace(capture, problems=problems, snapshot_folder=snapshot_folder))
+
+
+def _read_with_host(capture_files: CaptureFiles, run: Run, options: Options, workers: Workers) -> Capture:
+    """A capture's number need not be a dispatch id, so it is joined with a dispatch only where the kernels agree."""
+    namesakes = run.namesakes(capture_files)
+    likely = namesakes[0] if len(namesakes) == 1 else None
+    capture = _read_capture(capture_files, run.metadata(capture_files, likely), options, workers)
+    agreeing = [dispatch for dispatch in namesakes if is_launch_of(dispatch, capture)]
+    host = agreeing[0] if len(agreeing) == 1 else None
+    if host is not likely:
+        capture = _read_capture(capture_files, run.metadata(capture_files, host), options, workers)
+    if namesakes and not host:
+        problem = Problem("results_not_joined", _why_not_joined(namesakes, agreeing), run.results.file)
+        return replace(capture, problems=[*capture.problems, problem])
+    return capture
+
+
+def _why_not_joined(namesakes: list[Dispatch], agreeing: list[Dispatch]) -> str:
+    first, loss = namesakes[0], "so the capture gets no grid or host time from it"
+    if agreeing:
+        return f"{len(agreeing)} dispatches have the id {first.id}, and nothing says which was traced, {loss}"
+    return (
+        f"its dispatch {first.id} ({shortened(first.kernel, _LONGEST_KERNEL)}) is not the kernel that was traced under "
+        f"that number, {loss}; --selected-regions counts captures, not dispatches"
+    )
 
 
 def _read_capture(capture_files: CaptureFiles, metadata: RunMetadata, options: Options, workers: Workers) -> Capture:
     """The form that the user asked for or, by default, the decoded one if it is complete. Else whichever there is."""
-    metadata = replace(metadata, chosen_chip=chip_from_option(options.gpu) if options.gpu else None)
     decoded = INDEX in capture_files.folder
     if decoded and (
         not capture_files.streams or options.from_ == "decoded" or (not options.from_ and is_complete(capture_files))
@@ -125,3 +127,26 @@ def _read_capture(capture_files: CaptureFiles, metadata: RunMetadata, options: O
         if options.from_ or not decoded:
             raise
     return read_decoded(capture_files, metadata, options)
+
+
+def _every_fault(error: InputError, capture_files: CaptureFiles, options: Options) -> list[InputError]:
+    """The error that refused a capture, and what is wrong with its other streams."""
+    from gpu2perfetto.inputs.amd.sqtt.header import read_header
+
+    errors = [error]
+    for se, stream in sorted(capture_files.streams.items()):
+        try:
+            if se in options.se and stream.name != error.file:
+                read_header(stream)
+        except InputError as another:
+            errors.append(another)
+    return errors
+
+
+def _unpack(capture_files: CaptureFiles, form: str, options: Options) -> None:
+    """Unpack now what would be unpacked later, so that damaged compression is known before any output is made."""
+    streams = (stream for se, stream in capture_files.streams.items() if se in options.se)
+    for file in streams if form == "raw" else capture_files.folder.values():
+        if file.basename != file.path.name:
+            with suppress(InputError):  # its reader will say so
+                file.read(0)

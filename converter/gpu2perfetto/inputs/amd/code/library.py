@@ -25,22 +25,31 @@ class LooseCodeObject:
 
 
 class Library:
-    def __init__(self, files: dict[int, File], loose_objects: Sequence[LooseCodeObject]) -> None:
+    """The code objects that one capture can have run, by id. `opened` may be shared with other captures."""
+
+    def __init__(
+        self,
+        files: dict[int, File],
+        loose_objects: Sequence[LooseCodeObject],
+        opened: dict[File, CodeObject] | None = None,
+    ) -> None:
         self.files = dict(files)
         self.problems: list[Problem] = []
-        self._strays = loose_objects
+        self._loose_objects = loose_objects
         self._next_id = 1
-        self._opened: dict[File, CodeObject | None] = {}
+        self._opened = {} if opened is None else opened
+        self._unusable: set[File] = set()
 
     def get(self, code_object: int) -> CodeObject | None:
         return self._open(self.files[code_object]) if code_object in self.files else None
 
     def _open(self, file: File) -> CodeObject | None:
-        if file not in self._opened:
-            self._opened[file] = None
+        if file not in self._opened and file not in self._unusable:
             with self.tolerant():
                 self._opened[file] = CodeObject(file)
-        return self._opened[file]
+            if file not in self._opened:
+                self._unusable.add(file)
+        return self._opened.get(file)
 
     @contextmanager
     def tolerant(self) -> Iterator[None]:
@@ -48,22 +57,22 @@ class Library:
         try:
             yield
         except InputError as error:
-            if (problem := Problem("code_unusable", error.cause, error.file, partial=True)) not in self.problems:
+            if (problem := Problem("code_unusable", error.cause, error.file)) not in self.problems:
                 self.problems.append(problem)
 
     @cached_property
     def loose_objects(self) -> list[tuple[CodeObject, int | None]]:
-        opened = ((CodeObject(s.file) if s.required else self._open(s.file), s.address) for s in self._strays)
-        return [(found, address) for found, address in opened if found]
+        opened = (CodeObject(loose.file) if loose.required else self._open(loose.file) for loose in self._loose_objects)
+        return [(elf, loose.address) for elf, loose in zip(opened, self._loose_objects, strict=True) if elf]
 
     def placed_by_user(self, used_ids: Iterable[int]) -> list[CodeLoad]:
         self._next_id = max([0, *used_ids, *self.files]) + 1
-        return [self._add(found, address) for found, address in self.loose_objects if address is not None]
+        return [self._add(elf, address) for elf, address in self.loose_objects if address is not None]
 
-    def _add(self, found: CodeObject, base: int) -> CodeLoad:
+    def _add(self, elf: CodeObject, base: int) -> CodeLoad:
         number, self._next_id = self._next_id, self._next_id + 1
-        self.files[number], self._opened[found.file] = found.file, found
-        return CodeLoad(number, base, found.span)
+        self.files[number], self._opened[elf.file] = elf.file, elf
+        return CodeLoad(number, base, elf.span)
 
     def place_by_entries(self, entries: Iterable[Pc], loads: Sequence[CodeLoad]) -> list[CodeLoad]:
         """Match the objects that have neither id nor address with the addresses at which waves started.
@@ -80,18 +89,18 @@ class Library:
             if len(matches) == 1 and entry.code_object:
                 self.files[entry.code_object] = matches[0][0].file
             elif len(matches) == 1:
-                found, base = matches[0]
-                guessed.append(self._add(found, base))
+                elf, base = matches[0]
+                guessed.append(self._add(elf, base))
                 cause = f"is taken to be loaded at {base:#x}, by where the waves start; FILE@ADDRESS states another"
-                self.problems.append(Problem("load_address_guessed", cause, found.file.name))
+                self.problems.append(Problem("load_address_guessed", cause, elf.file.name))
         return guessed
 
     def _matches(self, entry: Pc) -> list[tuple[CodeObject, int]]:
         """Objects are loaded at whole pages."""
         matches: list[tuple[CodeObject, int]] = []
-        for found in (found for found, address in self.loose_objects if address is None and entry.address):
+        for elf in (elf for elf, address in self.loose_objects if address is None and entry.address):
             with self.tolerant():
-                starts = {kernel + skip for kernel in found.kernel_entries for skip in (0, LONGEST_PROLOGUE)}
+                starts = {kernel + skip for kernel in elf.kernel_entries for skip in (0, LONGEST_PROLOGUE)}
                 bases = (entry.address - start for start in sorted(starts) if start <= entry.address)
-                matches += [(found, base) for base in bases if (base == 0 if entry.code_object else base % PAGE == 0)]
+                matches += [(elf, base) for base in bases if (base == 0 if entry.code_object else base % PAGE == 0)]
         return matches

@@ -1,6 +1,8 @@
 """rocprofv3's results files: the GPUs, the dispatches and the load addresses of one run, in any of three forms."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs.amd.results import csv_form, database, json_form
@@ -9,42 +11,50 @@ from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.dispatches import Dispatch
 from gpu2perfetto.model.problems import Problem
 
-__all__ = ["Load", "Results", "is_results", "read_results"]
+__all__ = ["RecordedLoad", "Results", "is_results", "lists_only_agents", "read_results"]
 
 # The fuller forms come first, and win where files disagree. A kernel trace needs the GPUs before it.
 _FORMS = (database.is_database, json_form.is_json, csv_form.is_agent_info, csv_form.is_kernel_trace)
+_PROFILERS_ENDINGS = ("_results.db", "_results.json", "_agent_info.csv", "_kernel_trace.csv")
 
 
 def is_results(file: File) -> bool:
     return _rank(file) < len(_FORMS)
 
 
+def lists_only_agents(file: File) -> bool:
+    return _rank(file) == _FORMS.index(csv_form.is_agent_info)
+
+
 def read_results(files: Sequence[File]) -> Results:
     """What the files of one run say together. A file that is unusable becomes a problem."""
     whole = Results()
-    dispatches: dict[int, Dispatch] = {}
+    dispatches: dict[tuple[int, int], list[Dispatch]] = {}
     loads: dict[int, RecordedLoad] = {}
-    for file in sorted(files, key=_rank):
+    main_file = ""
+    ranked = sorted(files, key=_rank)
+    for file in ranked:
         try:
             part = _read(file, sorted(whole.gpus))
         except InputError as error:
-            whole.problems.append(Problem("results_unusable", error.cause, file.name, partial=True))
+            whole.problems.append(Problem("results_unusable", error.cause, file.name))
             continue
         whole.gpus.update(part.gpus | whole.gpus)
         whole.nodes.update(part.nodes | whole.nodes)
         whole.problems.extend(part.problems)
-        dispatches = _by_id(file, part.dispatches, whole.problems) | dispatches
+        dispatches = _by_id_and_start(file, part.dispatches, whole.problems) | dispatches
         loads = {load.code_object: load for load in part.loads} | loads
-    whole.dispatches.extend(dispatches[number] for number in sorted(dispatches))
+        main_file = main_file or (file.name if part.dispatches else "")
+    whole.dispatches.extend(dispatch for key in sorted(dispatches) for dispatch in dispatches[key])
     whole.loads.extend(loads[number] for number in sorted(loads))
-    return whole
+    return replace(whole, file=main_file or (ranked[-1].name if ranked else ""))
 
 
 def _rank(file: File) -> int:
     try:
         return next((rank for rank, matches in enumerate(_FORMS) if matches(file)), len(_FORMS))
-    except InputError:
-        return len(_FORMS)
+    except InputError:  # it cannot be looked into, so its name decides, and reading it will give the cause
+        return 0 if file.basename.endswith(_PROFILERS_ENDINGS) else len(_FORMS)
 
 
 def _read(file: File, gpu_nodes: list[int]) -> Results:
@@ -59,13 +69,20 @@ def _read(file: File, gpu_nodes: list[int]) -> Results:
     return csv_form.read_kernel_trace(file, gpu_nodes)
 
 
-def _by_id(file: File, dispatches: list[Dispatch], problems: list[Problem]) -> dict[int, Dispatch]:
+def _by_id_and_start(
+    file: File, dispatches: list[Dispatch], problems: list[Problem]
+) -> dict[tuple[int, int], list[Dispatch]]:
+    """An id does not tell dispatches apart: kernel replay runs one several times. A row that is doubled counts once."""
+    distinct: dict[tuple[int, int], list[Dispatch]] = {}
     timed = [dispatch for dispatch in dispatches if dispatch.start_ns <= dispatch.end_ns]
-    first = {dispatch.id: dispatch for dispatch in reversed(timed)}
+    for dispatch in timed:
+        if dispatch not in (alike := distinct.setdefault((dispatch.id, dispatch.start_ns), [])):
+            alike.append(dispatch)
     if backwards := len(dispatches) - len(timed):
         cause = "has dispatches that end before they start; they are left out"
-        problems.append(Problem("dispatch_backwards", cause, file.name, backwards, partial=True))
-    if repeated := sum(dispatch != first[dispatch.id] for dispatch in timed):
-        cause = "has different dispatches with one id, as if from several processes; the first of each is kept"
-        problems.append(Problem("dispatch_repeated", cause, file.name, repeated, partial=True))
-    return first
+        problems.append(Problem("dispatch_backwards", cause, file.name, backwards))
+    kernels_of_id = Counter(number for number, _ in {(dispatch.id, dispatch.kernel) for dispatch in timed})
+    if repeated := kernels_of_id.total() - len(kernels_of_id):
+        cause = "gives one id to dispatches of different kernels, as if from several processes; all are kept"
+        problems.append(Problem("dispatch_repeated", cause, file.name, repeated))
+    return distinct

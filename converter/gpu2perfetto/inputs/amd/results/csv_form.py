@@ -44,13 +44,13 @@ class _Row:
 
     def number(self, column: str) -> int:
         text = self.text(column)
-        found = _WHOLE_NUMBER.fullmatch(text)
-        if found and int(found[1]) < NUMBER_END:
-            return int(found[1])
-        found = _SCIENTIFIC.fullmatch(text)
-        if found and len(found[2]) == int(found[3]):  # every digit is there
-            return int(found[1] + found[2])
-        raise self.error(column, "has been rounded by a spreadsheet" if found else "is not a plain whole number")
+        match = _WHOLE_NUMBER.fullmatch(text)
+        if match and int(match[1]) < NUMBER_END:
+            return int(match[1])
+        match = _SCIENTIFIC.fullmatch(text)
+        if match and len(match[2]) == int(match[3]):  # every digit is there
+            return int(match[1] + match[2])
+        raise self.error(column, "has been rounded by a spreadsheet" if match else "is not a plain whole number")
 
     def optional_number(self, *columns: str) -> int | None:
         """From the first of the columns that has a value."""
@@ -63,11 +63,11 @@ class _Row:
 
 def is_kernel_trace(file: File) -> bool:
     header = _header(as_text(file.head), _TRACE_COLUMNS)
-    return _COUNTER_COLUMN not in header.columns if header else file.name.endswith("_kernel_trace.csv")
+    return _COUNTER_COLUMN not in header.columns if header else file.basename.endswith("_kernel_trace.csv")
 
 
 def is_agent_info(file: File) -> bool:
-    return file.name.endswith("_agent_info.csv") or _header(as_text(file.head), _AGENT_COLUMNS) is not None
+    return file.basename.endswith("_agent_info.csv") or _header(as_text(file.head), _AGENT_COLUMNS) is not None
 
 
 def read_agent_info(file: File) -> Results:
@@ -103,11 +103,11 @@ def _dispatch(row: _Row, gpu_nodes: list[int]) -> Dispatch:
 
 def _node(row: _Row, gpu_nodes: list[int]) -> int:
     """`Agent 2` and `2` are nodes. `GPU 0`, from `--agent-index type-relative`, counts the GPUs only."""
-    found = _AGENT.fullmatch(row.text("Agent_Id"))
-    if not found:
+    match = _AGENT.fullmatch(row.text("Agent_Id"))
+    if not match:
         raise row.error("Agent_Id", "is not of the form 'Agent 2'")
-    index = int(found[2])
-    return gpu_nodes[index] if found[1].upper() == "GPU" and index < len(gpu_nodes) else index
+    index = int(match[2])
+    return gpu_nodes[index] if match[1].upper() == "GPU" and index < len(gpu_nodes) else index
 
 
 def _header(text: str, required: tuple[str, ...]) -> _Header | None:
@@ -139,7 +139,7 @@ def _rows(file: File, required: tuple[str, ...], problems: list[Problem]) -> Ite
             continue
         if len(cells) < width and lines.tell() == len(text):
             cause = f"is cut short at line {line}; what comes before the cut is kept"
-            problems.append(Problem("cut_short", cause, file.name, partial=True))
+            problems.append(Problem("cut_short", cause, file.name))
         elif len(cells) < width or any(map(str.strip, cells[len(header.columns) :])):
             raise file.error(f"line {line} has {len(cells)} cells, and the header has {width}")
         else:

@@ -32,12 +32,19 @@ _SECONDS, _BYTES_A_SECOND = 10, 10**6  # the time allowed: a start, and more for
 _STEPS_BETWEEN_CHECKS = 1000
 _LONGEST_VALUE = 2**24
 _SMALLEST_ROW_BYTES = 16
+# The columns by which other views refer to an agent, and the agent's own column that each repeats.
+_AGENT_COLUMNS = {
+    "agent_id": "id",
+    "agent_abs_index": "absolute_index",
+    "agent_absolute_index": "absolute_index",
+    "agent_type_index": "type_index",
+}
 
 _Row = dict[str, Any]
 
 
 def is_database(file: File) -> bool:
-    named = file.name.endswith("_results.db")
+    named = file.basename.endswith("_results.db")
     if not file.head.startswith(_MAGIC):
         return named
     try:
@@ -49,32 +56,58 @@ def is_database(file: File) -> bool:
 
 def read(file: File) -> Results:
     results = Results()
-    node_of_index = {}
+    nodes = _Nodes()
     with _opened(file) as database:
         with shaped(file, "an agent"):
             for row in _rows(file, database, "rocpd_info_agent"):
                 if row["type"] == "GPU":
-                    details = json.loads(row["extdata"] or "{}")
-                    node = node_of_index[row["id"]] = number(row["logical_index"])
-                    names = str(row["name"]), str(row.get("product_name") or "")
-                    results.gpus[node] = gpu(*names, partial(optional_number, details))
-                    if "id" in details:
-                        results.nodes[number(details["id"]["handle"])] = node
+                    _add_gpu(row, nodes.add(row), results)
         with shaped(file, "a code object"):
             for row in _rows(file, database, "rocpd_info_code_object"):
-                place = number(row["load_delta"]), number(row["load_size"])
-                results.loads.append(RecordedLoad(number(row["id"]), *place, node_of_index.get(row["agent_id"])))
+                base, size = optional_number(row, "load_delta"), optional_number(row, "load_size")
+                if base is not None and size is not None:
+                    results.loads.append(RecordedLoad(number(row["id"]), base, size, nodes.of(row)))
         with shaped(file, "a kernel dispatch"):
-            results.dispatches.extend(map(_dispatch, _rows(file, database, "kernels")))
+            results.dispatches.extend(_dispatch(row, nodes) for row in _rows(file, database, "kernels"))
     return results
+
+
+class _Nodes:
+    """The node of each GPU, by each of the numbers with which a row can refer to it."""
+
+    def __init__(self) -> None:
+        self._by_column: dict[str, dict[object, int]] = {column: {} for column in _AGENT_COLUMNS}
+
+    def add(self, agent: _Row) -> int:
+        node = optional_number(agent, "logical_index", "absolute_index", "id") or 0
+        for column, agents_column in _AGENT_COLUMNS.items():
+            if agent.get(agents_column) is not None:
+                self._by_column[column][agent[agents_column]] = node
+        return node
+
+    def of(self, row: _Row) -> int | None:
+        if (node := optional_number(row, "agent_log_index", "agent_logical_index")) is not None:
+            return node
+        return next((nodes[row[column]] for column, nodes in self._by_column.items() if row.get(column) in nodes), None)
+
+    @property
+    def first(self) -> int:
+        return min(self._by_column["agent_id"].values(), default=0)
+
+
+def _add_gpu(row: _Row, node: int, results: Results) -> None:
+    details = json.loads(row.get("extdata") or "{}")
+    results.gpus[node] = gpu(str(row["name"]), str(row.get("product_name") or ""), partial(optional_number, details))
+    if "id" in details:
+        results.nodes[number(details["id"]["handle"])] = node
 
 
 @contextmanager
 def _opened(file: File) -> Iterator[sqlite3.Connection]:
     try:
-        seconds = _SECONDS + file.path.stat().st_size // _BYTES_A_SECOND
+        seconds = _SECONDS + file.size // _BYTES_A_SECOND
         deadline = time.monotonic() + seconds
-        address = f"{file.path.absolute().as_uri()}?mode=ro&immutable=1"
+        address = f"{file.plain_path.absolute().as_uri()}?mode=ro&immutable=1"
         with closing(sqlite3.connect(address, uri=True)) as database:
             database.text_factory = lambda data: data.decode(errors="replace")
             database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_VALUE)
@@ -101,7 +134,7 @@ def _rows(file: File, database: sqlite3.Connection, view: str) -> Iterator[_Row]
     """A view cannot honestly give more rows, or more different text, than its file has room for."""
     cursor = database.execute(f"select * from {view}")
     columns = [column[0] for column in cursor.description]
-    room = file.path.stat().st_size
+    room = file.size
     texts: dict[str, str] = {}
     for values in cursor:
         row = dict(zip(columns, values, strict=True))
@@ -115,19 +148,19 @@ def _rows(file: File, database: sqlite3.Connection, view: str) -> Iterator[_Row]
         yield row
 
 
-def _dispatch(row: _Row) -> Dispatch:
+def _dispatch(row: _Row, nodes: _Nodes) -> Dispatch:
+    """Where a column has two names, the second is that of schema 4.1."""
     known = partial(optional_number, row)
     used = resources(
-        vgprs=known("vgpr_count"),
+        vgprs=known("vgpr_count", "arch_vgpr_count"),
         accumulation_vgprs=known("accum_vgpr_count"),
         sgprs=known("sgpr_count"),
-        lds_bytes=known("lds_size"),
+        lds_bytes=known("lds_size", "lds_block_size"),
         scratch_bytes=known("scratch_size"),
         workgroup=[known(f"workgroup_{axis}") for axis in "xyz"],
         grid=[known(f"grid_{axis}") for axis in "xyz"],
     )
-    name = displayed(row["name"] or f"kernel {number(row['kernel_id'])}")
-    times = number(row["start"]), number(row["end"])
-    return Dispatch(
-        number(row["dispatch_id"]), name, *times, number(row["agent_log_index"]), known("queue_id") or 0, used
-    )
+    name = displayed(row["name"] or f"kernel {known('kernel_id') or 0}")
+    times, node = (number(row["start"]), number(row["end"])), nodes.of(row)
+    place = nodes.first if node is None else node, known("queue_id") or 0
+    return Dispatch(number(row["dispatch_id"]), name, *times, *place, used)

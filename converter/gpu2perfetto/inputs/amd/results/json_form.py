@@ -26,7 +26,7 @@ _GPU_AGENT = 2
 def is_json(file: File) -> bool:
     """Many tools call a file `_results.json`, and some put a Chrome trace in it, so the name alone says little."""
     if not file.head:
-        return file.name.endswith("_results.json")
+        return file.basename.endswith("_results.json")
     return bool(_OPENING.match(jsonfile.as_text(file.head)))
 
 
@@ -37,7 +37,7 @@ def read(file: File) -> Results:
         process, others = document[_ROOT][0], len(document[_ROOT]) - 1
     if others:
         cause = "holds several processes; only the first is read"
-        results.problems.append(Problem("processes_left_out", cause, file.name, others, partial=True))
+        results.problems.append(Problem("processes_left_out", cause, file.name, others))
     with jsonfile.shaped(file, "an agent"):
         for agent in process.get("agents") or ():
             if agent["type"] == _GPU_AGENT:

@@ -25,13 +25,18 @@ class RecordedLoad:
 
 @dataclass(frozen=True)
 class Results:
-    """A node is a GPU's logical node id. `nodes` gives it for each agent handle, which the CSV files lack."""
+    """What the results files of one run say.
+
+    A node is a GPU's logical node id. `nodes` gives it for each agent handle, which the CSV files lack. `file` is the
+    one that stands for the run in messages.
+    """
 
     gpus: dict[int, Gpu] = field(default_factory=dict)  # by node
     nodes: dict[int, int] = field(default_factory=dict)
     dispatches: list[Dispatch] = field(default_factory=list)
     loads: list[RecordedLoad] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    file: str = field(default="", compare=False)
 
 
 def number(value: object) -> int:
@@ -40,9 +45,12 @@ def number(value: object) -> int:
     return value
 
 
-def optional_number(record: Mapping[str, Any], key: str) -> int | None:
-    value = record.get(key)
-    return None if value is None else number(value)
+def optional_number(record: Mapping[str, Any], *keys: str) -> int | None:
+    """From the first of the keys that has a value."""
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return number(value)
+    return None
 
 
 @lru_cache(maxsize=4096)

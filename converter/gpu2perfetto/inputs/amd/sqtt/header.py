@@ -4,18 +4,23 @@ from dataclasses import dataclass
 
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, rdna_tokens
 from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, TokenKind, to_bits
+from gpu2perfetto.inputs.amd.sqtt.numbers import Register
 from gpu2perfetto.inputs.files import File
 
 HEADER_BYTES = 8
 GFX9_MAGICS = (0, 0x11)
 GFX9_FAMILIES = (4, 5, 6)
 RDNA_VERSIONS = {1: "gfx10", 2: "gfx10", 3: "gfx11", 4: "gfx12", 5: "mi400"}
-TOKENS_BEFORE_RESET = 16  # every real gfx9 stream begins with a time reset
+OPENING_TOKENS = 16  # of a gfx9 stream, by which it is told from other data
+FEWEST_REGISTERS = 3  # a launch needs the two halves of its address, and the initiator
+LFS_POINTER = b"version https://git-lfs"
+
+_LAUNCH_REGISTERS = frozenset(Register) - {Register.EVENT}
 
 
 @dataclass(frozen=True)
 class Header:
-    """`cu` and `se` are those of a gfx9 header. On later generations the header is a token like any other."""
+    """What a stream's first bytes say. Only a gfx9 header has `cu` and `se`; later ones are a token like any other."""
 
     dialect: Dialect
     cu: int = 0
@@ -26,6 +31,8 @@ def read_header(file: File) -> Header:
     head = file.head
     if len(head) < HEADER_BYTES:
         raise file.error(f"is cut short: it has {len(head)} of a header's {HEADER_BYTES} bytes" if head else "is empty")
+    if head.startswith(LFS_POINTER):
+        raise file.error("is a Git LFS pointer in place of the trace; run git lfs pull")
     if not any(head):
         raise file.error("holds only zeros where a trace's header should be; the trace buffer was never written")
     gfx9 = gfx9_tokens.HEADER.parse(to_bits(head[:HEADER_BYTES]))
@@ -39,16 +46,31 @@ def read_header(file: File) -> Header:
 
 
 def _check_gfx9_start(file: File) -> None:
-    position = 8 * HEADER_BYTES
-    for _ in range(TOKENS_BEFORE_RESET):
-        if position >= 8 * len(file.head):
-            if position == 8 * HEADER_BYTES:
-                raise file.error("has a header and nothing after it")
+    """Some files have this header and other data, which would decode to nonsense.
+
+    A whole stream begins with a time reset. One from `--att-no-intercept` is cut out of a longer trace, and begins with
+    the writes to the registers that were in force, then the launch.
+    """
+    position, end = 8 * HEADER_BYTES, 8 * len(file.head)
+    if position >= end:
+        raise file.error("has a header and nothing after it")
+    registers: list[int] = []  # those written before any token of another kind
+    for count in range(OPENING_TOKENS):
+        if position >= end:
             return
         token, fields = gfx9_tokens.GFX9.parse(file.head, position)
         if fields.get("effect") == gfx9_tokens.Effect.RESET:
             return
+        if token.kind in (TokenKind.REG, TokenKind.REG_CS) and count == len(registers):
+            registers.append(fields["register"])
         position += token.bits
-    raise file.error(
-        f"has a gfx9 header but is not a thread trace: bytes {HEADER_BYTES} to {position // 8} hold no time reset"
-    )
+    if not _are_written_before_a_launch(registers):
+        raise file.error(
+            f"has a gfx9 header but is not a thread trace: bytes {HEADER_BYTES} to {position // 8} hold neither a time "
+            "reset nor the registers of a launch"
+        )
+
+
+def _are_written_before_a_launch(registers: list[int]) -> bool:
+    """Bytes that are all ones read as writes of an event, so those are no evidence."""
+    return len(registers) >= FEWEST_REGISTERS and not _LAUNCH_REGISTERS.isdisjoint(registers)

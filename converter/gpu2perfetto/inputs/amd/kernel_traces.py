@@ -1,0 +1,50 @@
+"""Makes a kernel trace of a run's results, and applies the filters to it."""
+
+from dataclasses import replace
+
+from gpu2perfetto.errors import InputError, nothing_matches
+from gpu2perfetto.inputs.amd.catalogue import Process
+from gpu2perfetto.inputs.amd.results import Results
+from gpu2perfetto.model.dispatches import KernelTrace
+from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.options import Options
+from gpu2perfetto.text import listed
+
+_FILTERS_OF_WAVES = ("se", "cu", "simd", "range")
+
+
+def add(process: Process, results: Results, inputs: Inputs, beside_captures: bool) -> None:
+    inputs.problems += results.problems
+    named = any(file.named for file in process.results)
+    if results.dispatches:
+        incidental = beside_captures and not named
+        run = process.run or results.file
+        inputs.kernel_traces.append(KernelTrace(run, results.file, results.gpus, results.dispatches, incidental))
+    elif not process.captures and not results.problems:
+        cause = "holds no dispatch; rocprofv3 records them with --kernel-trace, and only if the program runs a kernel"
+        if named:
+            inputs.refusals.append(InputError(results.file, cause))
+        else:
+            inputs.problems.append(Problem("no_dispatches", cause, results.file))
+
+
+def apply_filters(inputs: Inputs, options: Options) -> None:
+    """Where there are captures, it is for those to match, and a kernel trace may be left with nothing."""
+    traces = inputs.kernel_traces
+    if options.dispatch:
+        left = [replace(t, dispatches=[d for d in t.dispatches if d.id in options.dispatch]) for t in traces]
+        if traces and not (inputs.captures or inputs.refusals or any(trace.dispatches for trace in left)):
+            raise nothing_matches("dispatch", options.dispatch, (d.id for trace in traces for d in trace.dispatches))
+        traces = left
+    if options.kernel:
+        names = {dispatch.kernel for trace in traces for dispatch in trace.dispatches}
+        wanted = set(filter(options.kernel.search, names))
+        if names and not (inputs.captures or wanted):
+            raise nothing_matches("kernel", options.kernel.pattern, names)
+        traces = [replace(t, dispatches=[d for d in t.dispatches if d.kernel in wanted]) for t in traces]
+    inputs.kernel_traces = [trace for trace in traces if trace.dispatches]
+    if flags := [f"--{name}" for name in _FILTERS_OF_WAVES if getattr(options, name)]:
+        cause = f"{listed(flags)} {'does' if len(flags) == 1 else 'do'} not apply to a kernel trace"
+        asked_for = (trace for trace in inputs.kernel_traces if not trace.incidental)
+        inputs.problems += [Problem("filter_ignored", cause, trace.file) for trace in asked_for]
