@@ -24,6 +24,7 @@ from gpu2perfetto.redaction import Redaction
         ),
         ("/secret/c++/vector:12 -> a secret/k.hip:3", "vector:12 -> k.hip:3"),
         ("copy /secret/a.txt to /secret b/c.txt", "copy a.txt to c.txt"),
+        ("cd /home/john.secret", "cd …"),
         ("cd /home/John Secret", "cd …"),
         ("open('/home/secret') failed", "open('…') failed"),
         ("nine@/secret/k.hip:3", "nine@k.hip:3"),
@@ -54,6 +55,12 @@ def test_messages_lose_the_names_of_inputs():
         "a: the member '../secret.txt' points outside": "a: the member 'file 1' points outside",
     }.items():
         assert redaction.message(message) == left
+
+
+def test_a_host_goes_with_or_without_its_domain():
+    redaction = Redaction(True)
+    redaction.learn_hosts(["node7.secret.org"])
+    assert redaction.text("node7.secret.org, io_node7, node77") == "host, io_host, node77"
 
 
 @dataclass(frozen=True)

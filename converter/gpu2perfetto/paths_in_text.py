@@ -18,6 +18,7 @@ _FOLDER_NAME = re.compile(r""".*?(?=: |["'`](?!\w)| -> |\n|\s?\Z)""")
 _RELATIVE = re.compile(rf"[^\s/\\][/\\]++(?:[^\s/\\]++[/\\]\S|(?=[^\s/\\])[^/\\]{{0,255}}?{_SUFFIX}(?!\w))")
 _BEFORE_RELATIVE = re.compile(r""".*(?:[:;] |\((?:lambda|anonymous \w+|unnamed \w+) at |(?<![^\s(=])["'`])""")
 _LAST_SEPARATOR = re.compile(r".*[^\s][/\\]+|[/\\]+")
+_HOMES = ("/home", "/Users", "\\Users")  # a name in one of these is a user's, even if it has a dot
 LONGEST_NAME = 4096
 FOLDER = "…"
 
@@ -34,7 +35,12 @@ def _without_path(piece: str) -> str:
     """A piece holds one path at most, and begins with it unless it is relative."""
     if _ROOTED.match(piece):
         last_part = _after_folders(piece)
-        return last_part if _FILE_NAME.match(last_part[:LONGEST_NAME]) else _FOLDER_NAME.sub(FOLDER, last_part, 1)
+        is_user = piece[: len(piece) - len(last_part)].rstrip("/\\").endswith(_HOMES)
+        return (
+            last_part
+            if _FILE_NAME.match(last_part[:LONGEST_NAME]) and not is_user
+            else _FOLDER_NAME.sub(FOLDER, last_part, 1)
+        )
     if not _RELATIVE.search(piece):
         return piece
     before = _BEFORE_RELATIVE.match(re.split(r"[/\\]", piece, maxsplit=1)[0])

@@ -51,12 +51,14 @@ class Redaction:
                 self._remember(name, "a folder")
 
     def learn_folders(self, names: Iterable[str]) -> None:
+        """Take note of folders that the user names, which may hold no file."""
         for name in names if self.active else ():
             self._remember(name, "a folder")
 
     def learn_hosts(self, hosts: Iterable[str]) -> None:
-        """Take note of host names that an input states, which then go from all text."""
-        self._hosts.update(filter(None, hosts if self.active else ()))
+        """Take note of host names that an input states, which then go from all text, with or without their domain."""
+        for host in hosts if self.active else ():
+            self._hosts |= {host, host if host[:1].isdigit() else host.partition(".")[0]} - {""}
 
     def text(self, text: str) -> str:
         """Any text, such as a kernel's name, a source location or a sentence."""

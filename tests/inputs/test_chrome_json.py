@@ -131,6 +131,11 @@ def test_odd_values_are_kept_as_they_were_meant(tmp_path):
     assert timeline.kinds[0].arguments == {"a": float("-inf"), "b": float("inf"), "c": "True", "d": "9" * 5000}
 
 
+def test_a_windows_path_that_happens_to_be_json_keeps_its_backslashes(tmp_path):
+    timeline, _ = timeline_of(tmp_path, PRETTY.replace("MID", r"D:\new\train.py"))
+    assert names_of(timeline)[1] == r"D:\new\train.py"
+
+
 def test_a_time_since_1970_keeps_its_nanoseconds(tmp_path):
     timeline, _ = timeline_of(tmp_path, '[{"name": "\x01", "ph": "X", "ts": 1712345678901234.567, "dur": 0.001}]')
     assert (timeline.start_ns, timeline.end_ns) == (1712345678901234567, 1712345678901234568)

@@ -1,5 +1,6 @@
 """A new kind of input takes its own packages and one line of the registry."""
 
+import gzip
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import gpu2perfetto
+from gpu2perfetto.compat import zstd
 from tests.harness import FIXTURES, run
 
 LINE = '    InputKind("toy", "a toy log"),\n'
@@ -107,3 +109,16 @@ def test_its_clock_is_held_against_the_others(with_toy):
 def test_a_filter_that_does_not_apply_says_so(tmp_path, path, options, message):
     result = gpu2perfetto.convert(FIXTURES / path, output=tmp_path / "out.pftrace", strict=True, **options)
     assert any(p.kind == "filter_ignored" and p.message.endswith(message) for p in result.problems)
+
+
+@pytest.mark.parametrize(("suffix", "compress"), [(".gz", gzip.compress), (".zst", zstd.compress)])
+def test_every_source_may_be_compressed(tmp_path, suffix, compress):
+    paths = ["intel", "smartperf/frames.htrace", "timelines/host.pftrace", "timelines/pytorch.json"]
+    for file in (file for folder in ("intel", "smartperf", "timelines") for file in (FIXTURES / folder).rglob("*.*")):
+        packed = tmp_path / f"{file.relative_to(FIXTURES)}{suffix}"
+        packed.parent.mkdir(parents=True, exist_ok=True)
+        packed.write_bytes(compress(file.read_bytes()))
+    plain = run("info", "--json", *paths, cwd=FIXTURES)
+    packed = run("info", "--json", paths[0], *(path + suffix for path in paths[1:]), cwd=tmp_path)
+    assert len(json.loads(plain.stdout)) == 8 and '"zeinfo"' in plain.stdout
+    assert (packed.stdout.replace(suffix, ""), packed.stderr) == (plain.stdout, plain.stderr)

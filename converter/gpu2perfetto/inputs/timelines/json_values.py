@@ -13,6 +13,7 @@ SEPARATOR = b"\xff"  # ends each piece of a numbered text, and is in no UTF-8
 
 _DECODER = json.JSONDecoder(strict=False)
 _SURE_ESCAPE = re.compile(r'\\(["\\])')
+_UNESCAPED_DRIVE = re.compile(r'"[A-Z]:\\[bfnrt]')
 _NOT_FINITE = re.compile(r"[-+]?(?:inf|infinity|nan)", re.IGNORECASE)
 
 
@@ -23,18 +24,24 @@ def pieces_of(text: bytes) -> list[bytes]:
 def decoded(piece: bytes) -> Any:
     """The piece's JSON value, or else its text.
 
-    A string with an escape that JSON lacks was written without escaping, as PyTorch does with Windows paths. So its
-    `\\t` is no tab either.
+    A string with an escape that JSON lacks, or with one after a drive letter, was written without escaping, as PyTorch
+    does with Windows paths. So its `\\t` is no tab either.
     """
     text = piece.decode()
     if text.startswith('"') and "\\" not in text:
         return text[1:-1]
+    if _UNESCAPED_DRIVE.match(text):
+        return _as_written(text)
     try:
         return _DECODER.decode(text)
     except (ValueError, RecursionError):
         if text.startswith('"'):
-            return _SURE_ESCAPE.sub(r"\1", text[1:-1])
+            return _as_written(text)
         return float(text) if _NOT_FINITE.fullmatch(text) else text
+
+
+def _as_written(string: str) -> str:
+    return _SURE_ESCAPE.sub(r"\1", string[1:-1])
 
 
 def argument(piece: bytes) -> Value | None:
