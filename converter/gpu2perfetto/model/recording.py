@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from gpu2perfetto.model.capture import SeSummary
 
 
+PIPES_PER_ENGINE = 4  # the first engine runs graphics queues, and the second compute queues
+
+
 class CommandKind(StrEnum):
     """What a driver's marker describes. An event is a draw or a dispatch."""
 
@@ -118,3 +121,9 @@ class Recording(Source):
     sample_ticks: Ints
     counters: list[SampledCounter]
     captures: int
+
+
+def hardware_queue_name(queue: int) -> str:
+    """Markers name the pipe of the command processor that read them, and not the API's queue."""
+    engine, pipe = divmod(queue, PIPES_PER_ENGINE)
+    return f"Compute pipe {pipe}" if engine else f"Graphics pipe {pipe}"

@@ -1,0 +1,221 @@
+"""Makes a capture of each dispatch of a file, and of each graphics stage."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from gpu2perfetto.inputs.amd.addresses import Pc
+from gpu2perfetto.inputs.amd.code.code_json import CodeJson
+from gpu2perfetto.inputs.amd.code.library import Library
+from gpu2perfetto.inputs.amd.code.program import Program, Sources, build_program
+from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
+from gpu2perfetto.inputs.amd.se_records import summary_of
+from gpu2perfetto.inputs.rgp import naming
+from gpu2perfetto.inputs.rgp.decoding import CaptureCode, Share, StreamDecoder
+from gpu2perfetto.inputs.rgp.metadata import compute_resources
+from gpu2perfetto.inputs.rgp.pipelines import Pipeline, Pipelines
+from gpu2perfetto.inputs.rgp.streams import SurveyedStream
+from gpu2perfetto.inputs.rgp.workloads import UNKNOWN_STAGE, Division, Workload
+from gpu2perfetto.model.capture import Capture, Contents, Kernel, SeSummary, WaveFilter
+from gpu2perfetto.model.chips import chip_named
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.recording import Recording
+from gpu2perfetto.model.se_reader import SeReader
+from gpu2perfetto.model.table import Ints
+from gpu2perfetto.options import Options
+
+FORM = "rgp"
+BEFORE_ALL, AFTER_ALL = -(2**62), 2**62
+NOTABLE_OVERLAP = 0.2  # the wave cycles of other work, as a share of a capture's own
+
+
+class SharedCode:
+    """The programs of one run. Dispatches of one pipeline share theirs, even across files.
+
+    Only the decoder of the latest file is kept here, so a file's memory is freed when its last capture is done.
+    """
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.numbers: dict[bytes, int] = {}
+        self.decoder: Callable[[tuple[SurveyedStream, ...]], StreamDecoder] = lru_cache(maxsize=1)(StreamDecoder)
+        self._programs: dict[tuple[int, frozenset[Pc]], tuple[Program, Library]] = {}
+
+    def program(self, entries: dict[int, Pipeline], generation: int, chip: str) -> tuple[Program, Library]:
+        """`entries` has the pipeline of each address at which waves entered code."""
+        with_code = {address: each for address, each in entries.items() if each.code}
+        pcs = frozenset(Pc(each.load.code_object, address - each.load.base) for address, each in with_code.items())
+        if (generation, pcs) not in self._programs:
+            library = Library({each.load.code_object: each.code.file for each in entries.values() if each.code}, [])
+            sources = Sources(generation, chip, library, CodeJson(), {}, self.options.objdump)
+            self._programs[generation, pcs] = build_program(pcs, sources), library
+        return self._programs[generation, pcs]
+
+
+@dataclass(frozen=True)
+class _Crowding:
+    """An SE's wave cycles up to each cycle at which a wave began or ended."""
+
+    cycles: Ints
+    totals: Ints
+
+    @classmethod
+    def of(cls, begin: Ints, end: Ints) -> "_Crowding":
+        cycles = np.concatenate([begin, end]).astype(np.float64)
+        order = np.argsort(cycles, kind="stable")
+        resident = np.cumsum(np.where(order < len(begin), 1, -1))
+        return cls(cycles[order], np.append(0, np.cumsum(resident[:-1] * np.diff(cycles[order]))))
+
+    def between(self, begin: int, end: int) -> float:
+        first, last = self.totals[self.cycles.searchsorted([begin, end]).clip(max=len(self.cycles) - 1)]
+        return float(last - first)
+
+
+class FileCaptures:
+    """The captures of one file, made as they are asked for."""
+
+    def __init__(self, recording: Recording, division: Division, pipelines: Pipelines, shared: SharedCode) -> None:
+        self._recording, self._pipelines, self._shared = recording, pipelines, shared
+        self._streams = {surveyed.se: surveyed for surveyed in division.streams}
+        self._launches, self._generation = division.reference.launches, division.reference.dialect.generation
+        self._turns = {se: _turns(surveyed, division.workloads) for se, surveyed in self._streams.items()}
+        self._crowding = {se: _Crowding.of(*residence) for se, residence in recording.residence.items()}
+        self._stated: dict[int, dict[str, int]] = {}  # resources, by code object
+
+    def capture(self, workload: Workload, dispatch: int | None) -> Capture:
+        recording, addresses = self._recording, self._addresses(workload)
+        kernels = [Kernel(workload.stage, "")] if workload.stage else [self._kernel(at, workload) for at in addresses]
+        shares = {se: self._share(workload, se, addresses) for se in sorted(workload.waves)}
+        summaries = [_summary(share, workload) for share in shares.values()]
+        resources = self._resources(workload)
+        launch: dict[str, int | str] | None = None if dispatch is None else {"kernel": kernels[0].name, **resources}
+
+        def contents() -> Contents:
+            code, problems = self._code(workload, kernels, addresses, summaries, launch)
+            decoder = self._shared.decoder(tuple(self._streams.values()))
+
+            def open_se(se: int, keep: WaveFilter) -> SeReader:
+                return decoder.open(shares[se], code, keep)
+
+            return Contents(code.program.code, open_se, problems)
+
+        return Capture(
+            run=recording.run,
+            agent=None,
+            dispatch=dispatch,
+            file=recording.file,
+            form=FORM,
+            generation=self._generation,
+            gpu=replace(recording.gpu, wave_size=resources.get("wave_size", 0)),
+            kernels=kernels,
+            summaries=summaries,
+            contents=contents,
+            realtime_hz=recording.realtime_hz,
+            resources=resources,
+            problems=[*self._doubts(workload), *self._overlap(shares, summaries)],
+            recording=recording,
+        )
+
+    def _addresses(self, workload: Workload) -> list[int]:
+        """Where the waves start, in rising order."""
+        if workload.launch is not None:
+            return [int(self._launches.address[workload.launch])]
+        starts = (self._streams[se].lifetimes["address"][rows] for se, rows in workload.waves.items())
+        return [] if workload.stage else np.unique(np.concatenate(list(starts))).tolist()
+
+    def _kernel(self, address: int, workload: Workload) -> Kernel:
+        pipeline, symbol = self._pipelines.at(address), ""
+        with self._pipelines.tolerant():
+            symbol = naming.symbol_at(pipeline, address)
+        return naming.kernel_of(address, pipeline, symbol, workload.event)
+
+    def _share(self, workload: Workload, se: int, addresses: list[int]) -> Share:
+        surveyed, rows = self._streams[se], workload.waves[se]
+        kernel = np.searchsorted(addresses, surveyed.lifetimes["address"][rows]) if len(addresses) > 1 else 0
+        return Share(surveyed, rows, kernel, _begin(surveyed, workload), self._turns[se][workload])
+
+    def _resources(self, workload: Workload) -> dict[str, int]:
+        if workload.launch is None:
+            return {}
+        pipeline = self._pipelines.at(int(self._launches.address[workload.launch]))
+        number = pipeline.load.code_object if pipeline else 0
+        if pipeline and pipeline.code and number not in self._stated:
+            self._stated[number] = {}
+            with self._pipelines.tolerant():
+                self._stated[number] = compute_resources(pipeline.code)
+        chip = chip_named(self._recording.gpu.name)
+        return naming.launch_resources(self._launches, workload.launch, workload.event, chip) | self._stated.get(
+            number, {}
+        )
+
+    def _doubts(self, workload: Workload) -> list[Problem]:
+        waves, file = sum(map(len, workload.waves.values())), self._recording.file
+        if workload.stage == UNKNOWN_STAGE:
+            cause = "has waves whose stage cannot be told, so any compute waves among them are in no dispatch"
+            return [Problem("stage_unknown", cause, file, waves)]
+        if workload.stage is None and workload.launch is None:
+            cause = "has waves whose launch is not in the trace, so they are in no dispatch"
+            return [Problem("dispatch_unknown", cause, file, waves)]
+        return []
+
+    def _overlap(self, shares: dict[int, Share], summaries: list[SeSummary]) -> list[Problem]:
+        everything = sum(self._crowding[each.se].between(each.earliest, each.latest) for each in summaries)
+        spans = ((share.surveyed.lifetimes, share.lifetimes) for share in shares.values())
+        alone = sum(float((lifetimes["end"][rows] - lifetimes["begin"][rows]).sum()) for lifetimes, rows in spans)
+        cause = "has dispatches that run beside other work; each is analysed as if it had the SIMDs to itself"
+        notable = everything > (1 + NOTABLE_OVERLAP) * alone
+        return [Problem("dispatches_overlap", cause, self._recording.file)] if notable else []
+
+    def _code(
+        self,
+        workload: Workload,
+        kernels: list[Kernel],
+        addresses: list[int],
+        summaries: list[SeSummary],
+        launch: dict[str, int | str] | None,
+    ) -> tuple[CaptureCode, list[Problem]]:
+        jumps = (self._streams[each.se].jumps_between(each.earliest, each.latest) for each in summaries)
+        entered = set(addresses).union(*jumps) if addresses else set()
+        entries = {address: pipeline for address in sorted(entered) if (pipeline := self._pipelines.at(address))}
+        chip, options = self._recording.gpu.name, self._shared.options
+        program, library = self._shared.program(entries, self._generation, chip)
+        homes = [entries[address].load.code_object if address in entries else 0 for address in addresses] or [0]
+        tables = MarkerTables(kernels, homes, library, CodeJson(), (self._generation, chip), options)
+        loads = list(dict.fromkeys(pipeline.load for pipeline in entries.values()))
+        no_code = self._no_code(workload, [address for address in addresses if address])
+        code = CaptureCode(program, loads, tables, launch, workload.stage is None, no_code)
+        return code, [*library.problems, *program.problems]
+
+    def _no_code(self, workload: Workload, addresses: list[int]) -> Problem | None:
+        lacking = [address for address in addresses if not ((each := self._pipelines.at(address)) and each.code)]
+        if workload.stage:
+            cause = "graphics waves have no pc, so their instructions are named by class"
+        elif lacking:
+            cause = f"has no code for the shader at {lacking[0]:#x}, so its instructions are named by class; "
+            cause += "--code-object FILE@ADDRESS gives it"
+        else:
+            return None
+        return Problem("no_code", cause, self._recording.file)
+
+
+def _begin(surveyed: SurveyedStream, workload: Workload) -> int:
+    first_wave = int(surveyed.lifetimes["begin"][workload.waves[surveyed.se]].min())
+    return first_wave if workload.launch is None else min(first_wave, workload.launched.get(surveyed.se, first_wave))
+
+
+def _turns(surveyed: SurveyedStream, workloads: list[Workload]) -> dict[Workload, tuple[int, int]]:
+    """For each workload with waves on the SE, the cycles from its begin to that of the next."""
+    begins = {workload: _begin(surveyed, workload) for workload in workloads if surveyed.se in workload.waves}
+    in_order = sorted(begins, key=begins.__getitem__)
+    bounds = [BEFORE_ALL, *(begins[workload] for workload in in_order[1:]), AFTER_ALL]
+    return dict(zip(in_order, pairwise(bounds), strict=False))
+
+
+def _summary(share: Share, workload: Workload) -> SeSummary:
+    surveyed = share.surveyed
+    waves, _ = surveyed.waves(share.lifetimes)
+    samples = surveyed.samples_around(share.begin, int(waves.end.max()))
+    return summary_of(surveyed.se, waves, None if workload.launch is None else share.begin, samples)

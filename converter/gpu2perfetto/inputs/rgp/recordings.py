@@ -1,0 +1,145 @@
+"""Makes the recording and the captures of each file of a run."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gpu2perfetto.errors import InputError
+from gpu2perfetto.inputs.amd.se_records import summary_of
+from gpu2perfetto.inputs.rgp.captures import FileCaptures, SharedCode
+from gpu2perfetto.inputs.rgp.contents import RgpContents, StreamChunk
+from gpu2perfetto.inputs.rgp.devices import gpu_of
+from gpu2perfetto.inputs.rgp.naming import symbol_at
+from gpu2perfetto.inputs.rgp.pipelines import Pipelines
+from gpu2perfetto.inputs.rgp.streams import GFX8_FORMAT, SurveyedStream, survey_stream
+from gpu2perfetto.inputs.rgp.workloads import Division, Workload, divide
+from gpu2perfetto.model.capture import SeSummary
+from gpu2perfetto.model.chips import chosen_gpu
+from gpu2perfetto.model.dispatches import Gpu
+from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.recording import Recording, Residence
+from gpu2perfetto.options import Options
+from gpu2perfetto.workers import Workers
+
+MOST_SES = 256
+POSSIBLE_TICK_HZ = range(10**6, 10**10)
+
+
+class Run:
+    """The files of one folder, which are read in order of time. `dispatches` are the numbers of those with waves."""
+
+    def __init__(self, name: str, options: Options, workers: Workers) -> None:
+        self.dispatches: list[int] = []
+        self._name, self._options, self._workers = name, options, workers
+        self._shared = SharedCode(options)
+        self._launches = 0
+
+    def read(self, contents: RgpContents) -> Inputs:
+        division = divide(self._surveys(contents), contents)
+        pipelines = Pipelines(contents, self._shared.numbers, self._options)
+        numbers = self._numbered(division.workloads)
+        recording = self._recording(contents, division, self._gpu(contents, division, pipelines), len(numbers))
+        maker = FileCaptures(recording, division, pipelines, self._shared)
+        captures = [maker.capture(each, number) for each, number in numbers.items() if number in self._options.dispatch]
+        problems = [*contents.problems, *division.problems, *_unclaimed_problems(contents, division)]
+        problems += dict.fromkeys(pipelines.problems)
+        return Inputs(captures=captures, sources=[recording], problems=problems)
+
+    def _surveys(self, contents: RgpContents) -> list[SurveyedStream]:
+        """All streams are read whatever --se says, so that a dispatch has one number."""
+        if any(chunk.format == GFX8_FORMAT for chunk in contents.streams):
+            raise contents.file.error("is from a gfx8 GPU, such as Polaris or Fiji; only gfx9 and later can be read")
+        results = self._workers.results(partial(_attempt, chunk, _known_tick(contents)) for chunk in contents.streams)
+        surveys: dict[int, SurveyedStream] = {}
+        for chunk, result in zip(contents.streams, results, strict=True):
+            if isinstance(result, InputError):
+                contents.problems.append(Problem("unusable_file", result.cause, result.file))
+            elif chunk.se in surveys or chunk.se >= MOST_SES or not _of_one_generation([*surveys.values(), result]):
+                contents.leave_out(f"has a stream for SE {chunk.se:,} that does not fit the others", "unusable_file")
+            else:
+                surveys[chunk.se] = result
+        if not surveys:
+            causes = [
+                problem.cause if problem.file == contents.file.name else problem.message
+                for problem in contents.problems
+            ]
+            raise contents.file.error("holds no usable thread trace" + "".join(f": {cause}" for cause in causes[:1]))
+        return [surveys[se] for se in sorted(surveys)]
+
+    def _numbered(self, workloads: list[Workload]) -> dict[Workload, int | None]:
+        """The workloads that have waves, with the numbers of the dispatches among them."""
+        numbers: dict[Workload, int | None] = {}
+        for workload in workloads:
+            self._launches += workload.launch is not None
+            if workload.waves and workload.launch is None:
+                numbers[workload] = None
+            elif workload.waves:
+                numbers[workload] = self._launches
+                self.dispatches.append(self._launches)
+                if workload.event:
+                    workload.event.command.dispatches.append(self._launches)
+        return numbers
+
+    def _gpu(self, contents: RgpContents, division: Division, pipelines: Pipelines) -> Gpu:
+        targets = []
+        for address in division.reference.launches.address[:1].tolist():
+            with pipelines.tolerant():
+                if (pipeline := pipelines.at(address)) and pipeline.code and symbol_at(pipeline, address):
+                    targets.append(pipeline.code.target)
+        gpu = gpu_of(contents.device, division.reference.dialect, targets)
+        return chosen_gpu(gpu, self._options.gpu, contents.file.name)
+
+    def _recording(self, contents: RgpContents, division: Division, gpu: Gpu, captures: int) -> Recording:
+        hz, near = contents.device.ticks_per_second, _known_tick(contents) or 0
+        return Recording(
+            file=contents.file.name,
+            run=self._name,
+            gpu=gpu,
+            summaries=[_whole_summary(surveyed) for surveyed in division.streams],
+            realtime_hz=hz if hz in POSSIBLE_TICK_HZ else 0,
+            clock_pair=min(contents.clock_pairs, key=lambda pair: abs(pair.tick - near), default=None),
+            residence={each.se: Residence(each.lifetimes["begin"], each.lifetimes["end"]) for each in division.streams},
+            command_se=division.reference.se,
+            commands=division.commands,
+            queue_events=contents.queue_events,
+            sample_ticks=contents.sample_ticks,
+            counters=contents.counters,
+            captures=captures,
+        )
+
+
+def _attempt(chunk: StreamChunk, known_tick: int | None) -> SurveyedStream | InputError:
+    try:
+        return survey_stream(chunk, known_tick)
+    except InputError as error:
+        return error
+
+
+def _of_one_generation(streams: list[SurveyedStream]) -> bool:
+    return len({surveyed.dialect.name for surveyed in streams}) == 1
+
+
+def _known_tick(contents: RgpContents) -> int | None:
+    """A value of the GPU's counter, from as near the time of the streams as possible."""
+    ticks = contents.sample_ticks[:1].tolist() + [event.begin_tick for event in contents.queue_events]
+    return next(filter(None, [*ticks, *(pair.tick for pair in contents.clock_pairs)]), None)
+
+
+def _whole_summary(surveyed: SurveyedStream) -> SeSummary:
+    waves, _ = surveyed.waves(np.arange(len(surveyed.lifetimes["begin"])))
+    launch = int(surveyed.launches.time.min()) if len(surveyed.launches) else None
+    return summary_of(surveyed.se, waves, launch, surveyed.realtime)
+
+
+def _unclaimed_problems(contents: RgpContents, division: Division) -> list[Problem]:
+    """What no capture will tell: the faults of streams that have no wave, and what is not read."""
+    file, idle = contents.file.name, [each for each in division.streams if not len(each.lifetimes["begin"])]
+    problems = [replace(problem, cycle=None) for surveyed in idle for problem in surveyed.problems]
+    if len(idle) == len(division.streams):
+        problems.append(Problem("no_waves", "holds no wave", file))
+    if contents.has_raw_counters and not contents.counters:
+        cause = "has only raw counters, whose events it does not name, so they are left out; a later Mesa names them"
+        problems.append(Problem("unsupported", cause, file))
+    return problems

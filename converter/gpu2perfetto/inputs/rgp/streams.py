@@ -1,0 +1,102 @@
+"""A first, quick pass over one SE's stream: its waves, launches, marker words and clock samples."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu2perfetto.inputs.amd.events import EventType
+from gpu2perfetto.inputs.amd.raw.survey import waves_of
+from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, stream
+from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, from_bits
+from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.rgp.contents import StreamChunk
+from gpu2perfetto.inputs.rgp.launches import REGISTERS, Launches, Writes, by_queue, launches_of
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
+from gpu2perfetto.model.table import Ints
+
+GFX8_FORMAT, GFX9_FORMAT = 5, 6
+GFX9_HEADER = {"magic": 0x11, "family": 4, "simd_mask": 15}
+GFX9_CUS = 16
+SAMPLE_BITS = {10: 48, 11: 36}  # how much of the realtime counter a sample holds, by generation
+LATER_SAMPLE_BITS = 52
+SPARE_SAMPLES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class SurveyedStream:
+    """One SE's stream. `lifetimes` has its waves in the order of their starts, as the decoder's columns.
+
+    `realtime` has rows of (cycle, tick). `jumps` has the addresses to which traced waves jumped, in order of time.
+    """
+
+    se: int
+    file: File
+    dialect: Dialect
+    lifetimes: dict[str, Ints]
+    launches: Launches
+    writes: dict[int, Writes]  # by queue
+    realtime: Ints
+    jumps: dict[str, Ints]
+    losses: Ints
+    problems: list[Problem]
+
+    def waves(self, rows: Ints, kernel: Ints | int = 0) -> tuple[Waves, Ints]:
+        """These rising rows of `lifetimes` as the model's waves, and the row there of each."""
+        lifetimes = {name: column[rows] for name, column in self.lifetimes.items()}
+        resumes = lifetimes["resumes"]
+        lifetimes["resumes"] = np.where(resumes > NOT_RESUMED, np.searchsorted(rows, resumes), resumes)
+        return waves_of(lifetimes, np.broadcast_to(kernel, len(rows)))
+
+    def samples_around(self, begin: int, end: int) -> Ints:
+        """The rows of `realtime` that a stretch of cycles needs, with enough to spare for the clock's rate."""
+        first, stop = (bisect_left(self.realtime[:, 0], cycle) for cycle in (begin, end))
+        return self.realtime[max(0, first - SPARE_SAMPLES) : stop + SPARE_SAMPLES]
+
+    def jumps_between(self, begin: int, end: int) -> list[int]:
+        first, stop = self.jumps["time"].searchsorted([begin, end + 1]).tolist()
+        return list(set(self.jumps["address"][first:stop].tolist()))
+
+    def ticks_at(self, cycles: Ints) -> Ints:
+        """Good enough to compare SEs by. Without clock samples, the cycles stand in."""
+        return np.interp(cycles, *self.realtime.T) if len(self.realtime) else cycles.astype(np.float64)
+
+
+def survey_stream(chunk: StreamChunk, known_tick: int | None) -> SurveyedStream:
+    """`known_tick` is any value that the GPU's counter had at about that time."""
+    file = _with_header(chunk)
+    surveyed = stream.survey(file, registers=REGISTERS)
+    records, dialect = surveyed.records, surveyed.dialect
+    lifetimes, targets, events = records.lifetimes.drain(), records.targets.drain(), records.events.drain()
+    writes = by_queue(Writes(**records.writes.drain()))
+    launches = Launches.joined([launches_of(each) for each in writes.values()])
+    cycles, samples = records.realtime.drain().values()
+    ticks = unwrapped(samples, SAMPLE_BITS.get(dialect.generation, LATER_SAMPLE_BITS), known_tick)
+    jumped = ~np.isin(targets["address"], lifetimes["address"])
+    jumps = {name: column[jumped] for name, column in targets.items()}
+    losses = np.sort(events["time"][events["type"] == EventType.PACKET_LOSS])
+    realtime = np.column_stack([cycles, ticks])
+    return SurveyedStream(
+        chunk.se, file, dialect, lifetimes, launches, writes, realtime, jumps, losses, surveyed.problems
+    )
+
+
+def unwrapped(samples: Ints, bits: int, known_tick: int | None) -> Ints:
+    """Gives each sample the high bits that bring it nearest to the known tick.
+
+    With none, the samples only have to agree among the SEs, so the counter is taken to be in its first period.
+    """
+    period = 2**bits
+    if known_tick is None:
+        first = int(samples[0]) if len(samples) else 0
+        return np.where(samples < first - period // 2, samples + period, samples)
+    ticks: Ints = known_tick + (samples - known_tick + period // 2) % period - period // 2
+    return ticks
+
+
+def _with_header(chunk: StreamChunk) -> File:
+    """On gfx9 the header is written by rocprofv3 and not by the hardware, so these streams have none."""
+    if chunk.format != GFX9_FORMAT:
+        return chunk.tokens
+    return chunk.tokens.with_prefix(from_bits(gfx9_tokens.HEADER.build(GFX9_HEADER | {"cu": chunk.cu % GFX9_CUS})))

@@ -1,0 +1,174 @@
+"""Divides the waves of a file among its dispatches and its graphics stages."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gpu2perfetto.inputs.amd.sqtt.numbers import PIPES, Register
+from gpu2perfetto.inputs.rgp import marker_layout
+from gpu2perfetto.inputs.rgp.commands import ApiEvent, QueueCommands
+from gpu2perfetto.inputs.rgp.contents import RgpContents
+from gpu2perfetto.inputs.rgp.launches import NO_LAUNCH, USERDATA, launch_of_waves, same_launches
+from gpu2perfetto.inputs.rgp.marker_words import Skipped, cut_markers
+from gpu2perfetto.inputs.rgp.streams import SurveyedStream
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.recording import Command
+from gpu2perfetto.model.table import Flags, Ints
+from gpu2perfetto.text import counted
+
+COMPUTE_STAGE = 6
+STAGES = ("pixel shader", "vertex shader", "geometry shader", "export shader", "hull shader", "local shader")
+UNKNOWN_STAGE = "shader of unknown stage"
+GENERATIONS_WITH_STAGES = (10, 11)
+# By the stage field of a wave's start: a position in STAGES, or the one after them.
+_STAGE_POSITIONS = np.array([0, 1, 2, 3, 4, 5, len(STAGES), 0, 0, 0] + [len(STAGES)] * 6)
+
+
+@dataclass(eq=False)
+class Workload:
+    """The waves of one capture: a dispatch, a graphics `stage`, or the compute waves whose launch was not seen.
+
+    `launch` is a dispatch's row in the reference stream's launches. By SE, `waves` has rows of the stream's lifetimes,
+    and `launched` has the cycle of the launch.
+    """
+
+    launch: int | None = None
+    event: ApiEvent | None = None
+    stage: str | None = None
+    waves: dict[int, Ints] = field(default_factory=dict)
+    launched: dict[int, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Division:
+    """A file's `workloads`, the dispatches first and in order. Markers and launches are those of `reference`."""
+
+    streams: list[SurveyedStream]
+    reference: SurveyedStream
+    workloads: list[Workload]
+    commands: list[Command]
+    problems: list[Problem]
+
+
+def divide(streams: list[SurveyedStream], contents: RgpContents) -> Division:
+    """Every SE sees the same markers and launches, so the stream that lost the fewest stands for all."""
+    reference = max(streams, key=lambda each: (len(each.launches), sum(map(len, each.writes.values()))))
+    queues, problems = _read_commands(reference, contents)
+    order = np.argsort(reference.launches.time, kind="stable")
+    events = _events_of_launches(reference, queues)
+    workloads = [Workload(launch, events[launch]) for launch in order.tolist()]
+    workloads += [Workload(stage=stage) for stage in (*STAGES, UNKNOWN_STAGE)] + [Workload()]
+    positions = np.append(np.argsort(order), len(workloads) - 1)  # by launch, so NO_LAUNCH gives the last
+    among_draws = np.append(_among_draws(reference, queues, events), _has_draws(queues, events))
+    for stream in streams:
+        launches = _reference_launches(stream, reference)
+        for position, cycle in zip(positions[launches].tolist(), stream.launches.time.tolist(), strict=True):
+            workloads[position].launched.setdefault(stream.se, cycle)
+        launch = launch_of_waves(stream.launches, stream.lifetimes["queue"], stream.lifetimes["address"])
+        launch = np.append(launches, NO_LAUNCH)[launch]
+        stage, is_graphics = _stages(stream, among_draws[launch])
+        _hand_out(stream, np.where(is_graphics, len(order) + stage, positions[launch]), workloads)
+    commands = [command for queue in queues.values() for command in queue.commands]
+    return Division(streams, reference, workloads, commands, problems)
+
+
+def _read_commands(stream: SurveyedStream, contents: RgpContents) -> tuple[dict[int, QueueCommands], list[Problem]]:
+    queues, problems = {}, []
+    ends = (stream.lifetimes["end"], stream.realtime[:, 0], *(writes.time for writes in stream.writes.values()))
+    last_cycle = max(int(cycles.max(initial=0)) for cycles in ends)
+    for number, writes in stream.writes.items():
+        queue, skipped = QueueCommands(number, contents.api), Skipped()
+        rows = np.flatnonzero(np.isin(writes.register, USERDATA))
+        places, cycles = rows.tolist(), writes.time[rows].tolist()
+        for marker in cut_markers(writes.value[rows], writes.register[rows] == Register.USERDATA3, skipped):
+            queue.add(marker._replace(row=places[marker.row]), cycles[marker.row])
+        queue.finish(last_cycle)
+        queues[number] = queue
+        problems += _skipped_words(skipped, contents.file.name)
+    return queues, problems
+
+
+def _skipped_words(skipped: Skipped, file: str) -> list[Problem]:
+    types = ", ".join(map(str, sorted(skipped.unknown_types)))
+    whats = [
+        (skipped.unknown, f"at markers of unknown type ({types})"),
+        (skipped.broken, "that form no whole marker, as after a packet loss"),
+    ]
+    return [
+        Problem("marker_words_skipped", f"left out {counted(count, 'word')} {what}; labels may be missing", file, count)
+        for count, what in whats
+        if count
+    ]
+
+
+def _events_of_launches(stream: SurveyedStream, queues: dict[int, QueueCommands]) -> list[ApiEvent | None]:
+    """For each launch, the latest event on its queue before the command processor sent it."""
+    events: list[ApiEvent | None] = []
+    for queue, row in zip(stream.launches.queue.tolist(), stream.launches.announced.tolist(), strict=True):
+        earlier = bisect_left(queues[queue].events, row, key=lambda event: event.row)
+        events.append(queues[queue].events[earlier - 1] if earlier else None)
+    return events
+
+
+def _draws(queue: QueueCommands, launching: set[int]) -> list[ApiEvent]:
+    """`launching` has the rows of the events that launched compute waves."""
+    return [
+        event
+        for event in queue.events
+        if event.row not in launching and event.command.name not in marker_layout.APPLICATION_EVENTS
+    ]
+
+
+def _launching(events: list[ApiEvent | None], queue: int) -> set[int]:
+    return {event.row for event in events if event and event.command.queue == queue}
+
+
+def _has_draws(queues: dict[int, QueueCommands], events: list[ApiEvent | None]) -> bool:
+    return any(_draws(queue, _launching(events, number)) for number, queue in queues.items() if number < PIPES)
+
+
+def _among_draws(stream: SurveyedStream, queues: dict[int, QueueCommands], events: list[ApiEvent | None]) -> Flags:
+    """For each launch, whether a draw may have started waves on its queue before the next launch did.
+
+    That is a draw before that next launch, unless a barrier between it and this launch waited for its waves.
+    """
+    among = np.zeros(len(events), np.bool_)
+    for number, queue in queues.items():
+        draws, rows = _draws(queue, _launching(events, number)), np.flatnonzero(stream.launches.queue == number)
+        following = np.append(stream.launches.announced[rows[1:]], len(stream.writes[number]))
+        for row, until in zip(rows.tolist(), following.tolist(), strict=False):
+            earlier, event = bisect_left(draws, until, key=lambda draw: draw.row), events[row]
+            among[row] = earlier > 0 and (event is None or draws[earlier - 1].drained >= event.drained)
+    return among
+
+
+def _reference_launches(stream: SurveyedStream, reference: SurveyedStream) -> Ints:
+    if stream is reference:
+        return np.arange(len(stream.launches))
+    lost_at = min(float(each.ticks_at(each.losses).min(initial=np.inf)) for each in (stream, reference))
+    ticks, reference_ticks = (each.ticks_at(each.launches.time) for each in (stream, reference))
+    return same_launches(stream.launches, ticks, reference.launches, reference_ticks, lost_at)
+
+
+def _stages(stream: SurveyedStream, among_draws: Flags) -> tuple[Ints, Flags]:
+    """Each wave's position in STAGES, and whether it is, or may be, a graphics wave.
+
+    Where a wave's start does not tell its stage, the graphics queue's waves count as compute only away from draws.
+    """
+    lifetimes = stream.lifetimes
+    of_graphics_queue = (lifetimes["queue"] < PIPES) & (lifetimes["started"] > 0)
+    if stream.dialect.generation in GENERATIONS_WITH_STAGES:
+        return _STAGE_POSITIONS[lifetimes["stage"]], of_graphics_queue & (lifetimes["stage"] != COMPUTE_STAGE)
+    return np.full(len(among_draws), len(STAGES)), of_graphics_queue & among_draws
+
+
+def _hand_out(stream: SurveyedStream, owner: Ints, workloads: list[Workload]) -> None:
+    """`owner` has a position in `workloads` for each wave. One that is restored stays with the one that was saved."""
+    resumes = stream.lifetimes["resumes"]
+    for row in np.flatnonzero(resumes >= 0).tolist():
+        owner[row] = owner[resumes[row]]
+    order = np.argsort(owner, kind="stable")
+    positions, starts = np.unique(owner[order], return_index=True)
+    for position, rows in zip(positions.tolist(), np.split(order, starts[1:]), strict=False):
+        workloads[position].waves[stream.se] = rows

@@ -1,0 +1,73 @@
+"""Draws a recording's named counters, and the number of waves on each SE."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gpu2perfetto.analysis.sampled_counters import interval_starts
+from gpu2perfetto.analysis.usage import resident_waves
+from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.recording import SampledCounter
+from gpu2perfetto.model.table import Ints
+from gpu2perfetto.perfetto.batches import ArgColumn, Samples
+from gpu2perfetto.tracks import schema
+from gpu2perfetto.tracks.rgp.recording_tracks import RecordingTracks
+from gpu2perfetto.tracks.thinning import kept_samples, left_out
+
+
+def draw_named_counters(tracks: RecordingTracks) -> Iterator[Problem]:
+    """Perfetto holds a value from its time on, so each is drawn at the start of the interval that it counts."""
+    recording = tracks.recording
+    if tracks.axis.ticks is None or not (len(recording.sample_ticks) and recording.counters):
+        return
+    begin, end = tracks.axis.ticks(interval_starts(recording.sample_ticks)), tracks.axis.ticks(recording.sample_ticks)
+    wanted = np.flatnonzero(tracks.in_window(begin, end))
+    series = list(_series(recording.counters))
+    kept = kept_samples(tracks.drawing.budget, np.repeat(np.arange(len(series), dtype=np.int32), len(wanted)))
+    rows = np.tile(wanted, len(series))[kept]
+    rows = rows[: len(rows) // len(series)]  # the same of every series
+    yield from left_out(recording.file, "counter sample", len(rows) * len(series), len(wanted) * len(series))
+    if not len(rows):
+        return
+    ts, closing = np.append(begin[rows], end[rows[-1]]), np.arange(len(rows) + 1) == len(rows)
+    group = tracks.gpu.child(schema.RGP_COUNTERS_GROUP)
+    for position, (name, counter, is_component) in enumerate(series):
+        parent = schema.RGP_COMPONENTS_GROUP.track(tracks.drawing.canvas, group) if is_component else group
+        kind = replace(schema.RGP_COUNTERS, about=f"{counter.description} {schema.RGP_COUNTERS.about}".lstrip())
+        axis = counter.unit or "", counter.group and f"{counter.group} {counter.unit}"
+        track = kind.counter_track(tracks.drawing.canvas, parent, position, axis, name=name, unit=counter.unit)
+        arg_columns = [ArgColumn("closing", closing.astype(np.int64), absent=0)]
+        values = np.append(counter.values[rows], 0.0)
+        tracks.drawing.canvas.samples(Samples([track], np.zeros(len(ts), np.int8), ts, values, arg_columns))
+
+
+def _series(counters: list[SampledCounter]) -> Iterator[tuple[str, SampledCounter, bool]]:
+    """Each name, its counter, and whether that is a component. Components take their counter's name too."""
+    yield from ((counter.name, counter, False) for counter in counters)
+    for counter in counters:
+        yield from ((f"{counter.name}: {component.name}", component, True) for component in counter.components)
+
+
+def draw_occupancy(tracks: RecordingTracks) -> Iterator[Problem]:
+    """It counts all waves of the file, since dispatches that overlap share the SE."""
+    for se, residence in tracks.recording.residence.items():
+        if se not in tracks.drawing.options.se or not len(residence.begin):
+            continue
+        cycles, resident = resident_waves(*residence)
+        ts = tracks.axis.clocks[se](cycles)
+        ts, resident = _in_window(tracks, ts, resident)
+        rows = np.arange(len(ts))[kept_samples(tracks.drawing.budget, np.zeros(len(ts), np.int8))]
+        yield from left_out(tracks.recording.file, "occupancy sample", len(rows), len(ts))
+        if len(rows):
+            track = tracks.gpu.occupancy(se)
+            tracks.drawing.canvas.samples(Samples([track], np.zeros(len(rows), np.int8), ts[rows], resident[rows]))
+
+
+def _in_window(tracks: RecordingTracks, ts: Ints, resident: Ints) -> tuple[Ints, Ints]:
+    """The level at the window's begin is carried in, and none is left standing after its end."""
+    if tracks.window is None:
+        return ts, resident
+    begin, end = tracks.window
+    first, stop = max(0, int(ts.searchsorted(begin, "right")) - 1), int(ts.searchsorted(end))
+    return np.append(np.maximum(ts[first:stop], begin), end), np.append(resident[first:stop], 0)
