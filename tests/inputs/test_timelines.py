@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import zlib
 
 import pytest
@@ -308,6 +309,18 @@ def test_redaction(tmp_path):
 def test_traces_that_only_lie_in_a_folder_are_not_merged(tmp_path):
     with pytest.raises(Gpu2PerfettoError, match="holds nothing to convert"):
         gpu2perfetto.convert(FIXTURES / "timelines", output=tmp_path / "out.pftrace")
+
+
+def test_timelines_that_lie_beside_an_input_are_named_but_for_our_own_traces(tmp_path):
+    for path in (HOST, PYTORCH, FRAMES, FIXTURES / "traces/format-1.pftrace"):
+        shutil.copy(path, tmp_path)
+    for compression in ("deflate", "zstd", "deflate"):
+        output = tmp_path / f"{compression}.pftrace"
+        problems = gpu2perfetto.convert(tmp_path, output=output, compression=compression, strict=True).problems
+        assert [(problem.kind, problem.message) for problem in problems] == [
+            ("not_merged", f"{tmp_path / name}: is a timeline, and is left out; to merge it, name it among the paths")
+            for name in ("host.pftrace", "pytorch.json")
+        ]
 
 
 def test_the_same_input_gives_the_same_bytes(tmp_path, sources):

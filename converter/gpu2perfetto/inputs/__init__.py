@@ -37,6 +37,8 @@ def opened(
         options.redaction.learn_files(file.name for file in files)
         inputs = Inputs(problems=unpacker.problems)
         read = _read(kinds, files, inputs, options, workers)
+        unread = [file for file in files if file not in read] if purpose == Purpose.TRACE else []
+        inputs.problems += [problem for kind in kinds for problem in kind.passed_over(unread)]
         options.redaction.learn_hosts(host for source in inputs.sources for host in source.hosts)
         inputs.refusals += _fruitless_roots(roots, files, read, kinds)
         _settle_refusals(inputs, f"{roots[0]}: {_why_not(None, kinds)}")

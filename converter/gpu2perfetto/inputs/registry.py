@@ -9,6 +9,9 @@
 The pipeline itself describes and draws captures and kernel traces, whichever kind read them. Whatever else a kind
 reads is a `Source`, which states its clock; only a kind that has sources needs `describe` and `draw`. A module is
 imported when it is needed, and `recognise` runs in every command, so its module imports nothing heavy.
+
+A reader may also have `passed_over(files)`, which gives a problem for each file that no kind took, though the user may
+expect this one to.
 """
 
 from dataclasses import dataclass
@@ -19,6 +22,7 @@ from typing import Any, Protocol, cast
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.description import Description
 from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.options import Options
 from gpu2perfetto.workers import Workers
 
@@ -61,6 +65,9 @@ class InputKind:
     def drawer(self) -> Any:
         """The module with `draw`. Its type belongs to `tracks`, which this layer cannot know."""
         return import_module(f"gpu2perfetto.tracks.{self.name}")
+
+    def passed_over(self, files: list[File]) -> list[Problem]:
+        return list(self.reader.passed_over(files)) if hasattr(self.reader, "passed_over") else []
 
     def describe(self, inputs: Inputs) -> Description:
         return cast(Description, import_module(f"gpu2perfetto.inputs.{self.name}.description").describe(inputs))

@@ -20,7 +20,7 @@ _FILES: Rows = [
     ("cut_short", PARTIAL, "A file ends early. What comes before the cut is kept."),
     ("damaged_file", PARTIAL, "A file or its compression is damaged from some place on. The rest is left out."),
     ("damaged_record", PARTIAL, "Single records, chunks or events are not valid, and are left out."),
-    ("unreadable", PARTIAL, "A folder cannot be listed, or a link points to nothing."),
+    ("unreadable", PARTIAL, "A folder or a file that may be input cannot be read, or a link points to nothing."),
     ("damaged_compression", PARTIAL, "A compressed file cannot be unpacked to its end."),
     ("archive_left_out", WHOLE, "An archive that only lies in a folder is damaged or past a limit, and is not read."),
     ("damaged_archive", PARTIAL, "An archive cannot be unpacked to its end."),
@@ -69,9 +69,10 @@ _MARKERS: Rows = [
 ]
 _KERNEL_TRACES: Rows = [
     ("results_unusable", PARTIAL, "A results file cannot be read."),
-    ("results_not_joined", WHOLE, "A capture gets nothing from a results file, since the two do not agree."),
+    ("results_not_joined", WHOLE, "A capture gets nothing from a results file: the kernels differ, or several fit."),
+    ("no_dispatches", WHOLE, "A results file has neither dispatches nor a thread trace beside it."),
     ("dispatch_backwards", PARTIAL, "Dispatches that end before they start are left out."),
-    ("dispatch_repeated", PARTIAL, "Different dispatches have one id. The first of each is kept."),
+    ("dispatch_repeated", WHOLE, "Different kernels have one dispatch id, as if from several processes. All are kept."),
     ("processes_left_out", PARTIAL, "A results file holds several processes, of which one is read."),
 ]
 _CLOCKS: Rows = [
@@ -95,6 +96,7 @@ _TIMELINES: Rows = [
         "Events or counters that cannot be drawn are left out. Partial if they may have held slices.",
     ),
     ("unlinked_flow", WHOLE, "Flow events that link no two slices are left out."),
+    ("not_merged", WHOLE, "A timeline only lies in a folder or an archive, and is merged only if it is named."),
     ("not_in_views", WHOLE, "A merged trace of gpu2perfetto is drawn, but is not in the SQL views."),
 ]
 _RGP: Rows = [

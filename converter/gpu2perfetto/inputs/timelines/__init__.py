@@ -11,6 +11,7 @@ from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import as_text
 from gpu2perfetto.inputs.wrappers import BLOCK_BYTES, Stream, head_of
 from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.options import Options
 from gpu2perfetto.workers import Workers
 
@@ -21,8 +22,10 @@ CHROME = "Chrome JSON"
 PERFETTO = "Perfetto"
 
 PACKET_TAG = b"\x0a"
+PERFETTO_SUFFIXES = (".pftrace", ".perfetto-trace", ".perfetto")
 # PyTorch describes the devices first, which can take more than a file's head.
 CHROME_HEADS = ('"traceEvents"', '"ph"', '"schemaVersion"')
+SURE_CHROME_HEADS = ('"traceEvents"', '"ph"', '"deviceProperties"')
 INTEL_SIGNS = {"gpu_op": UNITRACE, "sycl queue": PYTORCH_XPU, "xpu_runtime": PYTORCH_XPU}  # categories, and a key
 ONETRACE_SIGN = re.compile(r'"name"\s*:\s*"start_time"')
 FIRST_KEY = re.compile(r'[\s\[{},]+"[\w ]+"\s*:')
@@ -48,6 +51,23 @@ def read(files: list[File], options: Options, workers: Workers) -> Inputs:
         except InputError as refusal:
             inputs.refusals.append(refusal)
     return inputs
+
+
+def passed_over(files: list[File]) -> Iterator[Problem]:
+    for file in filter(_is_foreign_timeline, files):
+        advice = "name it among the paths" if file.origin == file.path else "unpack it and name it among the paths"
+        yield Problem("not_merged", f"is a timeline, and is left out; to merge it, {advice}", file.name)
+
+
+def _is_foreign_timeline(file: File) -> bool:
+    """A trace that this converter wrote is most likely the output of an earlier run."""
+    if text := _json_head(file):
+        return any(sign in text for sign in SURE_CHROME_HEADS)
+    if not (file.basename.endswith(PERFETTO_SUFFIXES) and head_of(file).startswith(PACKET_TAG)):
+        return False
+    from gpu2perfetto.inputs.timelines.perfetto import begins_like_ours
+
+    return not begins_like_ours(file)
 
 
 def _is_to_merge(file: File) -> bool:

@@ -28,6 +28,7 @@ from gpu2perfetto.text import counted
 PIECE_BYTES = 1 << 17
 LONGEST_PACKET = limits.UNPACKED_FREELY  # Perfetto's own bound is about the same
 OUR_METADATA = "gpu2perfetto_version"
+OUR_FIRST_PACKET = bytes.fromhex("0a0a50016801da0303d00340")  # sequence 1 begins, with times as steps on clock 64
 PACKET = protos.Trace.PACKET_FIELD_NUMBER
 SLICE_STARTS = (protos.TrackEvent.TYPE_SLICE_BEGIN, protos.TrackEvent.TYPE_INSTANT)
 DECOMPRESSORS: dict[str, Any] = {
@@ -88,6 +89,21 @@ def read_perfetto(file: File, options: Options) -> Inputs:
         pieces=lambda: _Packets(file).pieces(),
     )
     return Inputs(sources=[timeline], problems=_problems(packets, stock, file.name))
+
+
+def begins_like_ours(file: File) -> bool:
+    """A quick guess, since only the end of a trace says what wrote it."""
+    stream = Stream(file)
+    frame = Fields(stream.peek(PIECE_BYTES))
+    if not (frame.advance() and frame.end <= LONGEST_PACKET):
+        return False
+    try:
+        packet = protos.TracePacket.FromString(stream.take(frame.end)[frame.body :])
+        if (kind := packet.WhichOneof("data")) not in DECOMPRESSORS:
+            return False
+        return bool(DECOMPRESSORS[kind]().decompress(getattr(packet, kind), len(OUR_FIRST_PACKET)) == OUR_FIRST_PACKET)
+    except (DecodeError, zlib.error, zstd.ZstdError):
+        return False
 
 
 def _problems(packets: "_Packets", stock: _Stock, file: str) -> list[Problem]:
