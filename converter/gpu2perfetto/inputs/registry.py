@@ -76,6 +76,7 @@ class InputKind:
 # A file goes to the first kind that recognises it.
 KINDS = (
     InputKind("stored", "a trace of gpu2perfetto", FILTERS, Purpose.PROFILES),
+    InputKind("rgp", "a Radeon GPU Profiler file", FILTERS),
     InputKind("amd", "an AMD thread trace (.att, or a folder with filenames.json)", FILTERS),
     InputKind("smartperf", "SmartPerf data"),
     InputKind("intel", "Intel statistics", ("kernel",)),
