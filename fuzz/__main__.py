@@ -13,6 +13,8 @@ import sys
 import time
 from pathlib import Path
 
+from fuzz.target import Target, all_targets
+
 ROOT = Path(__file__).resolve().parent.parent
 MEMORY_MB, SECONDS = 2048, 20  # for any one input
 ROUND = 250_000  # inputs for one process: instrumented, some targets grow by kilobytes an input
@@ -32,12 +34,10 @@ def build(work: Path) -> Path:
     return library
 
 
-def fuzz(name: str, arguments: argparse.Namespace, library: Path) -> bool:
+def fuzz(name: str, target: Target, arguments: argparse.Namespace, library: Path) -> bool:
     import atheris
 
-    from fuzz.targets import TARGETS
-
-    target, corpus = TARGETS[name], arguments.work / name
+    corpus = arguments.work / name
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(target.seeds()):
         (corpus / f"seed-{number}").write_bytes(seed)
@@ -58,25 +58,24 @@ def fuzz(name: str, arguments: argparse.Namespace, library: Path) -> bool:
             [*worker, f"-runs={min(ROUND, runs - before)}", f"-seed={seed}", corpus]
             for seed, before in enumerate(range(0, runs, ROUND), arguments.seed)
         )
-        failed = any(subprocess.call(own, cwd=ROOT, env=environment, stdout=output, stderr=output) for own in rounds)
+        failed = any(subprocess.call(one, cwd=ROOT, env=environment, stdout=output, stderr=output) for one in rounds)
     outcome = f"FAILED, see {log}" if failed else f"{runs:,} inputs, no failure"
     print(f"{name}: {outcome} ({time.monotonic() - start:.0f} s)", flush=True)
     return not failed
 
 
 def main() -> int:
-    from fuzz.targets import TARGETS
-
+    targets = all_targets()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("targets", nargs="*", help=", ".join(TARGETS))
+    parser.add_argument("targets", nargs="*", help=", ".join(targets))
     parser.add_argument("--runs", type=int, default=1_000_000)
     parser.add_argument("--slow-runs", type=int, default=20_000, help="of the target that runs whole commands")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--work", type=lambda path: Path(path).resolve(), default=ROOT / "build/fuzz")
     arguments = parser.parse_args()
-    names = arguments.targets or list(TARGETS)
-    library = build(arguments.work) if any(TARGETS[name].compiled for name in names) else ROOT
-    passed = [fuzz(name, arguments, library) for name in names]
+    names = arguments.targets or list(targets)
+    library = build(arguments.work) if any(targets[name].compiled for name in names) else ROOT
+    passed = [fuzz(name, targets[name], arguments, library) for name in names]
     return 0 if all(passed) else 1
 
 

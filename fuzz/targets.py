@@ -1,15 +1,15 @@
 """One function for each parser. It takes any bytes, and may raise only the project's own error."""
 
+import bz2
+import gzip
 import io
-import os
 import shutil
 import sqlite3
 import tarfile
-import tempfile
 import zipfile
 from collections.abc import Callable
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -18,9 +18,12 @@ import numpy as np
 from fixtures.builders import demo_kernel
 from fixtures.builders.elf import code_object, incomplete_code_object
 from fixtures.builders.streams import VERSIONS, Gfx9Stream, RdnaStream
-from gpu2perfetto import Gpu2PerfettoError
-from gpu2perfetto.analysis.wait_rules import _wait
-from gpu2perfetto.inputs import intel, jsonfile, smartperf, timelines
+from fuzz import stored_profiles
+from fuzz.target import FIXTURES, Target, file_of, fixtures, scratch
+from fuzz.timeline_targets import chrome_json, chrome_json_seeds
+from gpu2perfetto.analysis.wait_rules import rule_of
+from gpu2perfetto.compat import zstd
+from gpu2perfetto.inputs import intel, smartperf, timelines
 from gpu2perfetto.inputs.amd.code import dwarf, isa
 from gpu2perfetto.inputs.amd.code.code_json import read_code_json
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
@@ -30,7 +33,7 @@ from gpu2perfetto.inputs.amd.code.walk import Walker
 from gpu2perfetto.inputs.amd.decoded import batches
 from gpu2perfetto.inputs.amd.decoded.index import WaveFile, read_index
 from gpu2perfetto.inputs.amd.decoded.occupancy import read_occupancy
-from gpu2perfetto.inputs.amd.decoded.wave_files import wave_of
+from gpu2perfetto.inputs.amd.decoded.wave_files import read_wave
 from gpu2perfetto.inputs.amd.markers import stack
 from gpu2perfetto.inputs.amd.markers.decoder import Decoder, Rules
 from gpu2perfetto.inputs.amd.markers.funcmap import parse_funcmap
@@ -39,50 +42,21 @@ from gpu2perfetto.inputs.amd.results import is_results, read_results
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, rdna_tokens, stream
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import read_instrumentation
 from gpu2perfetto.inputs.amd.sqtt.scanner import PADDING
+from gpu2perfetto.inputs.amd.sqtt.traced import TracedRecords
 from gpu2perfetto.inputs.archives import Unpacker
-from gpu2perfetto.inputs.files import File, file_at
+from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.inputs.intel.zeinfo import execution_environments
 from gpu2perfetto.inputs.protobuf_fields import Fields
 from gpu2perfetto.inputs.smartperf.payloads import is_array
+from gpu2perfetto.inputs.wrappers import Stream
 from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
 from gpu2perfetto.options import Options
 from gpu2perfetto.pipeline import conversion, reports
 from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.workers import Workers
 
-FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 DEMO = FIXTURES / "demo/ui_output_agent_4711_dispatch_1"
 OPTIONS = Options(sdk_payload=True, jobs=1)
-
-
-@dataclass(frozen=True)
-class Target:
-    """`compiled` targets run under AddressSanitizer. A `slow` one runs whole commands."""
-
-    parse: Callable[[bytes], object]
-    seeds: Callable[[], list[bytes]]
-    compiled: bool = False
-    longest: int = 1024
-    slow: bool = False
-
-    def __call__(self, data: bytes) -> None:
-        with suppress(Gpu2PerfettoError):
-            self.parse(data)
-
-
-@cache
-def _scratch() -> tempfile.TemporaryDirectory:
-    return tempfile.TemporaryDirectory(prefix="fuzz-", dir=os.environ.get("FUZZ_SCRATCH"))
-
-
-def _file(name: str, data: bytes) -> File:
-    path = Path(_scratch().name, name)
-    path.write_bytes(data)
-    return File(path, name, name, True, path)
-
-
-def _fixtures(*patterns: str) -> Callable[[], list[bytes]]:
-    return lambda: [path.read_bytes() for pattern in patterns for path in sorted(FIXTURES.glob(pattern))]
 
 
 @cache
@@ -93,11 +67,17 @@ def _program():
 
 def _tokens(data: bytes, dialect) -> None:
     """The compiled decoder, and the walk of whatever it gives through the demo's code."""
-    records, _ = stream.recorder(np.frombuffer(data + bytes(PADDING), np.uint8), dialect, 1, lambda words: None)
-    records.run()
-    count = np.array([records.entries.count])
+    records, _ = stream.recorder(np.frombuffer(data + bytes(PADDING), np.uint8), dialect, 1)
+    while records.advance():
+        pass
+    records.finish()
+    traced = TracedRecords()
+    traced.collect(records)
+    traced.close(records)
+    instructions = traced.tables(traced.waves)[0]
+    count = np.array([len(instructions)])
     zero = np.zeros(1, np.int64)
-    walker = Walker(_program(), records.instructions(zero, zero, count), dialect.generation, True)
+    walker = Walker(_program(), instructions, dialect.generation, True)
     walker.walk(np.append(0, count), count, np.array([0, 1]), zero, zero)
 
 
@@ -141,7 +121,7 @@ def _instructions(data: bytes) -> None:
     for generation in (9, 10, 11, 12):
         assert isa.decode(data, 0, generation).length >= isa.WORD_BYTES
         isa.kind_of_text(text, generation)
-        _wait(text, generation)
+        rule_of(text, generation)
     isa.offset_of_text(text)
 
 
@@ -150,13 +130,13 @@ def _instruction_seeds() -> list[bytes]:
 
 
 def _code_object(data: bytes, lines: bool = False) -> None:
-    found = CodeObject(_file("a.out", data))
-    for entry in found.kernel_entries[:1]:
-        found.code_at(entry)
-        found.resources(function.symbol if (function := found.function_at(entry)) else "")
-        found.section(".sqtt_funcmap")
+    elf = CodeObject(file_of("a.out", data))
+    for entry in elf.kernel_entries[:1]:
+        elf.code_at(entry)
+        elf.resources(function.symbol if (function := elf.function_at(entry)) else "")
+        elf.section(".sqtt_funcmap")
         if lines:
-            dwarf.source_lines(found, [entry])
+            dwarf.source_lines(elf, [entry])
 
 
 def _code_object_seeds() -> list[bytes]:
@@ -203,9 +183,9 @@ def _marker_seeds() -> list[bytes]:
 
 def _folder_file(data: bytes) -> None:
     """The first byte says which file of a decoded folder the rest is."""
-    file, kind = _file("a.json", data[1:]), sum(data[:1]) % 4
+    file, kind = file_of("a.json", data[1:]), sum(data[:1]) % 4
     if kind == 3:
-        wave_of(file, jsonfile.parse(file, []), WaveFile("", 0, 0, 0, 0), np.zeros(2, np.int32), [])
+        read_wave(file, WaveFile("", 0, 0, 0, 0), np.zeros(2, np.int32), [])
     else:
         (read_index, read_occupancy, lambda file: read_code_json.__wrapped__(file).row_of_line)[kind](file)
 
@@ -223,8 +203,8 @@ def _folder_seeds() -> list[bytes]:
 
 def _batch(data: bytes) -> None:
     """The first byte says which kind of record the rest lists."""
-    file, kind = _file("a.json", data[1:]), sum(data[:1]) % 3
-    (batches.shaderdata_of, batches.other_simd_of, batches.samples_of)[kind](file, jsonfile.parse(file, []))
+    file, kind = file_of("a.json", data[1:]), sum(data[:1]) % 3
+    (batches.read_shaderdata, batches.read_other_simd, batches.read_samples)[kind](file, [])
 
 
 def _batch_seeds() -> list[bytes]:
@@ -236,7 +216,7 @@ def _batch_seeds() -> list[bytes]:
 
 
 def _results(data: bytes) -> None:
-    if is_results(file := _file("results", data)):
+    if is_results(file := file_of("results", data)):
         read_results([file])
 
 
@@ -273,7 +253,7 @@ def _archive(data: bytes) -> None:
     for at in range(0, len(data) - tarfile.BLOCKSIZE + 1, tarfile.BLOCKSIZE):
         if data.startswith(b"ustar", at + 257):
             mended[at + 148 : at + 156] = b"%06o\0 " % tarfile.calc_chksums(data[at : at + tarfile.BLOCKSIZE])[0]
-    file = _file("a.zip", bytes(mended))
+    file = file_of("a.zip", bytes(mended))
     folder = file.path.parent / "unpacked"
     folder.mkdir()
     try:
@@ -294,22 +274,33 @@ def _archive_seeds() -> list[bytes]:
     return [zipped.getvalue(), tarred.getvalue()[:1024]]
 
 
+def _compressed(data: bytes) -> None:
+    """The stream and the unpacked copy of one file must be the same bytes."""
+    file = file_of("a.gz", data)
+    if file.is_compressed and not file.head.startswith(b"x"):
+        assert Stream(file).take(2**30) == file.read()
+
+
+def _compressed_seeds() -> list[bytes]:
+    return [module.compress(b"some text " * 9) for module in (gzip, zstd, bz2)]
+
+
 def _reader(package, name: str) -> Callable[[bytes], None]:
     def read(data: bytes) -> None:
-        if own := package.recognise([_file(name, data)], OPTIONS):
-            package.read(own, OPTIONS, Workers(1))
+        if files := package.recognise([file_of(name, data)], OPTIONS):
+            package.read(files, OPTIONS, Workers(1))
 
     return read
 
 
 def _whole(data: bytes) -> None:
     """Any file through convert and report. A stream finds the demo's code beside it."""
-    code = Path(_scratch().name, DEMO.name, "code.json")
+    code = Path(scratch().name, DEMO.name, "code.json")
     if not code.exists():
         code.parent.mkdir()
         shutil.copy(DEMO / "code.json", code)
     is_stream = data[:1] in (b"\x11", b"\x91")
-    file = _file("1_4711_shader_engine_0_1.att" if is_stream else "input", data)
+    file = file_of("1_4711_shader_engine_0_1.att" if is_stream else "input", data)
     options = replace(OPTIONS, numeric_markers=True, time="ns" if len(data) % 2 else None)
     conversion.convert(Request([file.path], options), file.path.parent / "out.pftrace")
     if is_stream:
@@ -317,7 +308,7 @@ def _whole(data: bytes) -> None:
 
 
 def _whole_seeds() -> list[bytes]:
-    others = _fixtures("timelines/*", "smartperf/payload.bin", "intel/dump/*0001.stats.json")()
+    others = fixtures("timelines/*", "smartperf/payload.bin", "intel/dump/*0001.stats.json")()
     return [_gfx9_seed(), *map(_rdna_seed, VERSIONS), *_results_seeds(), *others]
 
 
@@ -329,19 +320,30 @@ TARGETS = {
     "code_object": Target(_code_object, _code_object_seeds),
     "funcmap": Target(lambda data: parse_funcmap(data.decode(errors="replace")), _marker_seeds, longest=200),
     "marker_stack": Target(_marker_stack, lambda: [bytes(range(256))], compiled=True),
-    "protobuf_fields": Target(_protobuf_fields, _fixtures("smartperf/*.bin"), compiled=True, longest=100),
-    "folder": Target(_folder_file, _folder_seeds, longest=400),
-    "batches": Target(_batch, _batch_seeds, longest=200),
+    "protobuf_fields": Target(_protobuf_fields, fixtures("smartperf/*.bin"), compiled=True, longest=100),
+    "folder": Target(_folder_file, _folder_seeds, compiled=True, longest=400),
+    "batches": Target(_batch, _batch_seeds, compiled=True, longest=200),
     "database": Target(_results, _database_seeds, longest=2560),
     "results": Target(_results, _results_seeds, longest=600),
-    "smartperf": Target(_reader(smartperf, "a.bin"), _fixtures("smartperf/*"), longest=1400),
-    "intel": Target(_reader(intel, "a.stats.json"), _fixtures("intel/dump/*.json"), longest=400),
+    "smartperf": Target(_reader(smartperf, "a.bin"), fixtures("smartperf/*"), longest=1400),
+    "intel": Target(_reader(intel, "a.stats.json"), fixtures("intel/dump/*.json"), longest=400),
     "zeinfo": Target(
-        lambda data: execution_environments(_file("a.zeinfo", data)), _fixtures("intel/dump/*.zeinfo"), longest=400
+        lambda data: execution_environments(file_of("a.zeinfo", data)), fixtures("intel/dump/*.zeinfo"), longest=400
     ),
-    "timelines": Target(_reader(timelines, "a"), _fixtures("timelines/*")),
+    "timelines": Target(_reader(timelines, "a"), fixtures("timelines/*")),
     "archive": Target(_archive, _archive_seeds),
-    "dwarf": Target(lambda data: _code_object(data, lines=True), _fixtures("code-objects/*.o"), longest=8192),
+    "compression": Target(_compressed, _compressed_seeds, longest=128),
+    "chrome_json": Target(
+        lambda data: chrome_json(file_of("a.json", data)), chrome_json_seeds, compiled=True, longest=600
+    ),
+    "stored_packets": Target(
+        lambda data: stored_profiles.packets(file_of("a.pftrace", data)),
+        stored_profiles.packet_seeds,
+        compiled=True,
+        longest=4096,
+    ),
+    "stored_values": Target(stored_profiles.values, stored_profiles.value_seeds, longest=12, slow=True),
+    "dwarf": Target(lambda data: _code_object(data, lines=True), fixtures("code-objects/*.o"), longest=8192),
     "markers": Target(_markers, _marker_seeds, compiled=True, longest=400),
     "whole": Target(_whole, _whole_seeds, compiled=True, longest=1200, slow=True),
 }

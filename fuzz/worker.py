@@ -14,6 +14,6 @@ with atheris.instrument_imports(include=["gpu2perfetto"], enable_loader_override
         if not module.name.endswith("__main__"):
             import_module(module.name)
 
-target = import_module("fuzz.targets").TARGETS[os.environ["FUZZ_TARGET"]]
+target = import_module("fuzz.target").all_targets()[os.environ["FUZZ_TARGET"]]
 atheris.Setup(sys.argv, lambda data: target(data))
 atheris.Fuzz()

@@ -15,6 +15,8 @@ import pytest
 import gpu2perfetto
 from gpu2perfetto import Gpu2PerfettoError, limits
 from gpu2perfetto.compat import zstd
+from gpu2perfetto.inputs.archives import Unpacker
+from gpu2perfetto.inputs.files import find_files
 from gpu2perfetto.pipeline.request import Request
 from tests.harness import DEMO, DEMO_FOLDER, FIXTURES
 from tests.inputs.amd.test_results import AGENT_INFO, KERNEL_TRACE, RUN, results_db, results_json, table
@@ -199,3 +201,13 @@ def test_every_unusable_stream_is_named(tmp_path):
         (tmp_path / name).write_bytes(data)
     with pytest.raises(Gpu2PerfettoError, match=r"(?s)0_1.att: is empty.*1_1.att: holds only zeros.*2_1.att: is a Git"):
         gpu2perfetto.info(tmp_path)
+
+
+def test_the_folders_of_unwanted_dispatches_are_not_listed(tmp_path):
+    for number in (1, 2):
+        shutil.copytree(DEMO_FOLDER, tmp_path / f"ui_output_agent_4711_dispatch_{number}")
+    files = find_files([tmp_path], Unpacker(tmp_path), dispatches={2})
+    assert [file.basename for file in files if file.folder.name.endswith("_1")] == ["filenames.json"]
+    assert contents(tmp_path, dispatch=2) == contents(tmp_path)[2:]
+    with pytest.raises(Gpu2PerfettoError, match="there are: 1, 2"):
+        inputs_of(tmp_path, dispatch=3)

@@ -23,9 +23,11 @@ _SMALLEST_SIDE, _SMALLEST_CYCLES = 4, 8
 
 def matrix_cycles(code: Code, chip: str) -> Ints:
     """For each row, and for UNPLACED as the last: the cycles, NOT_MATRIX or AS_TRACED."""
-    likeliest = next(iter(chips_running(chip, code.mnemonics)), chip_named(chip))
-    cycles = [_cycles(row.text, likeliest) if row.text.startswith(_MATRIX) else NOT_MATRIX for row in code.rows]
-    return np.array([*cycles, NOT_MATRIX], np.int32)
+    cycles = np.full(len(code) + 1, NOT_MATRIX, np.int32)
+    if rows := [at for at, mnemonic in enumerate(code.mnemonics) if mnemonic.startswith(_MATRIX)]:
+        likeliest = next(iter(chips_running(chip, code.mnemonics)), chip_named(chip))
+        cycles[rows] = [_cycles(code.rows[at].text, likeliest) for at in rows]
+    return cycles
 
 
 def _cycles(text: str, chip: Chip) -> int:

@@ -45,11 +45,22 @@ class Rule(NamedTuple):
 
 def rule_table(code: Code, generation: int) -> Ints:
     """A row for each of the code's: role, counter, second counter, and MOST_LIMITS pairs of a counter and its limit."""
-    rules = [rule_of(row.text, generation) for row in code.rows]
-    distinct = {rule: number for number, rule in enumerate(dict.fromkeys([Rule(), *rules]))}
-    padding = [(0, NO_LIMIT)] * MOST_LIMITS
-    rows = [(*rule[:3], *np.ravel([*rule.limits, *padding][:MOST_LIMITS])) for rule in distinct]
-    return np.array(rows, np.int64)[[distinct[rule] for rule in rules]].reshape(len(rules), RULE_COLUMNS)
+    counted = [at for at, mnemonic in enumerate(code.mnemonics) if _has_rule(mnemonic, generation)]
+    table = np.tile(np.array(_columns(Rule()), np.int64), (len(code), 1))
+    if counted:
+        table[counted] = [_columns(rule_of(code.rows[at].text, generation)) for at in counted]
+    return table
+
+
+@lru_cache(maxsize=4096)
+def _has_rule(mnemonic: str, generation: int) -> bool:
+    return rule_of(mnemonic, generation).role != Role.NONE
+
+
+@lru_cache(maxsize=4096)
+def _columns(rule: Rule) -> tuple[int, ...]:
+    limits = [*rule.limits, *[(0, NO_LIMIT)] * (MOST_LIMITS - len(rule.limits))]
+    return tuple(map(int, (*rule[:3], *(value for limit in limits for value in limit))))
 
 
 def rule_of(text: str, generation: int) -> Rule:

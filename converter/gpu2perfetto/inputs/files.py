@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import weakref
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +24,7 @@ HEAD_BYTES = 4096
 
 _CLUTTER = frozenset(("__MACOSX", ".DS_Store", ".git", "lost+found"))
 _CLUTTER_STARTS = ("._", ".#")  # a Mac's resource forks, and an editor's locks
+_DECODED_FOLDER, _INDEX = re.compile(r"ui_output_agent_\d+_dispatch_(?P<dispatch>\d{1,18})"), "filenames.json"
 _SUFFIX = re.compile(r"\.[A-Za-z]\w{0,5}(\.\d+)*$")
 
 
@@ -55,8 +56,12 @@ class File:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """A stream of the file's bytes, which can seek."""
-        with self._reading(), self.plain_path.open("rb") as stream:
-            yield stream
+        with self._reading(), self.path.open("rb") as stored:
+            if compression.is_compressed(stored.peek(compression.MAGIC_BYTES)):
+                with self.plain_path.open("rb") as stream:
+                    yield stream
+            else:
+                yield stored
 
     def read(self, size: int = -1) -> bytes:
         with self.open() as stream:
@@ -70,11 +75,12 @@ class File:
     @cached_property
     def head(self) -> bytes:
         """The first bytes, to tell the format by. No more is unpacked than these, since the file may not be ours."""
-        if not self.is_compressed:
-            return self.read(HEAD_BYTES)
         head = b""
         try:
             with self.stored() as stored:
+                if not compression.is_compressed(start := stored.read(HEAD_BYTES)):
+                    return start
+                stored.seek(0)
                 for block in compression.blocks_of(stored, HEAD_BYTES):
                     if len(head := head + block) >= HEAD_BYTES:
                         break
@@ -130,12 +136,13 @@ def file_at(path: Path) -> File:
     return File(path, name, name, True, path)
 
 
-def find_files(paths: Iterable[Path], unpacker: Unpacker) -> list[File]:
+def find_files(paths: Iterable[Path], unpacker: Unpacker, dispatches: Container[int] | None = None) -> list[File]:
     """Each regular file once, in an order that does not depend on the file system.
 
-    What cannot be reached and may be input becomes one of the unpacker's problems.
+    What cannot be reached and may be input becomes one of the unpacker's problems. A run can have thousands of decoded
+    folders, so of those that are not for the wanted `dispatches`, only the index is given.
     """
-    walk = _Walk(unpacker)
+    walk = _Walk(unpacker, dispatches=dispatches)
     for path in paths:
         walk.add_root(path)
     walk.follow_links()
@@ -153,8 +160,10 @@ def _unpacked(file: File, unpacker: Unpacker, depth: int) -> Iterable[File]:
 class _Walk:
     """Collects the files in folders. Links to folders wait until last, so that a folder keeps its real name."""
 
-    def __init__(self, unpacker: Unpacker, origin: Path | None = None) -> None:
-        self._unpacker, self._origin = unpacker, origin
+    def __init__(
+        self, unpacker: Unpacker, origin: Path | None = None, dispatches: Container[int] | None = None
+    ) -> None:
+        self._unpacker, self._origin, self._dispatches = unpacker, origin, dispatches
         self._files: dict[str, File] = {}  # by path
         self._visited: set[str] = set()  # the real paths of folders
         self._links: deque[tuple[Path, str, str]] = deque()  # path, name and root
@@ -194,6 +203,9 @@ class _Walk:
 
     def _add_entries(self, folder: Path, name: str, root: str) -> list[tuple[str, str]]:
         """Add a folder's files. Returns its folders, each by its own name and as the user knows it."""
+        if self._is_unwanted(folder):
+            self._add_file(folder, _INDEX, os.path.join(name, _INDEX), root)
+            return []
         try:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=attrgetter("name"))
@@ -212,11 +224,22 @@ class _Walk:
             elif fault := _why_unreadable(entry):
                 if _may_be_input(entry.name):
                     self._unreachable(shown, fault)
-            elif entry.path not in self._files:
-                path = folder / entry.name
-                file = self._files[entry.path] = File(path, shown, root, False, self._origin or path, self._unpacker)
-                vars(file)["folder"] = folder  # shared, since making and hashing paths is most of the cost of a walk
+            else:
+                self._add_file(folder, entry.name, shown, root)
         return children
+
+    def _add_file(self, folder: Path, child: str, name: str, root: str) -> None:
+        path = folder / child
+        file = self._files.setdefault(
+            os.path.join(folder, child), File(path, name, root, False, self._origin or path, self._unpacker)
+        )
+        vars(file)["folder"] = folder  # shared, since making and hashing paths is most of the cost of a walk
+
+    def _is_unwanted(self, folder: Path) -> bool:
+        decoded = _DECODED_FOLDER.fullmatch(folder.name)
+        if not decoded or self._dispatches is None or int(decoded["dispatch"]) in self._dispatches:
+            return False
+        return os.path.isfile(os.path.join(folder, _INDEX))
 
     def _unreachable(self, name: str, cause: str) -> None:
         self._unpacker.problems.append(Problem("unreadable", cause, name))
