@@ -16,6 +16,8 @@ from gpu2perfetto.results import CaptureInfo, Conversion, Problem
 from gpu2perfetto.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    import pyarrow
+
     from gpu2perfetto.model.comparison import Comparison
     from gpu2perfetto.model.profile import Profile
     from gpu2perfetto.model.report import Report
@@ -37,6 +39,7 @@ __all__ = [
     "info",
     "query",
     "report",
+    "tables",
 ]
 
 # These classes are imported when they are asked for, so that every command starts at once.
@@ -104,6 +107,13 @@ def query(trace: str | os.PathLike[str], sql: str) -> "QueryResult":
     from gpu2perfetto.sql.query import run_query
 
     return run_query(Path(trace), sql)
+
+
+def tables(*paths: Paths, **options: Unpack[ReadingKeywords]) -> "dict[str, pyarrow.Table]":
+    """Each `att_*` view as an Arrow table, straight from the captures and with no budget. It needs pyarrow."""
+    from gpu2perfetto.pipeline import export
+
+    return export.tables(_request(paths, options, ReadingKeywords))
 
 
 def _request(paths: Iterable[Paths], options: Mapping[str, object], keywords: Any) -> "Request":

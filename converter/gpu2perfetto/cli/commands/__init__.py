@@ -2,7 +2,7 @@
 
 import click
 
-from gpu2perfetto.cli.commands import annotate, compare, convert, dump, info, open, report, sql
+from gpu2perfetto.cli.commands import annotate, compare, convert, dump, export, info, open, report, sql
 from gpu2perfetto.version import VERSION
 
 COMMANDS = (
@@ -14,6 +14,7 @@ COMMANDS = (
     report.report,
     compare.compare,
     annotate.annotate,
+    export.export,
     open.open_command,
 )
 
