@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from gpu2perfetto.model.profile import Cause, Profile
+from gpu2perfetto.model.reasons import NO_WORK
 from gpu2perfetto.reports.pages import Section
 from gpu2perfetto.reports.report_sections import sections, title_of
 from gpu2perfetto.reports.wording import innermost, percent
@@ -67,16 +68,22 @@ def _headline(cause: Cause) -> str:
 
 
 def _ranking(profiles: Sequence[Profile]) -> Section:
-    """A capture with no wave has no cycles, but is not the fastest. A column that says nothing is left out."""
+    """A capture whose traced waves did no work comes last. Only columns that tell rows apart stay."""
     header = ["cycles", "bound", "share", "run", "agent", "dispatch", "kernel", "first cause"]
-    rows = [_ranked_row(profile) for profile in sorted(profiles, key=lambda p: (not p.cycles, p.cycles))]
-    kept = [at for at, name in enumerate(header) if name not in ("run", "agent") or len({row[at] for row in rows}) > 1]
+    rows = [_ranked_row(profile) for profile in sorted(profiles, key=_rank)]
+    runs, agents = {p.run for p in profiles}, {(p.run, p.agent) for p in profiles}
+    is_needed = {"run": len(runs) > 1, "agent": len(agents) > len(runs)}
+    kept = [at for at, name in enumerate(header) if is_needed.get(name, True)]
     return Section(
         f"{len(profiles):,} captures, with the fewest cycles first",
         header=[header[at] for at in kept],
         rows=[[row[at] for at in kept] for row in rows],
         major=True,
     )
+
+
+def _rank(profile: Profile) -> tuple[bool, int]:
+    return not profile.cycles or profile.verdict.bound == NO_WORK, profile.cycles
 
 
 def _ranked_row(profile: Profile) -> list[str]:
