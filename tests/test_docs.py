@@ -23,22 +23,32 @@ def blocks(page):
 
 
 def commands(block):
-    lines = (shlex.split(part, comments=True) for line in block.splitlines() for part in line.split("&&"))
-    return [words[1:] for words in lines if words and words[0].endswith("gpu2perfetto")]
+    """The arguments of each command, and the file that its output goes to, if any."""
+    lines = block.replace("\\\n", " ").splitlines()
+    for words in (shlex.split(part, comments=True) for line in lines for part in line.split("&&")):
+        if words and words[0].endswith("gpu2perfetto"):
+            yield (words[1:-2], words[-1]) if words[-2:-1] == [">"] else (words[1:], None)
+
+
+def unwrapped(text):
+    return " ".join(text.split())
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if {"sh", "python"} & dict(blocks(p)).keys()], ids=lambda p: p.name)
-def test_examples(page, session):
+def test_examples(page, session, monkeypatch):
+    monkeypatch.setenv(SETTING, trace_processor())
     (session.folder / "fixtures").symlink_to(FIXTURES)
     printed, loaded = "", {}
     for language, block in blocks(page):
-        for arguments in commands(block) if language == "sh" else ():
+        for arguments, output in commands(block) if language == "sh" else ():
             serving = ["--no-browser", "--port", "0", "--timeout", "0"] if arguments[0] == "open" else []
-            done = run(*arguments, *serving, cwd=session.folder, env={SETTING: trace_processor()})
+            done = run(*arguments, *serving, cwd=session.folder)
             assert "Open https://" in done.stdout if serving else done.returncode == 0, (arguments, done.stderr)
-            printed = done.stdout
+            printed = unwrapped(done.stdout)
+            if output:
+                (session.folder / output).write_text(done.stdout, encoding="utf-8")
         if language == "text":
-            assert [line for line in block.splitlines() if line.strip() not in printed] == []
+            assert [line for line in block.splitlines() if unwrapped(line) not in printed] == []
         elif language == "python":
             subprocess.run([sys.executable, "-c", block], cwd=session.folder, check=True)
         elif language == "sql":
@@ -51,7 +61,11 @@ def test_examples(page, session):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
-    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text(encoding="utf-8")
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
 def test_every_flag_is_in_the_reference():

@@ -19,7 +19,7 @@ PREFETCH = FIXTURES / "demo-prefetch"
 @pytest.mark.parametrize("name", ["info", "convert", "report", "compare", "tables"])
 @pytest.mark.parametrize("value", [False, None, True])
 def test_an_unknown_keyword_is_refused(name, value):
-    with pytest.raises(gpu2perfetto.Gpu2PerfettoError, match="no option 'stirct' .did you mean 'strict'"):
+    with pytest.raises(gpu2perfetto.Gpu2PerfettoError, match=r"no option 'stirct' \(did you mean 'strict'"):
         getattr(gpu2perfetto, name)(DEMO, DEMO, stirct=value)
 
 

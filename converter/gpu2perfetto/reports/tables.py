@@ -6,7 +6,7 @@ from html import escape
 
 from gpu2perfetto.text import one_line
 
-_NUMBER = re.compile(r"[-+±]?[\d,.]+(e[-+]?\d+)?[%x]?|-|")
+_NUMBER = re.compile(r"[-+±<>]?[\d,.]+(e[-+]?\d+)?[%x]?|-|")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@!]")
 
 
