@@ -4,6 +4,7 @@ from collections import Counter
 
 from tests.contract.surface import columns_of, view_names
 
+KEYS = {"att_instruction": ["id"], "att_wait": ["wait_id", "memory_id"]}
 INSTRUCTION = ("wave_id", "cycle", "pc", "duration")
 BOTH_ENDS = ", ".join(f"{alias}.{column} as {alias}_{column}" for alias in "wm" for column in INSTRUCTION)
 WAITS = f"""select {BOTH_ENDS}, counter
@@ -15,19 +16,21 @@ def rows_of(table, columns):
     return list(zip(*(table[column].to_pylist() for column in columns), strict=True))
 
 
+def exported_rows(tables, view):
+    """Without the keys that only the tables have. A wait has its two instructions in their place."""
+    columns = tables[view].column_names[len(KEYS.get(view, [])) :]
+    return Counter(_waits(tables) if view == "att_wait" else rows_of(tables[view], columns))
+
+
 def differences(tables, trace):
     """For each view that differs: some rows that only the table has, and some that only the view has."""
     assert sorted(tables) == sorted(view for view in view_names(trace) if view.startswith("att_"))
     unequal = {}
     for view, table in tables.items():
         columns = [column for column in columns_of(trace, f"select * from {view}") if not column.endswith("slice_id")]
-        keys = {"att_instruction": ["id"], "att_wait": ["wait_id", "memory_id"]}.get(view, [])
-        assert table.column_names == keys + columns, view
-        if view == "att_wait":
-            exported, viewed = Counter(_waits(tables)), Counter(trace.rows(WAITS))
-        else:
-            exported = Counter(rows_of(table, columns))
-            viewed = Counter(trace.rows(f"select {', '.join(columns)} from {view}"))
+        assert table.column_names == KEYS.get(view, []) + columns, view
+        exported = exported_rows(tables, view)
+        viewed = Counter(trace.rows(WAITS if view == "att_wait" else f"select {', '.join(columns)} from {view}"))
         if exported != viewed:
             unequal[view] = list(exported - viewed)[:3], list(viewed - exported)[:3]
     return unequal

@@ -10,9 +10,10 @@ import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from gpu2perfetto.model import se_reader
 from gpu2perfetto.pipeline import units
-from gpu2perfetto.pipeline.export import parquet
+from gpu2perfetto.pipeline.export import export, parquet
+from gpu2perfetto.pipeline.request import Request
 from tests.harness import DEMO, FIXTURES, run
-from tests.pipeline.exported_views import differences
+from tests.pipeline.exported_views import differences, exported_rows
 from tests.reports.loop_kernels import capture
 
 
@@ -37,14 +38,17 @@ def test_the_tables_equal_the_views(session, options):
     assert ("secret" in str([table.to_pylist() for table in tables.values()])) != bool(options)
 
 
-def test_small_units_and_row_groups_give_the_same_waits(session, monkeypatch):
+def test_small_units_and_row_groups_give_the_same_rows(tmp_path, monkeypatch):
+    whole = gpu2perfetto.tables(DEMO, from_="raw")
     monkeypatch.setattr(units, "UNIT_INSTRUCTIONS", 500)
     monkeypatch.setattr(se_reader, "BATCH_INSTRUCTIONS", 300)
     monkeypatch.setattr(se_reader, "SMALL_SE_INSTRUCTIONS", 300)
     monkeypatch.setattr(parquet, "ROWS_PER_GROUP", 1000)
-    tables = gpu2perfetto.tables(DEMO, from_="raw")
-    assert tables["att_instruction"]["id"].num_chunks > 4
-    assert differences(tables, session.convert(DEMO, from_="raw", all=True)) == {}
+    export(Request.of([DEMO], {"from_": "raw"}), tmp_path)
+    assert pq.ParquetFile(tmp_path / "att_instruction.parquet").num_row_groups > 4
+    in_units = in_files(tmp_path)
+    for view in whole.keys() - {"att_pipe"}:  # a busy period is divided where a unit ends
+        assert exported_rows(in_units, view) == exported_rows(whole, view), view
 
 
 def test_the_files_hold_the_tables_whatever_the_threads(tmp_path):
@@ -68,7 +72,9 @@ def test_a_failure_leaves_what_was_there(tmp_path):
 
 def test_it_says_what_is_wrong(tmp_path):
     assert "is not a folder" in run("export", DEMO, "-o", DEMO / "README.md").stderr
-    assert "holds no AMD thread trace" in run("export", FIXTURES / "timelines/pytorch.json", "-o", tmp_path / "out").stderr
+    assert (
+        "holds no AMD thread trace" in run("export", FIXTURES / "timelines/pytorch.json", "-o", tmp_path / "out").stderr
+    )
     program = "import sys; sys.modules['pyarrow'] = None; from gpu2perfetto.cli import main; main()"
     done = subprocess.run(
         [sys.executable, "-c", program, "export", DEMO, "-o", tmp_path], capture_output=True, text=True
