@@ -45,7 +45,8 @@ def occupancy_model(capture: Capture, code: Code, hits: Ints | None = None) -> O
     """`hits` counts the executions of each row. With it, registers are counted only in the functions that ran."""
     chips = chips_running(capture.gpu.name, code.mnemonics)
     if not chips:
-        return OccupancyModel(capture.gpu.name, capture.resources, (), {}, (WAVE_SLOTS, VGPRS, LDS))
+        slots = {WAVE_SLOTS: capture.gpu.max_waves_per_simd} if capture.gpu.max_waves_per_simd else {}
+        return OccupancyModel(capture.gpu.name, capture.resources, (), slots, (VGPRS, LDS))
     text = _kernel_text(capture, code, hits)
     needs = [_completed(capture.resources, chip, text) for chip in chips]
     resources = _agreed(needs)
@@ -58,12 +59,6 @@ def occupancy_model(capture: Capture, code: Code, hits: Ints | None = None) -> O
     if len(chips) == 1 and chips[0].name != capture.gpu.name:
         return OccupancyModel(chips[0].name, resources, ("chip", *estimated), limits, unknown)
     return OccupancyModel(capture.gpu.name, resources, estimated, limits, unknown)
-
-
-def wave_limits(capture: Capture) -> dict[str, int]:
-    """The waves on a SIMD that each resource allows. Empty unless all that could be the limit are known."""
-    model = occupancy_model(capture, Code([]))
-    return {} if model.unknown else model.limits
 
 
 def limits_on(chip: Chip, resources: Mapping[str, int]) -> dict[str, int | None]:

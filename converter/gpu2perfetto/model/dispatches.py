@@ -5,14 +5,12 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Gpu:
-    """`name` is the chip, as in gfx942, or else its generation. A number that is not known is 0."""
+    """A GPU as the files describe it. `name` is the chip, or else its generation. A number that is not known is 0."""
 
     name: str
     product: str = ""
     max_clock_mhz: int = 0
     max_waves_per_simd: int = 0
-    lds_bytes: int = 0  # for each CU
-    wave_size: int = 0
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,14 @@ def test_a_rank_with_no_trace_lends_nothing_to_another(tmp_path):
     assert [len(trace.dispatches) for trace in inputs_of(tmp_path).kernel_traces] == [1, 2]
 
 
+def test_a_kernel_trace_from_elsewhere_serves_the_only_process_unless_that_has_its_own(demo_copy, tmp_path):
+    (demo_copy / "host/100_agent_info.csv").write_bytes(table(AGENT_INFO))
+    other = kernel_trace(tmp_path / "other/7_kernel_trace.csv", (2, "copy"), (1, "tiled_matmul"))
+    assert joined(demo_copy, other) == (2048, [])
+    kernel_trace(demo_copy / "host/100_kernel_trace.csv", (1, "tiled_matmul"))
+    assert joined(demo_copy, other) == (1024, [])
+
+
 def test_renamed_kernel_traces_are_runs_of_their_own(tmp_path):
     for name in ("before", "after"):
         kernel_trace(tmp_path / f"{name}.csv", (1, name))

@@ -17,7 +17,7 @@ START = 1248672525422060
 BASE = 0x7F0012340000
 RESOURCES = {"vgprs": 136, "sgprs": 32, "lds_bytes": 4096, "scratch_bytes": 0, "workgroup_size": 128, "grid_size": 8192}
 RUN = Results(
-    gpus={2: Gpu("gfx942", "AMD Instinct MI300X", 2100, 8, 65536, 64)},
+    gpus={2: Gpu("gfx942", "AMD Instinct MI300X", 2100, 8)},
     nodes={20602: 2},
     dispatches=[
         Dispatch(1, "scale(float*, int)", START, START + 3800, 2, 16, RESOURCES),
@@ -124,6 +124,10 @@ def test_json(save, name, encoding):
     file = save(name, results_json().decode().encode(encoding))
     assert is_results(file)
     assert read_results([file]) == RUN
+
+
+def test_json_that_gained_a_key_before_its_own(save):
+    assert read_results([save("1_results.json", b'{"note": "run 3", ' + results_json()[1:])]) == RUN
 
 
 @pytest.mark.parametrize(

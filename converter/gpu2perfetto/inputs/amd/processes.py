@@ -18,6 +18,7 @@ from gpu2perfetto.inputs.amd.catalogue import (
 )
 from gpu2perfetto.inputs.amd.pairing import DecodedFolder, Pairing
 from gpu2perfetto.inputs.amd.recognition import SortedFiles
+from gpu2perfetto.inputs.amd.results import lists_only_agents, read_results
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.options import Numbers
@@ -94,21 +95,22 @@ def _add_results(files: list[File], processes: list[Process]) -> list[Process]:
     for process, home in _owners(list(by_home), processes):
         process.results += by_home[home]
         owned.add(home)
-    left = {home: files for home, files in by_home.items() if home not in owned}
-    if len(processes) == 1 and not processes[0].results:
-        offered = [home for home, files in left.items() if home[1] is None or any(file.named for file in files)]
-        if len(offered) == 1:
-            processes[0].results = left.pop(offered[0])
     runs = [
-        (home, run) for home, files in left.items() for run in (_renamed_runs(files) if home[1] is None else [files])
+        Process(*home, run[0].name, results=run)
+        for home, files in by_home.items()
+        if home not in owned
+        for run in (_renamed_runs(files) if home[1] is None else [files])
     ]
-    return [Process(*home, run[0].name, results=run) for home, run in runs]
+    # With one process and one set of results, the user's naming it or its having lost its prefix is taken as evidence.
+    offered = [run for run in runs if run.prefix is None or any(file.named for file in run.results)]
+    if len(processes) == len(offered) == 1 and not read_results(processes[0].results).dispatches:
+        processes[0].results += offered[0].results
+        runs.remove(offered[0])
+    return runs
 
 
 def _renamed_runs(files: list[File]) -> list[list[File]]:
     """Renamed files are of one run if only their suffixes differ. A list of agents serves all the runs beside it."""
-    from gpu2perfetto.inputs.amd.results import lists_only_agents
-
     agents = [file for file in files if lists_only_agents(file)]
     by_stem: dict[str, list[File]] = defaultdict(list)
     for file in files:

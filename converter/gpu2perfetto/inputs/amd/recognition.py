@@ -113,5 +113,5 @@ def _is_renamed_stream(file: File) -> bool:
 
     with suppress(InputError):
         read_header(file)
-        return file.named or file.is_compressed or file.size % 32 in _STREAM_SIZES
+        return file.named or file.size % 32 in _STREAM_SIZES
     return False

@@ -74,7 +74,7 @@ class RunMetadata:
         """`chip` is that of the capture's code. A file that names a chip of another generation is not about it."""
         names = (chip, self.whole_run.process.chip)
         stated = [*filter(None, [self.known_gpu]), *(Gpu(name) for name in names if name)]
-        gpu = next((gpu for gpu in stated if _fits(gpu.name, generation)), Gpu(generation))
+        gpu = next((gpu for gpu in stated if gpu.name and _fits(gpu.name, generation)), Gpu(generation))
         return chosen_gpu(gpu, self.whole_run.gpu_option, self.run)
 
     @property

@@ -96,9 +96,10 @@ def _dispatch(row: _Row, gpu_nodes: list[int]) -> Dispatch:
         workgroup=[row.optional_number(f"Workgroup_Size_{axis}") for axis in "XYZ"],
         grid=[row.optional_number(f"Grid_Size_{axis}") for axis in "XYZ"],
     )
+    name = displayed(row.text("Kernel_Name") or f"kernel {row.optional_number('Kernel_Id') or 0}")
     times = row.number("Start_Timestamp"), row.number("End_Timestamp")
     place = _node(row, gpu_nodes), row.optional_number("Queue_Id") or 0
-    return Dispatch(row.number("Dispatch_Id"), displayed(row.text("Kernel_Name")), *times, *place, used)
+    return Dispatch(row.number("Dispatch_Id"), name, *times, *place, used)
 
 
 def _node(row: _Row, gpu_nodes: list[int]) -> int:

@@ -20,6 +20,7 @@ from gpu2perfetto.model.problems import Problem
 
 _ROOT = "rocprofiler-sdk-tool"
 _OPENING = re.compile(rf'\s*\{{\s*"{_ROOT}"')
+_ROOT_KEY = re.compile(rf'"{_ROOT}"\s*:\s*\[')
 _GPU_AGENT = 2
 
 
@@ -27,7 +28,8 @@ def is_json(file: File) -> bool:
     """Many tools call a file `_results.json`, and some put a Chrome trace in it, so the name alone says little."""
     if not file.head:
         return file.basename.endswith("_results.json")
-    return bool(_OPENING.match(jsonfile.as_text(file.head)))
+    head = jsonfile.as_text(file.head)
+    return bool(_OPENING.match(head) or (file.basename.endswith("results.json") and _ROOT_KEY.search(head)))
 
 
 def read(file: File) -> Results:

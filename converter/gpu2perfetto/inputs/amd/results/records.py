@@ -66,8 +66,6 @@ def gpu(name: str, product: str, known: Callable[[str], int | None]) -> Gpu:
         product,
         max_clock_mhz=known("max_engine_clk_fcompute") or 0,
         max_waves_per_simd=known("max_waves_per_simd") or 0,
-        lds_bytes=(known("lds_size_in_kb") or 0) * 1024,
-        wave_size=known("wave_front_size") or 0,
     )
 
 
