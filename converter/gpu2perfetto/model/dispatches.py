@@ -11,6 +11,7 @@ class Gpu:
     product: str = ""
     max_clock_mhz: int = 0
     max_waves_per_simd: int = 0
+    wave_size: int = 0
 
 
 @dataclass(frozen=True)
