@@ -33,7 +33,7 @@ def opened(
         options.redaction.learn_folders(printable(str(path)) for path in paths if path.is_dir())
         options.redaction.learn_files(roots)
         unpacker = Unpacker(Path(scratch).resolve())
-        files = find_files(paths, unpacker)
+        files = find_files(paths, unpacker, options.dispatch)
         options.redaction.learn_files(file.name for file in files)
         inputs = Inputs(problems=unpacker.problems)
         read = _read(kinds, files, inputs, options, workers)
