@@ -50,7 +50,7 @@ STREAM_DESCRIPTION = record(32, se=(16, Int32ul), format=(20, Int32ul), cu=(28, 
 STREAM_DATA = record(24, file_offset=(16, Int32ul), length=(20, Int32ul))  # the tokens follow
 
 # The head of the code objects, the load events and the pipelines. A code object is a length and that many bytes.
-TABLE = record(32, record_size=(24, Int32ul), count=(28, Int32ul))
+TABLE = record(32, file_offset=(16, Int32ul), record_size=(24, Int32ul), count=(28, Int32ul))
 CODE_OBJECT = record(4, length=(0, Int32ul))
 LOAD_EVENT = record(40, unload=(0, Int32ul), address=(8, Int64ul), hash=(16, HASH), cpu_time=(32, Int64ul))
 PIPELINE = record(88, api_hash=(0, Int64ul), hash=(8, HASH), name=(24, Bytes(64)))

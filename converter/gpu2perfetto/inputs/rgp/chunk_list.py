@@ -23,6 +23,8 @@ from gpu2perfetto.inputs.rgp.records import DamagedChunk, parse, parse_rows, tex
 MAJOR_VERSION = 1
 HEADER_BYTES = layout.CHUNK_HEADER.sizeof()
 TABLE_BYTES = layout.TABLE.sizeof()
+ELF_MAGIC = b"\x7fELF"
+MOST_PADDING, MOST_UNPADDED = 3, 100  # bytes after one ELF file, and files that may lack them
 
 
 class Chunk(NamedTuple):
@@ -89,7 +91,22 @@ class _ChunkList:
                 cause = f"is damaged at byte {offset:,}, where a chunk claims to have {chunk.size:,} bytes"
                 return self._contents.leave_out(f"{cause}; only the chunks before it are used", "damaged_file")
             yield Chunk(chunk.type, chunk["index"], offset, chunk.size)
-            offset += chunk.size
+            offset = (
+                self._after_code(offset, chunk.size) if chunk.type == ChunkType.CODE_OBJECTS else offset + chunk.size
+            )
+
+    def _after_code(self, offset: int, size: int) -> int:
+        """Where the chunk after the code objects begins. It is a table that states its own offset.
+
+        tinygrad counts the padding of each ELF file but does not write it, so that can be a few bytes early.
+        """
+        count = parse(layout.TABLE, self._bytes(offset, TABLE_BYTES))["count"]
+        earliest = offset + max(HEADER_BYTES, size - MOST_PADDING * min(count, MOST_UNPADDED))
+        starts = range(offset + size, earliest - 1, -1)
+        return next((at for at in starts if self._is_table(at)), offset + size)
+
+    def _is_table(self, offset: int) -> bool:
+        return bool(parse(layout.TABLE, self._bytes(offset, TABLE_BYTES)).file_offset == offset)
 
     def _bytes(self, offset: int, size: int) -> bytes:
         self._stream.seek(offset)
@@ -141,6 +158,8 @@ class _ChunkList:
             elf = part_of(self._file, f"ELF file {number}", offset + prefix, length)
             self._contents.code.append(CodeChunk(elf, None))
             offset += prefix + length
+            early = self._bytes(offset + prefix - MOST_PADDING, MOST_PADDING + len(ELF_MAGIC)).find(ELF_MAGIC)
+            offset -= MOST_PADDING - early if early >= 0 else 0
 
     def _load_events(self, chunk: Chunk) -> None:
         for row in self._rows(chunk, layout.LOAD_EVENT):

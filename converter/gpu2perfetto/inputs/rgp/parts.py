@@ -8,16 +8,22 @@ from functools import cached_property
 from typing import Any, BinaryIO, cast
 
 from gpu2perfetto import limits
-from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.files import HEAD_BYTES, File
 
 
-class FilePart(File):
+class _InnerFile(File):
+    """A file whose bytes are not those at its path, and come from `open` alone."""
+
+    @cached_property
+    def head(self) -> bytes:
+        return self.read(HEAD_BYTES)
+
+
+class FilePart(_InnerFile):
     """A stretch of another file, which the caller has checked to lie inside it.
 
     It reads as `prefix` and then that stretch, unpacked if it is `compressed`. `what` names it in messages.
     """
-
-    is_compressed = False  # that is said of the whole file, whose `open` has unpacked it
 
     def __init__(self, whole: File, what: str, stretch: range, compressed: bool = False, prefix: bytes = b"") -> None:
         super().__init__(whole.path, f"{whole.name} ({what})", whole.root, False, whole.origin)
@@ -47,6 +53,18 @@ class FilePart(File):
         if not unpacker.eof:
             raise self.error(f"is cut short, or unpacks to more than the limit of {room:,} bytes")
         return self._prefix + data
+
+
+class FileInMemory(_InnerFile):
+    """Other bytes under the name of a file."""
+
+    def __init__(self, file: File, data: bytes) -> None:
+        super().__init__(file.path, file.name, file.root, file.named, file.origin)
+        self._data = data
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        yield io.BytesIO(self._data)
 
 
 def part_of(file: File, what: str, offset: int, length: int, compressed: bool = False) -> FilePart:

@@ -51,7 +51,7 @@ class Run:
         """All streams are read whatever --se says, so that a dispatch has one number."""
         if any(chunk.format == GFX8_FORMAT for chunk in contents.streams):
             raise contents.file.error("is from a gfx8 GPU, such as Polaris or Fiji; only gfx9 and later can be read")
-        results = self._workers.results(partial(_attempt, chunk, _known_tick(contents)) for chunk in contents.streams)
+        results = self._workers.results(partial(_attempt, chunk, contents) for chunk in contents.streams)
         surveys: dict[int, SurveyedStream] = {}
         for chunk, result in zip(contents.streams, results, strict=True):
             if isinstance(result, InputError):
@@ -110,9 +110,9 @@ class Run:
         )
 
 
-def _attempt(chunk: StreamChunk, known_tick: int | None) -> SurveyedStream | InputError:
+def _attempt(chunk: StreamChunk, contents: RgpContents) -> SurveyedStream | InputError:
     try:
-        return survey_stream(chunk, known_tick)
+        return survey_stream(chunk, contents.api, _known_tick(contents))
     except InputError as error:
         return error
 

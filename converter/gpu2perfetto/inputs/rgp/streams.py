@@ -10,7 +10,8 @@ from gpu2perfetto.inputs.amd.raw.survey import waves_of
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, stream
 from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, from_bits
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.inputs.rgp.contents import StreamChunk
+from gpu2perfetto.inputs.rgp.contents import Api, StreamChunk
+from gpu2perfetto.inputs.rgp.joined_streams import mended
 from gpu2perfetto.inputs.rgp.launches import REGISTERS, Launches, Writes, by_queue, launches_of
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
@@ -63,9 +64,9 @@ class SurveyedStream:
         return np.interp(cycles, *self.realtime.T) if len(self.realtime) else cycles.astype(np.float64)
 
 
-def survey_stream(chunk: StreamChunk, known_tick: int | None) -> SurveyedStream:
+def survey_stream(chunk: StreamChunk, api: Api, known_tick: int | None) -> SurveyedStream:
     """`known_tick` is any value that the GPU's counter had at about that time."""
-    file = _with_header(chunk)
+    file = _decodable(chunk, api)
     surveyed = stream.survey(file, registers=REGISTERS)
     records, dialect = surveyed.records, surveyed.dialect
     lifetimes, targets, events = records.lifetimes.drain(), records.targets.drain(), records.events.drain()
@@ -95,8 +96,12 @@ def unwrapped(samples: Ints, bits: int, known_tick: int | None) -> Ints:
     return ticks
 
 
+def _decodable(chunk: StreamChunk, api: Api) -> File:
+    if chunk.format == GFX9_FORMAT:
+        return _with_header(chunk)
+    return mended(chunk.tokens) if api == Api.HIP else chunk.tokens
+
+
 def _with_header(chunk: StreamChunk) -> File:
     """On gfx9 the header is written by rocprofv3 and not by the hardware, so these streams have none."""
-    if chunk.format != GFX9_FORMAT:
-        return chunk.tokens
     return chunk.tokens.with_prefix(from_bits(gfx9_tokens.HEADER.build(GFX9_HEADER | {"cu": chunk.cu % GFX9_CUS})))
