@@ -1,9 +1,10 @@
 """Files to model. Nothing here knows Perfetto. `registry` has the kinds of input, and says how to add one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 from gpu2perfetto.errors import Gpu2PerfettoError, InputError
 from gpu2perfetto.inputs.archives import Unpacker
@@ -33,7 +34,7 @@ def opened(
         options.redaction.learn_folders(printable(str(path)) for path in paths if path.is_dir())
         options.redaction.learn_files(roots)
         unpacker = Unpacker(Path(scratch).resolve())
-        files = find_files(paths, unpacker, options.dispatch)
+        files = find_files(paths, unpacker, cast(Container[int], options.dispatch))
         options.redaction.learn_files(file.name for file in files)
         inputs = Inputs(problems=unpacker.problems)
         read = _read(kinds, files, inputs, options, workers)
