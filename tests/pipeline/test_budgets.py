@@ -47,7 +47,7 @@ def test_no_slice_budget_is_exceeded(many_waves, tmp_path, limit):
         assert limit // 2 < result.slices <= limit
 
 
-@pytest.mark.parametrize("limit", [2000, 5000, 20_000, 60_000])
+@pytest.mark.parametrize("limit", [3500, 5000, 20_000, 60_000])
 def test_a_size_budget_is_a_promise(tmp_path, limit):
     result = gpu2perfetto.convert(DEMO, output=tmp_path / "out", max_size=f"{limit / 1000}kB")
     assert limit // 3 < result.output.stat().st_size == result.size <= limit

@@ -39,6 +39,10 @@ class SeSummary:
     launch: int | None
     realtime: Ints  # rows of (cycle, realtime tick)
     wave_slots: Ints  # those that held a wave
+    waves: int
+    # Guesses from the numbers of tokens or the sizes of files, by which a budget is spread.
+    instructions: int
+    words: int = 0
 
 
 @dataclass(frozen=True)

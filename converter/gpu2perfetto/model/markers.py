@@ -10,6 +10,8 @@ NO_VALUE = -1
 
 
 class MarkerKind(IntEnum):
+    """What a marker stands for."""
+
     SCOPE = 0
     POINT = 1
     WORD = 2  # raw shaderdata
@@ -17,6 +19,8 @@ class MarkerKind(IntEnum):
 
 @dataclass(frozen=True)
 class MarkerName:
+    """What a marker table says of one id."""
+
     name: str
     kind: MarkerKind
     location: str = ""
@@ -24,7 +28,7 @@ class MarkerName:
 
 @dataclass(frozen=True)
 class MarkerRows(Table):
-    """In order of wave, and within a wave in the order of entry, so a scope comes before what it holds."""
+    """Markers in order of wave, and within a wave in the order of entry, so a scope comes before what it holds."""
 
     wave: Ints
     name: Ints  # position in Markers.names
@@ -37,10 +41,11 @@ class MarkerRows(Table):
 
 @dataclass(frozen=True)
 class Markers:
-    """All the markers of some waves.
+    """All the markers of some waves, or the next of one long wave.
 
-    `args` has further columns for the `described` rows, which are address traces: a fact of NO_VALUE is unknown.
-    `texts` has further arguments of a few rows, by row.
+    `args` has further columns for the `described` rows, which are address traces: a value of NO_VALUE is unknown.
+    `texts` has further arguments of a few rows, by row. `share` is the waves' share of the SE's words. The first
+    chunk of a long wave has its number of markers in `long_wave_markers`, and each later one `continues` it.
     """
 
     names: list[MarkerName]
@@ -49,3 +54,6 @@ class Markers:
     args: dict[str, Ints] = field(default_factory=dict)
     texts: dict[int, dict[str, str]] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    share: float = 0
+    long_wave_markers: int = 0
+    continues: bool = False

@@ -34,7 +34,10 @@ class ArgColumn:
 
 @dataclass(frozen=True)
 class Flows:
-    """Row r has the flow ids `ids[bounds[r]:bounds[r + 1]]`. An id is negative where it ends and is free again."""
+    """The arrows between slices.
+
+    Row r has the flow ids `ids[bounds[r]:bounds[r + 1]]`. An id is negative where it ends and is free again.
+    """
 
     bounds: Ints
     ids: Ints
@@ -42,9 +45,10 @@ class Flows:
 
 @dataclass(frozen=True)
 class Slices:
-    """`track` is a position in `tracks`. The rows of one track stand together, best in order of begin.
+    """A batch of slices. `track` is a position in `tracks`.
 
-    Slices may overlap freely. With `depth`, a slice nests in the latest one of the next lower depth if it fits there.
+    The rows of one track stand together, best in order of begin. Slices may overlap freely. With `depth`, a slice
+    nests in the latest one of a lower depth if it fits there.
     """
 
     tracks: Sequence[int]
@@ -60,7 +64,7 @@ class Slices:
 
 @dataclass(frozen=True)
 class Samples:
-    """`track` is a position in `tracks`. The rows of one track are best together and in order of time."""
+    """A batch of counter samples. `track` is a position in `tracks`; a track's rows are best together and in order."""
 
     tracks: Sequence[int]
     track: Ints
@@ -94,7 +98,7 @@ class Prepared:
     def _fill(self, buffer: Ints, rows: Ints, uuid: Ints) -> int:
         batch, encoder = self.batch, Encoder(buffer, wire.REWIND, self.absolute, self.arg_columns)
         if isinstance(batch, Samples):
-            return encoder.samples(rows, uuid, batch.ts, batch.value)
+            return encoder.samples(rows, uuid, batch.ts, batch.value.view(np.int64), batch.value.dtype == np.float64)
         return encoder.slices(rows, uuid, batch, self.label_blob)
 
 

@@ -19,6 +19,7 @@ from cython.cimports.gpu2perfetto.compiled.types import (
     i64,
     u64,
 )
+from cython.cimports.gpu2perfetto.perfetto.records import Arg, End
 from cython.cimports.libc.string import memcpy, memmove
 
 from gpu2perfetto.model.table import Ints
@@ -32,6 +33,7 @@ EVENT = cython.declare(u64, wire.EVENT)
 TYPE = cython.declare(u64, wire.TYPE)
 TRACK = cython.declare(u64, wire.TRACK)
 COUNTER_VALUE = cython.declare(u64, wire.COUNTER_VALUE)
+DOUBLE_COUNTER_VALUE = cython.declare(u64, wire.DOUBLE_COUNTER_VALUE)
 FLOW = cython.declare(u64, wire.FLOW)
 FLOW_END = cython.declare(u64, wire.FLOW_END)
 ANNOTATION = cython.declare(u64, wire.ANNOTATION)
@@ -42,17 +44,10 @@ SAMPLE = cython.declare(u64, wire.COUNTER)
 BOOTTIME = cython.declare(u64, wire.BOOTTIME)
 SEQUENCE_ID = cython.declare(u64, wire.SEQUENCE_ID)
 
-# Upper bounds: of a packet with no label, note or flow; of a note; of a flow.
+# Upper bounds: of a packet with no label, argument or flow; of an argument; of a flow.
 PACKET_BYTES = cython.declare(i64, 64)
-NOTE_BYTES = cython.declare(i64, 32)
+ARG_BYTES = cython.declare(i64, 32)
 FLOW_BYTES = cython.declare(i64, 10)
-
-# The columns of `ArgColumns.kinds`.
-NAME_IID = cython.declare(i64, 0)
-VALUE_TAG = cython.declare(i64, 1)
-ABSENT = cython.declare(i64, 2)
-VALUES = cython.declare(i64, 3)  # their address
-IS_WIDE = cython.declare(i64, 4)
 
 
 @cython.cfunc
@@ -95,13 +90,20 @@ def closed(body: Bytes, end: Bytes) -> Bytes:
 @cython.nogil
 @cython.inline
 @cython.exceptval(check=False)
-def flow(at: Bytes, signed_id: i64) -> Bytes:
-    at = varint(at, FLOW if signed_id > 0 else FLOW_END)
-    number: u64 = signed_id if signed_id > 0 else -signed_id
+def fixed_field(at: Bytes, tag: u64, number: u64) -> Bytes:
+    at = varint(at, tag)
     byte: i64
     for byte in range(8):
         at[byte] = number >> 8 * byte & 255
     return at + 8
+
+
+@cython.cfunc
+@cython.nogil
+@cython.inline
+@cython.exceptval(check=False)
+def flow(at: Bytes, signed_id: i64) -> Bytes:
+    return fixed_field(at, FLOW, signed_id) if signed_id > 0 else fixed_field(at, FLOW_END, -signed_id)
 
 
 @cython.final
@@ -120,10 +122,10 @@ class ArgColumns:
         ]
         for kind, column in zip(kinds, self.columns, strict=True):
             if column.shape != (length,):
-                raise IndexError("a note needs a value for each row")
-            row: Row = self.kinds.new()
-            row[NAME_IID], row[VALUE_TAG], row[ABSENT] = kind
-            row[VALUES], row[IS_WIDE] = column.ctypes.data, column.itemsize == 8
+                raise IndexError("an argument needs a value for each row")
+            arg: Arg = cython.cast(Arg, self.kinds.new())
+            arg.name_iid, arg.value_tag, arg.absent = kind
+            arg.values, arg.is_wide = column.ctypes.data, column.itemsize == 8
 
 
 @cython.final
@@ -147,7 +149,7 @@ class Encoder:
 
     def __init__(self, buffer: U8s, rewind: Blob, absolute: flag, arg_columns: ArgColumns) -> None:
         self.buffer, self.rewind, self.absolute, self.arg_columns = buffer, rewind, absolute, arg_columns
-        self.room = buffer.shape[0] - PACKET_BYTES - rewind.shape[0] - arg_columns.kinds.count * NOTE_BYTES
+        self.room = buffer.shape[0] - PACKET_BYTES - rewind.shape[0] - arg_columns.kinds.count * ARG_BYTES
         self.at = cython.address(buffer[0])
         self.clock = 2**63 - 1  # so that the batch begins with a rewind, and depends on no other
 
@@ -185,16 +187,16 @@ class Encoder:
     @cython.inline
     @cython.exceptval(-1)
     def annotate(self, row: i64) -> Void:
-        note: i64
+        number: i64
         if not 0 <= row < self.arg_columns.length:
             raise IndexError("no such row")
-        for note in range(self.arg_columns.kinds.count):
-            kind: Row = self.arg_columns.kinds.at(note)
-            values: Address = cython.cast(Address, kind[VALUES])
-            value: i64 = cython.cast(Row, values)[row] if kind[IS_WIDE] else cython.cast(NarrowRow, values)[row]
-            if value != kind[ABSENT]:
+        for number in range(self.arg_columns.kinds.count):
+            arg: Arg = cython.cast(Arg, self.arg_columns.kinds.data) + number
+            values: Address = cython.cast(Address, arg.values)
+            value: i64 = cython.cast(Row, values)[row] if arg.is_wide else cython.cast(NarrowRow, values)[row]
+            if value != arg.absent:
                 body: Bytes = field(self.at, ANNOTATION, 0)
-                self.at = closed(body, field(field(body, ANNOTATION_NAME, kind[NAME_IID]), kind[VALUE_TAG], value))
+                self.at = closed(body, field(field(body, ANNOTATION_NAME, arg.name_iid), arg.value_tag, value))
 
     @cython.cfunc
     @cython.nogil
@@ -208,15 +210,16 @@ class Encoder:
     @cython.inline
     @cython.exceptval(-1)
     def end_down_to(self, depth: i64, ends: Rows, track: i64) -> Void:
-        while ends.count > max(depth, 0):
+        while ends.count and cython.cast(End, ends.last()).depth >= depth:
+            self.open(END, track, cython.cast(End, ends.last()).time, 0)
             ends.count -= 1
-            self.open(END, track, ends.data[ends.count], 0)
             self.close()
 
     def slices(self, rows: I32s, uuid: I32s, batch: Any, labels: Blob) -> int:
         """Write these rows of a `Slices`, which are in order of lane and time, and return the number of bytes.
 
-        A label is a serialised part of a TrackEvent. A flow id is negative at the slice where the flow ends.
+        A label is a serialised part of a TrackEvent. A flow id is negative at the slice where the flow ends. Every
+        slice is ended here, even if later rows nest in it, since Perfetto sorts events by time.
         """
         begin: I64s = batch.begin
         end: I64s = batch.end
@@ -228,14 +231,15 @@ class Encoder:
         has_flows: flag = batch.flows is not None
         flow_bounds: I32s = batch.flows and batch.flows.bounds
         flow_ids: I64s = batch.flows and batch.flows.ids
-        ends: Rows = Rows("time")
+        ends: Rows = Rows("time depth")
         position: i64
         index: i64
         lane: i64 = 0
         with cython.nogil:
             for position in range(rows.shape[0]):
                 row: i64 = rows[position]
-                self.end_down_to(depth[row] if nested else 0, ends, lane)
+                level: i64 = max(depth[row], 0) if nested else 0
+                self.end_down_to(level if uuid[position] == lane else 0, ends, lane)
                 lane = uuid[position]
                 at: i64 = label_at[label[row]]
                 size: i64 = label_size[label[row]]
@@ -250,18 +254,21 @@ class Encoder:
                 for index in range(first_flow, first_flow + flows):
                     self.at = flow(self.at, flow_ids[index])
                 self.close()
-                ends.add(end[row])
+                ends.add(end[row], level)
             self.end_down_to(0, ends, lane)
         return self.written()
 
-    def samples(self, rows: I32s, uuid: I32s, time: I64s, value: I64s) -> int:
-        """Write these rows as counter samples, and return the number of bytes."""
+    def samples(self, rows: I32s, uuid: I32s, time: I64s, value: I64s, doubles: flag) -> int:
+        """Write these rows as counter samples, and return the number of bytes. Values may be the bits of `doubles`."""
         position: i64
         with cython.nogil:
             for position in range(rows.shape[0]):
                 row: i64 = rows[position]
                 self.open(SAMPLE, uuid[position], time[row], 0)
-                self.at = field(self.at, COUNTER_VALUE, value[row])
+                if doubles:
+                    self.at = fixed_field(self.at, DOUBLE_COUNTER_VALUE, value[row])
+                else:
+                    self.at = field(self.at, COUNTER_VALUE, value[row])
                 self.annotate(row)
                 self.close()
         return self.written()

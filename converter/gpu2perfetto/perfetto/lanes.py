@@ -3,21 +3,12 @@
 import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, Void, i64
+from cython.cimports.gpu2perfetto.perfetto.records import Lane, Parent, Track
 
 from gpu2perfetto import limits
 from gpu2perfetto.errors import LimitError
 from gpu2perfetto.model.table import Ints
-
-# The columns of a lane. NEXT is the row of its track's next lane, or 0.
-BUSY_UNTIL = cython.declare(i64, 0)
-NEXT = cython.declare(i64, 1)
-
-# The columns of an open slice.
-LANE = cython.declare(i64, 0)
-DEPTH = cython.declare(i64, 1)
-FREE_FROM = cython.declare(i64, 2)
-END = cython.declare(i64, 3)
 
 NEVER_USED = cython.declare(i64, 1 - 2**63)
 
@@ -31,7 +22,9 @@ class Lanes:
     """
 
     lanes: Rows
-    first: Rows  # by track: the row of its lane 0, or 0
+    tracks: Rows
+    parents: Rows
+    spare_parent: i64  # the first of the rows that are free again, linked by `outer`
     limit: i64
     # The last search: its track's first row, the lane that it took, and when the first lane up to there is free.
     searched: i64
@@ -40,19 +33,21 @@ class Lanes:
     free_from: i64
 
     def __init__(self, limit: int = limits.LANES) -> None:
-        self.lanes, self.first, self.limit = Rows("busy_until next"), Rows("row"), limit
+        self.lanes, self.tracks, self.limit = Rows("busy_until following"), Rows("first_lane parent"), limit
+        self.parents = Rows("lane level depth free_from end outer")
         self.lanes.new()
+        self.parents.new()
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def first_of(self, track: i64) -> i64:
-        while self.first.count <= track:
-            self.first.add(0)
-        if not self.first.at(track)[0]:
-            self.first.at(track)[0] = self.lanes.count
+    def add_track(self, number: i64) -> Void:
+        while self.tracks.count <= number:
+            self.tracks.add(0, 0)
+        track: Track = cython.cast(Track, self.tracks.at(number))
+        if not track.first_lane:
+            track.first_lane = self.lanes.count
             self.lanes.add(NEVER_USED, 0)
-        return self.first.at(track)[0]
 
     @cython.cfunc
     @cython.nogil
@@ -62,23 +57,23 @@ class Lanes:
         """The search goes on where the last one ended, if no lane up to there has come free."""
         if first != self.searched or begin >= self.free_from:
             self.searched, self.row, self.number, self.free_from = first, first, 0, end
-        lane: Row = self.lanes.at(self.row)
-        while lane[BUSY_UNTIL] > begin:
-            self.free_from = min(self.free_from, lane[BUSY_UNTIL])
+        lane: Lane = cython.cast(Lane, self.lanes.at(self.row))
+        while lane.busy_until > begin:
+            self.free_from = min(self.free_from, lane.busy_until)
             self.number += 1
-            self.row = lane[NEXT] or self.add_after(lane)
-            lane = self.lanes.at(self.row)
-        lane[BUSY_UNTIL], self.free_from = end, min(self.free_from, end)
+            self.row = lane.following or self.add_after(lane)
+            lane = cython.cast(Lane, self.lanes.at(self.row))
+        lane.busy_until, self.free_from = end, min(self.free_from, end)
         return self.number
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def add_after(self, last: Row) -> i64:
+    def add_after(self, last: Lane) -> i64:
         if self.number == self.limit:
             with cython.gil:
                 raise LimitError(f"more slices overlap on one track than the limit of {self.limit:,}")
-        last[NEXT] = self.lanes.count
+        last.following = self.lanes.count
         self.lanes.add(NEVER_USED, 0)
         return self.lanes.count - 1
 
@@ -90,7 +85,8 @@ class Lanes:
         row: i64
         with cython.nogil:
             for run in range(tracks.shape[0]):
-                first: i64 = self.first_of(tracks[run])
+                self.add_track(tracks[run])
+                first: i64 = cython.cast(Track, self.tracks.at(tracks[run])).first_lane
                 for row in range(bounds[run], bounds[run + 1]):
                     lane[row] = self.take(first, begin[row], end[row])
         return result
@@ -98,26 +94,55 @@ class Lanes:
     def nest(self, bounds: I64s, tracks: I64s, begin: I64s, end: I64s, depth: I32s) -> Ints:
         """Keep each slice in its parent's lane if it fits there, and rewrite `depth` as the depth in its lane.
 
-        A parent comes before its children, and is the latest slice of the next lower depth.
+        A parent comes before its children, in this batch or an earlier one, and is the latest slice of a lower depth.
         """
         result = np.empty(len(begin), np.int32)
         lane: I32s = result
-        parents: Rows = Rows("lane depth free_from end")
         run: i64
         row: i64
         with cython.nogil:
             for run in range(tracks.shape[0]):
-                first: i64 = self.first_of(tracks[run])
-                parents.count = 0
+                self.add_track(tracks[run])
+                track: Track = cython.cast(Track, self.tracks.at(tracks[run]))
                 for row in range(bounds[run], bounds[run + 1]):
-                    parents.count = max(0, min(depth[row], parents.count))
-                    parent: Row = parents.last() if parents.count else cython.NULL
-                    if parent and parent[FREE_FROM] <= begin[row] and end[row] <= parent[END]:
-                        lane[row], depth[row], parent[FREE_FROM] = parent[LANE], parent[DEPTH] + 1, end[row]
+                    level: i64 = depth[row]
+                    self.leave_parents(track, level)
+                    parent: Parent = cython.cast(Parent, self.parents.at(track.parent))
+                    if track.parent and parent.free_from <= begin[row] and end[row] <= parent.end:
+                        lane[row], depth[row], parent.free_from = parent.lane, parent.depth + 1, end[row]
                     else:
-                        lane[row], depth[row] = self.take(first, begin[row], end[row]), 0
-                    parents.add(lane[row], depth[row], begin[row], end[row])
+                        lane[row], depth[row] = self.take(track.first_lane, begin[row], end[row]), 0
+                    added: i64 = self.add_parent(track)
+                    parent = cython.cast(Parent, self.parents.at(added))
+                    parent.lane, parent.level, parent.depth = lane[row], level, depth[row]
+                    parent.free_from, parent.end = begin[row], end[row]
         return result
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def leave_parents(self, track: Track, level: i64) -> Void:
+        """Those of this level or deeper."""
+        while track.parent:
+            parent: Parent = cython.cast(Parent, self.parents.at(track.parent))
+            if parent.level < level:
+                break
+            outer: i64 = parent.outer
+            parent.outer, self.spare_parent = self.spare_parent, track.parent
+            track.parent = outer
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_parent(self, track: Track) -> i64:
+        if not self.spare_parent:
+            self.spare_parent = self.parents.count
+            self.parents.new()
+        row: i64 = self.spare_parent
+        parent: Parent = cython.cast(Parent, self.parents.at(row))
+        self.spare_parent = parent.outer
+        parent.outer, track.parent = track.parent, row
+        return row
 
 
 def by_lane(bounds: I64s, tracks: I64s, lane: I32s) -> tuple[Ints, dict[str, Ints]]:
@@ -160,7 +185,7 @@ def by_lane(bounds: I64s, tracks: I64s, lane: I32s) -> tuple[Ints, dict[str, Int
 @cython.exceptval(-1)
 def stretch_end(lane: I32s, row: i64, stop: i64) -> i64:
     """Overlap is rare, so most rows are on the lane of the row before."""
-    own: i64 = lane[row]
-    while row < stop and lane[row] == own:
+    first: i64 = lane[row]
+    while row < stop and lane[row] == first:
         row += 1
     return row

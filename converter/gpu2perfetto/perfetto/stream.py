@@ -1,10 +1,13 @@
 """Compresses packets on the worker threads, and writes them in order."""
 
+import hashlib
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import BinaryIO
+
+from isal import isal_zlib
 
 from gpu2perfetto.perfetto import chunks
 from gpu2perfetto.workers import Workers
@@ -29,13 +32,13 @@ class PacketStream:
     """The writer of a trace file. It keeps `detail` in chunks of its own, which a query for totals skips.
 
     Events keep their order. Packets with no event, such as descriptors and interned strings, may come before detail
-    that was written earlier. `first_excess` is the (bytes, events) written when the bytes first went past `max_bytes`.
+    that was written earlier.
     """
 
-    def __init__(self, file: BinaryIO, workers: Workers, max_bytes: int | None, compression: str = "deflate") -> None:
+    def __init__(self, file: BinaryIO, workers: Workers, compression: str = "deflate") -> None:
         self.bytes = self.events = 0
-        self.first_excess: tuple[int, int] | None = None
-        self._file, self._workers, self._max_bytes, self._compression = file, workers, max_bytes, compression
+        self._hash = hashlib.blake2b(digest_size=16)
+        self._file, self._workers, self._compression = file, workers, compression
         self._outline, self._detail = _Gathered(), _Gathered()
         self._running: deque[tuple[Future[bytes], int]] = deque()
 
@@ -65,6 +68,21 @@ class PacketStream:
         if self._compression == "zstd":
             self._put(chunks.zstd_note(begin_ns, end_ns), 0)
 
+    def settle(self) -> None:
+        """Wait for the chunks that are under way, so that `bytes` and `events` do not depend on the threads."""
+        self._drain(leave=0)
+
+    def fingerprint(self) -> bytes:
+        """A hash of all packets so far."""
+        self.settle()
+        digest = self._hash.copy()
+        digest.update(self._outline.packets + self._detail.packets)
+        return digest.digest()
+
+    def write_plain(self, packets: bytes) -> None:
+        """Add packets that are not to be compressed, after `finish`."""
+        self._put(packets, 0)
+
     def _close_detail(self) -> None:
         """Make way for events that must follow the gathered detail."""
         if len(self._detail.packets) >= LEAST_DETAIL_BYTES:
@@ -91,5 +109,4 @@ class PacketStream:
     def _put(self, data: bytes, events: int) -> None:
         self.bytes += self._file.write(data)
         self.events += events
-        if self._max_bytes is not None and self.bytes > self._max_bytes and not self.first_excess:
-            self.first_excess = self.bytes, self.events
+        self._hash.update(b"%d %d " % (len(data), isal_zlib.crc32(data)))

@@ -39,6 +39,7 @@ class AnalysisRun:
         self._options, self._workers, self._tick = options, workers, tick
         self._loops: dict[Capture, dict[int, int]] = {}
         self._total, self._done, self._waves = sum(len(self._ses(capture)) for capture in captures), 0, 0
+        self._kept: list[tuple[LoadedCapture, list[SeResult]]] | None = None
         self._check_range()
         self._begun = [workers.results(self._tasks())]
 
@@ -54,12 +55,22 @@ class AnalysisRun:
             wanted = ":".join("" if end is None else str(end) for end in self._options.range)
             raise nothing_matches("range", wanted, [f"0:{span}" for span in spans])
 
+    def keep_results(self) -> None:
+        """Hold the units in memory, so that going through again reads nothing."""
+        self._kept = []
+
     def __iter__(self) -> Iterator[tuple[LoadedCapture, Iterator[SeResult]]]:
         """Each capture with its units, SE after SE and in order of time."""
+        if self._kept and not self.learned:
+            yield from ((loaded, iter(results)) for loaded, results in self._kept)
+            return
+        self._kept = None if self._kept is None else []
         self.learned, self._waves, self._done = False, 0, 0
         self._tick(0, self._total)
         everything = self._begun.pop() if self._begun else self._workers.results(self._tasks())
         for loaded, ses in groupby(everything, key=lambda begun: begun[0]):
+            if self._kept is not None:
+                self._kept.append((loaded, []))
             yield loaded, self._units(loaded, ses)
 
     def _units(self, loaded: LoadedCapture, ses: Iterator[_Begun]) -> Iterator[SeResult]:
@@ -69,7 +80,10 @@ class AnalysisRun:
                 if result.unit.is_first:
                     seen.append((result.analysis.loops, np.zeros(len(loaded.code) + 1, np.bool_)))
                 seen[-1][1][np.minimum(result.sums.rows.row, len(loaded.code))] = True
-                yield replace(result, first_wave_id=self._waves)
+                result = replace(result, first_wave_id=self._waves)
+                if self._kept is not None:
+                    self._kept[-1][1].append(result)
+                yield result
                 if result.unit.is_last:
                     self._waves += len(result.analysis.se_trace.waves)
                     self._done += 1

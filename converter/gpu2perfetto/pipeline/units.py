@@ -19,7 +19,7 @@ from gpu2perfetto.model.window import Window
 from gpu2perfetto.pipeline.blocks import Runs, SeTable, ShelvedTable
 from gpu2perfetto.shelf import Shelf
 
-UNIT_INSTRUCTIONS = 2**40
+UNIT_INSTRUCTIONS = 2**18
 MARGIN_CYCLES = 4096  # of context on each side; the matrix unit's longest job is far shorter
 
 

@@ -1,18 +1,24 @@
 """Chooses what to leave out when a trace would be too large.
 
-Drawing code offers its optional parts to `Budget.admit`, in the same order on every pass over the input. The first
-pass admits everything and takes stock. If that does not fit, the stock gives a plan for the next pass.
+Drawing code offers its optional parts to the budget as it comes to them. The budget knows from counts in the input how
+much is still to come, and so decides at once: nothing is encoded to be thrown away. Where that forecast proves wrong,
+`stock` makes an exact one for another pass.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from gpu2perfetto.model.table import Flags, Ints, Table
+from gpu2perfetto.model.table import Flags, Ints
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2
+MOST_STRETCHES = 8  # of parts that are too large to keep whole; more would each be too short to tell anything
+WORST_FORECAST = 2  # a factor; beyond it, what is kept is not spread evenly
+WORST_WASTE = 0.1  # of the room
 
 
 class Tier(IntEnum):
@@ -26,61 +32,207 @@ class Tier(IntEnum):
     PIPES = 5
 
 
-@dataclass(frozen=True)
-class Parts(Table):
-    tier: Ints
-    group: Ints
-    slices: Ints
-    events: Ints
+class Amount(NamedTuple):
+    """Some of a trace. A slice is two events, and a counter sample is one."""
+
+    slices: float = 0
+    events: float = 0
+
+    def plus(self, other: "Amount", factor: float = 1) -> "Amount":
+        return Amount(self.slices + factor * other.slices, self.events + factor * other.events)
+
+    def fits(self, room: "Amount") -> bool:
+        return self.slices <= max(room.slices, 0) and self.events <= max(room.events, 0)
+
+
+NOTHING = Amount()
+
+
+class Forecast(NamedTuple):
+    """How much a tier will offer. Its offers' weights add up to `weight`, and each is guessed to bring `rate`.
+
+    Once offers have come, their rate takes the guess's place. With `is_exact`, `rate` is the whole amount instead.
+    """
+
+    weight: float = 0
+    rate: Amount = Amount(1, 2)
+    is_exact: bool = False
+
+
+@dataclass
+class _Account:
+    """What one tier has offered so far. `credit` counts the events that it has earned and not yet spent."""
+
+    forecast: Forecast
+    weight: float = 0
+    offered: Amount = NOTHING
+    admitted: Amount = NOTHING
+    credit: float = 0
+    groups: int = 0
+    first_projection: float | None = None
+    least_refused: Amount | None = None
+
+    @property
+    def to_come(self) -> Amount:
+        if self.forecast.is_exact:
+            return self.forecast.rate.plus(self.offered, -1)
+        weight = max(0, self.forecast.weight - self.weight)
+        if self.weight:
+            return NOTHING.plus(self.offered, weight / self.weight)
+        return NOTHING.plus(self.forecast.rate, weight)
 
 
 class Budget:
-    """`plan` says which parts to admit. Without one, all are admitted until `spent` says that it is no use."""
+    """The room for optional parts. `event_room` is asked anew at each offer, and takes in what was admitted."""
 
-    def __init__(self, plan: Flags | None, spent: Callable[[], bool]) -> None:
-        self.admitted_slices = self.admitted_events = 0
-        self.planned, self.gave_up = plan is not None, False
-        self._plan, self._spent = plan, spent
-        self._offers: list[Parts] = []
-        self._parts = self._groups = 0
+    def __init__(
+        self,
+        slice_room: float = math.inf,
+        event_room: Callable[[], float] | None = None,
+        forecasts: Mapping[Tier, Forecast] | None = None,
+    ) -> None:
+        self._slice_room, self._event_room = slice_room, event_room
+        self._accounts = [_Account((forecasts or {}).get(tier, Forecast())) for tier in Tier]
+        self.is_limited = slice_room < math.inf or event_room is not None
+        self.admitted = self.offered = NOTHING
 
-    def admit(self, tier: Tier, slices: Ints, samples: Ints | int = 0, group: Ints | None = None) -> Flags:
+    def admit(
+        self,
+        tier: Tier,
+        slices: Ints,
+        samples: Ints | int = 0,
+        group: Ints | None = None,
+        weight: float | None = None,
+    ) -> Flags:
         """Offer parts, by their exact numbers of slices and of counter samples, and learn which to draw.
 
-        Parts of one `group`, numbered from 0, are kept together. Of the groups, an even spread is kept.
+        Parts of one `group`, numbered from 0, are kept together. Of the groups, an even spread is kept. `weight` is
+        what the offer stands for in the tier's forecast, if that is not its slices.
         """
-        count = len(slices)
-        group = np.arange(count) if group is None else group
-        parts = Parts(np.full(count, tier, np.uint8), group + self._groups, slices, 2 * slices + samples)
-        if self._plan is None:
-            self.gave_up = self.gave_up or self._spent()
-            admitted = np.full(count, not self.gave_up)
-        else:
-            admitted = self._plan[self._parts : self._parts + count]
-        self._offers.append(parts)
-        self._parts += count
-        self._groups += int(group.max(initial=-1)) + 1
-        self.admitted_slices += int(parts.slices[admitted].sum())
-        self.admitted_events += int(parts.events[admitted].sum())
-        return admitted
+        events = 2 * slices + samples
+        return np.asarray(self._offer(tier, slices, events, group, weight) >= 1)
 
     def admit_one(self, tier: Tier, slices: int = 0, samples: int = 0) -> bool:
-        return bool(self.admit(tier, np.array([slices]), samples)[0])
+        return not self.is_limited or bool(self.admit(tier, np.array([slices]), samples)[0])
 
-    def plan(self, slice_room: float, event_room: float) -> Flags:
-        """The parts that fit, taken tier by tier. Once a tier is cut, those after it get nothing."""
-        parts = Parts.joined(self._offers)
-        chosen: Flags = parts.events == 0
-        for tier in Tier:
-            offered = np.flatnonzero((parts.tier == tier) & (parts.events > 0))
-            rows = offered[(parts.slices[offered] <= slice_room) & (parts.events[offered] <= event_room)]
-            # Multiples of the golden ratio fill an interval evenly, however few of them are taken.
-            place = np.unique(parts.group[rows], return_inverse=True)[1]
-            rows = rows[np.argsort(place * GOLDEN_RATIO % 1, kind="stable")]
-            rows = rows[(np.cumsum(parts.slices[rows]) <= slice_room) & (np.cumsum(parts.events[rows]) <= event_room)]
-            chosen[rows] = True
-            if len(rows) < len(offered):
-                break
-            slice_room -= int(parts.slices[rows].sum())
-            event_room -= int(parts.events[rows].sum())
-        return chosen
+    def allot(
+        self, tier: Tier, slices: Ints, samples: Ints | int, group: Ints, weight: float, first: Flags | None = None
+    ) -> Ints:
+        """Like `admit`, but gives the slices that each part may draw: some only, if it could never fit whole.
+
+        The parts flagged `first` are kept before any others.
+        """
+        shares = self._offer(tier, slices, 2 * slices + samples, group, weight, first, divisible=True)
+        return np.asarray(shares * slices + 1e-6).astype(np.int64)
+
+    def _offer(
+        self,
+        tier: Tier,
+        slices: Ints,
+        events: Ints,
+        group: Ints | None,
+        weight: float | None,
+        first: Flags | None = None,
+        divisible: bool = False,
+    ) -> Ints:
+        """The share of each part that is kept."""
+        if not self.is_limited:
+            return np.ones(len(slices))
+        account, offer = self._accounts[tier], Amount(int(slices.sum()), int(events.sum()))
+        account.weight += offer.slices if weight is None else weight
+        account.offered, self.offered = account.offered.plus(offer), self.offered.plus(offer)
+        wanted = offer.plus(account.to_come)
+        if offer.events and account.first_projection is None:
+            account.first_projection = wanted.events
+        free = self._free_for(tier) if offer.events else NOTHING
+        if wanted.fits(free) or not offer.events:
+            shares, kept = np.ones(len(slices)), offer
+        else:
+            group = np.arange(len(slices)) if group is None else group
+            shares = _Rationing(account, free, wanted, slices, events).shares(group, first, divisible)
+            kept = Amount(int((shares * slices + 1e-6).astype(np.int64).sum()), float(shares @ events))
+            account.credit -= kept.events
+        account.admitted, self.admitted = account.admitted.plus(kept), self.admitted.plus(kept)
+        return shares
+
+    def _free_for(self, tier: Tier) -> Amount:
+        """What is left once the tiers before this one have all that they will ask for. If one was cut, nothing is."""
+        if any(account.least_refused for account in self._accounts[:tier]):
+            return NOTHING
+        event_room = self._event_room() if self._event_room else math.inf
+        free = Amount(self._slice_room, event_room).plus(self.admitted, -1)
+        for account in self._accounts[:tier]:
+            free = free.plus(account.to_come, -1)
+        return Amount(max(0, free.slices), max(0, free.events))
+
+    @property
+    def has_refused(self) -> bool:
+        return any(account.least_refused for account in self._accounts)
+
+    def chose_well(self, spare: Amount) -> bool:
+        """Whether exact counts would have chosen much the same, given the room that the finished trace has to spare."""
+        cut = next((tier for tier in Tier if self._accounts[tier].least_refused), None)
+        if cut is None:
+            return True
+        account = self._accounts[cut]
+        error = account.offered.events / (account.first_projection or 1)
+        needed = NOTHING.plus(self.admitted, WORST_WASTE)
+        needed = Amount(*map(max, needed, account.least_refused or needed))
+        return (
+            1 / WORST_FORECAST <= error <= WORST_FORECAST
+            and not any(later.admitted.events for later in self._accounts[cut + 1 :])
+            and not account.offered.plus(account.admitted, -1).fits(spare)
+            and not needed.fits(spare)
+        )
+
+    def stock(self) -> dict[Tier, Forecast]:
+        """Exact forecasts, for another pass over the same input."""
+        return {tier: Forecast(rate=self._accounts[tier].offered, is_exact=True) for tier in Tier}
+
+
+class _Rationing:
+    """Chooses among the parts of one offer, when the tier wants more than is free.
+
+    The offer earns its proportion of what is free. A group is kept while any credit is left, so the tier can get into
+    debt, which later offers pay off.
+    """
+
+    def __init__(self, account: _Account, free: Amount, wanted: Amount, slices: Ints, events: Ints) -> None:
+        self._account, self._free, self._slices, self._events = account, free, slices, events
+        free_events = min(free.events, free.slices * wanted.events / wanted.slices if wanted.slices else math.inf)
+        self._proportion = min(1, max(0, (free_events - account.credit) / wanted.events))
+        account.credit += self._proportion * int(events.sum())
+
+    def shares(self, group: Ints, first: Flags | None, divisible: bool) -> Ints:
+        account, free = self._account, self._free
+        shares = self._largest_shares() if divisible else np.ones(len(group))
+        slices, events = np.floor(shares * self._slices + 1e-6), shares * self._events
+        first = np.zeros(len(group), np.bool_) if first is None else first
+        rows = np.flatnonzero((self._events > 0) & (slices <= free.slices) & (events <= free.events))
+        # Multiples of the golden ratio fill an interval evenly, however few of them are taken.
+        groups, place = np.unique(group[rows], return_inverse=True)
+        rank = (account.groups + place) * GOLDEN_RATIO % 1
+        account.groups += len(groups)
+        order = np.lexsort((rank, ~first[rows]))
+        rows, place = rows[order], place[order]
+        spent = np.cumsum(events[rows])
+        before_group = np.maximum.accumulate(np.where(np.diff(place, prepend=-1) != 0, spent - events[rows], 0))
+        earned = first[rows] | (before_group < account.credit)
+        kept = rows[earned & (np.cumsum(slices[rows]) <= free.slices) & (spent <= free.events)]
+        result = (self._events == 0).astype(np.float64)
+        result[kept] = shares[kept]
+        if len(refused := np.flatnonzero(result < 1)):
+            least = refused[self._events[refused].argmin()]
+            amount = Amount(int(self._slices[least]), int(self._events[least]))
+            account.least_refused = min(account.least_refused or amount, amount)
+        return np.asarray(result)
+
+    def _largest_shares(self) -> Ints:
+        """All of a part that fits into the tier's room, and its proportion of one that does not."""
+        room = self._free.plus(self._account.admitted)
+        whole, free = (
+            np.minimum(amount.slices / np.maximum(self._slices, 1), amount.events / np.maximum(self._events, 1))
+            for amount in (room, self._free)
+        )
+        stretch = np.minimum(np.maximum(self._proportion, whole / MOST_STRETCHES), free * (1 - 1e-12))
+        return np.where(whole >= 1, 1.0, stretch)

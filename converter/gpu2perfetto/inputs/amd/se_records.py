@@ -30,10 +30,12 @@ class Tally(NamedTuple):
 
 
 def summary_of(se: int, waves: Waves, launch: int | None, realtime: Ints) -> SeSummary:
+    """A reader that has a better guess at the instructions than the number of waves puts it in."""
     seen = waves.begin[waves.started]
     first_wave = int(seen.min()) if len(seen) else None
     earliest, latest = (int(waves.begin.min()), int(waves.end.max())) if len(waves) else (0, 0)
-    return SeSummary(se, first_wave, earliest, latest, launch, realtime.reshape(-1, 2), np.unique(waves.wave_slot))
+    times = first_wave, earliest, latest, launch, realtime.reshape(-1, 2)
+    return SeSummary(se, *times, np.unique(waves.wave_slot), len(waves), instructions=len(waves))
 
 
 def ended_at_last_seen(waves: Waves, times: Iterable[Ints]) -> Waves:

@@ -1,46 +1,111 @@
 """Draws what the traced waves did: their states, their instructions with their waits, and loop iterations."""
 
+from dataclasses import replace
+from itertools import compress
+
 import numpy as np
 
+from gpu2perfetto.analysis.se_result import SeResult
 from gpu2perfetto.analysis.wait_rules import Counter
-from gpu2perfetto.analysis.window import only_instructions
+from gpu2perfetto.analysis.window import only_crossings, only_instructions
 from gpu2perfetto.model.se_analysis import Iterations, SeAnalysis
 from gpu2perfetto.model.se_trace import States
-from gpu2perfetto.model.table import Flags, bounds_of
+from gpu2perfetto.model.table import Flags, Ints, bounds_of, run_starts
+from gpu2perfetto.model.unit import Crossings, Unit, WaveCounts
 from gpu2perfetto.perfetto.batches import ArgColumn, Slices
 from gpu2perfetto.tracks import schema
-from gpu2perfetto.tracks.amd.flows import wait_flows
+from gpu2perfetto.tracks.amd.flows import flow_ids, flows_by_row
 from gpu2perfetto.tracks.amd.se_tracks import SeTracks
 from gpu2perfetto.tracks.amd.state_reasons import state_reasons
 from gpu2perfetto.tracks.budget import Tier
 
 NO_COUNTER = -1
+_NAMES = {"instructions": "instructions", "states": "states", "loops": "loop iterations"}  # of each kind of track
 
 
-def draw_detail(se_tracks: SeTracks, analysis: SeAnalysis, drawn_waves: Flags) -> None:
-    capture_tracks, wanted = se_tracks.capture_tracks, se_tracks.capture_tracks.options.tracks
-    instructions, states, iterations = analysis.se_trace.instructions, analysis.se_trace.states, analysis.iterations
-    tables = {"instructions": instructions.wave, "states": states.wave, "loops": iterations.wave}
-    counts = {kind: np.diff(bounds_of(wave, len(se_tracks.waves))) * (kind in wanted) for kind, wave in tables.items()}
-    slices = np.sum(list(counts.values()), axis=0)
-    admitted = capture_tracks.budget.admit(Tier.DETAIL, slices, group=se_tracks.cohorts) & drawn_waves
-    for kind, name in (("instructions", "instructions"), ("states", "states"), ("loops", "loop iterations")):
-        capture_tracks.leave_out(name, counts[kind], admitted)
-    if not slices[admitted].any():
-        return
-    if slices[~admitted].any():
-        analysis = only_instructions(analysis, admitted[instructions.wave])
-        states, iterations = states.take(admitted[states.wave]), iterations.take(admitted[iterations.wave])
-    # States first, so that the workers have them to encode while the instructions' labels are made.
-    if "states" in wanted and len(states):
-        _draw_states(se_tracks, states, analysis)
-    if "instructions" in wanted and len(analysis.se_trace.instructions):
-        _draw_instructions(se_tracks, analysis)
-    if len(iterations):
-        _draw_iterations(se_tracks, iterations)
+class DetailDrawer:
+    """Draws the detail of one SE, a unit at a time.
+
+    The budget decides on a cohort of waves when the first of them comes up, by their counts in the whole SE. So a wave
+    is kept whole or not at all, unless it could never fit. Then its beginning is kept.
+    """
+
+    def __init__(self, se_tracks: SeTracks, counts: WaveCounts, drawn_waves: Flags) -> None:
+        self._tracks, self._drawn_waves = se_tracks, drawn_waves
+        self._wanted = [kind in se_tracks.capture_tracks.options.tracks for kind in _NAMES]
+        self._slices = np.dot(self._wanted, np.array([counts.instructions, counts.states, counts.iterations]))
+        self._undecided = self._slices > 0
+        self._allowance = np.zeros(len(self._slices), np.int64)
+
+    def draw(self, result: SeResult) -> None:
+        se_tracks, analysis, crossings = self._tracks, result.analysis, result.crossings
+        if se_tracks.capture_tracks.budget.is_limited:
+            analysis, crossings = self._within_budget(analysis, crossings, result.unit)
+        wants_instructions, wants_states, _ = self._wanted
+        # States first, so that the workers have them to encode while the instructions' labels are made.
+        if wants_states and len(analysis.se_trace.states):
+            _draw_states(se_tracks, analysis.se_trace.states, analysis)
+        if wants_instructions and len(analysis.se_trace.instructions):
+            _draw_instructions(se_tracks, analysis, crossings, result.unit)
+        if len(analysis.iterations):
+            _draw_iterations(se_tracks, analysis.iterations)
+
+    def _within_budget(self, analysis: SeAnalysis, crossings: Crossings, unit: Unit) -> tuple[SeAnalysis, Crossings]:
+        instructions, states, iterations = analysis.se_trace.instructions, analysis.se_trace.states, analysis.iterations
+        tables = [
+            (instructions.wave, instructions.time),
+            (states.wave, states.time),
+            (iterations.wave, iterations.begin),
+        ]
+        bounds = np.array([bounds_of(wave, len(self._slices)) for wave, _ in tables])
+        counts = np.diff(bounds)
+        slices = np.dot(self._wanted, counts)
+        self._decide(slices > 0, unit)
+        whole = slices <= self._allowance
+        if whole.all():
+            self._allowance -= slices
+            return analysis, crossings
+        kept = [np.repeat(whole & (slices > 0), of_table) for of_table in counts]
+        for wave in np.flatnonzero(~whole & (self._allowance > 0)).tolist():
+            rows = [slice(*bounds[table, wave : wave + 2]) for table in range(len(tables))]
+            times = [time[part] for (_, time), part in zip(tables, rows, strict=True)]
+            until = np.sort(np.concatenate(list(compress(times, self._wanted))))[self._allowance[wave]]
+            for flags, part, time in zip(kept, rows, times, strict=True):
+                flags[part] = time < until
+        self._allowance = np.where(whole, self._allowance - slices, 0)
+        for name, flags in compress(zip(_NAMES.values(), kept, strict=True), self._wanted):
+            self._tracks.capture_tracks.left_out[name] += len(flags) - int(np.count_nonzero(flags))
+        of_instructions, of_states, of_iterations = kept
+        se_trace = replace(analysis.se_trace, states=states.take(np.flatnonzero(of_states)))
+        analysis = replace(analysis, se_trace=se_trace, iterations=iterations.take(np.flatnonzero(of_iterations)))
+        return only_instructions(analysis, of_instructions), only_crossings(crossings, of_instructions)
+
+    def _decide(self, present: Flags, unit: Unit) -> None:
+        se_tracks, capture_tracks = self._tracks, self._tracks.capture_tracks
+        due = self._undecided.copy()
+        if not unit.is_last:
+            due &= np.isin(se_tracks.cohorts, se_tracks.cohorts[present])
+        rows, total = np.flatnonzero(due), int(self._slices.sum())
+        slices = self._slices[rows]
+        weight = se_tracks.summary.instructions * (int(slices.sum()) / total if total else 1)
+        allowance = capture_tracks.budget.allot(
+            Tier.DETAIL, slices, 0, se_tracks.cohorts[rows], weight, self._first(rows)
+        )
+        self._undecided[rows], self._allowance[rows] = False, allowance * self._drawn_waves[rows]
+        capture_tracks.cut_waves += int(np.count_nonzero((self._allowance[rows] > 0) & (allowance < slices)))
+
+    def _first(self, rows: Ints) -> Flags | None:
+        """The first cohort on each SIMD of the CU that a trace opens on."""
+        se_tracks, capture_tracks = self._tracks, self._tracks.capture_tracks
+        if capture_tracks.number or not (featured := capture_tracks.gpu.featured) or featured[0] != se_tracks.se:
+            return None
+        traced = np.flatnonzero((self._slices > 0) & (se_tracks.waves.cu == featured[1]))
+        by_cohort = traced[np.argsort(se_tracks.cohorts[traced], kind="stable")]
+        earliest = by_cohort[run_starts(se_tracks.waves.simd[by_cohort])]
+        return np.isin(se_tracks.cohorts[rows], se_tracks.cohorts[earliest])
 
 
-def _draw_instructions(se_tracks: SeTracks, analysis: SeAnalysis) -> None:
+def _draw_instructions(se_tracks: SeTracks, analysis: SeAnalysis, crossings: Crossings, unit: Unit) -> None:
     table = analysis.se_trace.instructions
     begin, end, arg_columns = se_tracks.times(table.wave, table.time, table.time + table.duration)
     tracks, track = se_tracks.tracks(table.wave, schema.INSTRUCTIONS)
@@ -52,10 +117,14 @@ def _draw_instructions(se_tracks: SeTracks, analysis: SeAnalysis) -> None:
         arg_columns.insert(-1, ArgColumn("hidden", analysis.hidden, 0))
     arg_columns += se_tracks.owners(table.wave, begin)
     waits = analysis.waits.take(begin[analysis.waits.memory] <= begin[analysis.waits.wait])
-    flows = wait_flows(waits, begin, tracks, track) if len(waits) else None
-    if flows:
+    flows = None
+    if len(waits) or len(crossings):
+        ids = flow_ids(waits, begin, tracks, track, unit.number)
+        flows = flows_by_row(len(table), waits, ids, crossings, se_tracks.first_id)
         counter = np.full(len(table), NO_COUNTER, np.int8)
         counter[waits.memory] = waits.counter
+        leaving = crossings.take(crossings.is_wait == 0)
+        counter[leaving.instruction] = leaving.counter
         arg_columns.insert(0, ArgColumn("counter", counter, NO_COUNTER, texts=[counter.name for counter in Counter]))
     labels, label = se_tracks.capture_tracks.labels.instructions(table, analysis.reason)
     se_tracks.capture_tracks.canvas.slices(Slices(tracks, track, begin, end, labels, label, arg_columns, flows=flows))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gpu2perfetto.analysis.se_result import LoadedCapture
+from gpu2perfetto.model.capture import SeSummary
 from gpu2perfetto.model.se_trace import SLOTS, Waves
 from gpu2perfetto.model.table import Flags, Ints, run_starts
 from gpu2perfetto.options import Options
@@ -23,7 +24,10 @@ NO_WAVE = -1
 
 @dataclass
 class CaptureTracks:
-    """The state of drawing one capture. `left_out` counts what the budget refused; `end` is the latest time drawn."""
+    """The state of drawing one capture. `end` is the latest time drawn.
+
+    `left_out` counts what the budget refused, and `cut_waves` the waves of which it kept only a stretch.
+    """
 
     canvas: Canvas
     budget: Budget
@@ -34,6 +38,7 @@ class CaptureTracks:
     labels: CodeLabels
     end: int
     left_out: Counter[str] = field(default_factory=Counter)
+    cut_waves: int = 0
 
     def leave_out(self, what: str, counts: Ints, admitted: Flags) -> None:
         self.left_out[what] += int(counts[~admitted].sum())
@@ -44,10 +49,14 @@ class SeTracks:
     """The tracks and the clock of one shader engine. A wave's id is `first_id` plus its row."""
 
     capture_tracks: CaptureTracks
-    se: int
+    summary: SeSummary
     clock: Clock
     waves: Waves
     first_id: int
+
+    @property
+    def se(self) -> int:
+        return self.summary.se
 
     def tracks(self, wave: Ints, kind: TrackKind) -> tuple[list[int], Ints]:
         """The tracks for rows that are in order of wave, and each row's position among them."""
@@ -80,12 +89,18 @@ class SeTracks:
         estimate = self.waves.begin[wave] + ((np.maximum(ts, 0) - self.wave_ts[wave]) * self.clock.rate >> RATE_BITS)
         return ts, end_ts, [ArgColumn("cycles", end - begin), ArgColumn("cycle_rounding", begin - estimate, absent=0)]
 
+    @cached_property
+    def _owns_until(self) -> Ints:
+        """For each wave, the time from which the views would give a slice to another."""
+        begins, same_slot = self.wave_ts, self.waves.wave_slot[1:] == self.waves.wave_slot[:-1]
+        until = np.full(len(begins), np.iinfo(np.int64).max)
+        until[:-1][same_slot] = begins[1:][same_slot]
+        until[1:][same_slot & (begins[1:] == begins[:-1])] = 0
+        return until
+
     def owners(self, wave: Ints, ts: Ints) -> list[ArgColumn]:
         """The views give a slice to the wave that began last in its slot. Where that is wrong, it names its wave."""
-        waves, begins = self.waves, self.wave_ts
-        follows = np.append(False, waves.wave_slot[1:] == waves.wave_slot[:-1])
-        until = np.where(np.roll(follows, -1), np.roll(begins, -1), np.iinfo(np.int64).max)
-        until[follows & (begins == np.roll(begins, 1))] = 0
+        begins, until = self.wave_ts, self._owns_until
         starts = run_starts(wave)
         owner = wave[starts]
         if (

@@ -23,17 +23,19 @@ _NO_MARKERS = Markers([], MarkerRows.empty(), np.empty(0, np.int64))
 
 def draw_waves(se_tracks: SeTracks, kept: Flags, chunks: Iterator[Markers]) -> tuple[Flags, list[Problem]]:
     """Returns which waves were drawn, and the markers' problems."""
-    capture_tracks = se_tracks.capture_tracks
-    drawn = capture_tracks.budget.admit(Tier.LIFETIMES, kept.astype(np.int64), group=se_tracks.cohorts) & kept
-    capture_tracks.leave_out("waves", kept, drawn)
-    pending = drawn.copy()
-    problems = []
+    capture_tracks, budget = se_tracks.capture_tracks, se_tracks.capture_tracks.budget
+    drawn = kept
+    if budget.is_limited:
+        weight = se_tracks.summary.waves
+        drawn = kept & budget.admit(Tier.LIFETIMES, kept.astype(np.int64), group=se_tracks.cohorts, weight=weight)
+        capture_tracks.leave_out("waves", kept, drawn)
+    pending, problems, admission = drawn.copy(), [], _MarkerAdmission(se_tracks, drawn)
     for markers in chunks:
         problems += markers.problems
-        markers = _admitted(se_tracks, markers, drawn)
-        marked = np.unique(markers.rows.wave)
+        markers = admission.admitted(markers) if budget.is_limited else markers
+        marked = markers.rows.wave[run_starts(markers.rows.wave)]
         capture_tracks.gpu.add_marked(se_tracks.se, np.unique(se_tracks.waves.cu[marked]).tolist())
-        _draw(se_tracks, marked, markers)
+        _draw(se_tracks, marked[pending[marked]], markers)
         _draw_values(se_tracks, markers)
         pending[marked] = False
     _draw(se_tracks, np.flatnonzero(pending), _NO_MARKERS)
@@ -46,28 +48,48 @@ def _has_value(markers: Markers) -> Flags:
     return result
 
 
-def _admitted(se_tracks: SeTracks, markers: Markers, drawn: Flags) -> Markers:
-    marked, wave = np.unique(markers.rows.wave, return_inverse=True)
-    counts, values = np.bincount(wave), np.bincount(wave[_has_value(markers)], minlength=len(marked))
-    cohorts = np.unique(se_tracks.cohorts[marked], return_inverse=True)[1]
-    admitted = se_tracks.capture_tracks.budget.admit(Tier.MARKERS, counts, values, cohorts) & drawn[marked]
-    se_tracks.capture_tracks.leave_out("markers", counts, admitted)
-    return only_markers(markers, admitted[wave])
+class _MarkerAdmission:
+    """Asks the budget about each wave's markers, when its first chunk comes. A wave with too many keeps its first."""
+
+    def __init__(self, se_tracks: SeTracks, drawn: Flags) -> None:
+        self._tracks, self._drawn = se_tracks, drawn
+        self._allowance = np.zeros(len(drawn), np.int64)
+
+    def admitted(self, markers: Markers) -> Markers:
+        se_tracks, capture_tracks = self._tracks, self._tracks.capture_tracks
+        starts = run_starts(markers.rows.wave)
+        marked, counts = markers.rows.wave[starts], np.diff(starts, append=len(markers.rows))
+        if not markers.continues:
+            totals, values = counts, np.add.reduceat(_has_value(markers), starts, dtype=np.int64)
+            if markers.long_wave_markers and len(marked):
+                totals, values = np.array([markers.long_wave_markers]), values * markers.long_wave_markers // counts
+            weight = markers.share * se_tracks.summary.words
+            allowance = capture_tracks.budget.allot(Tier.MARKERS, totals, values, se_tracks.cohorts[marked], weight)
+            self._allowance[marked] = allowance * self._drawn[marked]
+            capture_tracks.cut_waves += int(np.count_nonzero((self._allowance[marked] > 0) & (allowance < totals)))
+        kept = np.minimum(counts, self._allowance[marked])
+        self._allowance[marked] -= kept
+        capture_tracks.left_out["markers"] += int((counts - kept).sum())
+        return only_markers(markers, np.arange(len(markers.rows)) < np.repeat(starts + kept, counts))
 
 
 def _draw(se_tracks: SeTracks, wave_rows: Ints, markers: Markers) -> None:
-    """Waves, each followed by its markers, so that Perfetto nests them."""
-    if not len(wave_rows):
+    """Waves, each followed by its markers, so that Perfetto nests them. A long wave's later markers come without it."""
+    if not len(wave_rows) and not len(markers.rows):
         return
     waves, rows, kernels = (
         se_tracks.waves.take(wave_rows),
         markers.rows,
         se_tracks.capture_tracks.loaded.capture.kernels,
     )
-    before = np.searchsorted(rows.wave, wave_rows)
+    at_waves = np.searchsorted(rows.wave, wave_rows) + np.arange(len(wave_rows))
+    is_marker = np.ones(len(rows) + len(wave_rows), np.bool_)
+    is_marker[at_waves] = False
 
     def column(of_waves: Ints | int, of_markers: Ints | int) -> Ints:
-        return np.insert(np.broadcast_to(of_markers, len(rows)).astype(np.int64), before, of_waves)
+        values = np.empty(len(is_marker), np.int64)
+        values[is_marker], values[at_waves] = of_markers, of_waves
+        return values
 
     wave = column(wave_rows, rows.wave)
     begin, end, arg_columns = se_tracks.times(

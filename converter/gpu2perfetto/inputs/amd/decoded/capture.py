@@ -17,7 +17,7 @@ from gpu2perfetto.inputs.amd.code.inline_frames import with_inline_frames
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.decoded.index import read_index
 from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy, read_occupancy
-from gpu2perfetto.inputs.amd.decoded.se_reader import DecodedSe, Folder
+from gpu2perfetto.inputs.amd.decoded.se_reader import BYTES_PER_INSTRUCTION, BYTES_PER_WORD, DecodedSe, Folder, size_of
 from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at, kernel_named, with_launch
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
@@ -77,9 +77,10 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
     for se in sorted({*occupancy.waves, *index.waves, *index.shaderdata, *index.other_simd}):
         launches = occupancy.of(se).launches
         pairs = realtime.get(se, np.empty((0, 2), np.int64))
-        summaries.append(
-            summary_of(se, occupancy.waves.get(se, Waves.empty()), launches[0].time if launches else None, pairs)
-        )
+        summary = summary_of(se, occupancy.waves.get(se, Waves.empty()), launches[0].time if launches else None, pairs)
+        wave_bytes = size_of(capture_files.folder, (file.name for file in index.waves.get(se, [])))
+        words = size_of(capture_files.folder, index.shaderdata.get(se, [])) // BYTES_PER_WORD
+        summaries.append(replace(summary, instructions=wave_bytes // BYTES_PER_INSTRUCTION, words=words))
     launch = next((launch for events in occupancy.se_events.values() for launch in events.launches), None)
     resources = {key: value for key, value in launch.args.items() if isinstance(value, int)} if launch else {}
 

@@ -1,7 +1,8 @@
 """Reads one SE of a decoded folder."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import TypeVar
@@ -32,6 +33,16 @@ T = TypeVar("T")
 
 MOST_NAMED = 4
 BYTES_PER_INSTRUCTION = 30  # of a wave file, roughly
+BYTES_PER_WORD = 25
+
+
+def size_of(files: dict[str, File], names: Iterable[str]) -> int:
+    """The bytes of those files that can be read. Reading the others will say why not."""
+    total = 0
+    for name in names:
+        with suppress(KeyError, InputError):
+            total += files[name].size
+    return total
 
 
 @dataclass(frozen=True)
@@ -87,7 +98,7 @@ class DecodedSe:
         self._problems: list[Problem] = []
         listed = {wave_file.name: wave_file for wave_file in self._wanted_files()}
         wave_files = [listed[name] for name in folder.present(list(listed), self._problems)]
-        sizes = np.array([self._size(wave_file.name) for wave_file in wave_files], np.int64)
+        sizes = np.array([size_of(folder.files, [wave_file.name]) for wave_file in wave_files], np.int64)
         self._batches = [wave_files[part] for part in in_batches(sizes // BYTES_PER_INSTRUCTION)]
         self._notes = [_BatchNotes() for _ in self._batches]
 
@@ -99,12 +110,6 @@ class DecodedSe:
         starts = list(zip(waves.simd.tolist(), waves.slot.tolist(), (waves.begin // step).tolist(), strict=True))
         unwanted = set(starts) - set(compress(starts, kept.tolist()))
         return [file for file in listed if (file.simd, file.slot, file.begin // step) not in unwanted]
-
-    def _size(self, name: str) -> int:
-        try:
-            return self._folder.files[name].size
-        except InputError:
-            return 0  # reading it will say why
 
     @property
     def batches(self) -> int:

@@ -16,6 +16,8 @@ from gpu2perfetto.model.table import Flags, Ints, run_starts
 
 @dataclass
 class _Group:
+    """The packed markers of one SIMD that have one layout."""
+
     reference_lag: int
     first_clock: int
     least_excess: int = 0
@@ -29,30 +31,33 @@ class _Group:
 
 
 class Delays:
-    """Every header has to be observed before the first is corrected. A `clock` of -1 is a header that is not packed."""
+    """The delays of one SE's markers. Every header has to be observed before the first is corrected.
+
+    A `clock` of -1 is a header that is not packed.
+    """
 
     def __init__(self) -> None:
         self._groups: dict[tuple[int, int, int], _Group] = {}
 
     def observe(self, table: Funcmap, wave_slot: Ints, time: Ints, clock: Ints) -> None:
         for key, rows in _by_simd(table, wave_slot, clock):
-            own_time, own_clock = time[rows], clock[rows]
-            first = _Group(int(own_time[0] - (own_clock[0] << table.clock_shift)), int(own_clock[0]))
+            times, clocks = time[rows], clock[rows]
+            first = _Group(int(times[0] - (clocks[0] << table.clock_shift)), int(clocks[0]))
             group = self._groups.setdefault(key, first)
-            group.least_excess = min(group.least_excess, int(group.excess(table, own_time, own_clock).min()))
-            group.varies |= bool((own_clock != group.first_clock).any())
+            group.least_excess = min(group.least_excess, int(group.excess(table, times, clocks).min()))
+            group.varies |= bool((clocks != group.first_clock).any())
 
-    def corrected(self, table: Funcmap, waves: Waves, wave: Ints, time: Ints, clock: Ints) -> Ints:
-        """Times move only earlier, and never before the wave's begin or its header before."""
+    def corrected(self, table: Funcmap, waves: Waves, wave: Ints, time: Ints, clock: Ints, floor: int) -> Ints:
+        """Times move only earlier, and never before the wave's begin, its header before, or `floor`."""
         result = time.copy()
         dropped_bits = (1 << table.clock_shift) - 1
         for key, rows in _by_simd(table, waves.wave_slot[wave], clock):
             if (group := self._groups[key]).varies:
                 delay = group.excess(table, time[rows], clock[rows]) - group.least_excess - dropped_bits
                 result[rows] -= np.maximum(delay, 0)
-        result = np.maximum(result, waves.begin[wave])
-        for own in np.split(result, run_starts(wave)[1:]):
-            np.maximum.accumulate(own, out=own)
+        result = np.maximum(result, np.maximum(waves.begin[wave], floor))
+        for of_wave in np.split(result, run_starts(wave)[1:]):
+            np.maximum.accumulate(of_wave, out=of_wave)
         np.minimum(result, time, out=result)
         return result
 

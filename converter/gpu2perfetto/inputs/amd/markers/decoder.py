@@ -1,7 +1,8 @@
 """Reads an SE's words as markers, a few slots at a time."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -25,7 +26,7 @@ NO_WAVE = -1
 
 @dataclass(frozen=True)
 class Rules:
-    """`tables` has one for each kernel, or None where its words are to stay raw."""
+    """How to read a capture's words. `tables` has one for each kernel, or None where its words are to stay raw."""
 
     tables: list[Funcmap | None]
     generation: int
@@ -35,7 +36,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Headers(Table):
-    """`word` is the position among the words. `clock` is -1 unless the header is packed."""
+    """The words that begin markers. `word` is the position among the words; `clock` is -1 unless it is packed."""
 
     word: Ints
     received: Ints  # payload words
@@ -57,7 +58,36 @@ class Owned(Table):
     immediate: Flags
 
 
+@dataclass(frozen=True)
+class _WaveWords:
+    """The words of some waves that share a table: in one part, or in several if they are one long wave's."""
+
+    table: Funcmap | None
+    parts: Sequence[Callable[[], Owned]]
+    words: int
+
+
+@dataclass(frozen=True)
+class _Paired:
+    """One part's headers, numbered from `first` on, with their exits found as far as they are in this part.
+
+    `late_ends` has the ends of earlier parts' scopes that close here, by their number.
+    """
+
+    words: Owned
+    headers: Headers
+    first: int
+    time: Ints
+    end: Ints
+    depth: Ints
+    unclosed: Flags
+    unmatched: Flags
+    late_ends: dict[int, int]
+
+
 class Decoder:
+    """The reader of one SE's markers. `_root` has each wave's first row, before any context save."""
+
     def __init__(
         self, words: Words, waves: Waves, kept: Flags, losses: Ints, rules: Rules, file: str, problems: list[Problem]
     ) -> None:
@@ -68,6 +98,9 @@ class Decoder:
         for row in np.flatnonzero(waves.resumes > NOT_RESUMED):
             self._root[row] = self._root[waves.resumes[row]]
             self._end[self._root[row]] = waves.end[row]
+        replaced = np.where(np.diff(waves.wave_slot, append=-1) == 0, np.roll(waves.begin, -1), 2 * limits.CYCLE)
+        self._owns_until = np.zeros(len(waves), np.int64)
+        np.maximum.at(self._owns_until, self._root, replaced)
         self._tables = list(dict.fromkeys(rules.tables))
         self._table_of = np.array([self._tables.index(table) for table in rules.tables])[waves.kernel]
         # After a loss, nothing says where the payloads of the waves that were resident end.
@@ -76,24 +109,45 @@ class Decoder:
         self._deaf_from = np.where(framed & (loss <= self._end), loss, limits.CYCLE)
 
     def markers(self) -> Iterator[Markers]:
-        delays = Delays()
+        delays, words = Delays(), len(self._words)
         if any(table and table.clock_bits for table in self._tables):
-            for chunk in self._words.chunks():
-                for table, words in self._by_table(self._owned(chunk, [])):
-                    if table and table.clock_bits:
-                        headers = self._headers(words, table)
+            for waves in self._waves_in_turn([]):
+                if (table := waves.table) and table.clock_bits:
+                    for _, headers in self._sections(waves, table):
                         delays.observe(table, self._waves.wave_slot[headers.wave], headers.time, headers.clock)
         problems = list(self._table_problems)
-        for chunk in self._words.chunks():
-            for table, words in self._by_table(self._owned(chunk, problems)):
-                words = words.take(self._kept[words.wave])
-                yield self._named(words, table, delays, problems) if table else self._raw(words, problems)
-                problems = []
+        for waves in self._waves_in_turn(problems):
+            chunks = self._named(waves, waves.table, delays, problems) if waves.table else self._raw(waves)
+            for number, markers in enumerate(chunks):
+                yield replace(markers, problems=problems.copy(), share=waves.words / words, continues=number > 0)
+                problems.clear()
         if problems:
             yield Markers([], MarkerRows.empty(), np.empty(0, np.int64), problems=problems)
 
+    def _waves_in_turn(self, problems: list[Problem]) -> Iterator[_WaveWords]:
+        """A wave whose words may go on in the next chunk is held back, as a way to read them again."""
+        held: dict[int, list[tuple[Callable[[], Owned], int]]] = {}
+        for read, goes_on in self._words.chunks():
+            words = self._owned(rows := read(), problems)
+            waves = words.wave[run_starts(words.wave)].tolist() if goes_on or held else []
+            last_time = int(rows.time.max(initial=0))
+            going_on = {wave for wave in [*waves, *held] if goes_on and self._owns_until[wave] > last_time}
+            for wave in going_on.union(held).intersection(waves):
+                in_wave = words.wave == wave
+                held.setdefault(wave, []).append((partial(self._of_wave, read, wave), int(in_wave.sum())))
+                words = words.take(~in_wave)
+            for wave in sorted(held.keys() - going_on):
+                parts, counts = zip(*held.pop(wave), strict=True)
+                yield _WaveWords(self._tables[self._table_of[wave]], parts, sum(counts))
+            for table, of_table in self._by_table(words):
+                yield _WaveWords(table, [partial(lambda words: words, of_table)], len(of_table))
+
+    def _of_wave(self, read: Callable[[], WordRows], wave: int) -> Owned:
+        words = self._owned(read(), [])
+        return words if words.wave[0] == words.wave[-1] else words.take(words.wave == wave)
+
     def _problem(self, kind: str, what: str, times: Ints) -> list[Problem]:
-        return [Problem(kind, what, self._file, len(times), True, cycle=int(times[0]))] if len(times) else []
+        return [Problem(kind, what, self._file, len(times), cycle=int(times[0]))] if len(times) else []
 
     def _owned(self, words: WordRows, problems: list[Problem]) -> Owned:
         """A word belongs to the wave that started last in its slot, even if that wave has ended."""
@@ -106,7 +160,8 @@ class Decoder:
             wave[first:stop] = np.append(NO_WAVE, owners)[latest]
         cause = "has shaderdata words with no owner: their wave's start is not in the trace"
         problems += self._problem("marker_no_owner", cause, words.time[wave == NO_WAVE])
-        owned = Owned(wave, words.time, words.value, words.immediate).take(wave != NO_WAVE)
+        owned = Owned(wave, words.time, words.value, words.immediate)
+        owned = owned.take(wave != NO_WAVE) if wave.min(initial=0) == NO_WAVE else owned
         deaf = owned.time >= self._deaf_from[owned.wave]
         cause = "has marker words that cannot be read, because their wave was running at a packet loss"
         problems += self._problem("marker_after_loss", cause, owned.time[deaf])
@@ -115,13 +170,29 @@ class Decoder:
 
     def _by_table(self, words: Owned) -> Iterator[tuple[Funcmap | None, Owned]]:
         table = self._table_of[words.wave]
-        for number in np.flatnonzero(np.bincount(table)):
-            yield self._tables[number], words.take(table == number)
+        numbers = np.flatnonzero(np.bincount(table))
+        for number in numbers:
+            yield self._tables[number], words if len(numbers) == 1 else words.take(table == number)
 
-    def _raw(self, words: Owned, problems: list[Problem]) -> Markers:
-        zeros = np.zeros(len(words), np.int64)
-        rows = MarkerRows(words.wave, zeros, words.time, words.time, zeros, words.value.astype(np.int64), zeros == 0)
-        return Markers([RAW], rows, zeros[:0], problems=problems)
+    def _wanted(self, words: Owned) -> Owned:
+        return words if self._kept.all() else words.take(self._kept[words.wave])
+
+    def _raw(self, waves: _WaveWords) -> Iterator[Markers]:
+        for read in waves.parts:
+            words = self._wanted(read())
+            zeros, values = np.zeros(len(words), np.int64), words.value.astype(np.int64)
+            rows = MarkerRows(words.wave, zeros, words.time, words.time, zeros, values, zeros == 0)
+            yield Markers([RAW], rows, zeros[:0], long_wave_markers=waves.words * (len(waves.parts) > 1))
+
+    def _sections(self, waves: _WaveWords, table: Funcmap) -> Iterator[tuple[Owned, Headers]]:
+        """The words of each part with their headers. A marker whose payload runs on goes with the next part."""
+        rest: list[Owned] = []
+        for read in waves.parts:
+            words = Owned.joined([*rest, read()])
+            headers, rest = self._headers(words, table), []
+            if read is not waves.parts[-1] and len(headers) and headers.received[-1] < headers.expected[-1]:
+                rest, headers = [words.take(slice(headers.word[-1], None))], headers.take(slice(-1))
+            yield words, headers
 
     def _headers(self, words: Owned, table: Funcmap) -> Headers:
         value = words.value.astype(np.int64)
@@ -148,44 +219,73 @@ class Decoder:
         shapes = ((number, address_traces.shape_of(entry.name)) for number, entry in table.entries.items())
         return {number: shape.words(lanes) for number, shape in shapes if shape} | table.payloads
 
-    def _named(self, words: Owned, table: Funcmap, delays: Delays, problems: list[Problem]) -> Markers:
-        headers = self._headers(words, table)
-        time = headers.time
-        if table.clock_bits:
-            time = delays.corrected(
-                table, self._waves, headers.wave, time, np.where(headers.expected, -1, headers.clock)
-            )
-        depth, closer, unmatched = stack.pair(headers.wave, headers.action.astype(np.uint8))
-        if depth.max(initial=0) > limits.MARKER_DEPTH:
-            raise LimitError(
-                f"{self._file}: at cycle {time[depth.argmax()]:,}, markers nest deeper than the limit of "
-                f"{limits.MARKER_DEPTH}; exits may be missing. --tracks=-markers converts the rest"
-            )
-        is_scope = headers.action & ENTER > 0
-        unclosed, cut = is_scope & (closer < 0), headers.received < headers.expected
-        last_word = np.searchsorted(words.wave, headers.wave[unclosed], "right") - 1
-        end = np.where(is_scope, time[closer], time)
-        end[unclosed] = np.maximum(self._end[headers.wave[unclosed]], words.time[last_word])
-        problems += self._problem(
-            "marker_unmatched_exit", "has unmatched exits: marker exits with no open scope", time[unmatched > 0]
-        )
-        problems += self._problem("marker_payload_cut", "has markers whose payload is cut off", time[cut])
-        if unclosed.any():
-            cause = "has marker scopes that never closed, drawn to the end of their wave as unfinished"
-            problems.append(
-                Problem("marker_unfinished", cause, self._file, int(unclosed.sum()), cycle=int(time[unclosed][0]))
-            )
+    def _paired(self, waves: _WaveWords, table: Funcmap, delays: Delays) -> Iterator[_Paired]:
+        """The scopes that a part leaves open are put in front of the next one's headers, to be closed there."""
+        still_open, first, floor = np.empty(0, np.int64), 0, 0
+        for words, headers in self._sections(waves, table):
+            headers = headers if self._kept.all() else headers.take(self._kept[headers.wave])
+            time, before = headers.time, len(still_open)
+            if table.clock_bits:
+                clock = np.where(headers.expected, -1, headers.clock)
+                time = delays.corrected(table, self._waves, headers.wave, time, clock, floor)
+                floor = int(time.max(initial=floor))
+            wave = np.append(np.full(before, words.wave[0]), headers.wave) if before else headers.wave
+            action = np.append(np.full(before, ENTER), headers.action).astype(np.uint8)
+            depth, closer, unmatched = stack.pair(wave, action)
+            if depth.max(initial=0) > limits.MARKER_DEPTH:
+                raise LimitError(
+                    f"{self._file}: at cycle {time[depth.argmax() - before]:,}, markers nest deeper than the limit of "
+                    f"{limits.MARKER_DEPTH}; exits may be missing. --tracks=-markers converts the rest"
+                )
+            unclosed = (action & ENTER > 0) & (closer < 0)
+            closed = np.flatnonzero(~unclosed[:before])
+            late_ends = dict(zip(still_open[closed].tolist(), time[closer[closed] - before].tolist(), strict=True))
+            end = time[np.where(closer[before:] < 0, np.arange(len(time)), closer[before:] - before)]
+            marks = depth[before:], unclosed[before:], unmatched[before:] > 0
+            yield _Paired(words, headers, first, time, end, *marks, late_ends)
+            still_open = np.append(still_open[unclosed[:before]], first + np.flatnonzero(unclosed[before:]))
+            first += len(headers)
 
-        drawn = headers.action != EXIT
-        keys, name = np.unique(2 * headers.id[drawn] + ~is_scope[drawn], return_inverse=True)
+    def _named(self, waves: _WaveWords, table: Funcmap, delays: Delays, problems: list[Problem]) -> Iterator[Markers]:
+        """A long wave is gone through twice: first for the ends of the scopes that outlast a part."""
+        late_ends: dict[int, int] = {}
+        last_time = count = 0
+        for paired in self._paired(waves, table, delays) if len(waves.parts) > 1 else ():
+            late_ends |= paired.late_ends
+            last_time = int(paired.words.time.max(initial=last_time))
+            count += int(np.count_nonzero(paired.headers.action != EXIT))
+        for paired in self._paired(waves, table, delays):
+            for row in np.flatnonzero(paired.unclosed).tolist() if late_ends else ():
+                if paired.first + row in late_ends:
+                    paired.end[row], paired.unclosed[row] = late_ends[paired.first + row], False
+            wave = paired.headers.wave[paired.unclosed]
+            last_word = paired.words.time[np.searchsorted(paired.words.wave, wave, "right") - 1]
+            paired.end[paired.unclosed] = np.maximum(self._end[wave], np.maximum(last_word, last_time))
+            problems += self._faults(paired)
+            yield replace(self._described(paired, table), long_wave_markers=count)
+
+    def _faults(self, paired: _Paired) -> list[Problem]:
+        time, cut = paired.time, paired.headers.received < paired.headers.expected
+        unmatched = "has unmatched exits: marker exits with no open scope"
+        unclosed = "has marker scopes that never closed, drawn to the end of their wave as unfinished"
+        return [
+            *self._problem("marker_unmatched_exit", unmatched, time[paired.unmatched]),
+            *self._problem("marker_payload_cut", "has markers whose payload is cut off", time[cut]),
+            *self._problem("marker_unfinished", unclosed, time[paired.unclosed]),
+        ]
+
+    def _described(self, paired: _Paired, table: Funcmap) -> Markers:
+        """The markers with their names, values and payloads."""
+        words, drawn = paired.words, np.flatnonzero(paired.headers.action != EXIT)
+        headers, time = paired.headers.take(drawn), paired.time[drawn]
+        keys, name = _numbered(2 * headers.id + (headers.action & ENTER == 0))
         names = [_name(table, key // 2, MarkerKind(key % 2)) for key in keys.tolist()]
-        headers = headers.take(drawn)
         is_trace = np.array([address_traces.shape_of(each.name) is not None for each in names], np.bool_)[name]
         first_word = words.value[np.minimum(headers.word + 1, len(words) - 1)].astype(np.int64)
         value = np.where((headers.received > 0) & ~is_trace, first_word, NO_VALUE)
-        rows = MarkerRows(
-            headers.wave, name, time[drawn], np.maximum(end, time)[drawn], depth[drawn], value, ~(unclosed | cut)[drawn]
-        )
+        finished = ~paired.unclosed[drawn] & (headers.received >= headers.expected)
+        end = np.maximum(paired.end[drawn], time)
+        rows = MarkerRows(headers.wave, name, time, end, paired.depth[drawn], value, finished)
         texts = {
             row: {"payload": " ".join(map(hex, words.value[headers.word[row] + 1 :][: headers.received[row]].tolist()))}
             for row in np.flatnonzero((headers.received > 1) & ~is_trace).tolist()
@@ -201,7 +301,13 @@ class Decoder:
             self._rules.chip,
             self._rules.lane_addresses,
         )
-        return Markers(names, rows, described, args, texts | lanes, problems)
+        return Markers(names, rows, described, args, texts | lanes)
+
+
+def _numbered(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys, and each one's position among them. There are few, and searching beats sorting."""
+    distinct = np.unique(keys)
+    return distinct, np.searchsorted(distinct, keys)
 
 
 def _name(table: Funcmap, number: int, kind: MarkerKind) -> MarkerName:

@@ -18,18 +18,20 @@ def frame(wave: I64s, payload: I64s) -> dict[str, Ints]:
 
     `payload` is the count that each word would have as a header. A payload never reaches into the next wave.
     """
-    headers: Rows = Rows("word received")
+    headers: Rows = Rows("word")
+    received: Rows = Rows("received")
     pending: i64 = 0
     word: i64
     with cython.nogil:
         for word in range(wave.shape[0]):
             if pending and wave[word] == wave[word - 1]:
                 pending -= 1
-                headers.last()[1] += 1
+                received.last()[0] += 1
             else:
                 pending = payload[word]
-                headers.add(word, 0)
-    return headers.drain()
+                headers.add(word)
+                received.add(0)
+    return headers.drain() | received.drain()
 
 
 def pair(wave: I64s, action: U8s) -> tuple[Ints, Ints, Ints]:

@@ -20,7 +20,10 @@ from gpu2perfetto.options import Options
 
 
 class MarkerTables:
-    """`homes` has each kernel's code object id, or 0. Nothing is read unless a stream turns out to have words."""
+    """The marker tables of one capture. Nothing is read unless a stream turns out to have words.
+
+    `homes` has each kernel's code object id, or 0.
+    """
 
     def __init__(
         self,
@@ -40,7 +43,7 @@ class MarkerTables:
         )
         self._generation, self._chip = gpu
         self._lock = threading.Lock()
-        self._found: tuple[list[Funcmap | None], list[Problem]] | None = None
+        self._tables: tuple[list[Funcmap | None], list[Problem]] | None = None
         self._given = _given_names(options)
 
     def decoder(
@@ -51,8 +54,8 @@ class MarkerTables:
         from gpu2perfetto.inputs.amd.markers.decoder import Decoder, Rules
 
         with self._lock:
-            self._found = self._found or self._find(file)
-        tables, problems = self._found
+            self._tables = self._tables or self._find(file)
+        tables, problems = self._tables
         rules = Rules(tables, self._generation, self._chip, self._options.lane_addresses)
         return Decoder(words, waves, kept, losses, rules, file, problems).markers
 
@@ -80,8 +83,8 @@ class MarkerTables:
 
     def _of_section(self, code_object: int, problems: list[Problem]) -> Funcmap | None:
         try:
-            found = self._library.get(code_object)
-            section = found.section(SECTION) if found else None
+            elf = self._library.get(code_object)
+            section = elf.section(SECTION) if elf else None
         except InputError as error:
             problems.append(Problem("code_unusable", error.cause, error.file, partial=True))
             return None
@@ -96,7 +99,7 @@ class MarkerTables:
         numbers = [] if home else sorted({*self._library.files, *listed})
         tables = [self._of_section(number, problems) or listed.get(number) for number in numbers]
         with self._library.tolerant():
-            sections = [found.section(SECTION) for found, _ in self._library.loose_objects]
+            sections = [elf.section(SECTION) for elf, _ in self._library.loose_objects]
             tables += [parse_funcmap(section.decode(errors="replace")) for section in sections if section]
         present = [table for table in tables if table]
         candidates = [table for table in present if kernel.symbol in table.kernels]

@@ -1,18 +1,22 @@
-"""An SE's shaderdata, held in nine bytes a word, since there can be tens of millions."""
+"""An SE's shaderdata, held on a shelf in nine bytes a word, since there can be tens of millions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from gpu2perfetto.inputs.amd.sqtt.numbers import FROM_TRAP_HANDLER, IMMEDIATE
 from gpu2perfetto.model.table import Flags, Ints, Table, run_starts
+from gpu2perfetto.shelf import Shelf, Shelved
 
-CHUNK_WORDS = 1 << 18
+CHUNK_WORDS = 1 << 17
 
 
 @dataclass(frozen=True)
 class WordRows(Table):
+    """Shaderdata words, in order of wave slot and then in stream order."""
+
     wave_slot: Ints
     time: Ints
     value: Ints
@@ -21,14 +25,18 @@ class WordRows(Table):
 
 @dataclass(frozen=True)
 class _Batch:
-    """In order of place. The words of `places[i]` are `bounds[i]:bounds[i + 1]`."""
+    """Some words in order of wave slot. Those of `wave_slots[i]` are `bounds[i]:bounds[i + 1]`."""
 
     wave_slots: Ints
     bounds: Ints
     origin: int
-    time: Ints
-    value: Ints
-    immediate: Flags
+    time: Shelved
+    value: Shelved
+    immediate: Shelved
+
+    def count(self, first: int, last: int) -> int:
+        low, high = np.searchsorted(self.wave_slots, [first, last + 1])
+        return int(self.bounds[high] - self.bounds[low])
 
     def between(self, first: int, last: int) -> WordRows:
         low, high = np.searchsorted(self.wave_slots, [first, last + 1])
@@ -40,10 +48,11 @@ class _Batch:
 
 
 class Words:
-    """Words that the trap handler wrote are dropped as they arrive."""
+    """The shaderdata of one SE. Words that the trap handler wrote are dropped as they arrive."""
 
     def __init__(self) -> None:
         self._batches: list[_Batch] = []
+        self._shelf = Shelf()
         self.last_times = np.zeros(1, np.int64)
 
     def __len__(self) -> int:
@@ -51,25 +60,46 @@ class Words:
 
     def add(self, time: Ints, wave_slot: Ints, value: Ints, flags: Ints) -> None:
         """The next words, in stream order."""
-        rows = np.flatnonzero(flags & FROM_TRAP_HANDLER == 0)
-        if not len(rows):
-            return
-        rows = rows[np.argsort(wave_slot[rows].astype(np.uint16), kind="stable")]
-        time, wave_slot = time[rows], wave_slot[rows]
+        for first in range(0, len(time), CHUNK_WORDS):
+            rows = first + np.flatnonzero(flags[first : first + CHUNK_WORDS] & FROM_TRAP_HANDLER == 0)
+            if len(rows):
+                rows = rows[np.argsort(wave_slot[rows].astype(np.uint16), kind="stable")]
+                self._add(time[rows], wave_slot[rows], value[rows], flags[rows])
+
+    def _add(self, time: Ints, wave_slot: Ints, value: Ints, flags: Ints) -> None:
         origin, last, starts = int(time.min()), int(time.max()), run_starts(wave_slot)
         self.last_times[0] = max(self.last_times[0], last)
         offsets = (time - origin).astype(np.min_scalar_type(last - origin))
-        words = value[rows].astype(np.uint32), flags[rows] & IMMEDIATE != 0
+        columns = (self._shelf.put(column) for column in (offsets, value.astype(np.uint32), flags & IMMEDIATE != 0))
         self._batches.append(
-            _Batch(wave_slot[starts].astype(np.uint16), np.append(starts, len(rows)), origin, offsets, *words)
+            _Batch(wave_slot[starts].astype(np.uint16), np.append(starts, len(time)), origin, *columns)
         )
 
-    def chunks(self) -> Iterator[WordRows]:
-        """All the words of a few places at a time, in order of place and then in stream order."""
+    def chunks(self) -> Iterator[tuple[Callable[[], WordRows], bool]]:
+        """Readers of all the words of a few wave slots, or of the next words of one that has many.
+
+        With each comes whether the next chunk goes on with its slot.
+        """
         wave_slots = np.concatenate([batch.wave_slots for batch in self._batches])
         counts = np.bincount(wave_slots, np.concatenate([np.diff(batch.bounds) for batch in self._batches]))
         used = np.flatnonzero(counts)
-        before = (np.cumsum(counts[used]) - counts[used]) // CHUNK_WORDS
-        for group in np.split(used, run_starts(before)[1:]):
-            rows = WordRows.joined([batch.between(group[0], group[-1]) for batch in self._batches])
-            yield rows.take(np.argsort(rows.wave_slot, kind="stable")) if len(group) > 1 else rows
+        for group in _in_chunks(counts[used]):
+            first, last = used[group[0]], used[group[-1]]
+            if len(group) > 1:
+                yield partial(_joined, self._batches, first, last), False
+                continue
+            parts = _in_chunks(np.array([batch.count(first, last) for batch in self._batches]))
+            for part in parts:
+                yield partial(_joined, self._batches[part[0] : part[-1] + 1], first, last), part is not parts[-1]
+
+
+def _in_chunks(counts: Ints) -> list[Ints]:
+    """Positions, in groups of about CHUNK_WORDS words. One with more than that stands alone."""
+    weights = np.where(counts <= CHUNK_WORDS, counts, 2 * CHUNK_WORDS)
+    middles = np.cumsum(weights) - weights // 2
+    return np.split(np.arange(len(counts)), run_starts(middles // CHUNK_WORDS)[1:])
+
+
+def _joined(batches: list[_Batch], first: int, last: int) -> WordRows:
+    rows = WordRows.joined([batch.between(first, last) for batch in batches])
+    return rows.take(np.argsort(rows.wave_slot, kind="stable")) if first < last else rows

@@ -56,6 +56,7 @@ def survey(file: File, se: int) -> StreamSurvey:
     realtime = np.array(packets.realtime, np.int64) if packets.realtime else samples
     waves, _ = waves_of(lifetimes, np.zeros(len(lifetimes["wave_slot"]), np.int64))
     summary = summary_of(se, waves, int(launches["time"][0]) if len(launches["time"]) else None, realtime)
+    summary = replace(summary, instructions=decoded.tokens.instructions, words=decoded.tokens.words)
     starts = _distinct(lifetimes["address"], lifetimes["begin"], packets.loads)
     entered = _distinct(targets["address"], targets["time"], packets.loads)
     return StreamSurvey(file, decoded.dialect, summary, packets.loads, packets.realtime_hz, starts, entered, launches)

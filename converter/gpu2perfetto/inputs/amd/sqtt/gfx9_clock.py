@@ -50,6 +50,7 @@ class Gfx9Scanner(Scanner):
             following: i64 = position + self.bits_by_first_byte[first]
             if following > stop:
                 break
+            self.seen_by_first_byte[first] += 1
             effect: u64 = word & self.effect_bits[first]
             if position != partner:
                 clock += TICK * ((word & self.delta_bits[first]) >> delta_at)

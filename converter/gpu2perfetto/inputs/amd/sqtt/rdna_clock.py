@@ -67,6 +67,7 @@ class RdnaScanner(Scanner):
     @cython.exceptval(-1)
     def take(self, token: Cursor) -> Void:
         kind: i64 = token.shape.kind
+        self.seen_by_first_byte[bits_at(token.byte, token.shape.skip) & 255] += 1
         if kind != NOP:
             self.in_extension = kind == START_EXT and self.generation >= 12
         delta: i64 = self.delta(token)

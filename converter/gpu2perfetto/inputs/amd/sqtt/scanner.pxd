@@ -30,6 +30,7 @@ cdef class Scanner:
     cdef uint8_t wanted_by_first_byte[256]
     cdef uint16_t delta_bits[256]
     cdef uint16_t effect_bits[256]
+    cdef i64 seen_by_first_byte[256]
     cdef readonly i64 position
     cdef readonly i64 end
     cdef readonly i64 clock

@@ -32,6 +32,7 @@ class Scanner:
     by_first_byte: Any
     bits_by_first_byte: Any
     wanted_by_first_byte: Any
+    seen_by_first_byte: Any
     delta_bits: Any
     effect_bits: Any
     position: i64
@@ -81,6 +82,15 @@ class Scanner:
 
     def fill(self) -> Void:
         raise NotImplementedError
+
+    def seen(self, *kinds: TokenKind) -> int:
+        """How many tokens of these kinds have been passed, wanted or not."""
+        byte: i64
+        wanted_kinds: i64 = sum([1 << kind for kind in kinds])
+        total: i64 = 0
+        for byte in range(256):
+            total += self.seen_by_first_byte[byte] * (wanted_kinds >> self.by_first_byte[0][byte].kind & 1)
+        return total
 
     def tokens(self) -> Iterator[tuple[int, int]]:
         """The position and time of each wanted token."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -34,6 +34,7 @@ _SURVEYED = {
     TokenKind.END,
     TokenKind.NEW_PC,
 }
+_INSTRUCTIONS = TokenKind.INST, TokenKind.VALU, TokenKind.IMM, TokenKind.IMM_MASK
 _DECODED = set(TokenKind) - {TokenKind.OTHER, TokenKind.NOP, TokenKind.TIMESTAMP}
 
 _ODDITIES = {
@@ -46,6 +47,13 @@ _ODDITIES = {
 }
 
 
+class TokenCounts(NamedTuple):
+    """How many tokens of a stream stand for instructions, which is most of those, and for shaderdata words."""
+
+    instructions: int
+    words: int
+
+
 @dataclass(frozen=True)
 class DecodedStream:
     """What a stream holds. `records` has the small tables, and `traced` the instructions and timelines."""
@@ -53,6 +61,7 @@ class DecodedStream:
     dialect: Dialect
     records: Recorder
     traced: TracedRecords
+    tokens: TokenCounts
     problems: list[Problem]
 
 
@@ -123,7 +132,8 @@ def _run(file: File, wanted: set[TokenKind], take_words: TakeWords, registers: C
     records.finish()
     traced.collect(records)
     traced.close(records)
-    return DecodedStream(header.dialect, records, traced, _problems(file, header.dialect, records, tokens))
+    counts = TokenCounts(tokens.seen(*_INSTRUCTIONS), tokens.seen(TokenKind.DATA, TokenKind.DATA_IMM))
+    return DecodedStream(header.dialect, records, traced, counts, _problems(file, header.dialect, records, tokens))
 
 
 def _problems(file: File, dialect: Dialect, records: Recorder, tokens: Scanner) -> list[Problem]:

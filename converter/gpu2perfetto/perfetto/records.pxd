@@ -1,0 +1,27 @@
+# The rows that the compiled writers work on. Each type points at a row of a `Rows` with the struct's columns.
+from gpu2perfetto.compiled.types cimport i64
+
+# `following` is the row of its track's next lane, or 0.
+ctypedef struct LaneRow:
+    i64 busy_until, following
+ctypedef LaneRow* Lane
+
+# The rows of a track's lane 0 and of its innermost parent, or 0.
+ctypedef struct TrackRow:
+    i64 first_lane, parent
+ctypedef TrackRow* Track
+
+# A slice that later ones can nest in. `level` is the depth that it was given, and `depth` the one in its lane.
+ctypedef struct ParentRow:
+    i64 lane, level, depth, free_from, end, outer
+ctypedef ParentRow* Parent
+
+# An argument that differs from row to row. `values` is the address of its column.
+ctypedef struct ArgRow:
+    i64 name_iid, value_tag, absent, values, is_wide
+ctypedef ArgRow* Arg
+
+# A slice whose end is still to be written.
+ctypedef struct EndRow:
+    i64 time, depth
+ctypedef EndRow* End

@@ -1,0 +1,60 @@
+"""Draws one SE, a unit at a time."""
+
+from collections.abc import Iterator
+
+from gpu2perfetto.analysis.profile_sums import ProfileSums
+from gpu2perfetto.analysis.se_result import SeResult
+from gpu2perfetto.model.markers import Markers
+from gpu2perfetto.model.problems import Problem, merged
+from gpu2perfetto.model.se_trace import SLOTS, SeTrace
+from gpu2perfetto.tracks.amd.counters import draw_counters, draw_events, draw_occupancy
+from gpu2perfetto.tracks.amd.derived_counters import draw_derived_counters
+from gpu2perfetto.tracks.amd.detail import DetailDrawer
+from gpu2perfetto.tracks.amd.pipes import draw_other_simd, draw_pipes
+from gpu2perfetto.tracks.amd.ruler import Clock
+from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks, SeTracks
+from gpu2perfetto.tracks.amd.waves import draw_waves
+
+
+class SeDrawer:
+    """The drawing of one SE. Making it from the first unit draws what is not divided among units.
+
+    The markers are added to `sums` as they pass, before the budget thins them.
+    """
+
+    def __init__(self, capture_tracks: CaptureTracks, clock: Clock, first: SeResult, sums: ProfileSums) -> None:
+        se_trace, counts = first.analysis.se_trace, first.unit.counts
+        summary = next(summary for summary in capture_tracks.loaded.capture.summaries if summary.se == se_trace.se)
+        self._tracks = SeTracks(capture_tracks, summary, clock, se_trace.waves, first.first_wave_id)
+        traced = se_trace.waves.wave_slot[counts.instructions + counts.states > 0]
+        capture_tracks.gpu.add_traced(se_trace.se, set((traced // SLOTS).tolist()))
+        drawn_waves, marker_problems = draw_waves(self._tracks, se_trace.kept, _summed(se_trace.markers(), sums))
+        self.problems: list[Problem] = se_trace.problems + merged(marker_problems)
+        self._detail = DetailDrawer(self._tracks, counts, drawn_waves)
+        self._draw_other_records(se_trace)
+
+    def _draw_other_records(self, se_trace: SeTrace) -> None:
+        capture_tracks = self._tracks.capture_tracks
+        wanted = capture_tracks.options.tracks
+        if "occupancy" in wanted and capture_tracks.loaded.capture.recording is None:
+            draw_occupancy(self._tracks, se_trace.kept)
+        if "counters" in wanted and len(se_trace.counters):
+            draw_counters(self._tracks, se_trace.counters)
+        if capture_tracks.options.derive and len(se_trace.counters):
+            draw_derived_counters(self._tracks, se_trace.counters)
+        if se_trace.events:
+            draw_events(self._tracks, se_trace.events)
+
+    def draw(self, result: SeResult) -> None:
+        wanted, other_simd = self._tracks.capture_tracks.options.tracks, result.analysis.se_trace.other_simd
+        self._detail.draw(result)
+        if "pipes" in wanted:
+            draw_pipes(self._tracks, result.analysis.busy, self._tracks.summary.instructions / result.unit.count)
+        if "instructions" in wanted and len(other_simd):
+            draw_other_simd(self._tracks, other_simd)
+
+
+def _summed(chunks: Iterator[Markers], sums: ProfileSums) -> Iterator[Markers]:
+    for markers in chunks:
+        sums.add_markers(markers)
+        yield markers
