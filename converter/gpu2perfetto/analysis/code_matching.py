@@ -170,11 +170,16 @@ def _lengths(a: Sequence[Hashable], b: Sequence[Hashable]) -> Ints:
 def lines_in_a(lines_a: Sequence[str], lines_b: Sequence[str], rows: Sequence[AlignedRow]) -> list[str | None]:
     """For each instruction of B, the source line of A that it belongs to, or None if its line is new.
 
-    A sure match takes its partner's line. Any other instruction goes where most sure matches of its line went. A line
-    with none of those has moved as far as the line before it, unless that puts it on a line that is spoken for.
+    If all the code matches, each instruction takes its partner's line. Otherwise, a line with a sure match on its own
+    number has not moved. On any other line, a sure match takes its partner's line, and the rest go where most of those
+    went. A line with no sure match has moved like its neighbours, unless that puts it on a line that is spoken for.
     """
     matches = matches_of(rows)
-    partners = {b: lines_a[a] for a, b in (matches if len(matches) == len(rows) else sure_matches(matches))}
+    if len(matches) == len(rows):
+        return list(lines_a)
+    partners = {b: lines_a[a] for a, b in sure_matches(matches)}
+    unmoved = {line for b, line in partners.items() if lines_b[b] == line}
+    partners = {b: lines_b[b] if lines_b[b] in unmoved else line for b, line in partners.items()}
     votes = Counter((lines_b[b], line) for b, line in partners.items())
     moved: dict[str, str | None] = {line_b: line_a for (line_b, line_a), _ in reversed(votes.most_common())}
     shifts, taken, known = _Shifts(moved), set(moved.values()), set(lines_a)

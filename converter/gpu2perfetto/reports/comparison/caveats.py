@@ -88,6 +88,8 @@ def _of_side(letter: str, side: Dispatches, is_paired: bool) -> Iterator[str]:
     if len(side.builds) > 1:
         yield f"{letter} ran {len(side.builds)} versions of the code; its loops are those of the commonest."
     if not side.working:
-        yield f"No traced wave of {letter} did any work, so nothing says where its cycles went."
+        is_traced = any(profile.traced_waves for profile in side.profiles)
+        lack = f"Every traced wave of {letter} left at once" if is_traced else f"No instruction of {letter} was traced"
+        yield f"{lack}, so nothing says where its cycles went."
     if lost := sorted({p.kind for profile in side.profiles for p in profile.problems} & _LOSSES):
         yield f"The data of {letter} is partial ({', '.join(lost)}), so its cycles may miss a part of the dispatch."

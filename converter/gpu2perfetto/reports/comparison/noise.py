@@ -86,12 +86,14 @@ def _within(side: Dispatches) -> Noise:
 def _within_dispatch(profile: Profile) -> Noise:
     """Twice the relative standard error of a wave's time or, with no two waves alike, of the main loop's iteration.
 
-    Waves on different paths differ by design, so only the spread inside each group counts.
+    Waves on different paths differ by design, so only the spread inside each group counts. Waves that share a SIMD
+    mostly take their cycles from one another, which leaves the dispatch as it is, so the error is shared among them.
     """
     groups = [group for group in profile.wave_groups if not group.left_early and group.waves > 1 and group.cycles]
     if groups:
         variance = sum(group.deviation**2 * group.waves**2 / (group.waves - 1) for group in groups)
-        return Noise(2 * math.sqrt(variance) / sum(group.cycles * group.waves for group in groups), "waves")
+        error = math.sqrt(variance) / sum(group.cycles * group.waves for group in groups)
+        return Noise(2 * error / max(profile.occupancy.mean, 1), "waves")
     loop = profile.main_loop
     if loop and loop.count > 1 and loop.mean:
         return Noise(2 * loop.share * loop.deviation / math.sqrt(loop.count - 1) / loop.mean, "iterations")
