@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import gpu2perfetto
+from fixtures.builders.folders import write_json
 from gpu2perfetto.sql import queries
 from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, run
 from tests.inputs.amd.test_results import KERNEL_TRACE
@@ -160,6 +161,12 @@ def test_the_spread_over_dispatches_decides(tmp_path, before, after, significant
     assert (kernel.verdict.significant, kernel.a.dispatches, kernel.caveats) == (significant, len(before), ())
 
 
+def test_a_side_with_no_code_is_compared_by_class(a, b):
+    write_json(next(capture(b, body(200)).rglob("code.json")), {"code": None, "version": "3.0.0"})
+    kernel = compared(a, b)
+    assert not section(kernel, "instruction") and section(kernel, "class")["IMMED"].change == -2000
+
+
 def test_kernels_are_paired_by_name(a, b):
     capture(a, kernel="old", dispatch=2)
     for dispatch, name in enumerate(("new", "k", "newer")):
@@ -195,7 +202,6 @@ def test_the_gate_does_not_pass_what_it_could_not_compare(tmp_path):
     assert done.returncode == 1 and "nothing to judge" in done.stderr
 
 
-@pytest.mark.xfail(reason="traces do not hold profiles yet")
 def test_traces_compare_like_their_captures(a, b):
     capture(b, body(200))
     traces = [gpu2perfetto.convert(side, output=side.with_suffix(".pftrace")).output for side in (a, b)]

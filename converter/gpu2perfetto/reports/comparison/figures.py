@@ -109,13 +109,14 @@ def _if_other(name_b: str, name: str) -> str | None:
 
 def _costs(a: Dispatches, b: Dispatches) -> Iterator[FigureChange]:
     builds = [*a.builds, *b.builds]
-    with_lines = all(any(build.lines) for build in builds)
+    with_lines, with_texts = all(any(build.lines) for build in builds), all(any(build.texts) for build in builds)
     names = {build: _instruction_names(a.builds[0], build, with_lines) for build in builds}
-    in_a, in_b = (side.divided(_shares(side, names, with_lines)) for side in (a, b))
+    in_a, in_b = (side.divided(_shares(side, names)) for side in (a, b))
+    is_known = {"source line": with_lines, "instruction": with_texts}  # on both sides, or all would seem new or gone
     lines_b = _lines_in_b(b.builds[0], names[b.builds[0]]) if with_lines else {}
     for name in {**in_a, **in_b}:
         cycles = _whole_cycles(in_a.get(name, 0), in_b.get(name, 0))
-        if any(cycles) or name.section == "summary":
+        if is_known.get(name.section, True) and (any(cycles) or name.section == "summary"):
             name_b = name if name.is_new else replace(name, line=lines_b.get(name.line, name.line))
             yield FigureChange(name.section, str(name), *cycles, _if_other(str(name_b), str(name)))
 
@@ -144,11 +145,11 @@ def _lines_in_b(build: Build, names: list[_Name]) -> dict[str, str]:
     return dict(pair for pair, _ in reversed(cycles.most_common()))
 
 
-def _shares(side: Dispatches, names: Mapping[Build, list[_Name]], with_lines: bool) -> Callable[[Profile], _Shares]:
+def _shares(side: Dispatches, names: Mapping[Build, list[_Name]]) -> Callable[[Profile], _Shares]:
     names_of = {id(profile): names[build] for build in side.builds for profile in build.profiles}
 
     def shares(profile: Profile) -> _Shares:
-        for name, cycles in (*_code_cycles(profile, names_of[id(profile)], with_lines), *_other_cycles(profile)):
+        for name, cycles in (*_code_cycles(profile, names_of[id(profile)]), *_other_cycles(profile)):
             yield name, share_of_waves(profile, cycles)
         yield from ((_Name("state", what=row.state), row.share) for row in profile.states)
         yield from ((_Name("pipe", what=row.pipe), row.share) for row in profile.pipes)
@@ -156,13 +157,12 @@ def _shares(side: Dispatches, names: Mapping[Build, list[_Name]], with_lines: bo
     return shares
 
 
-def _code_cycles(profile: Profile, names: list[_Name], with_lines: bool) -> _Shares:
+def _code_cycles(profile: Profile, names: list[_Name]) -> _Shares:
     """What has no line or no address gets a row too, so that each section adds up to the dispatch."""
     ran = [(name, wave_cycles(row)) for name, row in zip(names, code_of(profile), strict=True) if row.hits]
     ran.append((_Name("instruction", what=NO_ADDRESS), wave_cycles(profile.totals) - sum(cycles for _, cycles in ran)))
     yield from ran
-    if with_lines:
-        yield from ((_Name("source line", name.line or NO_LINE, is_new=name.is_new), cycles) for name, cycles in ran)
+    yield from ((_Name("source line", name.line or NO_LINE, is_new=name.is_new), cycles) for name, cycles in ran)
 
 
 def _other_cycles(profile: Profile) -> _Shares:

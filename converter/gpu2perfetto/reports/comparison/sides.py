@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from statistics import fmean, stdev
 from typing import TypeVar
 
@@ -80,9 +80,9 @@ class Dispatches:
     @cached_property
     def builds(self) -> list[Build]:
         """The one with the most dispatches first."""
-        by_code = defaultdict(list)
+        by_code, line_of = defaultdict(list), cache(base_names)
         for profile in self.working:
-            by_code[tuple((row.text, base_names(row.source or "")) for row in code_of(profile))].append(profile)
+            by_code[tuple((row.text, line_of(row.source or "")) for row in code_of(profile))].append(profile)
         return [Build(profiles) for profiles in sorted(by_code.values(), key=len, reverse=True)]
 
     def divided(
