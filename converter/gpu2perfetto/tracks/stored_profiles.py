@@ -60,9 +60,9 @@ class ProfileStore:
         """Add the profile as `report` would give it, so already redacted if the trace is."""
         kernels = tuple(kernel for kernel in dict.fromkeys(capture.kernels) if kernel != UNKNOWN_KERNEL)
         # A name that redaction changed is not stored, and --kernel then goes by the profile's.
-        self._add(StoredCapture(profile, kernels if capture.kernel == profile.kernel else (), sources))
+        self.add_record(StoredCapture(profile, kernels if capture.kernel == profile.kernel else (), sources))
 
-    def _add(self, record: StoredCapture) -> None:
+    def add_record(self, record: StoredCapture) -> None:
         self._count += 1
         self._has_sources |= bool(record.sources)
         self._records += self._compressor.compress(self._encoder.line("capture", record))
@@ -101,7 +101,7 @@ def _rewritten(records: bytes, shrink: Callable[[Profile], Profile]) -> bytes:
     with zstd.ZstdFile(io.BytesIO(records)) as lines:
         for line in lines:
             record = decoder.record(decoder.parse(line)["capture"], StoredCapture)
-            store._add(StoredCapture(shrink(record.profile), record.kernels, {}))
+            store.add_record(StoredCapture(shrink(record.profile), record.kernels, {}))
     return store._finished()
 
 

@@ -40,7 +40,7 @@ class CodeView {
 
   layOut() {
     const {files} = this.capture;
-    this.fileChooser = chooser('Source file', files.map((file) => file.path), (file) => this.showFile(file));
+    this.fileChooser = chooser('Source file', files.map((file) => (file.name === file.path ? file.name : `${file.name} (${file.path})`)), (file) => this.showFile(file));
     this.fileNote = make('span.dim');
     const finder = this.instructions.finder((row) => `0x${this.code.pc[row]} ${this.code.text[row]}`);
     const panes = make(files.length ? '.panes.two' : '.panes', {},
@@ -120,7 +120,7 @@ class CodeView {
   sourceRow(line) {
     const cost = this.costs.get(line);
     const element = make('', {},
-      cost ? meter(cost.cycles / this.hottestLine, cost.reason ?? 'issue', this.share(cost.cycles)) : make('span'),
+      cost ? meter(cost.cycles / this.hottestLine, cost.tint, this.share(cost.cycles)) : make('span'),
       make('span.number.dim', {}, String(line)), make('span.text', {}, this.text?.[line - 1] ?? ''));
     element.classList.toggle('unused', !cost);
     return element;
@@ -131,7 +131,7 @@ class CodeView {
     const file = this.capture.files[number];
     this.file = this.fileChooser.selectedIndex = number;
     this.text = file.text === null ? null : figures.pool[file.text];
-    this.costs = new Map(figures.pool[file.lines].map(([line, cycles, reason]) => [line, {cycles, reason}]));
+    this.costs = new Map(figures.pool[file.lines].map(([line, cycles, tint]) => [line, {cycles, tint}]));
     this.hottestLine = largest([...this.costs.values()].map((cost) => cost.cycles)) || 1;
     this.lines = this.text ? this.text.map((_, index) => index + 1) : [...this.costs.keys()];
     this.fileNote.textContent = this.text ? '' : 'No text; see --source-root';
@@ -216,7 +216,6 @@ class CodeView {
       ` The newest is issued ${whole(wait.lead)} cycles before, and the wait stalls for ${whole(wait.stall)} (medians).`;
     return [
       make('p', {}, make('code', {}, `0x${pc[row]}  ${text[row]}`), places),
-      cause && make('p', {}, make('b', {}, `${cause.title}. `), `${cause.text} In the trace, look at ${cause.moment}.`),
       loop && make('p', {}, `Head of ${loop.name}: ${loop.summary}.`),
       wait && make('p', {}, 'Waits for ', this.links(wait.loads), '.', timing),
       this.waitsCovering.has(row) && make('p', {}, 'Awaited by ', this.links(this.waitsCovering.get(row)),
@@ -224,6 +223,7 @@ class CodeView {
       target[row] !== null && make('p', {}, 'Branches to ', this.links([target[row]]),
         `, taken ${whole(taken[row])} of ${whole(hits[row])} times.`),
       this.branchesTo.has(row) && make('p', {}, 'Reached from ', this.links(this.branchesTo.get(row)), '.'),
+      cause && make('p', {}, make('b', {}, `${cause.title}. `), `${cause.text} In the trace, look at ${cause.moment}.`),
     ];
   }
 

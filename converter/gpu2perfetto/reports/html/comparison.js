@@ -50,7 +50,7 @@ class PairedListing {
       if (!side) return make('span.absent');
       const [pc, text, source, cycles, reason] = side;
       return [meter(cycles / this.hottest, reason ?? 'issue', cycles ? tenths.format(cycles) : ''), make('span.dim', {}, `0x${pc}`),
-        make(only ? 'span.text.only' : 'span.text', {title: text}, text), make('span.dim', {title: source}, source)];
+        make(only ? 'span.text.only' : 'span.text', {title: text}, text), make('span.dim', {title: source}, source.replace(/^(.*):(\d+)$/, '$2 $1'))];
     };
     return make('', {}, cells(a, !b), make('span.number', {}, difference !== 0 && change(difference, tenths.format)), cells(b, !a));
   }
@@ -89,4 +89,5 @@ showPage('Kernel', figures.kernels.map((kernel) => kernel.title), (number) => [
   ...(figures.kernels.length ? kernelView(figures.kernels[number]) : [make('h1', {}, 'The sides have no kernel in common')]),
   ...[['A', figures.only_in_a], ['B', figures.only_in_b]].map(([name, kernels]) =>
     kernels.length > 0 && make('p.caveat', {}, `Only ${name} ran ${kernels.join(', ')}.`)),
+  ...figures.problems.map((message) => make('p.dim', {}, message)),
 ]);

@@ -15,6 +15,7 @@ def comparison_data(comparison: Comparison) -> dict[str, Any]:
         "kernels": list(map(_kernel, comparison.kernels)),
         "only_in_a": comparison.only_in_a,
         "only_in_b": comparison.only_in_b,
+        "problems": list(dict.fromkeys(problem.message for problem in comparison.problems)),
     }
 
 
@@ -24,7 +25,9 @@ def _kernel(kernel: KernelComparison) -> dict[str, Any]:
         "title": kernel.kernel_a if same_name else f"{kernel.kernel_a} against {kernel.kernel_b}",
         "verdict": asdict(kernel.verdict),
         "caveats": kernel.caveats,
-        "findings": [text for text in kernel.findings if text not in (*kernel.caveats, kernel.verdict.text)],
+        "findings": [
+            text for text in kernel.findings if text not in kernel.caveats and text not in kernel.verdict.text
+        ],
         "a": asdict(kernel.a),
         "b": asdict(kernel.b),
         "bounds": [asdict(bound) for bound in kernel.bounds if bound.a or bound.b],

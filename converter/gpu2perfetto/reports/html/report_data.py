@@ -7,7 +7,7 @@ from typing import Any
 from gpu2perfetto.model.code import SourceTexts, source_places
 from gpu2perfetto.model.profile import Cause, Loop, Profile, WaitCost
 from gpu2perfetto.reports.code_tree import CodeNode, code_tree, instruction_name, loop_name
-from gpu2perfetto.reports.listing import Listing, capture_title, loop_summary
+from gpu2perfetto.reports.listing import Listing, SourceLineCost, capture_title, loop_summary
 from gpu2perfetto.reports.report_sections import budget_sentences, moment, sections
 from gpu2perfetto.reports.wording import innermost
 from gpu2perfetto.text import base_names, counted
@@ -127,6 +127,11 @@ def _tree(profile: Profile, pool: _Pool) -> dict[str, int]:
     return {"nodes": pool.add(nodes), "holders": pool.add(holders)}
 
 
+def _tint(cost: SourceLineCost) -> str | None:
+    """As for an instruction, the colour is the stall's only if it takes most of the time."""
+    return cost.reason if cost.reason == "matrix" or 2 * cost.stall > cost.latency else "issue"
+
+
 def _source(listing: Listing, pool: _Pool) -> dict[str, Any]:
     """The files, with the costs of their lines, and each row's inline chain as (file, line, function)."""
     files = listing.source_files(range(len(listing.instructions)))
@@ -146,7 +151,7 @@ def _source(listing: Listing, pool: _Pool) -> dict[str, Any]:
                 "path": path,
                 "name": base_names(path),
                 "text": pool.add(listing.sources[path]) if path in listing.sources else None,
-                "lines": pool.add((line, cost.simd_cycles, cost.reason) for line, cost in lines.items()),
+                "lines": pool.add((line, cost.simd_cycles, _tint(cost)) for line, cost in lines.items()),
             }
             for path, lines in files.items()
         ],

@@ -40,7 +40,7 @@ function meter(fraction, name, text) {
 /** One bar of {name, value, label} parts. It fills its place if they add up to `full`. */
 function stackedBar(parts, full) {
   return make('.stack', {role: 'img', ariaLabel: parts.map((part) => part.label).join(', ')}, parts.map((part) => {
-    const segment = tinted(make('span', {title: part.label}, part.value / full > 0.075 && part.label), part.name);
+    const segment = tinted(make('span', {title: part.label}, part.value / full > 0.05 && part.label), part.name);
     segment.style.width = `${100 * part.value / full}%`;
     return segment;
   }));
