@@ -103,7 +103,7 @@ def test_the_source_has_a_cost_on_each_line():
     capture = annotate(DEMO, "--source", "--source-root", DEMO)
     lines = {line["source_text"]: line for line in capture["source_lines"]}
     assert lines[SOURCE[5]]["stall"] == sum(row[8] for row in CODE if row[3].endswith(":6"))
-    assert sum(line["simd_cycles"] for line in lines.values()) == capture["simd_cycles"]
+    assert sum(line["simd_cycles"] for line in capture["source_lines"]) == capture["simd_cycles"]
     text = run("annotate", DEMO, "--source", "--source-root", DEMO).stdout
     assert all(f"{number:5}  {line}\n" in text for number, line in enumerate(SOURCE, 1))
 

@@ -152,10 +152,12 @@ class LongList {
     if (this.count) this.choose(row ?? Math.min(Math.floor(fraction * this.count), this.count - 1));
   }
 
-  /** Goes `step` places down the ranking by heat. */
+  /** Goes `step` places down the ranking by heat, or to its top from a row that was reached in another way. */
   chooseRanked(step) {
-    const row = this.ranking[Math.max(this.ranking.indexOf(this.current) + step, 0)];
-    if (row !== undefined) this.choose(row);
+    if (!this.ranking.length) return;
+    const from = [this.rank, 0].find((rank) => this.ranking[rank] === this.current);
+    this.rank = from === undefined ? 0 : Math.min(Math.max(from + step, 0), this.ranking.length - 1);
+    this.choose(this.ranking[this.rank]);
   }
 
   /** A box that goes to the next row whose `text(row)` holds what was typed. */
