@@ -43,8 +43,13 @@ class SourcePlace(NamedTuple):
 @lru_cache(maxsize=4096)
 def source_places(source: str | None) -> tuple[SourcePlace, ...]:
     """The places in an instruction's `source`, innermost first."""
-    parts = ((part, _PLACE.fullmatch(part)) for part in (source.split(CHAIN_ARROW) if source else ()))
-    return tuple(SourcePlace(place[1], int(place[2])) if place else SourcePlace(part, 0) for part, place in parts)
+    return tuple(map(_place, source.split(CHAIN_ARROW))) if source else ()
+
+
+@lru_cache(maxsize=65536)
+def _place(text: str) -> SourcePlace:
+    place = _PLACE.fullmatch(text)
+    return SourcePlace(place[1], int(place[2])) if place else SourcePlace(text, 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,10 @@
 """A profile's cycles as a tree of the code: kernel, loops, inline frames, source lines and instructions."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-from gpu2perfetto.model.code import CHAIN_ARROW, source_places
+from gpu2perfetto.model.code import CHAIN_ARROW, SourcePlace, source_places
 from gpu2perfetto.model.profile import ListedInstruction, Loop, Profile
 from gpu2perfetto.text import base_names, demangled
 
@@ -106,12 +105,13 @@ def _loop_step(loop: Loop) -> _Step:
 @lru_cache(maxsize=4096)
 def _source_steps(source: str | None, frames: tuple[str, ...]) -> tuple[_Step, ...]:
     """A frame for each inlined call, outermost first, and then the line."""
+    places = source_places(source)[: MOST_FRAMES + 1]
+    callees = [None, *frames, *[""] * len(places)]
+    return tuple(map(_source_step, places, callees))[::-1]
 
-    def steps() -> Iterator[_Step]:
-        places = source_places(source)[: MOST_FRAMES + 1]
-        for depth, place in reversed(list(enumerate(places))):
-            where = f"{place.line} {base_names(place.path)}"
-            callee = frames[depth - 1] if 0 < depth <= len(frames) else ""
-            yield "frame" if depth else "line", f"{callee}, called at {where}" if callee else where, str(place), None
 
-    return tuple(steps())
+@lru_cache(maxsize=65536)
+def _source_step(place: SourcePlace, callee: str | None) -> _Step:
+    """`callee` is the function that was inlined at the place: empty if its name is not known, and None for a line."""
+    where = f"{place.line} {base_names(place.path)}"
+    return "line" if callee is None else "frame", f"{callee}, called at {where}" if callee else where, str(place), None

@@ -35,6 +35,8 @@ class CodeView {
     for (const [row, wait] of Object.entries(this.capture.waits)) {
       for (const load of wait.loads) addTo(this.waitsCovering, load, Number(row));
     }
+    this.lineRows = this.capture.files.map(() => new Map());
+    this.code.pc.forEach((_, row) => this.chainOf(row).forEach(([file, line]) => addTo(this.lineRows[file], line, row)));
     this.loopHeads = new Map(this.capture.loops.map((loop) => [loop.first, loop]));
   }
 
@@ -146,8 +148,7 @@ class CodeView {
   }
 
   rowsOfLine(file, line) {
-    const chains = figures.pool[this.capture.chains].map((chain) => chain.some((at) => at[0] === file && at[1] === line));
-    return [...this.code.pc.keys()].filter((row) => chains[figures.pool[this.capture.chain_of_row][row]]);
+    return this.lineRows[file].get(line) ?? [];
   }
 
   linksOf(row) {
