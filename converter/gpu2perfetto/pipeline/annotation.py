@@ -11,7 +11,7 @@ from gpu2perfetto.pipeline import reports
 from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.reports.listing import Listing
 
-MOST_LOOPS_NAMED = 8
+MOST_NAMED = 8  # loops or problems in an error
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def annotations(request: Request, part: Part) -> tuple[list[tuple[Listing, Seque
     profiles = report.captures
     listings = list(map(Listing, profiles, source_texts))
     if not any(profile.listing for profile in profiles):
-        raise _no_listing(request, profiles)
+        raise _no_listing(request, profiles, report.problems)
     chosen = [(listing, part.rows(listing)) for listing in listings]
     if part.in_loop or part.around_pc is not None:
         chosen = [(listing, rows) for listing, rows in chosen if rows]
@@ -50,14 +50,19 @@ def annotations(request: Request, part: Part) -> tuple[list[tuple[Listing, Seque
     return chosen, report.problems
 
 
-def _no_listing(request: Request, profiles: Sequence[Profile]) -> Gpu2PerfettoError:
+def _no_listing(
+    request: Request, profiles: Sequence[Profile], problems: Sequence[results.Problem]
+) -> Gpu2PerfettoError:
+    """The problems that may explain it come first, since no warning is printed after an error."""
     if any(problem.kind == "budget" for profile in profiles for problem in profile.problems):
         cause = "holds no listing, because --max-size left no room for one; give the capture"
     elif any(profile.totals.hits for profile in profiles):
         cause = "has no code to list; keep its code objects or code.json with it, or name one with --code-object"
     else:
         cause = "has no traced instruction, so there is no code to list"
-    return Gpu2PerfettoError(f"{request.options.redaction.file(str(request.paths[0]))}: {cause}")
+    reasons = list(dict.fromkeys(p.message for p in problems if p.partial or p.kind == "no_waves"))[:MOST_NAMED]
+    path = request.options.redaction.file(str(request.paths[0]))
+    return Gpu2PerfettoError("\n".join([*reasons, f"{path}: {cause}"]))
 
 
 def _no_such_part(part: Part, profiles: Sequence[Profile]) -> Gpu2PerfettoError:
@@ -68,6 +73,6 @@ def _no_such_part(part: Part, profiles: Sequence[Profile]) -> Gpu2PerfettoError:
     heads = [f"{loop.pc:#x}" for profile in profiles for loop in profile.loops]
     if part.loop_pc is not None:
         return nothing_matches("loop", f"{part.loop_pc:#x}", heads)
-    named = ", ".join(list(dict.fromkeys(heads))[:MOST_LOOPS_NAMED])
+    named = ", ".join(list(dict.fromkeys(heads))[:MOST_NAMED])
     others = f"; give --loop the pc of another: {named}" if heads else ", nor any other"
     return Gpu2PerfettoError(f"--loop: the kernel has no main loop{others}")

@@ -1,5 +1,6 @@
 """The listing and the source as lines of text: for a terminal, and for the argument of a slice."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ BAR_WIDTH = 8
 MOST_LINKS = 4  # loads named after a wait, or branches named at their target
 SOURCE_CONTEXT = 3  # lines shown around those that have code
 LONGEST_TEXT = 160
+VERDICT_WIDTH = 120
 MOST_IN_ARGUMENT = 6000  # instructions, or source lines
 _ARGUMENT_CONTEXT = 2
 _FIGURE_SPACE = "\u2007"  # as wide as a digit
@@ -41,11 +43,13 @@ class View(NamedTuple):
 def annotated(listing: Listing, rows: Sequence[int], by_source: bool) -> Iterator[str]:
     """What `annotate` prints for one capture."""
     yield capture_title(listing.profile)
-    yield listing.profile.verdict.text
+    yield from textwrap.wrap(listing.profile.verdict.text, VERDICT_WIDTH, break_on_hyphens=False)
     yield ""
     yield from _for_terminal(_source_view(listing, rows) if by_source else _instruction_view(listing, rows))
     yield ""
     yield f"The share is of {listing.profile.simd_cycles:,} SIMD cycles. The other figures are summed over the waves."
+    if not listing.sources and any(listing.instructions[row].source for row in rows):
+        yield "The text of the source lines takes rocprofv3's snapshots or --source-root, and no --redact."
 
 
 def listing_argument(profile: Profile, sources: SourceTexts) -> str:

@@ -79,13 +79,13 @@ function kernelView(kernel) {
       make('p.verdict', {}, kernel.verdict.text), kernel.findings.map((text) => make('p.remark', {}, text))),
     make('.columns', {},
       kernel.bounds.length > 0 && section('bounds', 'Cycles of the dispatch, by bound', null, pairedBars(kernel.bounds, 'bound')),
-      loop?.reasons.length > 0 && section('loops', "Main loop: one wave's cycles in one iteration", null, pairedBars(loop.reasons, 'reason'))),
+      loop?.reasons.length > 0 && section('loops', "One wave's iteration of the main loop: issuing, idle, or stalled by reason", null, pairedBars(loop.reasons, 'reason'))),
     (kernel.listing.length > 0 || loop?.body.length > 0) && new PairedListing(kernel).element,
     changes.length > 0 && section('changes', 'Largest changes, in cycles of the dispatch', null, table(['change', 'A', 'B', 'place'], changes)),
   ];
 }
 
-showPage('Kernel', figures.kernels.map((kernel) => kernel.title), (number) => [
+showPage('kernels', figures.kernels.map((kernel) => kernel.title), (number) => [
   ...(figures.kernels.length ? kernelView(figures.kernels[number]) : [make('h1', {}, 'The sides have no kernel in common')]),
   ...[['A', figures.only_in_a], ['B', figures.only_in_b]].map(([name, kernels]) =>
     kernels.length > 0 && make('p.caveat', {}, `Only ${name} ran ${kernels.join(', ')}.`)),

@@ -48,7 +48,7 @@ function loopBudget(loop, codeView) {
 
 function loopSection(capture, codeView) {
   const phases = capture.phases.map(({phase, share}) => `${percent(share)} ${phase}`).join(', ');
-  return capture.loops.length > 0 && section('loops', "Loop budgets: one wave's cycles in one iteration",
+  return capture.loops.length > 0 && section('loops', "One wave's iteration of each loop: cycles issuing, idle, or stalled by reason",
     phases && make('span.dim', {}, `SIMD cycles: ${phases} the main loop`),
     withFolded(capture.loops.map((loop) => loopBudget(loop, codeView)), OPEN_LOOPS, 'loop'));
 }
@@ -59,7 +59,7 @@ function tableSection(capture) {
       part.rows.length > 0 && table(part.header, part.rows))));
 }
 
-showPage('Capture', figures.captures.map((capture) => `${capture.title}, ${capture.verdict.bound}`), (number) => {
+showPage('captures', figures.captures.map((capture) => capture.label), (number) => {
   const capture = figures.captures[number];
   const codeView = figures.pool[capture.code.pc].length ? new CodeView(capture) : null;
   return [

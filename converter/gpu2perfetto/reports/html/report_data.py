@@ -6,6 +6,7 @@ from typing import Any
 
 from gpu2perfetto.model.code import SourceTexts, source_places
 from gpu2perfetto.model.profile import Cause, Loop, Profile, WaitCost
+from gpu2perfetto.model.reasons import NO_WORK
 from gpu2perfetto.reports.code_tree import CodeNode, code_tree, instruction_name, loop_name
 from gpu2perfetto.reports.listing import Listing, SourceLineCost, capture_title, loop_summary
 from gpu2perfetto.reports.report_sections import budget_sentences, moment, sections
@@ -36,14 +37,16 @@ def report_data(profiles: Sequence[Profile], sources: Sequence[SourceTexts]) -> 
 def _capture(listing: Listing, pool: _Pool, several_runs: bool) -> dict[str, Any]:
     profile = listing.profile
     waves = f"{counted(profile.waves, 'wave')} ({profile.traced_waves:,} traced)"
+    title = (f"{profile.run}: " if several_runs and profile.run else "") + capture_title(profile)
     told = {profile.verdict.text, *(cause.text for cause in profile.causes)}
     return {
-        "title": (f"{profile.run}: " if several_runs and profile.run else "") + capture_title(profile),
+        "title": title,
+        "label": f"{profile.cycles:,} cycles, {profile.verdict.bound}. {title}",
         "kernel": profile.kernel,
         "counts": f"{profile.cycles:,} cycles, {waves}, {counted(profile.totals.hits, 'instruction')}",
         "simd_cycles": profile.simd_cycles,
         "verdict": asdict(profile.verdict),
-        "bounds": [asdict(bound) for bound in profile.bounds if bound.cycles],
+        "bounds": [asdict(bound) for bound in profile.bounds if bound.cycles and profile.verdict.bound != NO_WORK],
         "phases": [asdict(phase) for phase in profile.phases],
         "causes": [_cause(listing, cause) for cause in profile.causes],
         "loops": [

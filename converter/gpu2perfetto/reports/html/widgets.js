@@ -142,6 +142,7 @@ class LongList {
       elements.push(Object.assign(element, {id: `${this.name}-${row}`, role: 'option',
         ariaSelected: row === this.current, ariaPosInSet: row + 1, ariaSetSize: this.count}));
     }
+    this.element.classList.toggle('short', this.count <= this.pageRows);
     this.rows.style.top = `${first * ROW_HEIGHT}px`;
     this.rows.replaceChildren(...elements);
     this.scroller.setAttribute('aria-activedescendant', this.current === null ? '' : `${this.name}-${this.current}`);
@@ -209,7 +210,7 @@ function themeButton() {
 function showPage(label, titles, view) {
   const main = make('main');
   const show = (number) => main.replaceChildren(...view(number).filter(Boolean));
-  const subjects = titles.length > 1 && chooser(label, titles, show);
+  const subjects = titles.length > 1 && [make('b', {}, `${whole(titles.length)} ${label}:`), chooser(label, titles, show)];
   document.body.append(make('header', {}, make('b', {}, `gpu2perfetto ${figures.version}`), subjects, themeButton()), main);
   show(0);
   document.addEventListener('keydown', (event) => {
