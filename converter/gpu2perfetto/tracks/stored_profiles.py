@@ -71,7 +71,8 @@ class ProfileStore:
         """Ends the store, with as much of the profiles as fits in `room` bytes. The problems are already redacted."""
         if not self._count:
             return PackedProfiles(b"", [], smallest=True)
-        filters = " ".join(f"{flag_of(name)} {text}" for name, text in options.given if name in FILTERS)
+        given = ((name, options.redaction.option(name, text)) for name, text in options.given if name in FILTERS)
+        filters = " ".join(f"{flag_of(name)} {text}" for name, text in given)
         header = StoreHeader(VERSION, self._count, filters or None, None, tuple(merged(input_problems)))
         for left_out, records in self._ever_smaller():
             if len(packets := _packets(replace(header, left_out=left_out), records)) <= room:
