@@ -63,7 +63,7 @@ def read_edited(trace, edit):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"compression": "zstd"}, {"max_slices": 200}, {"max_size": "20k"}, {"tracks": "waves"}, {"time": "ns"}],
+    [{}, {"compression": "zstd"}, {"max_slices": 200}, {"max_size": "20k"}, {"tracks": "markers"}, {"time": "ns"}],
     ids=str,
 )
 def test_the_report_equals_the_captures_whatever_is_drawn(tmp_path, report, options):
@@ -155,6 +155,8 @@ def test_a_filtered_trace_says_so(tmp_path):
     stored = gpu2perfetto.report(convert(tmp_path, se=1).output)
     assert stored.captures == gpu2perfetto.report(DEMO, se=1).captures
     assert any("was converted with --se 1" in problem.message for problem in stored.problems)
+    unmarked = gpu2perfetto.report(convert(tmp_path, tracks="waves").output)
+    assert unmarked.captures[0].markers == () and "with --tracks=-markers" in unmarked.problems[0].message
 
 
 def test_dispatches_share_their_code(report, tmp_path):

@@ -51,13 +51,14 @@ class ProfileStore:
 
     def __init__(self) -> None:
         self._count = 0
-        self._has_sources = False
+        self._has_sources = self._has_markers = False
         self._encoder = RecordEncoder()
         self._compressor = zstd.ZstdCompressor(options=_ZSTD)
         self._records = bytearray()
 
     def add(self, capture: Capture, profile: Profile, sources: SourceTexts) -> None:
         """Add the profile as `report` would give it, so already redacted if the trace is."""
+        self._has_markers |= any(summary.words for summary in capture.summaries)
         kernels = tuple(kernel for kernel in dict.fromkeys(capture.kernels) if kernel != UNKNOWN_KERNEL)
         # A name that redaction changed is not stored, and --kernel then goes by the profile's.
         self.add_record(StoredCapture(profile, kernels if capture.kernel == profile.kernel else (), sources))
@@ -73,6 +74,8 @@ class ProfileStore:
             return PackedProfiles(b"", [], smallest=True)
         given = ((name, options.redaction.option(name, text)) for name, text in options.given if name in FILTERS)
         filters = " ".join(f"{flag_of(name)} {text}" for name, text in given)
+        if self._has_markers and "markers" not in options.tracks:  # they were not even decoded
+            filters = f"{filters} --tracks=-markers".strip()
         header = StoreHeader(VERSION, self._count, filters or None, None, tuple(merged(input_problems)))
         for left_out, records in self._ever_smaller():
             if len(packets := _packets(replace(header, left_out=left_out), records)) <= room:
