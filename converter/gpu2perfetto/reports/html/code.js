@@ -103,6 +103,7 @@ class CodeView {
         this.linked.has(row) && make('span.note.linked', {}, this.linkName(row))));
     element.classList.toggle('unused', !hits[row]);
     element.classList.toggle('related', this.related.has(row));
+    element.classList.toggle('linked', this.linked.has(row));
     element.classList.toggle('target', this.branchesTo.has(row));
     return element;
   }
