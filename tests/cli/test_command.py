@@ -6,15 +6,18 @@ import pty
 import re
 import resource
 import signal
+import socket
 import subprocess
 import sys
 import time
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import gpu2perfetto
+from gpu2perfetto.cli import viewer
 from gpu2perfetto.sql import views
 from tests.harness import DEMO, run
 
@@ -88,7 +91,7 @@ def test_a_full_disk(earlier):
     assert done.returncode == 1 and "out.pftrace: cannot be written: File too large" in done.stderr
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interruption(earlier, stop, tmp_path):
     """A disassembler that hangs holds the conversion half way."""
     objdump = tmp_path / "objdump"
@@ -127,10 +130,13 @@ def fetch(url):
     return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url)
 
 
-def test_open_serves_one_file_once_and_says_what_to_forward():
+def test_open_serves_one_file_once_and_says_what_to_forward(tmp_path):
     arguments = ["open", DEMO, "--port", "0", "--ui", "http://localhost:10000"]
     process = subprocess.Popen(
-        [*COMMAND, *arguments], stdout=subprocess.PIPE, text=True, env=os.environ | {"SSH_CONNECTION": "1"}
+        [*COMMAND, *arguments],
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"SSH_CONNECTION": "1", "TMPDIR": str(tmp_path)},
     )
     forward, link = process.stdout.readline(), process.stdout.readline()
     url, port = re.match(
@@ -142,9 +148,39 @@ def test_open_serves_one_file_once_and_says_what_to_forward():
     with fetch(url) as response:
         assert response.headers["Access-Control-Allow-Origin"] == "http://localhost:10000"
         assert len(response.read()) > 50_000
-    assert process.wait(30) == 0
+    assert process.wait(30) == 0 and list(tmp_path.iterdir()) == []
 
 
-def test_open_gives_up():
-    done = run("open", DEMO, "--port", "0", "--no-browser", "--timeout", "0.1")
+def test_open_keeps_a_trace_that_nothing_fetched_and_says_to_drop_it(tmp_path):
+    done = run("open", DEMO, "--port", "0", "--no-browser", "--timeout", "0.1", env={"TMPDIR": str(tmp_path)})
+    (kept,) = tmp_path.glob("*/demo.pftrace")
     assert done.returncode == 1 and "nothing fetched" in done.stderr
+    assert "Safari" in done.stderr and f"drop {kept} on https://ui.perfetto.dev/" in done.stderr
+    assert "only from port 9001, so it will not reach port" in done.stderr
+
+
+def test_open_advises_long_before_it_gives_up_and_goes_on_serving(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(viewer, "PATIENCE_SECONDS", 0)
+    (tmp_path / "a.pftrace").write_bytes(b"\n\0")
+    with viewer.OneFileServer("http://localhost:10000", 0) as server, ThreadPoolExecutor() as browser:
+        url = re.search("url=(.*?)&", server.offer(tmp_path / "a.pftrace"))[1]
+        fetched = browser.submit(lambda: fetch(url).read())
+        server.serve_once(600)
+    assert fetched.result() == b"\n\0" and "local network access" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("ui", "advice"), [("https://ui.perfetto.dev", "only from port 9001"), ("http://localhost:10000", "give --port")]
+)
+def test_open_on_a_port_that_is_taken(ui, advice):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = run("open", DEMO, "--ui", ui, "--port", taken.getsockname()[1], "--no-browser")
+    assert done.returncode == 1 and advice in done.stderr
+
+
+def test_under_nohup_a_hangup_is_ignored():
+    arguments = ["open", DEMO, "--port", "0", "--no-browser", "--ui", "http://localhost:10000"]
+    process = subprocess.Popen(["nohup", *COMMAND, *arguments], stdout=subprocess.PIPE, text=True)
+    url = re.search("url=(.*?)&", next(line for line in process.stdout if line.startswith("Open ")))[1]
+    process.send_signal(signal.SIGHUP)
+    assert fetch(url).read() and process.wait(30) == 0

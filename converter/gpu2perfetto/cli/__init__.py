@@ -13,11 +13,22 @@ MALLOC_SETTINGS = {M_TRIM_THRESHOLD: 256 * 2**20, M_MMAP_THRESHOLD: 32 * 2**20, 
 
 def main() -> None:
     _tune_process()
-    # Unwinding, unlike dying, removes an unfinished output.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _unwind_on_signals()
     status = _run()
     gc.freeze()  # or Python spends a tenth of a second on collecting as it exits
     sys.exit(status)
+
+
+def _unwind_on_signals() -> None:
+    """Unwinding, unlike dying, removes an unfinished output and unpacked archives. Under nohup, SIGHUP is ignored."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+
+
+def _interrupt(number: int, frame: object) -> None:
+    signal.signal(number, signal.SIG_IGN)  # a closing terminal sends SIGHUP twice, which would cut the clean-up short
+    raise KeyboardInterrupt
 
 
 def _tune_process() -> None:
