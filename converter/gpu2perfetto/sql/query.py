@@ -29,8 +29,7 @@ def run_query(trace: Path, query: str) -> QueryResult:
         if (version or 0) > FORMAT_VERSION:
             raise Gpu2PerfettoError(f"{trace}: was written by a newer gpu2perfetto; upgrade to read it")
         engine.ask(sql.views_for(f"{text}\n{_CUTS}"))
-        if "_g2p_cut" in sql.views():
-            problems += _cuts(engine, text)
+        problems += _cuts(engine, text)
         return QueryResult(*engine.ask(text), tuple(problems))
 
 

@@ -7,8 +7,9 @@ from contextlib import closing
 TOTALS = {
     "att_capture": "id run agent dispatch gpu kernel slice_id waves instructions workgroup_size grid_size vgprs sgprs"
     " lds_bytes",
-    "att_hotspot": "capture dispatch code_object pc text source hits latency stall idle hidden exposed",
+    "att_hotspot": "capture dispatch code_object pc text source hits latency stall idle hidden exposed reason",
     "att_problem": "capture dispatch se kind count message slice_id",
+    "_g2p_sum": "capture dispatch list position fields",
 }
 _HARMLESS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 
