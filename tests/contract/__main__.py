@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from gpu2perfetto.version import FORMAT_VERSION
 from tests.contract import stored_traces, surface
 from tests.harness import Session
 
@@ -24,7 +25,7 @@ def record(version):
         lines = chain(
             surface.commands(),
             surface.python_names(),
-            surface.views_and_queries(session.load(stored_traces.TRACES[0])),
+            surface.views_and_queries(session.load(stored_traces.TRACES[0]), FORMAT_VERSION),
             surface.json_keys(Path(scratch)),
             surface.problem_kinds(),
         )

@@ -106,12 +106,12 @@ def view_names(trace):
     )
 
 
-def views_and_queries(trace):
+def views_and_queries(trace, format_version):
     for view in view_names(trace):
         yield f"view {view}"
         columns = columns_of(trace, f"select * from {view}")
         yield from (f"view {view}.{column} is column {number}" for number, column in enumerate(columns))
-    for name, text in sql.queries().items():
+    for name, text in sql.queries(format_version).items():
         yield f"query {name}"
         yield from (f"query {name}.{column}" for column in columns_of(trace, text))
 

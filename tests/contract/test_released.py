@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from gpu2perfetto.version import FORMAT_VERSION
 from tests.contract import surface
 from tests.contract.stored_traces import TRACES, released_rows
 
@@ -45,8 +46,9 @@ def test_python_names_fields_and_keywords():
     assert missing(surface.python_names(), "python") == []
 
 
-def test_views_queries_and_their_columns(load):
-    assert missing(surface.views_and_queries(load(TRACES[0])), "view", "query") == []
+@pytest.mark.parametrize("format_version", range(1, FORMAT_VERSION + 1))
+def test_views_queries_and_their_columns(load, format_version):
+    assert missing(surface.views_and_queries(load(TRACES[0]), format_version), "view", "query") == []
 
 
 def test_json_keys(tmp_path):

@@ -60,16 +60,17 @@ def test_a_table_on_a_terminal_stops_at_a_screenful(demo):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "gpu2perfetto", "sql", demo.path, "select pc from att_hotspot limit 30"]
     subprocess.run(command, stdout=theirs, check=True, env=os.environ | {"LINES": "24"})
+    os.write(theirs, b"end")
     seen = b""
-    while b"--format csv" not in seen:
+    while not seen.endswith(b"end"):
         seen += os.read(ours, 4096)
-    assert len(seen.splitlines()) == 22 and b"The first 20 of 30 rows" in seen
+    assert len(seen.splitlines()) == 23 and b"The first 20 of 30 rows" in seen
 
 
 @pytest.mark.parametrize(
     ("query", "detail"),
     [
-        *((sql.queries()[name], False) for name in ("stalls", "lines", "hidden", "problems")),
+        *((sql.queries()[name], False) for name in ("stalls", "lines", "hidden", "problems", "states", "loops")),
         ("select * from ATT_HOTSPOT; -- not att_wave", False),
         ("with c as (select id, kernel from att_capture) select * from c, att_hotspot h where h.capture = c.id", False),
         ("select * from att_capture", True),
@@ -79,7 +80,7 @@ def test_a_table_on_a_terminal_stops_at_a_screenful(demo):
         ("select 1 from att_hotspot; select * from att_wave", True),
         ("select name from sqlite_master", True),
         ("include perfetto module x", True),
-        (sql.queries()["states"], True),
+        (sql.queries(1)["states"], True),
     ],
 )
 def test_which_queries_need_the_detail(query, detail):
@@ -99,14 +100,16 @@ def test_the_totals_are_whole_without_the_detail(demo, session):
 
 def test_only_a_query_on_a_view_that_was_cut_is_warned(tmp_path):
     trace = gpu2perfetto.convert(DEMO, output=tmp_path / "cut.pftrace", max_slices=8000).output
-    done = run("sql", trace, "states")
+    done = run("sql", trace, "select sum(duration) from att_state")
     assert done.returncode == 0 and "att_state lacks rows: the conversion left out" in done.stderr
     assert run_query(trace, "select stall, 'att_state' from att_hotspot").problems == ()
+    states = run_query(trace, "states")
+    assert states.problems == () and any(row[-2:] == ("WAIT", 184092) for row in states.rows)
 
 
 def test_a_trace_of_format_1_is_warned_of_too():
-    result = run_query(FORMAT_1_CUT, "select count(*) from att_instruction")
-    assert [(problem.kind, problem.count) for problem in result.problems] == [("budget", 530)]
+    result = run_query(FORMAT_1_CUT, "states")
+    assert result.rows and [(problem.kind, problem.count) for problem in result.problems] == [("budget", 530)]
 
 
 def test_a_zstd_trace_gives_the_same_rows_in_any_engine(demo, zstd_demo):

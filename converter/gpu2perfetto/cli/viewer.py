@@ -12,11 +12,10 @@ from urllib.parse import quote, urlsplit
 from gpu2perfetto.cli.terminal import complain
 from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
 from gpu2perfetto.inputs.files import file_at
+from gpu2perfetto.sql import startup_commands
 
 LOOPBACK = "127.0.0.1"
 PACKET_TAG = b"\n"
-# The groups of the GPUs and of their traced CUs, as the emitter names them.
-_EXPANDED = r"\((1 ns = 1 cycle|real time)\)$|SE \d+ (CU \d+|SA \d+ WGP \d+)$"
 IDLE_SECONDS = 3  # a browser opens spare connections, and says nothing on them
 PATIENCE_SECONDS = 15  # the UI has loaded by then, on all but a slow link
 
@@ -66,7 +65,7 @@ class OneFileServer(HTTPServer):
         """Serve this file, and return the link that opens it."""
         name = quote(trace.name, safe="", errors="replace").replace("%", "_")
         self.trace, self.route = trace, f"/{secrets.token_urlsafe(12)}/{name}"
-        commands = json.dumps([{"id": "dev.perfetto.ExpandTracksByRegex", "args": [_EXPANDED]}], separators=(",", ":"))
+        commands = json.dumps(startup_commands(), separators=(",", ":"))
         url = f"http://{LOOPBACK}:{self.server_port}{self.route}"
         return f"{self.page}#!/?url={url}&startupCommands={quote(commands, safe='')}"
 

@@ -9,7 +9,7 @@ TOTALS = {
     " lds_bytes",
     "att_hotspot": "capture dispatch code_object pc text source hits latency stall idle hidden exposed reason",
     "att_problem": "capture dispatch se kind count message slice_id",
-    "_g2p_sum": "capture dispatch list position fields",
+    "_g2p_sum": "capture dispatch list fields",
 }
 _HARMLESS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 
