@@ -52,9 +52,24 @@ def test_messages_lose_the_names_of_inputs():
         "secret: holds nothing": "a folder: holds nothing",
         "secret/a/secrethost_1_shader_engine_0_2.att: is cut": "1_shader_engine_0_2.att: is cut",
         "secrethost_results.json: is cut": "results.json: is cut",
+        "not seen/secret.zip: is cut": "file 1.zip: is cut",
+        "file 7.json: is cut": "file 7.json: is cut",
+        "--kernel x is none of: (lambda at /secret/k.hip:3)": "--kernel x is none of: (lambda at k.hip:3)",
         "a: the member '../secret.txt' points outside": "a: the member 'file 1' points outside",
     }.items():
         assert redaction.message(message) == left
+
+
+def test_options_lose_their_paths():
+    given = {
+        "code_object": "my secret/secret.hsaco@0x10",
+        "source_root": "secret",
+        "objdump": "/secret/llvm-objdump",
+        "derive": "R=A/B/C",
+        "se": "0,1",
+    }
+    left = ["file 1.hsaco@0x10", "a folder", "llvm-objdump", "R=A/B/C", "0,1"]
+    assert [Redaction(True).option(name, value) for name, value in given.items()] == left
 
 
 def test_a_host_goes_with_or_without_its_domain():

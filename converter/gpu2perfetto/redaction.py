@@ -25,7 +25,10 @@ _STANDARD_NAME = re.compile(
 _SUFFIX = re.compile(r"\.(?:att|out|hsaco|co|json|csv|db|htrace|pftrace|zeinfo|rgp|zip|tar|tgz)(?:\.gz|\.zst)?\Z")
 _PREFIXED_NAME = re.compile(r"""(?<![^\s"'(])[^\s"'(]+_[^\s"'(]+\.(?:att|out|json|db|csv)(?:\.gz|\.zst)?\b""")
 _QUOTED_PATH = re.compile(r"""(?<= )(['"])((?:(?!\1(?: |$)).){1,4096})\1(?= |$)""")
+_OPENING_NAME = re.compile(r"(?!--)(?:(?!: |; ).)*?(?:\.[A-Za-z]\w*+|[/\\](?:(?!: |; ).)*+)(?=: )")
+_NUMBERED_NAME = re.compile(r"file \d+\S*")
 _NAME_START = re.compile(r"""(?<![^\s"'(])\S""")
+_ADDRESSED = re.compile(r"@(?:0[xX][0-9a-fA-F]+|\d+)\Z")
 _NUMERALS = re.compile(r"(?:0x[0-9a-fA-F]++|\d++(?:\.\d++)?(?!\.)|[-\[\], ])*+")
 
 
@@ -74,7 +77,8 @@ class Redaction:
         """A warning or an error, which may name input files."""
         if not self.active:
             return message
-        return "\n".join(self.text(self._without_files(line)) for line in message.split("\n"))
+        lines = (self.text(self._without_files(line)) for line in message.split("\n"))
+        return _PREFIXED_NAME.sub(lambda word: (_STANDARD_NAME.search(word[0]) or word)[0], "\n".join(lines))
 
     def file(self, name: str) -> str:
         """The name of an input file: the part that a tool chose, or else a number, as in `file 2.json`."""
@@ -95,7 +99,10 @@ class Redaction:
             return printable(value)
         if name == "source_root":
             return "a folder"
-        return self.text(value) if name == "kernel" else self.message(base_names(value))
+        if name == "code_object":
+            path, address = _ADDRESSED.split(value)[0], _ADDRESSED.search(value)
+            return self.file(os.path.normpath(path)) + (address[0] if address else "")
+        return self.text(value if name == "kernel" else base_names(value))
 
     def keeps_free_text(self, text: str) -> bool:
         """Whether another tool's text may stay. It can hold a user or a command line anywhere, so only numbers do."""
@@ -126,14 +133,15 @@ class Redaction:
         return f"file {self._numbered[suffix]}{suffix}"
 
     def _without_files(self, line: str) -> str:
+        if (opening := _OPENING_NAME.match(line)) and not _NUMBERED_NAME.fullmatch(opening[0]):
+            self.file(opening[0])  # a message that an earlier command stored names files that this one has not seen
         lengths = sorted(self._name_lengths, reverse=True)
         parts, done = [], 0
         for start in (match.start() for match in _NAME_START.finditer(line)):
             if start >= done and (name := self._name_at(line, start, lengths)):
                 parts += [line[done:start], self._files[name]]
                 done = start + len(name)
-        line = _QUOTED_PATH.sub(self._quoted_file, "".join(parts) + line[done:])
-        return _PREFIXED_NAME.sub(lambda word: (_STANDARD_NAME.search(word[0]) or word)[0], line)
+        return _QUOTED_PATH.sub(self._quoted_file, "".join(parts) + line[done:])
 
     def _name_at(self, line: str, start: int, lengths: list[int]) -> str | None:
         """A name that is a plain word could be one of the sentence's, so it counts only where a message puts names."""

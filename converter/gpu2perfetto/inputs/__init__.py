@@ -1,5 +1,6 @@
 """Files to model. Nothing here knows Perfetto. `registry` has the kinds of input, and says how to add one."""
 
+import os
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,8 +32,7 @@ def opened(
     kinds = [kind for kind in KINDS if purpose in kind.purpose]
     roots = list(dict.fromkeys(printable(str(path)) for path in paths))
     with _redacting_errors(options.redaction), TemporaryDirectory(prefix="gpu2perfetto-") as scratch:
-        options.redaction.learn_folders(printable(str(path)) for path in paths if path.is_dir())
-        options.redaction.learn_files(roots)
+        _learn_paths(options.redaction, [*paths, *options.source_root, *_named_by_options(options)])
         unpacker = Unpacker(Path(scratch).resolve())
         files = find_files(paths, unpacker, cast(Container[int], options.dispatch))
         options.redaction.learn_files(file.name for file in files)
@@ -40,12 +40,21 @@ def opened(
         read = _read(kinds, files, inputs, options, workers)
         unread = [file for file in files if file not in read] if purpose == Purpose.TRACE else []
         inputs.problems += [problem for kind in kinds for problem in kind.passed_over(unread)]
+        options.redaction.learn_files(problem.file for problem in inputs.problems if problem.file)
         options.redaction.learn_hosts(host for source in inputs.sources for host in source.hosts)
         inputs.refusals += _fruitless_roots(roots, files, read, kinds)
         _settle_refusals(inputs, f"{roots[0]}: {_why_not(None, kinds)}")
         used = {file.origin for file in files if file.named or file.origin != file.path}
-        used |= {file.origin for file in read} | {given.path for given in options.code_object}
-        yield inputs, used | {path for path in [options.marker_names] if path}
+        yield inputs, used | {file.origin for file in read} | set(_named_by_options(options))
+
+
+def _named_by_options(options: Options) -> list[Path]:
+    return [given.path for given in options.code_object] + [path for path in [options.marker_names] if path]
+
+
+def _learn_paths(redaction: Redaction, paths: list[Path]) -> None:
+    redaction.learn_folders(printable(str(path)) for path in paths if os.path.isdir(path))
+    redaction.learn_files(printable(str(path)) for path in paths)
 
 
 @contextmanager

@@ -39,7 +39,7 @@ class Drawing:
     ruler: Ruler
     drawn: list[Drawn]
     start_ns: int
-    layout: Layout | None = None
+    layout: Layout
     ranks: Iterator[int] = field(default_factory=lambda: count(FIRST_RANK))
 
     @cached_property
