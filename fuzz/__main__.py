@@ -6,12 +6,14 @@ Needs clang. The loops are built again under FOLDER with AddressSanitizer, and a
 """
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from subprocess import PIPE
 
 from fuzz.target import Target, all_targets
 
@@ -34,34 +36,44 @@ def build(work: Path) -> Path:
     return library
 
 
-def fuzz(name: str, target: Target, arguments: argparse.Namespace, library: Path) -> bool:
+def start_worker(library: Path | None, log: Path) -> subprocess.Popen[str]:
+    """With a `library`, the worker uses that copy of the package, under AddressSanitizer."""
     import atheris
 
-    corpus = arguments.work / name
-    corpus.mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(target.seeds()):
-        (corpus / f"seed-{number}").write_bytes(seed)
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "FUZZ_TARGET": name}
-    if target.compiled:
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    if library:
         environment["LD_PRELOAD"] = str(Path(atheris.path(), "asan_with_fuzzer.so"))
         environment["ASAN_OPTIONS"] = (
             "detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=4"
             ":intercept_memcmp=0:intercept_strlen=0"
         )
         environment["PYTHONPATH"] = str(library)
-    runs = arguments.slow_runs if target.slow else arguments.runs
+    command = [sys.executable, "-m", "fuzz.worker"]
+    with log.open("w") as errors:
+        return subprocess.Popen(command, cwd=ROOT, env=environment, text=True, stdin=PIPE, stdout=PIPE, stderr=errors)
+
+
+def passes(worker: subprocess.Popen[str], name: str, log: Path, flags: list[str]) -> bool:
+    print(json.dumps([name, str(log), flags]), file=worker.stdin, flush=True)
+    return worker.stdout.readline() == "0\n"
+
+
+def fuzz(name: str, target: Target, arguments: argparse.Namespace, worker: subprocess.Popen[str]) -> bool:
+    corpus, log = arguments.work / name, arguments.work / f"{name}.log"
+    corpus.mkdir(parents=True, exist_ok=True)
+    log.write_text("")
+    for number, seed in enumerate(target.seeds()):
+        (corpus / f"seed-{number}").write_bytes(seed)
+    runs, start = arguments.slow_runs if target.slow else arguments.runs, time.monotonic()
     limits = [f"-rss_limit_mb={MEMORY_MB}", f"-timeout={SECONDS}", f"-max_len={target.longest}"]
-    start, log = time.monotonic(), arguments.work / f"{name}.log"
-    with log.open("w") as output:
-        worker = [sys.executable, "-m", "fuzz.worker", f"-artifact_prefix={arguments.work}/{name}-", *limits]
-        rounds = (
-            [*worker, f"-runs={min(ROUND, runs - before)}", f"-seed={seed}", corpus]
-            for seed, before in enumerate(range(0, runs, ROUND), arguments.seed)
-        )
-        failed = any(subprocess.call(one, cwd=ROOT, env=environment, stdout=output, stderr=output) for one in rounds)
-    outcome = f"FAILED, see {log}" if failed else f"{runs:,} inputs, no failure"
+    rounds = (
+        [f"-artifact_prefix={corpus}-", *limits, f"-runs={min(ROUND, runs - before)}", f"-seed={seed}", str(corpus)]
+        for seed, before in enumerate(range(0, runs, ROUND), arguments.seed)
+    )
+    passed = all(passes(worker, name, log, flags) for flags in rounds)
+    outcome = f"{runs:,} inputs, no failure" if passed else f"FAILED, see {log}"
     print(f"{name}: {outcome} ({time.monotonic() - start:.0f} s)", flush=True)
-    return not failed
+    return passed
 
 
 def main() -> int:
@@ -74,8 +86,13 @@ def main() -> int:
     parser.add_argument("--work", type=lambda path: Path(path).resolve(), default=ROOT / "build/fuzz")
     arguments = parser.parse_args()
     names = arguments.targets or list(targets)
-    library = build(arguments.work) if any(targets[name].compiled for name in names) else ROOT
-    passed = [fuzz(name, targets[name], arguments, library) for name in names]
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    passed = []
+    for compiled in (False, True):
+        if chosen := [name for name in names if targets[name].compiled == compiled]:
+            library = build(arguments.work) if compiled else None
+            with start_worker(library, arguments.work / "worker.log") as worker:
+                passed += [fuzz(name, targets[name], arguments, worker) for name in chosen]
     return 0 if all(passed) else 1
 
 
