@@ -8,7 +8,7 @@ from gpu2perfetto.model.reasons import Bound
 
 
 class Activity(IntEnum):
-    """The first six are work, and the next six are stalls at the same pipes, both in the order of `Operation`."""
+    """What a wave does in a cycle. Six kinds of work and six of stall come first, both in the order of `Operation`."""
 
     MATRIX_WORK = 0
     VALU_WORK = 1

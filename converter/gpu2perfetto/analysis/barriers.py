@@ -19,7 +19,7 @@ IDLE_AT_BARRIERS = (10, 11)  # the generations whose time at a barrier shows as 
 
 @dataclass(frozen=True)
 class Meetings(Table):
-    """Each passage through a barrier. `first` and `last` are its rows of Instructions, for it can have two.
+    """The passages of waves through barriers. `first` and `last` are rows of Instructions, as one can have two.
 
     `late` is the first row of the wave that came last, or NOT_TRACED.
     """

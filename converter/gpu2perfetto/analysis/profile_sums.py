@@ -89,7 +89,7 @@ class Paths(Table):
 
 @dataclass
 class ProfileSums:
-    """Each tally's comment names its group and its value."""
+    """The sums of one or more units of work. Each tally's comment names its group and its value."""
 
     rows: RowSums = field(default_factory=RowSums.empty)
     by_category: Ints = field(default_factory=lambda: np.zeros((len(Category), len(Count)), np.int64))

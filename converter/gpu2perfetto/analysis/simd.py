@@ -38,7 +38,10 @@ _PIPES = {
 @cython.final
 @cython.cclass
 class Simd:
-    """An instruction issues from the end of its stall to its own end. Waits and other immediates issue nothing."""
+    """The instructions of one SIMD, and the periods in which they issue and keep its pipes busy.
+
+    An instruction issues from the end of its stall to its own end. Waits and other immediates issue nothing.
+    """
 
     wave: I32s
     time: I64s

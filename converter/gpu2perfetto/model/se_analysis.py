@@ -12,7 +12,7 @@ PIPE_NAMES = ("matrix", "VALU", "LDS", "vector memory", "scalar")
 
 @dataclass(frozen=True)
 class Waits(Table):
-    """Each memory instruction that a wait covered, in their order. Both are rows of Instructions."""
+    """The pairs of a memory instruction and the wait that covered it, as rows of Instructions, in order of the first."""
 
     memory: Ints
     wait: Ints
@@ -21,7 +21,7 @@ class Waits(Table):
 
 @dataclass(frozen=True)
 class Iterations(Table):
-    """One for each execution of a loop's head, in order of wave and time. `depth` counts the iterations around it."""
+    """The iterations of loops, in order of wave and time. `depth` counts the iterations around one."""
 
     wave: Ints
     head: Ints  # row of Code

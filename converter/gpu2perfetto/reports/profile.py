@@ -20,12 +20,12 @@ from gpu2perfetto.model.reasons import NO_WORK
 from gpu2perfetto.model.se_analysis import PIPE_NAMES
 from gpu2perfetto.model.se_trace import CUS, SIMDS, State
 from gpu2perfetto.options import Options
-from gpu2perfetto.reports import verdict as sentences
-from gpu2perfetto.reports.causes import causes_of
-from gpu2perfetto.reports.costs import Costs, sums_of
-from gpu2perfetto.reports.evidence import Evidence, limiting_resource
-from gpu2perfetto.reports.ledger import Ledger
-from gpu2perfetto.reports.loop_budgets import structure_of
+from gpu2perfetto.reports.diagnosis import verdict as sentences
+from gpu2perfetto.reports.diagnosis.causes import causes_of
+from gpu2perfetto.reports.diagnosis.costs import Costs, sums_of
+from gpu2perfetto.reports.diagnosis.evidence import Evidence, limiting_resource
+from gpu2perfetto.reports.diagnosis.ledger import Ledger
+from gpu2perfetto.reports.diagnosis.loop_budgets import structure_of
 
 CAUSES_IN_FINDINGS = 3
 

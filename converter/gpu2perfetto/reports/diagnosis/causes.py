@@ -1,7 +1,7 @@
 """Finds and ranks what costs a kernel its SIMD cycles.
 
 Each cycle belongs to at most one cause. The rules below claim their cycles in turn, apart for the code before, in and
-after the main loop. `explanations.py` has what is then said about each kind.
+after the main loop. The `explain_` modules have what is then said about each kind.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -14,10 +14,11 @@ from gpu2perfetto.model.profile import Cause, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES
 from gpu2perfetto.model.se_trace import SIMDS
 from gpu2perfetto.model.table import Flags, Ints
-from gpu2perfetto.reports import explanations as explain
-from gpu2perfetto.reports.evidence import Evidence, Suspects
-from gpu2perfetto.reports.explanations import WAITS, Explanation
-from gpu2perfetto.reports.ledger import Ledger, by_bound
+from gpu2perfetto.reports.diagnosis import explain_control, explain_issue, explain_waits
+from gpu2perfetto.reports.diagnosis.evidence import Evidence, Suspects
+from gpu2perfetto.reports.diagnosis.explanations import Explanation
+from gpu2perfetto.reports.diagnosis.explain_waits import WAITS
+from gpu2perfetto.reports.diagnosis.ledger import Ledger, by_bound
 
 LEAST_SHARE = 0.01  # of the SIMD cycles
 MOST_CAUSES = 12
@@ -82,7 +83,7 @@ class _Claims:
         if ledger.scratch.any():
             yield (
                 self._take(_scratch_entries(ledger), [Activity.VMEM_WORK, Activity.VMEM_STALL, Activity.VMEM_WAIT]),
-                explain.spills,
+                explain_waits.spills,
             )
         yield from self._imbalances()
         rules = list(self._rules())
@@ -105,32 +106,32 @@ class _Claims:
         for barrier in np.flatnonzero(by_barrier >= max(self._least, 1)).tolist():
             taken = running * (ledger.rows.barrier == barrier)[:, None]
             self._left = np.maximum(self._left - taken, 0)
-            yield taken, explain.imbalance
+            yield taken, explain_control.imbalance
 
     def _rules(self) -> Iterator[tuple[Flags, Sequence[int], Explainer]]:
         ledger = self._ledger
         every = np.ones(len(ledger.rows), np.bool_)
         for activity in WAITS:
             too_soon, saturated = self._timing(activity)
-            yield too_soon, [activity], explain.early_wait
+            yield too_soon, [activity], explain_waits.early_wait
             queued = activity == Activity.VMEM_WAIT and self._evidence.memory_path_is_full
             if self._evidence.has_few_waves and not queued:
-                yield ledger.has_text & ~saturated, [activity], explain.few_waves
-            yield every, [activity], explain.slow_memory
+                yield ledger.has_text & ~saturated, [activity], explain_waits.few_waves
+            yield every, [activity], explain_waits.slow_memory
         for entries in (ledger.stores, ~ledger.stores):
-            yield entries, [Activity.VMEM_WORK, Activity.VMEM_STALL], explain.memory_issue
-        yield every, [Activity.LDS_WORK, Activity.LDS_STALL], explain.lds_issue
-        yield every, [Activity.SMEM_WORK, Activity.SMEM_STALL], explain.scalar_memory_issue
-        yield every, _NOPS, explain.hazards
-        yield every, [Activity.BARRIER], explain.barrier
-        yield every, [Activity.LAST_STORES], explain.last_stores
-        yield every, [Activity.FETCH], explain.fetch
-        yield every, [Activity.START], explain.start
-        yield every, [Activity.MATRIX_STALL], explain.matrix_dependency
-        yield every, _DEPENDENCIES, explain.dependency
-        yield _between_matrix_instructions(self._evidence), _ARITHMETIC, explain.matrix_gap
+            yield entries, [Activity.VMEM_WORK, Activity.VMEM_STALL], explain_issue.memory_issue
+        yield every, [Activity.LDS_WORK, Activity.LDS_STALL], explain_issue.lds_issue
+        yield every, [Activity.SMEM_WORK, Activity.SMEM_STALL], explain_issue.scalar_memory_issue
+        yield every, _NOPS, explain_issue.hazards
+        yield every, [Activity.BARRIER], explain_control.barrier
+        yield every, [Activity.LAST_STORES], explain_waits.last_stores
+        yield every, [Activity.FETCH], explain_control.fetch
+        yield every, [Activity.START], explain_control.start
+        yield every, [Activity.MATRIX_STALL], explain_issue.matrix_dependency
+        yield every, _DEPENDENCIES, explain_issue.dependency
+        yield _between_matrix_instructions(self._evidence), _ARITHMETIC, explain_issue.matrix_gap
         for activity in _ARITHMETIC:
-            yield every, [activity], explain.arithmetic
+            yield every, [activity], explain_issue.arithmetic
 
     def _timing(self, activity: Activity) -> tuple[Flags, Flags]:
         """The waits that come before even quick memory could answer, and those whose answer takes far too long."""
@@ -139,7 +140,7 @@ class _Claims:
         for row, (lead, stall) in self._ledger.wait_timings.items():
             entry = self._ledger.entry_of[row]
             too_soon[entry] = lead.median < min(typical / 2, stall.mean)
-            saturated[entry] = explain.is_saturated(lead, stall, WAITS[activity].operation)
+            saturated[entry] = explain_waits.is_saturated(lead, stall, WAITS[activity].operation)
         return too_soon, saturated
 
 

@@ -17,7 +17,7 @@ from gpu2perfetto.model.profile import Rows
 from gpu2perfetto.model.reasons import REASON_NAMES
 from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.model.table import Ints, run_starts
-from gpu2perfetto.reports.ledger import Ledger, locations_of, whole_numbers
+from gpu2perfetto.reports.diagnosis.ledger import Ledger, locations_of, whole_numbers
 
 T = TypeVar("T")
 

@@ -15,8 +15,8 @@ from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_trace import SLOTS
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.reports.ledger import Ledger
-from gpu2perfetto.reports.loop_budgets import AFTER, BEFORE, INSIDE, Structure
+from gpu2perfetto.reports.diagnosis.ledger import Ledger
+from gpu2perfetto.reports.diagnosis.loop_budgets import AFTER, BEFORE, INSIDE, Structure
 from gpu2perfetto.reports.wording import address, innermost, percent
 from gpu2perfetto.text import counted, shortened
 

@@ -29,8 +29,9 @@ class Covers(Table):
 
 
 class Ledger:
-    """An entry is a position in `rows`: a row of the code that ran, or the instructions of a category with no pc.
+    """The costs of the code that ran, as a table of entries.
 
+    An entry is a position in `rows`: a row of the code, or the instructions of one category that have no pc.
     `cycles` has the SIMD cycles of each entry and activity, and `passed` the part of them that came from barriers.
     """
 

@@ -11,7 +11,7 @@ from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.model.profile import Loop, LoopBudget, Phase, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES, REASON_NAMES, Reason
 from gpu2perfetto.model.table import Flags, Ints
-from gpu2perfetto.reports.ledger import Ledger, by_bound, whole_numbers
+from gpu2perfetto.reports.diagnosis.ledger import Ledger, by_bound, whole_numbers
 
 BEFORE, INSIDE, AFTER = range(3)
 PHASE_NAMES = ("before", "in", "after")

@@ -1,0 +1,70 @@
+"""Explains the cycles that go to barriers, to fetching instructions and to starting waves."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+import numpy as np
+from gpu2perfetto.analysis.activities import Activity
+from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, bytes_per_lane, is_store
+from gpu2perfetto.analysis.row_counts import Count
+from gpu2perfetto.model.profile import Spread
+from gpu2perfetto.model.reasons import BOUND_NAMES, Reason
+from gpu2perfetto.reports.diagnosis.evidence import Suspects
+from gpu2perfetto.reports.diagnosis.ledger import by_bound
+from gpu2perfetto.reports.wording import BOUND_PHRASES, address, innermost, largest_parts, listed, percent
+from gpu2perfetto.text import counted
+from gpu2perfetto.reports.diagnosis.explanations import SATURATED_LATENCIES, MORE_WORK, Explanation, advice_of, queue_sentence, wider_accesses, lines_sentence
+
+LONG_PASSAGE = 128  # cycles at a barrier with no later wave in sight
+def imbalance(suspects: Suspects) -> Explanation:
+    ledger = suspects.ledger
+    barrier = int(ledger.rows.barrier[suspects.worst])
+    placed = barrier < len(ledger.code)
+    where = f" at {address(ledger.code.rows[barrier].pc, ledger.code.rows[barrier].source)}" if placed else ""
+    bound = BOUND_NAMES[by_bound(suspects.cycles.sum(axis=0)).argmax()]
+    waiting = f"Waves stand at the barrier{where} for {suspects.evidence.late_wave(barrier)}."
+    if 2 * suspects.cycles[:, Activity.START].sum() > suspects.total:
+        return Explanation("barrier", "A barrier waits for a wave that starts late", [waiting], None, barrier)
+    sentences = [waiting, f"That wave is still busy with {BOUND_PHRASES[bound]}, such as {suspects.name()}."]
+    advice = advice_of("share the work before the barrier evenly among the waves", "synchronise less often")
+    return Explanation(
+        "barrier", f"A barrier waits for a wave that is still working{suspects.place}", sentences, advice, barrier
+    )
+def barrier(suspects: Suspects) -> Explanation:
+    ledger, row = suspects.ledger, int(suspects.ledger.rows.row[suspects.worst])
+    following = ledger.entry_of.get(row + 1) if ledger.capture.generation > 9 else None
+    idle = 0 if following is None else ledger.rows.counts[following, Count.IDLE] / max(ledger.hits[following], 1)
+    cycles = suspects.each_time(Count.LATENCY) + idle
+    explained = sum(count for at, _, count in ledger.sums.late_waves.items() if at == row)
+    if not ledger.has_text[suspects.worst]:
+        sentence = f"{suspects.name()} follow no recent memory instruction, and so are taken for barriers."
+        return Explanation("barrier", "Barriers, or other waits", [sentence])
+    if cycles >= LONG_PASSAGE and 4 * explained < ledger.hits[suspects.worst]:
+        sentences = [
+            f"Waves stand at {suspects.name()} for {cycles:,.0f} cycles each time.",
+            "The wave that came last is not in the trace, so what held it is not known.",
+        ]
+        advice = advice_of("trace the other SIMDs of the CU too, or do not filter them out")
+        return Explanation(
+            "barrier", f"A barrier waits for a wave that was not traced{suspects.place}", sentences, advice
+        )
+    sentence = f"{suspects.with_others('barrier')}: these cycles pass after the last traced wave has arrived."
+    advice = advice_of("synchronise less often") if suspects.in_a_loop else None
+    return Explanation("barrier", f"Passing through barriers{suspects.place}", [sentence], advice)
+def fetch(suspects: Suspects) -> Explanation:
+    ledger = suspects.ledger
+    if "branch" not in ledger.names[suspects.worst] and ledger.names[suspects.worst] != "JUMP":
+        sentence = (
+            f"The wave is idle for {suspects.each_time(Count.IDLE):,.0f} cycles on average before {suspects.name()}, "
+            "as after a miss in the instruction cache."
+        )
+        return Explanation("fetch", f"Long idle gaps between instructions{suspects.place}", [sentence])
+    sentence = f"After {suspects.with_others('place')}, the wave waits for its next instruction to be fetched."
+    advice = advice_of("unroll the loop", "replace short branches by selects") if suspects.in_a_loop else None
+    return Explanation("fetch", f"Fetching after taken branches{suspects.place}", [sentence], advice)
+def start(suspects: Suspects) -> Explanation:
+    sentence = f"A wave is on the SIMD for {suspects.each_time(Count.IDLE):,.0f} cycles before its first instruction."
+    sentence = sentence if suspects.rows else "A wave is on the SIMD for a while before its first instruction."
+    advice = advice_of(MORE_WORK)
+    return Explanation("start", "Starting waves", [sentence], advice)
