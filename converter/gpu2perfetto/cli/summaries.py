@@ -31,8 +31,8 @@ def conversion_lines(outcome: "Outcome") -> Iterator[str]:
             f"Found {counted(len(captures), 'dispatch', 'dispatches')} of {what} on {where} ({forms}): "
             f"{counted(waves, 'wave')}, {counted(instructions, 'instruction')}."
         )
-    if outcome.others:
-        yield f"Found {'; '.join(outcome.others)}."
+    if outcome.phrases:
+        yield f"Found {'; '.join(outcome.phrases)}."
     size = f"{result.size / 1e6:.1f} MB" if result.size >= 10**6 else f"{result.size / 1e3:.1f} kB"
     ruler = " 1 ns on the ruler is 1 cycle." if outcome.in_cycles else ""
     yield f"Wrote {', '.join(map(str, result.outputs))}: {size}, {counted(result.slices, 'slice')}.{ruler}"

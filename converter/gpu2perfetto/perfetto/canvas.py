@@ -1,6 +1,6 @@
 """The sink that all drawing goes through: tracks, slices and counter samples."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -135,21 +135,15 @@ class Canvas:
         uuid, order = self._spread(batch)
         batch.labels.prepare(label, self._strings)
         self.slice_count += len(uuid)
-        chunks = _chunks(len(uuid), None if depth is None else depth[order])
+        chunks = _chunks(len(uuid))
         self._write(self._prepared(batch, uuid, order, batch.labels.blob), chunks, 2, detail)
 
     def samples(self, batch: Samples) -> None:
         if count := len(batch.track):
-            batch = replace(batch, ts=np.maximum(batch.ts, 0, dtype=np.int64), value=batch.value.astype(np.int64))
+            value = batch.value.astype(np.float64 if batch.value.dtype.kind == "f" else np.int64)
+            batch = replace(batch, ts=np.maximum(batch.ts, 0, dtype=np.int64), value=value)
             uuid, order = np.array(batch.tracks, np.int32)[batch.track], np.arange(count, dtype=np.int32)
-            self._write(self._prepared(batch, uuid, order, b""), _chunks(count, None), 1, detail=True)
-
-    def fractions(self, track: int, ts: Ints, values: Ints) -> None:
-        """Draw counter samples that need not be whole numbers. They take far longer each than `samples` does."""
-        self._note_events([track] if len(ts) else [])
-        for first, stop in _chunks(len(ts), None):
-            pairs = zip(np.maximum(ts[first:stop], 0).tolist(), values[first:stop].tolist(), strict=True)
-            self.stream.write(_fractional_samples(track, pairs), stop - first, detail=True)
+            self._write(self._prepared(batch, uuid, order, b""), _chunks(count), 1, detail=True)
 
     def _spread(self, batch: Slices) -> tuple[Ints, Ints]:
         """`uuid` and `order`, as Prepared has them. The batch's depths become those within each lane."""
@@ -186,15 +180,5 @@ class Canvas:
                 self.stream.write_later(encode, (stop - first) * events_each, detail)
 
 
-def _fractional_samples(track: int, samples: Iterable[tuple[int, float]]) -> bytes:
-    event = {"type": wire.COUNTER, "track_uuid": track}
-    return wire.framed(*(wire.packet_at(ts, track_event=event | {"double_counter_value": v}) for ts, v in samples))
-
-
-def _chunks(count: int, depth: Ints | None) -> Iterator[tuple[int, int]]:
-    """Ranges of about CHUNK_ROWS rows, which never part a slice from those that it holds."""
-    cuts = np.arange(0, count, CHUNK_ROWS)
-    if depth is not None:
-        roots = np.flatnonzero(depth == 0)
-        cuts = np.unique(roots[np.searchsorted(roots, cuts, "right") - 1])
-    return pairwise([*cuts.tolist(), count])
+def _chunks(count: int) -> Iterator[tuple[int, int]]:
+    return pairwise([*range(0, count, CHUNK_ROWS), count])

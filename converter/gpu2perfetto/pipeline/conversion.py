@@ -19,10 +19,10 @@ SUFFIX = ".pftrace"
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a conversion did. `others` has a phrase for each kind of input that is not a thread trace."""
+    """What a conversion did. `phrases` describe the inputs that are not thread traces."""
 
     result: Conversion
-    others: list[str]
+    phrases: list[str]
     in_cycles: bool
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.model.capture import Capture
-from gpu2perfetto.model.code import SourceTexts
+from gpu2perfetto.model.code import Code, SourceTexts
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.options import DEFAULT_MAX_SLICES, Options
@@ -26,6 +26,8 @@ from gpu2perfetto.tracks.amd.summary import Summaries
 from gpu2perfetto.tracks.amd.totals import draw_totals
 from gpu2perfetto.tracks.budget import Budget
 from gpu2perfetto.tracks.stored_profiles import ProfileStore
+
+REMEMBERED_CODES = 16
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class CaptureDrawer:
         self.allowance, self.store = Allowance(options), ProfileStore()
         self._source_texts = source_texts
         self.summaries = Summaries(self.layout, self.allowance)
-        self._labels: CodeLabels | None = None
+        self._labels: dict[Code, CodeLabels] = {}  # the most recently used last
 
     def draw(
         self, captures: Sequence[Capture], analysis_run: Iterable[tuple[LoadedCapture, Iterator[SeResult]]]
@@ -70,13 +72,18 @@ class CaptureDrawer:
         self.layout.expect(captures)
         return [self._capture(number, loaded, units) for number, (loaded, units) in enumerate(analysis_run)]
 
+    def _labels_of(self, loaded: LoadedCapture) -> CodeLabels:
+        labels = self._labels.pop(loaded.code, None) or CodeLabels(loaded, self._options.redaction)
+        if len(self._labels) == REMEMBERED_CODES:
+            del self._labels[next(iter(self._labels))]
+        self._labels[loaded.code] = labels
+        return labels
+
     def _capture(self, number: int, loaded: LoadedCapture, units: Iterator[SeResult]) -> Drawn:
         capture, placement = loaded.capture, self._ruler.place(loaded.capture)
         gpu = self.layout.gpu_of(capture)
-        if self._labels is None or self._labels.code is not loaded.code:
-            self._labels = CodeLabels(loaded, self._options.redaction)
         tracks = CaptureTracks(
-            self._canvas, self._budget, self._options, loaded, number, gpu, self._labels, placement.origin
+            self._canvas, self._budget, self._options, loaded, number, gpu, self._labels_of(loaded), placement.origin
         )
         sums = ProfileSums()
         problems, (begin, end), waves = _draw_ses(tracks, placement, units, sums)
@@ -89,7 +96,6 @@ class CaptureDrawer:
         draw_totals(tracks, begin, profile)
         self.summaries.draw(tracks, placement, (begin, end), profile, sources)
         problems += placement.problems
-        problems += [] if waves or self._options.filters else [Problem("no_waves", "holds no wave", capture.file)]
         problems += omissions(tracks.left_out, self._options, tracks.cut_waves)
         problems = [replace(problem, dispatch=capture.dispatch) for problem in problems]
         draw_problems(tracks, placement, begin, problems)

@@ -8,6 +8,7 @@ import numpy as np
 from gpu2perfetto.analysis.derived import Derived, users_counters
 from gpu2perfetto.model.se_trace import Counters
 from gpu2perfetto.model.table import Ints, run_starts
+from gpu2perfetto.perfetto.batches import Samples
 from gpu2perfetto.tracks.amd.se_tracks import SeTracks
 from gpu2perfetto.tracks.budget import Tier
 
@@ -28,7 +29,8 @@ def draw_derived_counters(se_tracks: SeTracks, counters: Counters) -> None:
             continue
         for index, counter in enumerate(derived):
             track = tracks.gpu.derived_counter(se_tracks.se, int(counters.cu[first]), index, counter.name)
-            tracks.canvas.fractions(track, se_tracks.clock(cycles), _values(counter, names, counts))
+            values = _values(counter, names, counts).astype(np.float64)
+            tracks.canvas.samples(Samples([track], np.zeros(len(cycles), np.int8), se_tracks.clock(cycles), values))
 
 
 def _period(counters: Counters) -> int:

@@ -13,8 +13,8 @@ from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.addresses import NULL_PC, Pc
 from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, OCCUPANCY, CaptureFiles
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson, read_code_json
-from gpu2perfetto.inputs.amd.code.inline_frames import with_inline_frames
 from gpu2perfetto.inputs.amd.code.library import Library
+from gpu2perfetto.inputs.amd.code.shared import shared_code
 from gpu2perfetto.inputs.amd.decoded.index import read_index
 from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy, read_occupancy
 from gpu2perfetto.inputs.amd.decoded.se_reader import BYTES_PER_INSTRUCTION, BYTES_PER_WORD, DecodedSe, Folder, size_of
@@ -90,7 +90,7 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
         tables = MarkerTables(kernels, homes, library, code_json, (index.generation, gpu.name), options)
         folder = Folder(capture_files.folder, index, replace(again, waves=waves), ids.index(0), code_json, tables)
         return Contents(
-            with_inline_frames(code_json.code, library),
+            shared_code(code_json.code, library),
             partial(DecodedSe, folder),
             [*code_json.problems, *library.problems],
         )

@@ -242,8 +242,8 @@ class Decoder:
             late_ends = dict(zip(still_open[closed].tolist(), time[closer[closed] - before].tolist(), strict=True))
             end = time[np.where(closer[before:] < 0, np.arange(len(time)), closer[before:] - before)]
             marks = depth[before:], unclosed[before:], unmatched[before:] > 0
-            yield _Paired(words, headers, first, time, end, *marks, late_ends)
             still_open = np.append(still_open[unclosed[:before]], first + np.flatnonzero(unclosed[before:]))
+            yield _Paired(words, headers, first, time, end, *marks, late_ends)
             first += len(headers)
 
     def _named(self, waves: _WaveWords, table: Funcmap, delays: Delays, problems: list[Problem]) -> Iterator[Markers]:

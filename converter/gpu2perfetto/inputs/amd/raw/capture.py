@@ -8,7 +8,8 @@ from gpu2perfetto.inputs.amd.addresses import NULL_PC, CodeLoad, Pc, resolve
 from gpu2perfetto.inputs.amd.catalogue import CaptureFiles
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson, read_code_json
 from gpu2perfetto.inputs.amd.code.library import Library
-from gpu2perfetto.inputs.amd.code.program import Sources, build_program
+from gpu2perfetto.inputs.amd.code.program import Sources
+from gpu2perfetto.inputs.amd.code.shared import shared_program
 from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at, with_launch
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.raw.se_reader import StreamContext, open_stream
@@ -43,7 +44,7 @@ def read_raw(capture_files: CaptureFiles, metadata: RunMetadata, options: Option
     def contents() -> Contents:
         code_json = read_code_json(capture_files.code)
         sources = Sources(dialect.generation, gpu.name, library, code_json, loads.bases(), options.objdump)
-        program = build_program(loads.pcs([(stream, stream.targets) for stream in surveys]), sources)
+        program = shared_program(loads.pcs([(stream, stream.targets) for stream in surveys]), sources)
         tables = MarkerTables(kernels, homes, library, code_json, (dialect.generation, gpu.name), options)
         context = StreamContext(program, kernels, kernel_of, gpu.name, tables)
         by_se = {stream.summary.se: stream for stream in surveys}
