@@ -230,4 +230,6 @@ def test_the_benchmarks_profile_converts_whole(tmp_path):
     write_profile(path := tmp_path / "profile.json", 0.1)
     events = json.loads(path.read_text())["traceEvents"]
     result = gpu2perfetto.convert(path, output=tmp_path / "out.pftrace")
-    assert not result.problems and result.slices - 1 == sum(each["ph"] in "Xi" for each in events)
+    timeline, _ = timeline_of(tmp_path, path.read_text())
+    assert not result.problems and result.slices > timeline.slices == sum(each["ph"] in "Xi" for each in events)
+    assert len(timeline.links) == sum(each["ph"] == "f" for each in events)

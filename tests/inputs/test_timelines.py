@@ -259,6 +259,14 @@ def test_ranks_with_different_bases_line_up_and_a_budget_keeps_whole_stretches(s
     assert trace.column("select distinct ts % 10000 from slice where name = 'k' order by 1") == [0, 3]
 
 
+def test_every_timeline_keeps_its_share_of_counter_samples(tmp_path):
+    samples = [event("C", "load", ts, args={"value": ts * 7919 % 100_003}) for ts in range(20_000)]
+    ranks = [write_json(tmp_path / f"{n}.json", samples) for n in range(3)]
+    result = gpu2perfetto.convert(*ranks, output=tmp_path / "out.pftrace", max_size="100kB", offset=0)
+    lost = [problem.count for problem in result.problems if problem.kind == "budget"]
+    assert len(lost) == 3 and max(lost) - min(lost) < 5000 and max(lost) < 20_000
+
+
 def test_an_offset_moves_a_timeline_against_waves_that_have_no_host_times(session, tmp_path):
     own = tmp_path / "own.pftrace"
     gpu2perfetto.convert(WAVES, output=own, time="ns")

@@ -73,6 +73,11 @@ class SdkCapture(Source):
     def clock(self) -> Clock:
         return Clock(BOOTTIME, self.boot_ns, self.start_ns, None)
 
+    @property
+    def divisible_counts(self) -> tuple[int, int]:
+        samples = sum(len(plugin.samples) for plugin in self.plugins) + sum(len(gauge.ts) for gauge in self.gauges)
+        return sum(len(plugin.slices) for plugin in self.plugins), samples
+
     @cached_property
     def start_ns(self) -> int | None:
         columns = [column for plugin in self.plugins for column in (plugin.samples.ts, plugin.slices.begin)]

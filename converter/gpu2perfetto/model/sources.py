@@ -39,6 +39,11 @@ class Source:
         return None
 
     @property
+    def divisible_counts(self) -> tuple[int, int]:
+        """Its slices and its counter samples that a budget may thin out, so that every source gets a share."""
+        return 0, 0
+
+    @property
     def hosts(self) -> frozenset[str]:
         """The host names that it states, which --redact removes from all text."""
         return frozenset()

@@ -116,6 +116,10 @@ class ChromeTimeline(Timeline):
         return Clock(base, self.epoch_ns, self.start_ns, self.end_ns, self.offset_ns)
 
     @property
+    def divisible_counts(self) -> tuple[int, int]:
+        return self.slices, sum(len(counter.samples) for counter in self.counters)
+
+    @property
     def hosts(self) -> frozenset[str]:
         return self.host_names
 

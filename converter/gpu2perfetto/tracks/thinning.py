@@ -20,7 +20,7 @@ def kept_samples(budget: Budget, track: Ints) -> Flags | slice:
     part -= np.repeat(starts.astype(np.uint32), np.diff(starts, append=len(track)))
     part = (part % PARTS).astype(np.uint16)
     samples = np.bincount(part)
-    admitted = budget.admit(Tier.COUNTERS, np.zeros(len(samples), np.int64), samples)
+    admitted = budget.admit(Tier.COUNTERS, np.zeros(len(samples), np.int64), samples, weight=len(track))
     return slice(None) if admitted.all() else admitted[part]
 
 

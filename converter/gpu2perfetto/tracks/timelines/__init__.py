@@ -10,7 +10,7 @@ from gpu2perfetto.tracks.timelines.merging import Merger
 
 
 def draw(drawing: Drawing) -> Iterator[Problem]:
-    chrome, merger = ChromeDrawer(drawing), Merger(drawing.canvas, drawing.budget)
+    chrome, merger = ChromeDrawer(drawing), Merger(drawing.canvas, drawing.budget, drawing.options)
     for timeline in drawing.inputs.of(Timeline):
         shift = drawing.placement.shift_of(timeline)
         if isinstance(timeline, ChromeTimeline):

@@ -1,5 +1,6 @@
 """Copies the packets of other Perfetto traces, with new ids, so that none clashes with this trace's or another's."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
@@ -8,6 +9,7 @@ from typing import Any
 from gpu2perfetto import limits
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.timelines import PerfettoTimeline
+from gpu2perfetto.options import DEFAULT_MAX_SLICES, Options
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.perfetto.wire import protos
@@ -29,14 +31,19 @@ OUR_METADATA = {"chrome_events"}
 class Merger:
     """Copies the Perfetto traces that are merged into one trace."""
 
-    def __init__(self, canvas: Canvas, budget: Budget) -> None:
+    def __init__(self, canvas: Canvas, budget: Budget, options: Options) -> None:
+        self._most_slices = math.inf if options.all else options.max_slices or DEFAULT_MAX_SLICES
         self._canvas, self._stream, self._budget = canvas, canvas.stream, budget
         self._counts = count(wire.SEQUENCE_ID + 1), count(limits.TRACKS + 1), count(FIRST_FLOW)
         self._has_realtime = False
 
     def merge(self, timeline: PerfettoTimeline, shift: int) -> Iterator[Problem]:
-        """A trace is whole or absent, since any of its packets can depend on any before it."""
-        if not self._budget.admit_one(Tier.LIFETIMES, timeline.slices, timeline.events - 2 * timeline.slices):
+        """A trace is whole or absent, since any of its packets can depend on any before it.
+
+        One that could never fit is not offered to the budget, which would thin out the other inputs to make room.
+        """
+        slices, samples = timeline.slices, timeline.events - 2 * timeline.slices
+        if slices > self._most_slices or not self._budget.admit_one(Tier.LIFETIMES, slices, samples):
             cause = f"left out this trace, with its {timeline.slices:,} slices, {ADVICE}"
             yield Problem("budget", cause, timeline.file, max(timeline.slices, 1))
             return
