@@ -30,6 +30,11 @@ class ApiEvent:
     workgroups: int | None
     drained: int
 
+    @property
+    def may_draw(self) -> bool:
+        """The driver does some of its own work by draws, and the types of some APIs are not known."""
+        return self.command.name not in layout.NEVER_DRAWS
+
 
 def hash_text(api_hash: int) -> str:
     return f"{api_hash:#018x}"

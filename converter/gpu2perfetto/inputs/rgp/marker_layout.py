@@ -105,8 +105,12 @@ _COMPUTE_API_EVENTS = {
     26: "driver work",
 }
 EVENT_NAMES = {Api.VULKAN: _VULKAN_EVENTS, Api.OPENCL: _COMPUTE_API_EVENTS, Api.HIP: _COMPUTE_API_EVENTS}
-# The events that run the application's own compute shaders. Any other that launches nothing is taken for a draw.
+# The events that run the application's own compute shaders.
 APPLICATION_EVENTS = ("dispatch", "indirect dispatch", "trace rays", "kernel")
+NEVER_DRAWS = frozenset(
+    (*APPLICATION_EVENTS, "scheduler", "copy buffer", "update buffer", "fill buffer", "wait for events", "barrier",
+     "reset queries", "copy query results", "build acceleration structure", "copy acceleration structure")
+)  # fmt: skip
 UNKNOWN_EVENT = "event type"  # and its number
 
 _VULKAN_CALLS = {

@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
 from gpu2perfetto.inputs.amd.sqtt.numbers import PIPES, Register
-from gpu2perfetto.inputs.rgp import marker_layout
 from gpu2perfetto.inputs.rgp.commands import ApiEvent, QueueCommands
 from gpu2perfetto.inputs.rgp.contents import RgpContents
 from gpu2perfetto.inputs.rgp.launches import NO_LAUNCH, USERDATA, launch_of_waves, same_launches
@@ -16,6 +16,8 @@ from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Command
 from gpu2perfetto.model.table import Flags, Ints
 from gpu2perfetto.text import counted
+
+Queues = TypeVar("Queues", int, Ints)
 
 COMPUTE_STAGE = 6
 STAGES = ("pixel shader", "vertex shader", "geometry shader", "export shader", "hull shader", "local shader")
@@ -60,7 +62,7 @@ def divide(streams: list[SurveyedStream], contents: RgpContents) -> Division:
     workloads = [Workload(launch, events[launch]) for launch in order.tolist()]
     workloads += [Workload(stage=stage) for stage in (*STAGES, UNKNOWN_STAGE)] + [Workload()]
     positions = np.append(np.argsort(order), len(workloads) - 1)  # by launch, so NO_LAUNCH gives the last
-    among_draws = np.append(_among_draws(reference, queues, events), _has_draws(queues, events))
+    among_draws = _among_draws(reference, queues, events)
     for stream in streams:
         launches = _reference_launches(stream, reference)
         for position, cycle in zip(positions[launches].tolist(), stream.launches.time.tolist(), strict=True):
@@ -78,7 +80,7 @@ def _read_commands(stream: SurveyedStream, contents: RgpContents) -> tuple[dict[
     ends = (stream.lifetimes["end"], stream.realtime[:, 0], *(writes.time for writes in stream.writes.values()))
     last_cycle = max(int(cycles.max(initial=0)) for cycles in ends)
     for number, writes in stream.writes.items():
-        queue, skipped = QueueCommands(number, contents.api), Skipped()
+        queue, skipped = QueueCommands(_as_on_rdna(number, stream), contents.api), Skipped()
         rows = np.flatnonzero(np.isin(writes.register, USERDATA))
         places, cycles = rows.tolist(), writes.time[rows].tolist()
         for marker in cut_markers(writes.value[rows], writes.register[rows] == Register.USERDATA3, skipped):
@@ -87,6 +89,11 @@ def _read_commands(stream: SurveyedStream, contents: RgpContents) -> tuple[dict[
         queues[number] = queue
         problems += _skipped_words(skipped, contents.file.name)
     return queues, problems
+
+
+def _as_on_rdna(queue: Queues, stream: SurveyedStream) -> Queues:
+    """The graphics engine's queues first. gfx9 numbers the two engines the other way round."""
+    return queue ^ PIPES if stream.dialect.generation == 9 else queue
 
 
 def _skipped_words(skipped: Skipped, file: str) -> list[Problem]:
@@ -111,35 +118,21 @@ def _events_of_launches(stream: SurveyedStream, queues: dict[int, QueueCommands]
     return events
 
 
-def _draws(queue: QueueCommands, launching: set[int]) -> list[ApiEvent]:
-    """`launching` has the rows of the events that launched compute waves."""
-    return [
-        event
-        for event in queue.events
-        if event.row not in launching and event.command.name not in marker_layout.APPLICATION_EVENTS
-    ]
-
-
-def _launching(events: list[ApiEvent | None], queue: int) -> set[int]:
-    return {event.row for event in events if event and event.command.queue == queue}
-
-
-def _has_draws(queues: dict[int, QueueCommands], events: list[ApiEvent | None]) -> bool:
-    return any(_draws(queue, _launching(events, number)) for number, queue in queues.items() if number < PIPES)
-
-
 def _among_draws(stream: SurveyedStream, queues: dict[int, QueueCommands], events: list[ApiEvent | None]) -> Flags:
     """For each launch, whether a draw may have started waves on its queue before the next launch did.
 
-    That is a draw before that next launch, unless a barrier between it and this launch waited for its waves.
+    That is any draw before the next launch, unless a barrier between it and this launch waited for its waves. One more
+    flag, for the waves with no launch, says whether there is a draw at all.
     """
-    among = np.zeros(len(events), np.bool_)
+    among, launching = np.zeros(len(events) + 1, np.bool_), set(events)
     for number, queue in queues.items():
-        draws, rows = _draws(queue, _launching(events, number)), np.flatnonzero(stream.launches.queue == number)
+        draws = [event for event in queue.events if event.may_draw and event not in launching]
+        rows = np.flatnonzero(stream.launches.queue == number)
         following = np.append(stream.launches.announced[rows[1:]], len(stream.writes[number]))
         for row, until in zip(rows.tolist(), following.tolist(), strict=False):
             earlier, event = bisect_left(draws, until, key=lambda draw: draw.row), events[row]
             among[row] = earlier > 0 and (event is None or draws[earlier - 1].drained >= event.drained)
+        among[NO_LAUNCH] |= bool(draws)
     return among
 
 
@@ -157,7 +150,7 @@ def _stages(stream: SurveyedStream, among_draws: Flags) -> tuple[Ints, Flags]:
     Where a wave's start does not tell its stage, the graphics queue's waves count as compute only away from draws.
     """
     lifetimes = stream.lifetimes
-    of_graphics_queue = (lifetimes["queue"] < PIPES) & (lifetimes["started"] > 0)
+    of_graphics_queue = (_as_on_rdna(lifetimes["queue"], stream) < PIPES) & (lifetimes["started"] > 0)
     if stream.dialect.generation in GENERATIONS_WITH_STAGES:
         return _STAGE_POSITIONS[lifetimes["stage"]], of_graphics_queue & (lifetimes["stage"] != COMPUTE_STAGE)
     return np.full(len(among_draws), len(STAGES)), of_graphics_queue & among_draws
