@@ -109,7 +109,7 @@ class FileCaptures:
             file=recording.file,
             form=FORM,
             generation=self._generation,
-            gpu=replace(recording.gpu, wave_size=resources.get("wave_size", 0)),
+            gpu=recording.gpu,
             kernels=kernels,
             summaries=summaries,
             contents=contents,
@@ -218,4 +218,8 @@ def _summary(share: Share, workload: Workload) -> SeSummary:
     surveyed = share.surveyed
     waves, _ = surveyed.waves(share.lifetimes)
     samples = surveyed.samples_around(share.begin, int(waves.end.max()))
-    return summary_of(surveyed.se, waves, None if workload.launch is None else share.begin, samples)
+    summary = summary_of(surveyed.se, waves, None if workload.launch is None else share.begin, samples)
+    part = float(surveyed.traced_share[share.lifetimes].sum())
+    return replace(
+        summary, instructions=round(part * surveyed.tokens.instructions), words=round(part * surveyed.tokens.words)
+    )

@@ -30,6 +30,7 @@ class SurveyedStream:
     """One SE's stream. `lifetimes` has its waves in the order of their starts, as the decoder's columns.
 
     `realtime` has rows of (cycle, tick). `jumps` has the addresses to which traced waves jumped, in order of time.
+    `traced_share` is each wave's share of the traced waves' cycles, by which its part of the `tokens` is guessed.
     """
 
     se: int
@@ -41,6 +42,8 @@ class SurveyedStream:
     realtime: Ints
     jumps: dict[str, Ints]
     losses: Ints
+    tokens: stream.TokenCounts
+    traced_share: Ints
     problems: list[Problem]
 
     def waves(self, rows: Ints, kernel: Ints | int = 0) -> tuple[Waves, Ints]:
@@ -78,8 +81,20 @@ def survey_stream(chunk: StreamChunk, api: Api, known_tick: int | None) -> Surve
     jumps = {name: column[jumped] for name, column in targets.items()}
     losses = np.sort(events["time"][events["type"] == EventType.PACKET_LOSS])
     realtime = np.column_stack([cycles, ticks])
+    traced_cycles = (lifetimes["end"] - lifetimes["begin"] + 1) * np.isin(lifetimes["begin"], targets["time"])
     return SurveyedStream(
-        chunk.se, file, dialect, lifetimes, launches, writes, realtime, jumps, losses, surveyed.problems
+        se=chunk.se,
+        file=file,
+        dialect=dialect,
+        lifetimes=lifetimes,
+        launches=launches,
+        writes=writes,
+        realtime=realtime,
+        jumps=jumps,
+        losses=losses,
+        tokens=surveyed.tokens,
+        traced_share=traced_cycles / max(1.0, traced_cycles.sum(dtype=np.float64)),
+        problems=surveyed.problems,
     )
 
 

@@ -42,9 +42,5 @@ def _tracks_of(drawing: Drawing, recording: Recording, drawn: list[Drawn]) -> Re
     window = None
     if drawn and (drawing.options.filters or len(drawn) < recording.captures):
         window = min(each.begin for each in drawn), max(each.end for each in drawn)
-    if drawn:
-        gpu = drawn[0].gpu_layout
-    else:
-        assert drawing.layout
-        gpu = drawing.layout.gpu_of_run(recording.run, recording.gpu.name)
+    gpu = drawn[0].gpu_layout if drawn else drawing.layout.gpu_of_run(recording.run, recording.gpu.name)
     return RecordingTracks(drawing, recording, drawing.ruler.axis(recording), gpu, flows, window)
