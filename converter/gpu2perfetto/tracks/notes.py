@@ -19,7 +19,6 @@ from gpu2perfetto.tracks.view_text import run_query_command, statements, views
 from gpu2perfetto.version import FORMAT_VERSION, VERSION
 
 UI = "https://ui.perfetto.dev"
-PROBLEMS = schema.PROBLEMS.description(str, {})
 _FIRST_QUERY = "select * from att_hotspot order by stall desc limit 1000"
 _IF_THE_LINK_FAILS = (
     "The link needs this trace in the browser's cache, where opening the file in ui.perfetto.dev puts it. If it fails, "
@@ -27,7 +26,7 @@ _IF_THE_LINK_FAILS = (
 )
 
 
-def notes_group(canvas: Canvas) -> int:
+def _notes(canvas: Canvas) -> int:
     return schema.NOTES.track(canvas, ROOT)
 
 
@@ -43,7 +42,7 @@ def draw_about(canvas: Canvas, ts: int, paths: Sequence[Path], options: Options,
     entries = [{"name": f"gpu2perfetto_{key}", "string_value": text} for key, text in about.items()]
     canvas.stream.write(wire.framed(wire.packet_at(ts, chrome_events={"metadata": entries})))
     label = Label(f"gpu2perfetto {VERSION}", "about", args={key: Verbatim(text) for key, text in about.items()})
-    canvas.labelled(schema.ABOUT.track(canvas, notes_group(canvas)), [Span(ts, ts, label)])
+    canvas.labelled(schema.ABOUT.track(canvas, _notes(canvas)), [Span(ts, ts, label)])
 
 
 def _input(path: Path, redaction: Redaction) -> str:
@@ -62,14 +61,13 @@ def _options(options: Options) -> str:
 def draw_input_problems(canvas: Canvas, ts: int, problems: Sequence[Problem], redaction: Redaction) -> None:
     """The problems that belong to no one capture."""
     if spans := [Span(ts, ts, problem_label(problem, None, redaction)) for problem in problems]:
-        canvas.labelled(schema.PROBLEMS.track(canvas, notes_group(canvas)), spans)
+        canvas.labelled(schema.PROBLEMS.track(canvas, _notes(canvas)), spans)
 
 
 def problem_label(
-    problem: Problem, capture: int | None, redaction: Redaction | bool, left_out: Mapping[str, int] | None = None
+    problem: Problem, capture: int | None, redaction: Redaction, left_out: Mapping[str, int] | None = None
 ) -> Label:
     """`left_out` has the counts behind a capture's `budget` problem."""
-    redaction = Redaction(redaction) if isinstance(redaction, bool) else redaction
     args: dict[str, ArgValue] = {
         "capture": capture,
         "dispatch": problem.dispatch,
@@ -88,7 +86,7 @@ def draw_link(canvas: Canvas, allowance: Allowance, begin: int, end: int) -> Non
     The UI keeps an opened trace in its cache, under the trace's uuid. That is a hash of the content, since two traces
     with one uuid would share their place there.
     """
-    uuid = UUID(bytes=getattr(canvas.stream, "fingerprint", lambda: bytes(16))()[:16])
+    uuid = UUID(bytes=canvas.stream.fingerprint())
     halves = {"msb": uuid.bytes[:8], "lsb": uuid.bytes[8:]}
     canvas.stream.write(
         wire.framed(wire.packet(trace_uuid={key: int.from_bytes(half, signed=True) for key, half in halves.items()}))
@@ -102,10 +100,10 @@ def draw_link(canvas: Canvas, allowance: Allowance, begin: int, end: int) -> Non
         Label("Select for the text of the SQL views", "about", colours.LAVENDER, {"views": Verbatim(views())}),
     ]
     if begin < (middle := (begin + end) // 2):
-        canvas.labelled(notes_group(canvas), [Span(begin, middle, labels[0]), Span(middle, end, labels[1])])
+        canvas.labelled(_notes(canvas), [Span(begin, middle, labels[0]), Span(middle, end, labels[1])])
         return
     for kind, label in zip((schema.LINK, schema.VIEW_TEXT), labels, strict=True):
-        canvas.labelled(kind.track(canvas, notes_group(canvas)), [Span(begin, begin, label)])
+        canvas.labelled(kind.track(canvas, _notes(canvas)), [Span(begin, begin, label)])
 
 
 def open_on(canvas: Canvas, begin: int, end: int) -> None:

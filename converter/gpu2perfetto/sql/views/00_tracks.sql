@@ -31,9 +31,9 @@ left join track parent on parent.id = t.parent_id
 left join track cu on cu.id = iif(t.rank % 1000 = 0, parent.id, parent.parent_id)
 where not json_valid(t.arguments);
 
--- The tracks of one wave slot have equal arguments, and so an equal slot_key.
+-- The tracks of one wave slot have equal arguments, and so an equal number as their slot.
 create or replace perfetto table _g2p_track as
-select id, parent_id, view, arguments, dense_rank() over (order by arguments) << 32 as slot_key
+select id, parent_id, view, arguments, dense_rank() over (order by arguments) as slot
 from (
   select id, parent_id, view, arguments from _g2p_described where json_valid(arguments)
   union all

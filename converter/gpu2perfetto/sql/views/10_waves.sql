@@ -18,11 +18,11 @@ from _g2p_track t cross join slice s on s.track_id = t.id
 where t.view = @CAPTURES
 order by 1;
 
--- Slice ids rise with time, so a slot's key plus a slice's id sorts everything in the slot, and each wave owns the keys
--- up to the next wave's. rate is the cycles in a nanosecond, in fixed point.
+-- Slice ids rise with time, so a wave owns the slices of its slot from its own id up to the next wave's.
+-- rate is the cycles in a nanosecond, in fixed point.
 create or replace perfetto table _g2p_wave as
 with drawn as (
-  select s.id as slice_id, s.ts, s.name, s.arg_set_id as args, t.slot_key
+  select s.id as slice_id, s.ts, s.name, s.arg_set_id as args, t.slot
   from _g2p_track t cross join slice s on s.track_id = t.id
   where t.view = @WAVES and s.category = 'wave'
 )
@@ -30,11 +30,13 @@ select extract_arg(args, 'debug.wave') as id, slice_id, ts, name, args,
   extract_arg(args, 'debug.capture') as capture,
   extract_arg(args, 'debug.begin_cycle') as begin_cycle,
   ifnull(extract_arg(args, 'debug.rate'), 1 << @RATE_BITS) as rate,
+  (select extract_arg(s.arg_set_id, 'debug.code_object') from att_capture c cross join slice s on s.id = c.slice_id
+    where c.id = extract_arg(args, 'debug.capture')) as usual_code_object,
   extract_arg(args, 'debug.hidden_stall') is null as has_hidden,
-  slot_key + iif(row_number() over in_slot = 1, 0, slice_id) as first_key,
-  slot_key + ifnull(lead(slice_id) over in_slot, 1 << 32) as stop_key
+  slot, iif(row_number() over in_slot = 1, 0, slice_id) as first_slice_id,
+  ifnull(lead(slice_id) over in_slot, 1 << 31) as stop_slice_id
 from drawn
-window in_slot as (partition by slot_key order by slice_id)
+window in_slot as (partition by slot order by slice_id)
 order by 1;
 
 create or replace perfetto table att_wave as

@@ -35,6 +35,7 @@ def draw_capture_slice(
 ) -> None:
     args = capture_args(tracks.loaded, tracks.number, tracks.options)
     args |= {"uncertainty_ns": placement.uncertainty_ns, "waves": waves, "instructions": instructions}
+    args["code_object"] = tracks.labels.usual_code_object
     flows = () if placement.flow is None else (placement.flow,)
     label = Label(tracks.loaded.capture.kernel, "capture", colours.BLUE, args, flows)
     tracks.canvas.labelled(tracks.gpu.track, [(*span, label)])

@@ -1,5 +1,6 @@
 """What the slices of a thread trace say: their names, colours and arguments."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -102,6 +103,8 @@ class CodeLabels:
 
     def __init__(self, loaded: LoadedCapture, redaction: Redaction) -> None:
         self.code, self._matrix, self._redaction = loaded.code, loaded.matrix, redaction
+        objects = Counter(row.code_object for row in self.code.rows)
+        self.usual_code_object = max(objects, key=objects.__getitem__, default=None)
         self._instructions, self._iterations = Labels(0, self._instruction), Labels(0, self._iteration)
         self._states = Labels(len(State) * (NO_REASON + 1), _state)
         # Few pairs of a category and a reason occur. Each gets a block of labels, with one for each row of the code.
@@ -153,9 +156,14 @@ class CodeLabels:
         return Label(f"{name} of loop at {self.code.rows[row].pc:#x}", "iteration", colour, self._location(row))
 
     def _location(self, row: int) -> dict[str, ArgValue]:
+        """The usual code object is stated once, by the capture.
+
+        Every byte counts twice here: a loop deflates far better while one turn of it fits the window of 32 KB.
+        """
         code_row = self.code.rows[row]
+        code_object = None if code_row.code_object == self.usual_code_object else code_row.code_object
         source = shown_source(code_row.source, self._redaction)
-        return {"code_object": code_row.code_object, "source": source, "pc": Address(code_row.pc)}
+        return {"code_object": code_object, "source": source, "pc": Address(code_row.pc)}
 
 
 def _state(number: int) -> Label:
