@@ -154,8 +154,10 @@ def _forecasts(inputs: Inputs, options: Options) -> dict[Tier, Forecast]:
     waves, instructions = sum(s.waves for s in summaries), sum(s.instructions for s in summaries)
     words = sum(summary.words for summary in summaries) * ("markers" in options.tracks)
     dispatches = sum(len(trace.dispatches) for trace in inputs.kernel_traces)
+    counts = [source.divisible_counts for source in inputs.sources]
     return {
-        Tier.LIFETIMES: Forecast(waves + (0 if summaries else dispatches)),
+        Tier.COUNTERS: Forecast(sum(samples for _, samples in counts), Amount(0, 1)),
+        Tier.LIFETIMES: Forecast(waves + sum(slices for slices, _ in counts) + (0 if summaries else dispatches)),
         Tier.MARKERS: Forecast(words + (dispatches if summaries else 0)),
         Tier.DETAIL: Forecast(instructions),
         Tier.PIPES: Forecast(instructions),
