@@ -19,7 +19,10 @@ LONGEST_MESSAGE = 2**31 - 1  # protobuf's own bound
 
 
 class Container:
-    """`held` counts each plugin's messages, and `snapshot` is the first (boottime, realtime) of a header."""
+    """One htrace file, read block by block.
+
+    `held` counts each plugin's messages, and `snapshot` is the first (boottime, realtime) of a header.
+    """
 
     def __init__(self, file: File) -> None:
         self.held: Counter[str] = Counter()

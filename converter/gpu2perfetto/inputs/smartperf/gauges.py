@@ -19,7 +19,10 @@ GPU_MEMORY_TAG = FtraceEvent(gpu_mem_total={}).SerializeToString()[:-1]
 
 
 class Gauges:
-    """`snapshot` is the first (boottime, realtime) in the ftrace data, and `damaged` counts what was left out."""
+    """The GPU's load, frequency and memory, gathered from a capture's messages.
+
+    `snapshot` is the first (boottime, realtime) in the ftrace data, and `damaged` counts what was left out.
+    """
 
     def __init__(self) -> None:
         self.snapshot: tuple[int, int] | None = None

@@ -35,7 +35,7 @@ class _Sequence:
 
 
 class Clocks:
-    """The one clock is boottime if the first snapshot has it, and else the trace's own.
+    """The clocks of one trace, related to a single one: boottime if the first snapshot has it, and else the trace's.
 
     `unrelated` counts the times on a clock that no snapshot had listed, which are taken as they are.
     """
