@@ -327,11 +327,11 @@ def _kind_of_mnemonic(mnemonic: str, generation: int) -> InstructionKind:
         return InstructionKind.BVH
     if generation == 9 and mnemonic.startswith("s_sendmsg"):
         return InstructionKind.SEND_MESSAGE
-    found = _LONGEST_PREFIX.match(mnemonic)
-    return _KIND_OF_PREFIX[found[0]] if found else InstructionKind.UNKNOWN
+    match = _LONGEST_PREFIX.match(mnemonic)
+    return _KIND_OF_PREFIX[match[0]] if match else InstructionKind.UNKNOWN
 
 
 def offset_of_text(text: str) -> int | None:
     """A branch's offset, which LLVM prints unsigned. None if the text has a label instead, or is no branch."""
-    found = _BRANCH.match(text)
-    return _signed(int(found[1])) if found else None
+    match = _BRANCH.match(text)
+    return _signed(int(match[1])) if match else None
