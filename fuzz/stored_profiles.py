@@ -13,7 +13,8 @@ from gpu2perfetto.inputs.stored.packets import read_records, read_trace
 from gpu2perfetto.model.stored_profile import VERSION, RecordEncoder, StoredCapture, StoreHeader
 from gpu2perfetto.pipeline.profiles import capture_profiles
 from gpu2perfetto.pipeline.request import Request
-from gpu2perfetto.reports.html import report_page
+from gpu2perfetto.reports.comparison import compare, forms
+from gpu2perfetto.reports.html import comparison_page, report_page
 from gpu2perfetto.reports.listing import Listing
 from gpu2perfetto.reports.listing_text import annotated
 from gpu2perfetto.reports.pages import page
@@ -65,6 +66,9 @@ def values(data: bytes) -> None:
         list(annotated(listing, rows, by_source=True))
         listing.as_json(listing.loop_rows(None), with_source_lines=True)
         report_page([profile], [capture.sources])
+        comparison = compare([profile], [_demo()[0].profile])
+        list(page(forms.full_sections(comparison, 5), markdown=False))
+        comparison_page(comparison)
 
 
 @cache

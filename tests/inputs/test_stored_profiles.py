@@ -174,6 +174,15 @@ def test_a_format_1_trace_says_what_sql_can_answer():
     assert done.returncode == 1 and "format 1, which holds no profile" in done.stderr and "stalls" in done.stderr
 
 
+def test_the_first_stored_form_is_still_read():
+    """The file is never written again. If this fails, a field of Profile was renamed, or added with no default."""
+    old = FIXTURES / "profiles/version-1.pftrace"
+    (profile,) = gpu2perfetto.report(old).captures
+    assert (profile.verdict.bound, profile.cycles, profile.totals.hits) == ("matrix", 17_376, 8_432)
+    assert (profile.causes[0].pc, profile.main_loop.count, profile.waits[0].covers[0].pc) == (0x165C, 128, 0x1644)
+    assert "tiled_matmul.hip:6  tile_a.store(from_a);" in printed("annotate", old)
+
+
 def test_fields_of_later_releases_are_passed_over_and_those_of_earlier_ones_may_lack(trace, report):
     def as_other_releases(header, capture, documents):
         header["novel"] = capture["novel"] = capture["profile"]["verdict"]["novel"] = {"items": 99}

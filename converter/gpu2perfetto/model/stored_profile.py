@@ -7,6 +7,7 @@ no change here. It must have a default, or allow None or no rows, since older tr
 import dataclasses
 import json
 import math
+import sys
 import types
 import typing
 from collections.abc import Iterator, Sequence
@@ -225,9 +226,9 @@ class RecordDecoder:
         kinds = set(map(type, values))
         if not kinds <= set().union(*(_SCALARS[choice] for choice in _choices(hint))):
             raise ValueError(f"{name} has a value of the wrong type")
-        if int in kinds and any(abs(value) >= 2**64 for value in values if type(value) is int):
-            raise ValueError(f"{name} has a number out of range")
-        if float in kinds and not all(math.isfinite(value) for value in values if type(value) is float):
+        # Other figures are squared and summed, but a counter's value is only shown. NaN is below no bound.
+        bound = sys.float_info.max if name == "value" else 2**64
+        if kinds & {int, float} and not all(abs(value) < bound for value in values if value is not None):
             raise ValueError(f"{name} has a number out of range")
         return values
 

@@ -116,10 +116,18 @@ def _records(name: str, stored: bytes, wanted: Callable[[int | None], bool]) -> 
         if "capture" in document:
             dispatches.append(decoder.dispatch(document["capture"]))
             if wanted(dispatches[-1]):
-                captures.append(decoder.record(document["capture"], StoredCapture))
+                captures.append(_possible(decoder.record(document["capture"], StoredCapture)))
     if len(dispatches) != header.captures:
         raise ValueError(f"it has {len(dispatches):,} of its {header.captures:,} captures")
     return StoredTrace(name, header, captures, dispatches)
+
+
+def _possible(capture: StoredCapture) -> StoredCapture:
+    """Reports divide by these counts."""
+    profile = capture.profile
+    if min([1, *(group.waves for group in profile.wave_groups), *(loop.count for loop in profile.loops)]) < 1:
+        raise ValueError("a group has no wave, or a loop no iteration")
+    return capture
 
 
 def _lines(stored: bytes) -> Iterator[bytes]:

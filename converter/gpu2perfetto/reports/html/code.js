@@ -15,8 +15,8 @@ class CodeView {
     this.capture = capture;
     this.code = pooled(capture.code);
     this.hottest = largest(this.code.simd_cycles) || 1;
-    this.related = new Set();  // the rows of the chosen line, cause or part of the flame graph
-    this.linked = new Set();  // the loads, waits and branches at the other end of the current row
+    this.related = new Set(); // the rows of the chosen line, cause or part of the flame graph
+    this.linked = new Set(); // the loads, waits and branches at the other end of the current row
     this.trail = [];
     this.indexLinks();
     this.instructions = this.instructionList();
@@ -36,29 +36,62 @@ class CodeView {
       for (const load of wait.loads) addTo(this.waitsCovering, load, Number(row));
     }
     this.lineRows = this.capture.files.map(() => new Map());
-    this.code.pc.forEach((_, row) => this.chainOf(row).forEach(([file, line]) => addTo(this.lineRows[file], line, row)));
+    this.code.pc.forEach((_, row) =>
+      this.chainOf(row).forEach(([file, line]) => addTo(this.lineRows[file], line, row)),
+    );
     this.loopHeads = new Map(this.capture.loops.map((loop) => [loop.first, loop]));
   }
 
   layOut() {
     const {files} = this.capture;
-    this.fileChooser = chooser('Source file', files.map((file) => (file.name === file.path ? file.name : `${file.name} (${file.path})`)), (file) => this.showFile(file));
+    this.fileChooser = chooser(
+      'Source file',
+      files.map((file) => (file.name === file.path ? file.name : `${file.name} (${file.path})`)),
+      (file) => this.showFile(file),
+    );
     this.fileNote = make('span.dim');
     const finder = this.instructions.finder((row) => `0x${this.code.pc[row]} ${this.code.text[row]}`);
-    const panes = make(files.length ? '.panes.two' : '.panes', {},
-      files.length > 0 && make('.pane.source', {}, make('.tools', {}, this.fileChooser, this.fileNote), this.source.element),
-      make('.pane.instructions', {}, make('.tools', {}, finder, !files.length &&
-        make('span.dim', {}, 'The code has no source lines. Compile with -g for them.')), this.instructions.element));
-    const keys = keyHelp([['\u2191 \u2193', 'move'], ['\u2190 \u2192', 'other side'], ['n p', 'next and previous by cost'],
-      ['Enter', 'follow a branch or a wait'], ['Backspace', 'back'], ['/', 'find'], ['1\u20139', 'a cause']]);
+    const panes = make(
+      files.length ? '.panes.two' : '.panes',
+      {},
+      files.length > 0 &&
+        make('.pane.source', {}, make('.tools', {}, this.fileChooser, this.fileNote), this.source.element),
+      make(
+        '.pane.instructions',
+        {},
+        make(
+          '.tools',
+          {},
+          finder,
+          !files.length && make('span.dim', {}, 'The code has no source lines. Compile with -g for them.'),
+        ),
+        this.instructions.element,
+      ),
+    );
+    const keys = keyHelp([
+      ['\u2191 \u2193', 'move'],
+      ['\u2190 \u2192', 'other side'],
+      ['n p', 'next and previous by cost'],
+      ['Enter', 'follow a branch or a wait'],
+      ['Backspace', 'back'],
+      ['/', 'find'],
+      ['1\u20139', 'a cause'],
+    ]);
     return section('code', 'Source and instructions', keys, panes, this.details);
   }
 
   instructionList() {
-    const header = [make('span', {}, 'share'), ...['hits', 'cycles/hit', 'stall'].map((name) => make('span.number', {}, name)),
-      make('span', {}, 'reason'), make('span', {}, 'pc'), make('span', {}, 'instruction')];
+    const header = [
+      make('span', {}, 'share'),
+      ...['hits', 'cycles/hit', 'stall'].map((name) => make('span.number', {}, name)),
+      make('span', {}, 'reason'),
+      make('span', {}, 'pc'),
+      make('span', {}, 'instruction'),
+    ];
     return new LongList({
-      name: 'instructions', label: 'Instructions', header,
+      name: 'instructions',
+      label: 'Instructions',
+      header,
       render: (row) => this.instructionRow(row),
       choose: (row) => this.chooseRow(row),
       heat: (row) => this.code.simd_cycles[row],
@@ -72,7 +105,8 @@ class CodeView {
 
   sourceList() {
     return new LongList({
-      name: 'source', label: 'Source lines',
+      name: 'source',
+      label: 'Source lines',
       header: [make('span', {}, 'share'), make('span.number', {}, 'line'), make('span', {}, 'source')],
       render: (row) => this.sourceRow(this.lines[row]),
       choose: (row) => this.chooseLine(row),
@@ -82,25 +116,38 @@ class CodeView {
   }
 
   share(cycles) {
-    return cycles ? `${(100 * cycles / this.capture.simd_cycles).toFixed(2)}%` : '';
+    return cycles ? `${((100 * cycles) / this.capture.simd_cycles).toFixed(2)}%` : '';
   }
 
   instructionRow(row) {
     const {hits, latency, stall, reason, simd_cycles: cycles, text, pc, depth, target} = this.code;
     const [mnemonic] = text[row].split(' ', 1);
     const loop = this.loopHeads.get(row);
-    const element = make('', {},
+    const element = make(
+      '',
+      {},
       meter(cycles[row] / this.hottest, this.tintOf(row), this.share(cycles[row])),
       make('span.number', {}, whole(hits[row])),
       make('span.number', {}, hits[row] > 0 && tenths.format(latency[row] / hits[row])),
       make('span.number', {}, stall[row] > 0 && whole(stall[row])),
       make('span', {}, stall[row] > 0 && [swatch(reason[row]), reason[row]]),
       make('span.dim', {}, `0x${pc[row]}`),
-      make('span.text', {}, make('span.gutter', {}, Array.from({length: depth[row]}, () => make('i'))),
-        make('b', {}, mnemonic), text[row].slice(mnemonic.length),
-        target[row] !== null && make('span.note', {}, `${target[row] > row ? '\u2193' : '\u2191'} 0x${pc[target[row]]}`),
+      make(
+        'span.text',
+        {},
+        make(
+          'span.gutter',
+          {},
+          Array.from({length: depth[row]}, () => make('i')),
+        ),
+        make('b', {}, mnemonic),
+        text[row].slice(mnemonic.length),
+        target[row] !== null &&
+          make('span.note', {}, `${target[row] > row ? '\u2193' : '\u2191'} 0x${pc[target[row]]}`),
         loop ? make('span.note', {}, loop.name) : this.branchesTo.has(row) && make('span.note', {}, 'branch target'),
-        this.linked.has(row) && make('span.note.linked', {}, this.linkName(row))));
+        this.linked.has(row) && make('span.note.linked', {}, this.linkName(row)),
+      ),
+    );
     element.classList.toggle('unused', !hits[row]);
     element.classList.toggle('related', this.related.has(row));
     element.classList.toggle('linked', this.linked.has(row));
@@ -122,9 +169,13 @@ class CodeView {
 
   sourceRow(line) {
     const cost = this.costs.get(line);
-    const element = make('', {},
+    const element = make(
+      '',
+      {},
       cost ? meter(cost.cycles / this.hottestLine, cost.tint, this.share(cost.cycles)) : make('span'),
-      make('span.number.dim', {}, String(line)), make('span.text', {}, this.text?.[line - 1] ?? ''));
+      make('span.number.dim', {}, String(line)),
+      make('span.text', {}, this.text?.[line - 1] ?? ''),
+    );
     element.classList.toggle('unused', !cost);
     return element;
   }
@@ -138,7 +189,10 @@ class CodeView {
     this.hottestLine = largest([...this.costs.values()].map((cost) => cost.cycles)) || 1;
     this.lines = this.text ? this.text.map((_, index) => index + 1) : [...this.costs.keys()];
     this.fileNote.textContent = this.text ? '' : 'No text; see --source-root';
-    this.element.querySelector('.panes').classList.toggle('bare', this.capture.files.every((each) => each.text === null));
+    this.element.querySelector('.panes').classList.toggle(
+      'bare',
+      this.capture.files.every((each) => each.text === null),
+    );
     this.source.reset(this.lines.length);
     this.source.reveal(this.source.ranking[0] ?? null);
   }
@@ -154,8 +208,8 @@ class CodeView {
 
   linksOf(row) {
     const target = this.code.target[row] === null ? [] : [this.code.target[row]];
-    const loads = [...this.capture.waits[row]?.loads ?? []].reverse();
-    return [...target, ...loads, ...this.waitsCovering.get(row) ?? [], ...this.branchesTo.get(row) ?? []];
+    const loads = [...(this.capture.waits[row]?.loads ?? [])].reverse();
+    return [...target, ...loads, ...(this.waitsCovering.get(row) ?? []), ...(this.branchesTo.get(row) ?? [])];
   }
 
   /** The source stays in its file if the row was inlined from there, since that is where the user is reading. */
@@ -212,18 +266,35 @@ class CodeView {
     const {pc, text, hits, taken, target, waited_for: waitedFor} = this.code;
     const wait = this.capture.waits[row];
     const loop = this.loopHeads.get(row);
-    const places = this.chainOf(row).map((place, depth) => [depth ? ' inlined at ' : ' ',
-      link(`${this.capture.files[place[0]].name}:${place[1]}`, () => this.showPlace(place)), place[2] && ` in ${place[2]}`]);
-    const timing = wait?.lead == null || wait.stall === null ? '' :
-      ` The newest is issued ${whole(wait.lead)} cycles before, and the wait stalls for ${whole(wait.stall)} (medians).`;
+    const places = this.chainOf(row).map((place, depth) => [
+      depth ? ' inlined at ' : ' ',
+      link(`${this.capture.files[place[0]].name}:${place[1]}`, () => this.showPlace(place)),
+      place[2] && ` in ${place[2]}`,
+    ]);
+    const timing =
+      wait?.lead == null || wait.stall === null
+        ? ''
+        : ` The last is issued ${whole(wait.lead)} cycles earlier; the stall is ${whole(wait.stall)} (medians).`;
     return [
       make('p', {}, make('code', {}, `0x${pc[row]}  ${text[row]}`), places),
       loop && make('p', {}, `Head of ${loop.name}: ${loop.summary}.`),
       wait && make('p', {}, 'Waits for ', this.links(wait.loads), '.', timing),
-      this.waitsCovering.has(row) && make('p', {}, 'Awaited by ', this.links(this.waitsCovering.get(row)),
-        waitedFor[row] ? `, for ${whole(waitedFor[row])} cycles in all.` : '.'),
-      target[row] !== null && make('p', {}, 'Branches to ', this.links([target[row]]),
-        `, taken ${whole(taken[row])} of ${whole(hits[row])} times.`),
+      this.waitsCovering.has(row) &&
+        make(
+          'p',
+          {},
+          'Awaited by ',
+          this.links(this.waitsCovering.get(row)),
+          waitedFor[row] ? `, for ${whole(waitedFor[row])} cycles in all.` : '.',
+        ),
+      target[row] !== null &&
+        make(
+          'p',
+          {},
+          'Branches to ',
+          this.links([target[row]]),
+          `, taken ${whole(taken[row])} of ${whole(hits[row])} times.`,
+        ),
       this.branchesTo.has(row) && make('p', {}, 'Reached from ', this.links(this.branchesTo.get(row)), '.'),
       cause && make('p', {}, make('b', {}, `${cause.title}. `), `${cause.text} In the trace, look at ${cause.moment}.`),
     ];
@@ -231,7 +302,9 @@ class CodeView {
 
   links(rows) {
     const name = (row) => `${this.code.text[row].split(' ', 1)[0]} 0x${this.code.pc[row]}`;
-    const shown = rows.slice(-MOST_LINKS).map((row, number) => [number ? ', ' : '', link(name(row), () => this.follow(row))]);
+    const shown = rows
+      .slice(-MOST_LINKS)
+      .map((row, number) => [number ? ', ' : '', link(name(row), () => this.follow(row))]);
     return make('span', {}, shown, rows.length > MOST_LINKS && ` and ${whole(rows.length - MOST_LINKS)} before them`);
   }
 }

@@ -1,7 +1,11 @@
 // The flame graph: the tree of reports/code_tree.py, with the root on top.
 
-const MEASURES = [['simd_cycles', 'SIMD cycles'], ['latency', 'wave cycles'], ['stall', 'stalled wave cycles']];
-const NARROWEST = 0.002;  // of the width; narrower nodes are drawn as one
+const MEASURES = [
+  ['simd_cycles', 'SIMD cycles'],
+  ['latency', 'wave cycles'],
+  ['stall', 'stalled wave cycles'],
+];
+const NARROWEST = 0.002; // of the width; narrower nodes are drawn as one
 const READABLE = 0.02;
 const FLAME_ROW = 22;
 
@@ -11,18 +15,29 @@ class FlameGraph {
     const {nodes, holders} = pooled(capture.tree);
     this.nodes = nodes.map(([, kind, name]) => ({kind, name, children: []}));
     nodes.forEach(([parent], number) => this.adopt(this.nodes[parent], this.nodes[number]));
-    holders.forEach((holder, row) => holder !== null &&
-      this.adopt(this.nodes[holder], {kind: 'instruction', name: codeView.code.text[row], row, children: []}));
+    holders.forEach(
+      (holder, row) =>
+        holder !== null &&
+        this.adopt(this.nodes[holder], {kind: 'instruction', name: codeView.code.text[row], row, children: []}),
+    );
     this.zoomed = this.focused = this.root = this.nodes[0];
     this.order = 'cost';
     this.graph = make('.flame', {role: 'group', ariaLabel: 'Flame graph', onkeydown: (event) => this.onKey(event)});
     const tools = [
-      chooser('Width of a node', MEASURES.map(([, unit]) => `By ${unit}`), (number) => this.weigh(number)),
+      chooser(
+        'Width of a node',
+        MEASURES.map(([, unit]) => `By ${unit}`),
+        (number) => this.weigh(number),
+      ),
       chooser('Order', ['Largest first', 'Program order'], (number) => {
         this.order = number ? 'first' : 'cost';
         this.draw();
       }),
-      keyHelp([['\u2190 \u2191 \u2192 \u2193', 'move'], ['Enter', 'zoom and show the code'], ['Esc', 'zoom out']]),
+      keyHelp([
+        ['\u2190 \u2191 \u2192 \u2193', 'move'],
+        ['Enter', 'zoom and show the code'],
+        ['Esc', 'zoom out'],
+      ]),
     ];
     this.element = section('flame', 'Cycles by code', tools, this.graph);
     this.weigh(0);
@@ -61,9 +76,10 @@ class FlameGraph {
     this.drawNode(node, depth, left, width);
     if (node.kind === 'group') return;
     let narrowFrom = left;
-    const drawNarrow = () => left > narrowFrom && this.place(make('.node.rest'), depth + 1, narrowFrom, left - narrowFrom);
+    const drawNarrow = () =>
+      left > narrowFrom && this.place(make('.node.rest'), depth + 1, narrowFrom, left - narrowFrom);
     for (const child of this.arranged(node, width)) {
-      const childWidth = width * child.cycles / node.cycles;
+      const childWidth = (width * child.cycles) / node.cycles;
       if (childWidth >= NARROWEST) {
         drawNarrow();
         this.drawTree(child, depth + 1, left, childWidth);
@@ -80,21 +96,30 @@ class FlameGraph {
     if (this.order === 'first') return children.sort((a, b) => a.first - b.first);
     const alike = new Map();
     for (const child of children) {
-      const isSmall = child.row !== undefined && width * child.cycles / node.cycles < READABLE;
+      const isSmall = child.row !== undefined && (width * child.cycles) / node.cycles < READABLE;
       addTo(alike, isSmall ? child.name.split(' ', 1)[0] : child, child);
     }
-    const group = ([mnemonic, members]) => (members.length === 1 ? members[0] : {
-      kind: 'group', name: `${mnemonic} \u00d7${members.length}`, parent: node, children: members,
-      cycles: sum(members.map((member) => member.cycles)),
-    });
+    const group = ([mnemonic, members]) =>
+      members.length === 1
+        ? members[0]
+        : {
+            kind: 'group',
+            name: `${mnemonic} \u00d7${members.length}`,
+            parent: node,
+            children: members,
+            cycles: sum(members.map((member) => member.cycles)),
+          };
     return [...alike].map(group).sort((a, b) => b.cycles - a.cycles);
   }
 
   drawNode(node, depth, left, width) {
     const share = percent(node.cycles / (this.root.cycles || 1));
     const title = `${node.name}\n${whole(node.cycles)} ${this.unit}, ${share}`;
-    const button = make(`button.node.${node.kind}`, {type: 'button', title, tabIndex: -1, onclick: () => this.choose(node)},
-      width >= READABLE && [make('span', {}, node.name), width > 0.08 && make('small', {}, share)]);
+    const button = make(
+      `button.node.${node.kind}`,
+      {type: 'button', title, tabIndex: -1, onclick: () => this.choose(node)},
+      width >= READABLE && [make('span', {}, node.name), width > 0.08 && make('small', {}, share)],
+    );
     const leaf = node.kind === 'group' ? node.children[0] : node;
     if (leaf.row !== undefined) tinted(button, this.codeView.tintOf(leaf.row));
     this.drawn.set(node, {button, depth});
@@ -125,7 +150,10 @@ class FlameGraph {
     }
     if (node === this.root || !instructions.length) return;
     const costliest = instructions.reduce((best, leaf) => (leaf.cycles > best.cycles ? leaf : best));
-    this.codeView.goTo(costliest.row, instructions.map((leaf) => leaf.row));
+    this.codeView.goTo(
+      costliest.row,
+      instructions.map((leaf) => leaf.row),
+    );
   }
 
   onKey(event) {

@@ -17,8 +17,8 @@ const plainNumber = new Intl.NumberFormat('en-US', {maximumFractionDigits: 0});
 const tenths = new Intl.NumberFormat('en-US', {minimumFractionDigits: 1, maximumFractionDigits: 1});
 const whole = (number) => plainNumber.format(number);
 const percent = (share) => (share > 0 && share < 0.0005 ? '<0.1%' : `${tenths.format(100 * share)}%`);
-const signed = (number, format) => (format(Math.abs(number)) === format(0) ? '' : number < 0 ? '\u2212' : '+') +
-  format(Math.abs(number));
+const signed = (number, format) =>
+  (format(Math.abs(number)) === format(0) ? '' : number < 0 ? '\u2212' : '+') + format(Math.abs(number));
 const largest = (numbers) => numbers.reduce((most, number) => Math.max(most, number), 0);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
@@ -39,15 +39,23 @@ function meter(fraction, name, text) {
 
 /** One bar of {name, value, label} parts. It fills its place if they add up to `full`. */
 function stackedBar(parts, full) {
-  return make('.stack', {role: 'img', ariaLabel: parts.map((part) => part.label).join(', ')}, parts.map((part) => {
-    const segment = tinted(make('span', {title: part.label}, part.value / full > 0.05 && part.label), part.name);
-    segment.style.width = `${100 * part.value / full}%`;
-    return segment;
-  }));
+  return make(
+    '.stack',
+    {role: 'img', ariaLabel: parts.map((part) => part.label).join(', ')},
+    parts.map((part) => {
+      const segment = tinted(make('span', {title: part.label}, part.value / full > 0.05 && part.label), part.name);
+      segment.style.width = `${(100 * part.value) / full}%`;
+      return segment;
+    }),
+  );
 }
 
 function legend(parts) {
-  return make('ul.legend', {}, parts.map((part) => make('li', {}, swatch(part.name), part.label)));
+  return make(
+    'ul.legend',
+    {},
+    parts.map((part) => make('li', {}, swatch(part.name), part.label)),
+  );
 }
 
 /** A table. Columns of numbers are aligned to the right. */
@@ -55,8 +63,20 @@ function table(header, rows) {
   const isNumber = (cell) => /^[-+<>\u2212]?[\d,.]*%?$/.test(cell.textContent ?? cell);
   const numeric = header.map((_, column) => rows.every((row) => isNumber(row[column])));
   const cells = (tag, row) => row.map((cell, column) => make(numeric[column] ? `${tag}.number` : tag, {}, cell));
-  return make('.table', {}, make('table', {}, make('thead', {}, make('tr', {}, cells('th', header))),
-    make('tbody', {}, rows.map((row) => make('tr', {}, cells('td', row))))));
+  return make(
+    '.table',
+    {},
+    make(
+      'table',
+      {},
+      make('thead', {}, make('tr', {}, cells('th', header))),
+      make(
+        'tbody',
+        {},
+        rows.map((row) => make('tr', {}, cells('td', row))),
+      ),
+    ),
+  );
 }
 
 function chooser(label, names, choose) {
@@ -71,7 +91,11 @@ function section(id, title, tools, ...content) {
 }
 
 function keyHelp(keys) {
-  return make('p.keys', {}, keys.map(([key, action]) => make('span', {}, make('kbd', {}, key), ` ${action}`)));
+  return make(
+    'p.keys',
+    {},
+    keys.map(([key, action]) => make('span', {}, make('kbd', {}, key), ` ${action}`)),
+  );
 }
 
 /**
@@ -85,8 +109,12 @@ class LongList {
     Object.assign(this, {name, render, choose, heat, keys, count: 0, current: null});
     this.rows = make('.rows');
     this.extent = make('.extent', {}, this.rows);
-    this.scroller = make('.scroller', {id: name, tabIndex: 0, role: 'listbox', ariaLabel: label},
-      make('.row.head', {ariaHidden: true}, header), this.extent);
+    this.scroller = make(
+      '.scroller',
+      {id: name, tabIndex: 0, role: 'listbox', ariaLabel: label},
+      make('.row.head', {ariaHidden: true}, header),
+      this.extent,
+    );
     this.strip = make('canvas.strip', {width: 12, height: 300, title: 'The cost along the whole list'});
     this.element = make('.list', {}, this.scroller, this.strip);
     this.scroller.onscroll = () => this.draw();
@@ -116,7 +144,7 @@ class LongList {
     context.fillStyle = '#d9603b';
     for (const row of this.ranking.slice(0, 2000)) {
       const length = width * Math.sqrt(heats[row] / heats[this.ranking[0]]);
-      context.fillRect(0, row / count * height, length, Math.max(height / count, 1.5));
+      context.fillRect(0, (row / count) * height, length, Math.max(height / count, 1.5));
     }
     this.draw();
   }
@@ -127,7 +155,8 @@ class LongList {
     if (row !== null) {
       const top = this.scroller.scrollTop / ROW_HEIGHT;
       const beyond = row < top ? row - top : Math.max(row + 1 - top - this.pageRows, 0);
-      this.scroller.scrollTop = ROW_HEIGHT * (centred || Math.abs(beyond) > 1.5 ? row - (this.pageRows >> 1) : top + beyond);
+      this.scroller.scrollTop =
+        ROW_HEIGHT * (centred || Math.abs(beyond) > 1.5 ? row - (this.pageRows >> 1) : top + beyond);
     }
     this.draw();
   }
@@ -139,8 +168,15 @@ class LongList {
       const element = this.render(row);
       element.classList.add('row');
       element.dataset.row = row;
-      elements.push(Object.assign(element, {id: `${this.name}-${row}`, role: 'option',
-        ariaSelected: row === this.current, ariaPosInSet: row + 1, ariaSetSize: this.count}));
+      elements.push(
+        Object.assign(element, {
+          id: `${this.name}-${row}`,
+          role: 'option',
+          ariaSelected: row === this.current,
+          ariaPosInSet: row + 1,
+          ariaSetSize: this.count,
+        }),
+      );
     }
     this.element.classList.toggle('short', this.count <= this.pageRows);
     this.rows.style.top = `${first * ROW_HEIGHT}px`;
@@ -184,8 +220,16 @@ class LongList {
 
   onKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey || !this.count) return;
-    const steps = {ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: this.pageRows, PageUp: -this.pageRows,
-      End: this.count, Home: -this.count};
+    const steps = {
+      ArrowDown: 1,
+      j: 1,
+      ArrowUp: -1,
+      k: -1,
+      PageDown: this.pageRows,
+      PageUp: -this.pageRows,
+      End: this.count,
+      Home: -this.count,
+    };
     const actions = {n: () => this.chooseRanked(1), p: () => this.chooseRanked(-1), ...this.keys};
     if (event.key in steps) {
       const from = this.current ?? Math.floor(this.scroller.scrollTop / ROW_HEIGHT) - 1;
@@ -201,17 +245,27 @@ class LongList {
 
 function themeButton() {
   const root = document.documentElement;
-  const isDark = () => (root.dataset.theme ?? (matchMedia('(prefers-color-scheme: dark)').matches && 'dark')) === 'dark';
-  return make('button', {type: 'button', id: 'theme', onclick: () => (root.dataset.theme = isDark() ? 'light' : 'dark')},
-    'Light or dark');
+  const isDark = () =>
+    (root.dataset.theme ?? (matchMedia('(prefers-color-scheme: dark)').matches && 'dark')) === 'dark';
+  return make(
+    'button',
+    {type: 'button', id: 'theme', onclick: () => (root.dataset.theme = isDark() ? 'light' : 'dark')},
+    'Light or dark',
+  );
 }
 
 /** Builds the page around one of several subjects at a time. `view(number)` gives its content. */
 function showPage(label, titles, view) {
   const main = make('main');
   const show = (number) => main.replaceChildren(...view(number).filter(Boolean));
-  const subjects = titles.length > 1 && [make('b', {}, `${whole(titles.length)} ${label}:`), chooser(label, titles, show)];
-  document.body.append(make('header', {}, make('b', {}, `gpu2perfetto ${figures.version}`), subjects, themeButton()), main);
+  const subjects = titles.length > 1 && [
+    make('b', {}, `${whole(titles.length)} ${label}:`),
+    chooser(label, titles, show),
+  ];
+  document.body.append(
+    make('header', {}, make('b', {}, `gpu2perfetto ${figures.version}`), subjects, themeButton()),
+    main,
+  );
   show(0);
   document.addEventListener('keydown', (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches('input, select')) return;
