@@ -36,27 +36,36 @@ def _is_wanted(kernel: Kernel, options: Options) -> bool:
 
 
 def wanted_captures(captures: list[Capture], options: Options) -> list[Capture]:
-    """Those that have something to show. Each filter is judged on what the ones before it left."""
-    if not captures:
+    """Those that have something to show. Each filter is judged on what the ones before it left.
+
+    If no wave was traced at all, that is the cause to report, and not a filter.
+    """
+    if not any(len(summary.wave_slots) for capture in captures for summary in capture.summaries):
         return captures
-    chosen = [
-        c
-        for c in captures
-        if any(_is_wanted(k, options) for k in c.kernels if k != UNKNOWN_KERNEL or len(c.kernels) == 1)
-    ]
+    chosen = [capture for capture in captures if _has_wanted_kernel(capture, options)]
     if not chosen and options.kernel:
         raise nothing_matches("kernel", options.kernel.pattern, (capture.kernel for capture in captures))
-    wave_slots = {capture: [at for o in capture.summaries for at in _places(o)] for capture in chosen}
-    for column, (option, numbers) in enumerate((("se", options.se), ("cu", options.cu), ("simd", options.simd))):
-        if numbers:
-            left = {capture: [at for at in own if at[column] in numbers] for capture, own in wave_slots.items()}
-            if not any(left.values()):
-                raise nothing_matches(option, numbers, (at[column] for own in wave_slots.values() for at in own))
-            wave_slots = {capture: own for capture, own in left.items() if own}
-    return list(wave_slots)
+    return _on_wanted_simds(chosen, options) if options.se or options.cu or options.simd else chosen
 
 
-def _places(summary: SeSummary) -> list[tuple[int, int | None, int | None]]:
+def _has_wanted_kernel(capture: Capture, options: Options) -> bool:
+    kernels = [kernel for kernel in capture.kernels if kernel != UNKNOWN_KERNEL] or capture.kernels
+    return any(_is_wanted(kernel, options) for kernel in kernels)
+
+
+def _on_wanted_simds(captures: list[Capture], options: Options) -> list[Capture]:
+    places = [(capture, place) for capture in captures for summary in capture.summaries for place in _places(summary)]
+    for option in ("se", "cu", "simd"):
+        if numbers := getattr(options, option):
+            left = [(capture, place) for capture, place in places if place[option] in numbers]
+            if not left:
+                raise nothing_matches(option, numbers, (place[option] for _, place in places))
+            places = left
+    return list(dict.fromkeys(capture for capture, _ in places))
+
+
+def _places(summary: SeSummary) -> list[dict[str, int | None]]:
     """The SE, CU and SIMD wherever a wave ran."""
     simds = np.unique(summary.wave_slots // SLOTS).tolist()
-    return [(summary.se, simd // SIMDS, simd % SIMDS) for simd in simds] or [(summary.se, None, None)]
+    places = [divmod(simd, SIMDS) for simd in simds] or [(None, None)]
+    return [{"se": summary.se, "cu": cu, "simd": simd} for cu, simd in places]

@@ -127,7 +127,13 @@ def test_every_command_says_that_no_wave_was_traced(tmp_path, form):
     path = write_folder(tmp_path / "folder", []) if form == "decoded" else tmp_path / "1_1_shader_engine_0_1.att"
     if form == "raw":
         path.write_bytes(bytes(Gfx9Stream().at(400)))
-    for command in (["info"], ["report"], ["compare", path], ["convert", "-o", tmp_path / "out"]):
+    for command in (
+        ["info", "--cu", "1"],
+        ["report"],
+        ["annotate"],
+        ["compare", path],
+        ["convert", "-o", tmp_path / "out"],
+    ):
         done = run(*command, path)
         assert "no wave was traced" in done.stdout + done.stderr, command
     with pytest.raises(Gpu2PerfettoError, match=r"(?s)--att-shader-engine-mask.*--strict"):
