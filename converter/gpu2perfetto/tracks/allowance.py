@@ -6,6 +6,7 @@ from gpu2perfetto.options import DEFAULT_MAX_SLICES, Options
 
 SHARE_OF_SLICES = 0.05
 SHARE_OF_BYTES = 0.25
+BYTES_NEEDED_FIRST = 4000  # for the least that a trace must say: its origin, its captures and what was left out
 BYTES_PER_SLICE = 40  # these two are estimates, after compression
 CHARACTERS_PER_BYTE = 4
 
@@ -19,7 +20,7 @@ class Allowance:
 
     def __init__(self, options: Options) -> None:
         self._slices = SHARE_OF_SLICES * (options.max_slices or DEFAULT_MAX_SLICES)
-        self._bytes = SHARE_OF_BYTES * (options.max_size or math.inf)
+        self._bytes = SHARE_OF_BYTES * max((options.max_size or math.inf) - BYTES_NEEDED_FIRST, 0)
 
     @property
     def slices(self) -> int:

@@ -17,11 +17,12 @@ from gpu2perfetto.tracks.amd.labels import instruction_colour
 
 CATEGORY = "summary"  # lets a query on `slice` leave out what is not a time
 
-# Neighbours take the shades in turn. They are cool, so that the instructions below them stand out.
+# Neighbours and nested parts take the shades in turn.
+# They are cool, so that the instructions below them stand out.
 _SHADES = {
     "kernel": (colours.DARK_BLUE,),
     "function": (colours.DARK_BLUE, colours.BLUE),
-    "loop": (colours.DARK_TEAL, colours.DARK_BLUE),
+    "loop": (colours.DARK_BLUE, colours.DARK_TEAL),
     "frame": (colours.DARK_BLUE, colours.DARK_TEAL),
     "line": (colours.LAVENDER, colours.BLUE),
 }
@@ -87,7 +88,7 @@ class _Icicle:
         if node not in self._chosen:
             return
         begin, end = self._stretch.at(before), self._stretch.at(before + node.simd_cycles)
-        yield Span(begin, end, self._label(node, position), depth)
+        yield Span(begin, end, self._label(node, depth + position), depth)
         children = sorted(node.children, key=lambda child: -child.simd_cycles)
         shown = [child for child in children if child in self._chosen]
         for number, child in enumerate(shown):
@@ -102,14 +103,14 @@ class _Icicle:
     def _percent(self, cycles: int) -> str:
         return f"{cycles / (self._profile.simd_cycles or self._stretch.total):.1%}"
 
-    def _label(self, node: CodeNode, position: int) -> Label:
+    def _label(self, node: CodeNode, shade: int) -> Label:
         source, reason = node.source, None
         if node.kind == "instruction":
             listed = self._profile.listing[node.rows[0]]
             source, reason = listed.source, listed.reason
             colour = instruction_colour(Category[listed.category or "NONE"], Reason[listed.reason.upper()])
         else:
-            colour = _SHADES[node.kind][position % len(_SHADES[node.kind])]
+            colour = _SHADES[node.kind][shade % len(_SHADES[node.kind])]
         return summary_label(
             f"{node.name}  {self._percent(node.simd_cycles)}",
             colour,

@@ -203,8 +203,11 @@ class GpuLayout:
         return kind.track(self._canvas, self.traced_cu(se, cu), position, None, se=se, cu=cu, simd=simd, **fields)
 
     def _top_row(self, kind: TrackKind, se: int, cu: int, simd: int, fields: dict[str, Argument]) -> int:
-        title, _, remark = kind.title.removesuffix(")").partition(" (")
-        kind = replace(kind, title=f"{title} ({', '.join(filter(None, (self.cu_title(se, cu), remark)))})")
+        """Perfetto cuts a long name in the middle, so the CU, which all these rows share, goes there."""
+        title = kind.title.replace("{slot_title}", "{slot_title} ({cu_title})").replace(
+            "(modelled)", "({cu_title}, modelled)"
+        )
+        kind, fields = replace(kind, title=title), fields | {"cu_title": self.cu_title(se, cu)}
         return self.on_screen(kind, 0, se=se, cu=cu, simd=simd, **fields)
 
     def traced_cu(self, se: int, cu: int) -> int:
