@@ -80,6 +80,7 @@ REASONS = TrackKind(
     "Reasons for stall (not time)", 0, "The key to the slots' colours. A slice's width is its share of the stall."
 )
 FURTHER_CAUSES = TrackKind("Further causes", 0, CAUSES.about)
+CAUSES_ON_CU = TrackKind("Causes best seen here", -1, CAUSES.about)
 FINDINGS = TrackKind("First causes and documents", -1, VERDICT.about)
 ROW_NOTE = TrackKind("About this row", 10**9)
 

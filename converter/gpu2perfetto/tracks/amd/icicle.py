@@ -104,21 +104,24 @@ class _Icicle:
         return f"{cycles / (self._profile.simd_cycles or self._stretch.total):.1%}"
 
     def _label(self, node: CodeNode, shade: int) -> Label:
-        source, reason = node.source, None
+        name, source, reason, idle = node.name, node.source, None, None
         if node.kind == "instruction":
             listed = self._profile.listing[node.rows[0]]
-            source, reason = listed.source, listed.reason
+            source, reason, idle = listed.source, listed.reason, listed.idle
             colour = instruction_colour(Category[listed.category or "NONE"], Reason[listed.reason.upper()])
+            if listed.idle > listed.latency:  # as at a wave's start or after a jump: it is not what takes the time
+                name, colour = f"idle before {name}", colours.PALE_BLUE
         else:
             colour = _SHADES[node.kind][shade % len(_SHADES[node.kind])]
         return summary_label(
-            f"{node.name}  {self._percent(node.simd_cycles)}",
+            f"{name}  {self._percent(node.simd_cycles)}",
             colour,
             simd_cycles=node.simd_cycles,
             hits=node.hits,
             latency=node.latency,
             stall=node.stall,
             exposed=node.exposed,
+            idle=idle,
             stall_reason=reason,
             source=source,
             address=None if node.pc is None else Address(node.pc),

@@ -120,14 +120,17 @@ class Summaries:
         ]
 
     def _draw_causes(self, summary: _Summary, placement: CapturePlacement, span: tuple[int, int]) -> None:
-        marks = []
+        """A cause that is best seen on a CU that is not on screen is marked in that CU's group too."""
+        marks, gpu, canvas = [], summary.tracks.gpu, summary.tracks.canvas
         for number, cause in enumerate(summary.profile.causes[:MOST_CAUSES], 1):
-            if cause.se is not None and self._allowance.take(1, 2 * len(cause.text)):
+            if cause.se is not None and cause.cu is not None and self._allowance.take(2, 2 * len(cause.text)):
                 shift = summary.tracks.loaded.alignment.shifts[cause.se]
                 ts = placement.clocks[cause.se].at(cause.cycle - shift)
                 end = max(min(ts + (span[1] - span[0]) // CAUSE_WIDTHS, span[1]), ts)
-                place = f"{summary.tracks.gpu.cu_title(cause.se, cause.cu or 0)} SIMD {cause.simd}"
+                place = f"{gpu.cu_title(cause.se, cause.cu)} SIMD {cause.simd}"
                 marks.append(Span(ts, end, _cause_label(number, cause, place)))
+                if (cause.se, cause.cu) != gpu.featured:
+                    canvas.labelled(schema.CAUSES_ON_CU.track(canvas, gpu.traced_cu(cause.se, cause.cu)), marks[-1:])
         self._draw(summary, schema.CAUSES, marks[:FIRST_CAUSES])
         self._draw(summary, schema.FURTHER_CAUSES, marks[FIRST_CAUSES:])
 
