@@ -104,7 +104,7 @@ class Recording(Source):
     """One .rgp file: a submission or a frame, whose dispatches lie on one time axis and may overlap.
 
     `summaries` cover whole streams. The cycles of `commands` are those of `command_se`. `captures` is how many
-    captures the file has before any filter.
+    captures the file has before any filter, and `dispatches` are the numbers among them.
     """
 
     kind = "rgp"
@@ -121,6 +121,7 @@ class Recording(Source):
     sample_ticks: Ints
     counters: list[SampledCounter]
     captures: int
+    dispatches: list[int]
 
 
 def hardware_queue_name(queue: int) -> str:

@@ -7,7 +7,7 @@ from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.recording import CommandKind, Recording
 from gpu2perfetto.text import counted
 
-HEADER = ["labels", "events", "barriers", "counters", "samples", "file"]
+COUNTS = ["labels", "events", "barriers", "counters", "samples"]
 
 
 def describe(inputs: Inputs) -> Description:
@@ -16,8 +16,15 @@ def describe(inputs: Inputs) -> Description:
     phrase = (
         f"{counted(labels, 'label')} and {counted(counters, 'named counter')} in {counted(len(records), '.rgp file')}"
     )
-    rows = [[*(cell(record[column]) for column in HEADER[:-1]), record["file"]] for record in records]
-    return Description([phrase], records, [InfoTable("Radeon GPU Profiler files", HEADER, rows)])
+    rows = [_row(record) for record in records]
+    return Description(
+        [phrase], records, [InfoTable("Radeon GPU Profiler files", ["dispatches", *COUNTS, "file"], rows)]
+    )
+
+
+def _row(record: dict[str, Any]) -> list[str]:
+    ends = dict.fromkeys(record["dispatches"][:1] + record["dispatches"][-1:])
+    return ["-".join(map(str, ends)) or "none", *(cell(record[column]) for column in COUNTS), record["file"]]
 
 
 def _record(recording: Recording) -> dict[str, Any]:
@@ -26,6 +33,7 @@ def _record(recording: Recording) -> dict[str, Any]:
         "kind": "rgp file",
         "run": recording.run,
         "file": recording.file,
+        "dispatches": recording.dispatches,
         "labels": kinds.count(CommandKind.LABEL),
         "events": kinds.count(CommandKind.EVENT),
         "barriers": kinds.count(CommandKind.BARRIER),

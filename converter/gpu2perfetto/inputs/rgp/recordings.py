@@ -28,10 +28,9 @@ POSSIBLE_TICK_HZ = range(10**6, 10**10)
 
 
 class Run:
-    """The files of one folder, which are read in order of time. `dispatches` are the numbers of those with waves."""
+    """The files of one folder, which are read in order of time."""
 
     def __init__(self, name: str, options: Options, workers: Workers) -> None:
-        self.dispatches: list[int] = []
         self._name, self._options, self._workers = name, options, workers
         self._shared = SharedCode(options)
         self._launches = 0
@@ -40,7 +39,9 @@ class Run:
         division = divide(self._surveys(contents), contents)
         pipelines = Pipelines(contents, self._shared.numbers, self._options)
         numbers = self._numbered(division.workloads)
-        recording = self._recording(contents, division, self._gpu(contents, division, pipelines), len(numbers))
+        recording = self._recording(
+            contents, division, self._gpu(contents, division, pipelines), list(numbers.values())
+        )
         maker = FileCaptures(recording, division, pipelines, self._shared)
         captures = [maker.capture(each, number) for each, number in numbers.items() if number in self._options.dispatch]
         problems = [*contents.problems, *division.problems, *_unclaimed_problems(contents, division)]
@@ -77,7 +78,6 @@ class Run:
                 numbers[workload] = None
             elif workload.waves:
                 numbers[workload] = self._launches
-                self.dispatches.append(self._launches)
                 if workload.event:
                     workload.event.command.dispatches.append(self._launches)
         return numbers
@@ -91,7 +91,7 @@ class Run:
         gpu = gpu_of(contents.device, division.reference.dialect, targets)
         return chosen_gpu(gpu, self._options.gpu, contents.file.name)
 
-    def _recording(self, contents: RgpContents, division: Division, gpu: Gpu, captures: int) -> Recording:
+    def _recording(self, contents: RgpContents, division: Division, gpu: Gpu, numbers: list[int | None]) -> Recording:
         hz, near = contents.device.ticks_per_second, _known_tick(contents) or 0
         return Recording(
             file=contents.file.name,
@@ -106,7 +106,8 @@ class Run:
             queue_events=contents.queue_events,
             sample_ticks=contents.sample_ticks,
             counters=contents.counters,
-            captures=captures,
+            captures=len(numbers),
+            dispatches=[number for number in numbers if number is not None],
         )
 
 

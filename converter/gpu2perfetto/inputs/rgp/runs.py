@@ -13,12 +13,13 @@ from gpu2perfetto.inputs.rgp.contents import RgpContents
 from gpu2perfetto.inputs.rgp.rdf import read_rdf
 from gpu2perfetto.inputs.rgp.recordings import Run
 from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.options import Options
 from gpu2perfetto.workers import Workers
 
 
 def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
-    inputs, dispatches = Inputs(), set()
+    inputs = Inputs()
     folders: defaultdict[Path, list[RgpContents]] = defaultdict(list)
     for file in files:
         try:
@@ -35,8 +36,8 @@ def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
                 inputs.add(run.read(contents))
             except InputError as error:
                 inputs.refusals.append(error)
-        dispatches.update(run.dispatches)
     if options.dispatch and inputs.sources and not inputs.captures:
+        dispatches = (number for recording in inputs.of(Recording) for number in recording.dispatches)
         raise nothing_matches("dispatch", options.dispatch, dispatches)
     return inputs
 

@@ -48,8 +48,8 @@ class Clock:
 class CapturePlacement:
     """A capture's place on the timeline.
 
-    `origin` is the time of its first wave, and `free_from` the end of the GPU's capture before. `flow` is the id of
-    the flow that leads to it from the API event that launched it, if a recording has such events.
+    `origin` is the time of its first wave, and `free_from` the end of the GPU's capture before. If a recording's API
+    event may have launched it, `flow` is the id of the flow from there to its slice, and `wave_flow` to a first wave.
     """
 
     origin: int
@@ -58,6 +58,7 @@ class CapturePlacement:
     uncertainty_ns: int | None
     problems: list[Problem]
     flow: int | None = None
+    wave_flow: int | None = None
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Ruler:
                 self._alignments[capture] = alignment
             elif capture.recording not in self._alignments:
                 self._alignments[capture.recording] = align(capture.recording)
-        self._flows = {capture: FIRST_FLOW + position for position, capture in enumerate(alignments)}
+        self._flows = {capture: FIRST_FLOW + 2 * position for position, capture in enumerate(alignments)}
         self._latest: dict[tuple[str, int | None], _Occupied] = {}
         self._extents: dict[Traced, tuple[int, int]] = {}
         self._axes: dict[Recording, RecordingAxis] = {}
@@ -135,8 +136,9 @@ class Ruler:
         if capture.recording is None:
             self._latest[capture.run, capture.agent] = _Occupied(capture, placement.origin, end)
 
-    def flow_to(self, capture: Capture) -> int:
-        return self._flows[capture]
+    def flows_to(self, capture: Capture) -> tuple[int, int]:
+        """The `flow` and the `wave_flow` of its placement."""
+        return self._flows[capture], self._flows[capture] + 1
 
     def _clock_guesses(self, traced: Traced) -> list[Problem]:
         guess = self._alignments[traced].clock_guess
@@ -162,8 +164,8 @@ class Ruler:
 
     def _place_within(self, capture: Capture, axis: RecordingAxis) -> CapturePlacement:
         origin = min((axis.clocks[each.se].at(each.earliest) for each in capture.summaries), default=axis.origin)
-        flow = None if capture.dispatch is None else self._flows[capture]
-        return CapturePlacement(origin, 0, axis.clocks, None, [], flow)
+        flow, wave_flow = (None, None) if capture.dispatch is None else self.flows_to(capture)
+        return CapturePlacement(origin, 0, axis.clocks, None, [], flow, wave_flow)
 
     def axis(self, recording: Recording) -> RecordingAxis:
         """Recordings are placed in the order in which they are first asked for."""

@@ -38,7 +38,7 @@ def _stands_without_waves(drawing: Drawing, recording: Recording) -> bool:
 
 
 def _tracks_of(drawing: Drawing, recording: Recording, drawn: list[Drawn]) -> RecordingTracks:
-    flows = {each.capture.dispatch: drawing.ruler.flow_to(each.capture) for each in drawn if each.capture.dispatch}
+    flows = {each.capture.dispatch: drawing.ruler.flows_to(each.capture) for each in drawn if each.capture.dispatch}
     window = None
     if drawn and (drawing.options.filters or len(drawn) < recording.captures):
         window = min(each.begin for each in drawn), max(each.end for each in drawn)

@@ -84,7 +84,7 @@ def _label(tracks: RecordingTracks, command: Command) -> Label:
     args["labels"] = LABEL_SEPARATOR.join(command.labels) or None
     args["status"] = None if command.status == CommandStatus.FINISHED else command.status.value
     args["dispatch"] = command.dispatches[0] if command.dispatches else None
-    flows = tuple(tracks.flows[number] for number in command.dispatches if number in tracks.flows)
+    flows = tuple(flow for number in command.dispatches for flow in tracks.flows.get(number, ()))
     return Label(command.name, command.kind.value, COLOURS.get(command.kind, 0), args, flows)
 
 

@@ -12,8 +12,9 @@ from gpu2perfetto.model.recording import SampledCounter
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.perfetto.batches import ArgColumn, Samples
 from gpu2perfetto.tracks import schema
+from gpu2perfetto.tracks.budget import Tier
 from gpu2perfetto.tracks.rgp.recording_tracks import RecordingTracks
-from gpu2perfetto.tracks.thinning import kept_samples, left_out
+from gpu2perfetto.tracks.thinning import left_out
 
 
 def draw_named_counters(tracks: RecordingTracks) -> Iterator[Problem]:
@@ -22,19 +23,19 @@ def draw_named_counters(tracks: RecordingTracks) -> Iterator[Problem]:
     if tracks.axis.ticks is None or not (len(recording.sample_ticks) and recording.counters):
         return
     begin, end = tracks.axis.ticks(interval_starts(recording.sample_ticks)), tracks.axis.ticks(recording.sample_ticks)
-    wanted = np.flatnonzero(tracks.in_window(begin, end))
-    series = list(_series(recording.counters))
-    kept = kept_samples(tracks.drawing.budget, np.repeat(np.arange(len(series), dtype=np.int32), len(wanted)))
-    rows = np.tile(wanted, len(series))[kept]
-    rows = rows[: len(rows) // len(series)]  # the same of every series
-    yield from left_out(recording.file, "counter sample", len(rows) * len(series), len(wanted) * len(series))
+    rows, series = np.flatnonzero(tracks.in_window(begin, end)), list(_series(recording.counters))
     if not len(rows):
+        return
+    # All or none, since sums over some of the samples would mislead.
+    if not tracks.drawing.budget.admit_one(Tier.COUNTERS, samples=(len(rows) + 1) * len(series)):
+        yield from left_out(recording.file, "counter sample", 0, len(rows) * len(series))
         return
     ts, closing = np.append(begin[rows], end[rows[-1]]), np.arange(len(rows) + 1) == len(rows)
     group = tracks.gpu.child(schema.RGP_COUNTERS_GROUP)
     for position, (name, counter, is_component) in enumerate(series):
         parent = schema.RGP_COMPONENTS_GROUP.track(tracks.drawing.canvas, group) if is_component else group
-        kind = replace(schema.RGP_COUNTERS, about=f"{counter.description} {schema.RGP_COUNTERS.about}".lstrip())
+        about = tracks.drawing.canvas.clean(counter.description).replace(schema.VIEW_MARK, "")
+        kind = replace(schema.RGP_COUNTERS, about=f"{about} {schema.RGP_COUNTERS.about}".lstrip())
         axis = counter.unit or "", counter.group and f"{counter.group} {counter.unit}"
         track = kind.counter_track(tracks.drawing.canvas, parent, position, axis, name=name, unit=counter.unit)
         arg_columns = [ArgColumn("closing", closing.astype(np.int64), absent=0)]
@@ -57,11 +58,10 @@ def draw_occupancy(tracks: RecordingTracks) -> Iterator[Problem]:
         cycles, resident = resident_waves(*residence)
         ts = tracks.axis.clocks[se](cycles)
         ts, resident = _in_window(tracks, ts, resident)
-        rows = np.arange(len(ts))[kept_samples(tracks.drawing.budget, np.zeros(len(ts), np.int8))]
-        yield from left_out(tracks.recording.file, "occupancy sample", len(rows), len(ts))
-        if len(rows):
-            track = tracks.gpu.occupancy(se)
-            tracks.drawing.canvas.samples(Samples([track], np.zeros(len(rows), np.int8), ts[rows], resident[rows]))
+        if tracks.drawing.budget.admit_one(Tier.COUNTERS, samples=len(ts)):
+            tracks.drawing.canvas.samples(Samples([tracks.gpu.occupancy(se)], np.zeros(len(ts), np.int8), ts, resident))
+        else:
+            yield from left_out(tracks.recording.file, "occupancy sample", 0, len(ts))
 
 
 def _in_window(tracks: RecordingTracks, ts: Ints, resident: Ints) -> tuple[Ints, Ints]:

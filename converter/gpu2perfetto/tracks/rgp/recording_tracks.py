@@ -13,7 +13,7 @@ from gpu2perfetto.tracks.sources import Drawing
 
 @dataclass(frozen=True)
 class RecordingTracks:
-    """One recording, as it is drawn. `flows` has the flow that leads to each dispatch that was drawn, by its number.
+    """One recording, as it is drawn. `flows` has the flows that lead to each dispatch that was drawn, by its number.
 
     If only some of its waves are wanted, `window` is their time, and the rest of the recording is left out.
     """
@@ -22,7 +22,7 @@ class RecordingTracks:
     recording: Recording
     axis: RecordingAxis
     gpu: GpuLayout
-    flows: dict[int, int]
+    flows: dict[int, tuple[int, int]]
     window: tuple[int, int] | None
 
     @property
