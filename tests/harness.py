@@ -82,7 +82,7 @@ class Trace:
 
 
 class Session(ExitStack):
-    """Every trace that it loads is checked for import faults and for slices that never end."""
+    """The engines of some tests. Every trace that it loads is checked for import faults and endless slices."""
 
     def __init__(self, folder):
         super().__init__()

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import json
 import shutil
+from typing import get_args, get_type_hints
 
 import click
 
@@ -72,11 +73,28 @@ def python_names():
             fields = dataclasses.fields(thing)
             yield from (f"python {name}.{field.name} is field {number}" for number, field in enumerate(fields))
             yield from (f"python {name}.{key}" for key, value in vars(thing).items() if isinstance(value, property))
+            yield from _inner_fields(thing, f"python {name}")
         elif inspect.isfunction(thing):
             for parameter in inspect.signature(thing).parameters.values():
                 if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                     yield f"python {name}({parameter.name}=)"
             yield from _keywords(name, thing)
+
+
+def _inner_fields(result, path):
+    """The fields of the classes that a result holds. Those classes have no public name, so a path names each field."""
+    for name, annotation in get_type_hints(result).items():
+        for inner in _dataclasses_in(annotation):
+            if inner.__name__ not in gpu2perfetto.__all__:
+                yield from (f"{path}.{name}.{field.name}" for field in dataclasses.fields(inner))
+                yield from _inner_fields(inner, f"{path}.{name}")
+
+
+def _dataclasses_in(annotation):
+    if dataclasses.is_dataclass(annotation):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _dataclasses_in(argument)
 
 
 def _keywords(name, function):
@@ -121,13 +139,14 @@ def json_keys(scratch):
     damaged = shutil.copytree(DEMO, scratch / "damaged")
     (damaged / DEMO_FOLDER.name / "se1_sm3_sl1_wv0.json").unlink()
     (damaged / "host/100_kernel_trace.csv").write_text(KERNEL_TRACE)
-    others = [FIXTURES / "intel", FIXTURES / "smartperf/frames.htrace", FIXTURES / "timelines/pytorch.json"]
+    others = [FIXTURES / name for name in ("intel", "rgp", "smartperf/frames.htrace", "timelines/pytorch.json")]
     for entry in _json_of("info", damaged, *others, "--from", "decoded"):
         yield from _paths(entry, f"json info [{entry['kind']}]")
     yield from _paths(_json_of("report", damaged, "--from", "decoded"), "json report ")
     yield from _paths(_json_of("compare", DEMO, FIXTURES / "demo-prefetch"), "json compare ")
-    if "annotate" in program.commands:
-        yield from _paths(_json_of("annotate", DEMO), "json annotate ")
+    yield from _paths(_json_of("annotate", DEMO), "json annotate ")
+    yield from _paths(_json_of("report", DEMO, "--brief"), "json report --brief ")
+    yield from _paths(_json_of("compare", DEMO, FIXTURES / "demo-prefetch", "--brief"), "json compare --brief ")
 
 
 def _json_of(*arguments):
