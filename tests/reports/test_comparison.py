@@ -167,6 +167,15 @@ def test_a_side_with_no_code_is_compared_by_class(a, b):
     assert not section(kernel, "instruction") and section(kernel, "class")["IMMED"].change == -2000
 
 
+def test_a_trace_whose_listing_did_not_fit_is_compared_without_code(tmp_path):
+    long_loop = [(f"v_add_f32 v1, {n * 7919}, v1", n, VALU, n * n % 89 * 4) for n in range(1500)]
+    a, b = (capture(tmp_path / side, [*body(wait), *long_loop], iterations=2) for side, wait in (("a", 0), ("b", 9000)))
+    kernel = compared(gpu2perfetto.convert(a, output=tmp_path / "small", max_size="8kB").output, b)
+    assert kernel.caveats == ("A has no listing of its code, so no loops, lines or instructions are compared.",)
+    assert kernel.bounds == compared(a, b).bounds and not kernel.loops and not kernel.listing
+    assert {row.section for row in kernel.figures} == {"class", "state", "pipe", "summary"}
+
+
 def test_kernels_are_paired_by_name(a, b):
     capture(a, kernel="old", dispatch=2)
     for dispatch, name in enumerate(("new", "k", "newer")):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from gpu2perfetto.model.comparison import ChangeVerdict, Comparison, KernelComparison
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.reports.comparison import figures, sentences
-from gpu2perfetto.reports.comparison.caveats import caveats_of
+from gpu2perfetto.reports.comparison.caveats import caveats_of, lack_of_code
 from gpu2perfetto.reports.comparison.code import pair_code
 from gpu2perfetto.reports.comparison.noise import Noise, noise_of
 from gpu2perfetto.reports.comparison.sides import Dispatches
@@ -33,12 +33,15 @@ def _by_kernel(profiles: Sequence[Profile]) -> dict[str, list[Profile]]:
 
 
 def _compare_kernel(a: Dispatches, b: Dispatches) -> KernelComparison:
+    lack = lack_of_code(a, b)
+    if a.lacks_code or b.lacks_code:
+        a, b = a.without_code(), b.without_code()
     listing, loops = pair_code(a, b)
     rows = figures.figures_of(a, b, loops)
     kernel = KernelComparison(
         kernel_a=a.kernel,
         kernel_b=b.kernel,
-        caveats=caveats_of(a, b, loops),
+        caveats=(*caveats_of(a, b, loops), *lack),
         verdict=_verdict(a, b, noise_of(a, b)),
         findings=(),
         a=a.summary(),

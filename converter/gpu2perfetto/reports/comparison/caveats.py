@@ -25,6 +25,15 @@ def caveats_of(a: Dispatches, b: Dispatches, loops: Rows[LoopPair]) -> Rows[str]
     return tuple(caveats)
 
 
+def lack_of_code(a: Dispatches, b: Dispatches) -> list[str]:
+    """Only worth saying if the other side has code, which the reader then expects to see."""
+    if a.lacks_code == b.lacks_code or not (a.working and b.working):
+        return []
+    return [
+        f"{'A' if a.lacks_code else 'B'} has no listing of its code, so no loops, lines or instructions are compared."
+    ]
+
+
 def _differ(a: float, b: float, ratio: float) -> bool:
     return max(a, b) > ratio * min(a, b)
 

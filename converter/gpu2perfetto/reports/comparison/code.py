@@ -7,7 +7,7 @@ from statistics import fmean
 from gpu2perfetto.analysis.code_matching import AlignedRow, Match, align, align_at_barriers, matches_of, shifted
 from gpu2perfetto.model.comparison import InstructionPair, LoopPair, PairedInstruction, PairedLoop, ReasonChange
 from gpu2perfetto.model.profile import Rows
-from gpu2perfetto.reports.comparison.sides import Build, Dispatches, code_of, share_of_waves, tidy, wave_cycles
+from gpu2perfetto.reports.comparison.sides import Build, Dispatches, share_of_waves, tidy, wave_cycles
 
 LEAST_OVERLAP = 0.4  # of two loops' instructions must match each other
 
@@ -106,7 +106,7 @@ def _budget(build: Build, span: range) -> defaultdict[str, float]:
 
 def _in_dispatch(side: Dispatches, build: Build) -> dict[int, PairedInstruction]:
     cycles = side.divided(
-        lambda profile: enumerate(share_of_waves(profile, wave_cycles(row)) for row in code_of(profile)), build.profiles
+        lambda profile: enumerate(share_of_waves(profile, wave_cycles(row)) for row in profile.listing), build.profiles
     )
     return {position: _paired_instruction(build, position, cycles[position]) for position in range(len(build.code))}
 
@@ -114,7 +114,7 @@ def _in_dispatch(side: Dispatches, build: Build) -> dict[int, PairedInstruction]
 def _in_iteration(build: Build, span: range | None) -> dict[int, PairedInstruction]:
     if not span:
         return {}
-    runs = [(code_of(profile), loop.count) for profile, loop in build.loops[span]]
+    runs = [(profile.listing, loop.count) for profile, loop in build.loops[span]]
     return {
         position: _paired_instruction(build, position, fmean(wave_cycles(code[position]) / n for code, n in runs))
         for position in span

@@ -11,7 +11,7 @@ from gpu2perfetto.model.comparison import BoundChange, FigureChange, LoopPair
 from gpu2perfetto.model.profile import Profile, Rows
 from gpu2perfetto.model.reasons import UNKNOWN
 from gpu2perfetto.reports.comparison.code import align_builds
-from gpu2perfetto.reports.comparison.sides import Build, Dispatches, code_of, share_of_waves, tidy, wave_cycles
+from gpu2perfetto.reports.comparison.sides import Build, Dispatches, share_of_waves, tidy, wave_cycles
 from gpu2perfetto.text import base_names
 
 # From the most specific, which comes first among equal changes.
@@ -112,13 +112,20 @@ def _costs(a: Dispatches, b: Dispatches) -> Iterator[FigureChange]:
     with_lines, with_texts = all(any(build.lines) for build in builds), all(any(build.texts) for build in builds)
     names = {build: _instruction_names(a.builds[0], build, with_lines) for build in builds}
     in_a, in_b = (side.divided(_shares(side, names)) for side in (a, b))
-    is_known = {"source line": with_lines, "instruction": with_texts}  # on both sides, or all would seem new or gone
+    # A section must be known on both sides, or all of it would seem new or gone.
+    is_known = {"source line": with_lines, "instruction": with_texts, "marker": _has_markers(a) and _has_markers(b)}
     lines_b = _lines_in_b(b.builds[0], names[b.builds[0]]) if with_lines else {}
     for name in {**in_a, **in_b}:
         cycles = _whole_cycles(in_a.get(name, 0), in_b.get(name, 0))
         if is_known.get(name.section, True) and (any(cycles) or name.section == "summary"):
             name_b = name if name.is_new else replace(name, line=lines_b.get(name.line, name.line))
             yield FigureChange(name.section, str(name), *cycles, _if_other(str(name_b), str(name)))
+
+
+def _has_markers(side: Dispatches) -> bool:
+    """A profile that was shrunk to fit its trace has only some of them."""
+    is_shrunk = any(problem.kind == "budget" for profile in side.working for problem in profile.problems)
+    return not is_shrunk and any(profile.markers for profile in side.working)
 
 
 def _instruction_names(reference: Build, build: Build, with_lines: bool) -> list[_Name]:
@@ -159,7 +166,7 @@ def _shares(side: Dispatches, names: Mapping[Build, list[_Name]]) -> Callable[[P
 
 def _code_cycles(profile: Profile, names: list[_Name]) -> _Shares:
     """What has no line or no address gets a row too, so that each section adds up to the dispatch."""
-    ran = [(name, wave_cycles(row)) for name, row in zip(names, code_of(profile), strict=True) if row.hits]
+    ran = [(name, wave_cycles(row)) for name, row in zip(names, profile.listing, strict=True) if row.hits]
     ran.append((_Name("instruction", what=NO_ADDRESS), wave_cycles(profile.totals) - sum(cycles for _, cycles in ran)))
     yield from ran
     yield from ((_Name("source line", name.line or NO_LINE, is_new=name.is_new), cycles) for name, cycles in ran)

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from statistics import fmean, stdev
 from typing import TypeVar
 
 from gpu2perfetto.model.comparison import Side
-from gpu2perfetto.model.profile import InstructionCost, Loop, Profile, Sums
+from gpu2perfetto.model.profile import Loop, Profile, Sums
 from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
 from gpu2perfetto.text import base_names
 
@@ -29,17 +30,12 @@ def tidy(value: float) -> float:
     return int(rounded) if rounded == int(rounded) else rounded
 
 
-def code_of(profile: Profile) -> Sequence[InstructionCost]:
-    """In program order. A profile that was shrunk to fit a trace may have only the instructions that ran."""
-    return profile.listing or sorted(profile.instructions, key=lambda row: (row.code_object, row.pc))
-
-
 class Build:
     """The dispatches that ran the very same code. An instruction goes by its position in `code`."""
 
     def __init__(self, profiles: list[Profile]) -> None:
         self.profiles = profiles
-        self.code = code_of(profiles[0])
+        self.code = profiles[0].listing
         self.texts = [row.text for row in self.code]
         self.lines = [base_names(row.source or "") for row in self.code]
 
@@ -48,7 +44,7 @@ class Build:
         """Each loop that went round, by its positions, with only those dispatches in which it did."""
         loops = defaultdict(list)
         for profile in self.profiles:
-            positions = {(row.code_object, row.pc): position for position, row in enumerate(code_of(profile))}
+            positions = {(row.code_object, row.pc): position for position, row in enumerate(profile.listing)}
             for loop in profile.loops:
                 first, last = (positions.get((loop.code_object, pc)) for pc in (loop.pc, loop.last_pc))
                 if first is not None and last is not None and (loop.count > loop.entries or loop.main):
@@ -82,7 +78,7 @@ class Dispatches:
         """The one with the most dispatches first."""
         by_code, line_of = defaultdict(list), cache(base_names)
         for profile in self.working:
-            by_code[tuple((row.text, line_of(row.source or "")) for row in code_of(profile))].append(profile)
+            by_code[tuple((row.text, line_of(row.source or "")) for row in profile.listing)].append(profile)
         return [Build(profiles) for profiles in sorted(by_code.values(), key=len, reverse=True)]
 
     def divided(
@@ -96,6 +92,14 @@ class Dispatches:
             for key, share in shares(profile):
                 cycles[key] += share * profile.cycles * scale
         return cycles
+
+    @property
+    def lacks_code(self) -> bool:
+        """Whether a dispatch had no code with it, or its listing did not fit into its trace."""
+        return not all(profile.listing for profile in self.working)
+
+    def without_code(self) -> "Dispatches":
+        return Dispatches([replace(profile, listing=(), loops=()) for profile in self.profiles])
 
     def summary(self) -> Side:
         cycles = [profile.cycles for profile in self.profiles]
