@@ -142,7 +142,7 @@ def test_a_comparison_sets_the_listings_side_by_side(show):
     comparison = gpu2perfetto.compare(DEMO, FIXTURES / "demo-prefetch")
     (kernel,) = comparison.kernels
     page = show(comparison_page(comparison))
-    assert page.texts("p.verdict") == [kernel.verdict.text]
+    assert " ".join(page.texts("#verdict .caveat, p.verdict")) == kernel.verdict.text
     largest = max(kernel.main_loop.body, key=lambda pair: abs(pair.change))
     assert page.texts(f"#pairs {CHOSEN} .text") == [side.text for side in (largest.a, largest.b) if side]
     page.choose("#code select", 1)

@@ -142,7 +142,7 @@ function kernelView(kernel) {
       'Verdict',
       null,
       kernel.caveats.map((text) => make('p.caveat', {}, text)),
-      make('p.verdict', {}, kernel.verdict.text),
+      make('p.verdict', {}, kernel.verdict),
       kernel.findings.map((text) => make('p.remark', {}, text)),
     ),
     make(

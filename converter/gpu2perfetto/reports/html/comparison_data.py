@@ -23,7 +23,7 @@ def _kernel(kernel: KernelComparison) -> dict[str, Any]:
     same_name = kernel.kernel_a == kernel.kernel_b
     return {
         "title": kernel.kernel_a if same_name else f"{kernel.kernel_a} against {kernel.kernel_b}",
-        "verdict": asdict(kernel.verdict),
+        "verdict": kernel.verdict.text.removeprefix(" ".join(kernel.caveats)).strip(),  # the page sets those apart
         "caveats": kernel.caveats,
         "findings": [
             text for text in kernel.findings if text not in kernel.caveats and text not in kernel.verdict.text
