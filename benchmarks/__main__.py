@@ -1,6 +1,6 @@
-"""Measures every speed, memory and size figure, and holds each against its target. Times count only as ratios.
+"""Measures the speed, memory and size figures, and holds each against its target. Times count only as ratios.
 
-    python -m benchmarks --corpus FOLDER [--amd-library FILE] [NAME...]
+    python -m benchmarks --corpus FOLDER [--amd-library FILE] [--runs N] [NAME...]
 
 docs/performance.md says which real captures FOLDER has to hold. Exits 1 if a target is missed.
 """
@@ -9,148 +9,206 @@ import argparse
 import compileall
 import json
 import operator
-import shlex
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import gpu2perfetto
-from benchmarks.processes import COMMAND, in_turn
+from benchmarks.processes import COMMAND, Run, in_turn
 
 ROOT = Path(__file__).resolve().parent.parent
 GEMM_INSTRUCTIONS = 1_047_312
-BASIC_TRACKS = "instructions,states,markers,occupancy,counters"
-TESTS = {"at least": operator.ge, "at most": operator.le}
+TESTS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
 
 
 class Figure(NamedTuple):
+    """A measurement, with the target that it is held against, if it has one."""
+
     name: str
     value: float
     test: str = ""
     target: float = 0
 
 
-def gemm(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
-    capture = arguments.corpus / "amd/gfx942-gemm-million"
-    convert = (*COMMAND, "convert", capture, "--all", "-o")
-    baseline, basic, default, report = in_turn(
-        5,
-        (sys.executable, ROOT / "tools/baseline.py", next(capture.glob("ui_*")), scratch / "baseline"),
-        (*convert, scratch / "basic tracks", "--tracks", BASIC_TRACKS),
-        (*convert, scratch / "default tracks"),
-        (*COMMAND, "report", capture),
+@dataclass(frozen=True)
+class Bench:
+    """What a benchmark works with. `scratch` is an empty folder of its own."""
+
+    corpus: Path
+    amd_library: Path | None
+    runs: int | None
+    scratch: Path
+
+    @property
+    def gemm(self) -> Path:
+        return self.corpus / "amd/gfx942-gemm-million"
+
+    def convert(self, *arguments: object, output: str = "out.pftrace") -> tuple[object, ...]:
+        return *COMMAND, "convert", *arguments, "-o", self.scratch / output
+
+    def in_turn(self, *commands: tuple[object, ...]) -> list[Run]:
+        return in_turn(self.runs, *commands)
+
+    def build(self, kind: str, count: int) -> Path:
+        """A capture of benchmarks.captures."""
+        _module("captures", kind, self.corpus, folder := self.scratch / f"{kind}-{count}", count)
+        return folder
+
+
+def _module(name: str, *arguments: object) -> str:
+    command = [sys.executable, "-m", f"benchmarks.{name}", *map(str, arguments)]
+    return subprocess.check_output(command, cwd=ROOT, text=True)
+
+
+def _scaling(name: str, whole: Run, tenth: Run, most_mb: int = 500) -> Iterator[Figure]:
+    yield Figure(f"{name}, seconds", whole.seconds)
+    yield Figure(f"{name}, peak MB", whole.peak_mb, "under", most_mb)
+    yield Figure(f"{name}, time against a tenth", whole.seconds / tenth.seconds, "at most", 11)
+
+
+def gemm(bench: Bench) -> Iterator[Figure]:
+    baseline, deflate, zstd, report = bench.in_turn(
+        (sys.executable, ROOT / "tools/baseline.py", next(bench.gemm.glob("ui_*")), bench.scratch / "baseline"),
+        bench.convert(bench.gemm, output="deflate"),
+        bench.convert(bench.gemm, "--compression", "zstd", output="zstd"),
+        (*COMMAND, "report", bench.gemm),
     )
-    yield Figure("baseline, seconds", baseline.seconds)
-    for name, ours, most_bytes in (("basic tracks", basic, 10), ("default tracks", default, 15)):
-        size = (scratch / name).stat().st_size
+    sizes = {name: (bench.scratch / name).stat().st_size / GEMM_INSTRUCTIONS for name in ("deflate", "zstd")}
+    yield Figure("the baseline, seconds", baseline.seconds)
+    yield Figure("convert, seconds", deflate.seconds)
+    yield Figure("times the baseline's speed", baseline.seconds / deflate.seconds, "at least", 15)
+    yield Figure("peak MB", deflate.peak_mb, "under", 300)
+    yield Figure("bytes an instruction", sizes["deflate"], "at most", 9)
+    yield Figure("bytes an instruction with zstd", sizes["zstd"], "under", 2)
+    yield Figure("time with zstd against deflate", zstd.seconds / deflate.seconds)
+    yield Figure("time of report against convert", report.seconds / deflate.seconds, "at most", 1)
+
+
+def large(bench: Bench) -> Iterator[Figure]:
+    capture, library = bench.build("streams", 128), bench.amd_library
+    export = (*COMMAND, "export", capture, "-o", bench.scratch / "tables")
+    amd = [(sys.executable, "-m", "benchmarks.decoding", capture, 1, "amds", library)] if library else []
+    whole, default, exported, *decoded = bench.in_turn(
+        bench.convert(capture, "--all"), bench.convert(capture), export, *amd
+    )
+    for name, ours, most in (("40.7 M instructions with --all", whole, 1), ("by default", default, 0.8)):
         yield Figure(f"{name}, seconds", ours.seconds)
-        yield Figure(f"{name}, times the baseline's speed", baseline.seconds / ours.seconds, "at least", 12)
-        yield Figure(f"{name}, peak MB", ours.peak_mb, "at most", 400)
-        yield Figure(f"{name}, bytes an instruction", size / GEMM_INSTRUCTIONS, "at most", most_bytes)
-    yield Figure("report, time against convert", report.seconds / default.seconds, "at most", 1)
+        yield Figure(f"{name}, peak MB", ours.peak_mb, "under", 400)
+        for amds in decoded:
+            yield Figure(f"{name}, time against AMD's decoding", ours.seconds / amds.seconds, "at most", most)
+    yield from (Figure("AMD's library, decoding only, seconds", amds.seconds) for amds in decoded)
+    yield Figure("export, peak MB", exported.peak_mb, "under", 600)
+    yield Figure("export, time against convert --all", exported.seconds / whole.seconds, "at most", 2)
 
 
-def _decoding(capture: Path, repeats: int, *rest: str | Path) -> dict[str, dict[str, float]]:
-    command = [sys.executable, "-m", "benchmarks.decoding", capture, str(repeats), *rest]
-    return json.loads(subprocess.check_output(command, cwd=ROOT))
+def one_se(bench: Bench) -> Iterator[Figure]:
+    capture = bench.build("one_se", 66)
+    two, one, tenth = bench.in_turn(
+        bench.convert(capture, "--jobs", 2),
+        bench.convert(capture, "--jobs", 1),
+        bench.convert(bench.build("one_se", 7), "--jobs", 2),
+    )
+    yield from _scaling("21 M instructions in one SE", two, tenth)
+    yield Figure("speed with two jobs against one", one.seconds / two.seconds, "at least", 1.4)
 
 
-def decoding(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
+def long_wave(bench: Bench) -> Iterator[Figure]:
+    whole, tenth = bench.in_turn(*(bench.convert(bench.build("long_wave", count)) for count in (61, 6)))
+    yield from _scaling("one wave of 4 M instructions", whole, tenth)
+
+
+def markers(bench: Bench) -> Iterator[Figure]:
+    for name, words in (("whole", 30_800_000), ("tenth", 3_080_000)):
+        _module("marker_words", bench.scratch / name, words)
+    for form in ("raw", "json"):
+        runs = bench.in_turn(*(bench.convert(bench.scratch / name / form, "--strict") for name in ("whole", "tenth")))
+        yield from _scaling(f"30.8 M words in one wave, {form}", *runs)
+
+
+def dispatches(bench: Bench) -> Iterator[Figure]:
+    rank, ranks = bench.build("dispatches", 1000), bench.scratch / "ranks"
+    for number in range(8):
+        shutil.copytree(rank, ranks / f"rank{number}", copy_function=os.link)
+    million, one, eight, info_one, info_eight = bench.in_turn(
+        bench.convert(bench.gemm),
+        *(bench.convert(capture, "--all") for capture in (rank, ranks)),
+        *((*COMMAND, "info", capture, "--dispatch", 1) for capture in (rank, ranks)),
+    )
+    yield Figure("1,000 small dispatches, seconds", one.seconds)
+    yield Figure("time against the million instructions", one.seconds / million.seconds, "at most", 10)
+    yield Figure("8 such ranks, time against one", eight.seconds / one.seconds, "at most", 9)
+    yield Figure("8 such ranks, peak MB", eight.peak_mb)
+    yield Figure("info --dispatch 1, time on 8 ranks against one", info_eight.seconds / info_one.seconds, "at most", 9)
+
+
+def chrome_json(bench: Bench) -> Iterator[Figure]:
+    _module("pytorch_profile", profile := bench.scratch / "profile.json", 300)
+    load = (sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))", profile)
+    plain, ours = bench.in_turn(load, bench.convert(profile))
+    yield Figure("a PyTorch profile of 300 MB, seconds", ours.seconds)
+    yield Figure("time against json.load", ours.seconds / plain.seconds, "at most", 2)
+    yield Figure("peak MB", ours.peak_mb, "under", 1000)
+
+
+def sql(bench: Bench) -> Iterator[Figure]:
+    captures = {"million": bench.gemm, "tiny": bench.corpus / "amd/gfx942-loads"}
+    in_turn(1, *(bench.convert(capture, output=name) for name, capture in captures.items()))
+    million, tiny = bench.in_turn(*((*COMMAND, "sql", bench.scratch / name, "stalls") for name in captures))
+    yield Figure("sql stalls on the million instructions, seconds", million.seconds)
+    yield Figure("time against a tiny trace", million.seconds / tiny.seconds, "at most", 1.5)
+    loading, defining = map(float, _module("views", bench.scratch / "million").split())
+    yield Figure("loading the whole trace, seconds", loading)
+    yield Figure("defining all views, time against loading", defining / loading, "at most", 0.2)
+
+
+def decoding(bench: Bench) -> Iterator[Figure]:
     others = shutil.ignore_patterns("se*", "*.csv", "wstates*", "filenames.json", "occupancy.json")
-    capture = shutil.copytree(arguments.corpus / "amd/gfx950-three-dispatches", scratch / "in", ignore=others)
-    times = _decoding(capture, 51, *(("ours,amds", arguments.amd_library) if arguments.amd_library else ("ours",)))
+    capture = shutil.copytree(bench.corpus / "amd/gfx950-three-dispatches", bench.scratch / "in", ignore=others)
+    decoders = ("ours,amds", bench.amd_library) if bench.amd_library else ("ours",)
+    times = json.loads(_module("decoding", capture, 31, *decoders))
     ours = times["ours"]
     yield Figure("million instructions a second", ours["instructions"] / ours["seconds"] / 10**6)
     if amds := times.get("amds"):
         assert amds["instructions"] == ours["instructions"]
         yield Figure("AMD's library, million instructions a second", amds["instructions"] / amds["seconds"] / 10**6)
         yield Figure("times AMD's speed", amds["seconds"] / ours["seconds"], "at least", 1.5)
-        yield Figure("the same, with the code read and the first pass", amds["seconds_in_all"] / ours["seconds_in_all"])
 
 
-def _copies(arguments: argparse.Namespace, folder: Path, streams: int) -> Path:
-    """One real stream many times over, as dispatches of up to 32 SEs."""
-    source = arguments.corpus / "amd/gfx950-three-dispatches"
-    for dispatch, se in (divmod(number, 32) for number in range(streams)):
-        code = folder / f"ui_output_agent_1_dispatch_{dispatch + 1}"
-        code.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(next(source.glob("*_dispatch_5/code.json")), code / "code.json")
-        shutil.copyfile(next(source.rglob("*_5.att")), folder / f"1_1_shader_engine_{se}_{dispatch + 1}.att")
-    return folder
+def smartperf(bench: Bench) -> Iterator[Figure]:
+    _module("sdk_samples", bench.scratch)
+    for capture in sorted(bench.scratch.glob("*-whole.htrace")):
+        form = capture.stem.removesuffix("-whole")
+        sizes = capture, bench.scratch / f"{form}-tenth.htrace"
+        runs = bench.in_turn(*(bench.convert(path, "--all", "--strict") for path in sizes))
+        yield from _scaling(f"5 M samples, {form}", *runs, most_mb=600)
 
 
-def threads(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
-    """Two processes that share nothing, and take half the SEs each, show what the machine's second core is worth."""
-    convert = (*COMMAND, "convert", str(_copies(arguments, scratch / "in", 32)), "--all", "--jobs")
-    halves = (shlex.join([*convert, "1", "--se", ses, "-o", str(scratch / ses)]) for ses in ("0-15", "16-31"))
-    whole = ((*convert, jobs, "-o", scratch / "out.pftrace") for jobs in (1, 2))
-    one, two, apart = in_turn(15, *whole, ("sh", "-c", " & ".join(halves) + " && wait $!"))
-    yield Figure("32 SEs with one job, seconds", one.seconds)
-    yield Figure("speed with two jobs", one.seconds / two.seconds, "at least", 1.6)
-    yield Figure("speed with two processes, for comparison", one.seconds / apart.seconds)
-
-
-def large(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
-    captures = _copies(arguments, scratch / "whole", 128), _copies(arguments, scratch / "tenth", 13)
-    whole, tenth = in_turn(
-        3, *((*COMMAND, "convert", own, "--all", "-o", scratch / f"{own.name}.pftrace") for own in captures)
-    )
-    yield Figure("40.7 M instructions, seconds", whole.seconds)
-    yield Figure("peak MB", whole.peak_mb, "at most", 600)
-    yield Figure("time against a tenth", whole.seconds / tenth.seconds, "at most", 11)
-    if arguments.amd_library:
-        amds = _decoding(captures[0], 3, "amds", arguments.amd_library)["amds"]
-        yield Figure("AMD's library, decoding only, seconds", amds["seconds"])
-        yield Figure("time against AMD's decoding", whole.seconds / amds["seconds"], "at most", 2)
-
-
-def markers(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
-    for name, words in (("whole", 30_000_000), ("tenth", 3_000_000)):
-        subprocess.run(
-            [sys.executable, "-m", "benchmarks.marker_words", scratch / name, str(words)], cwd=ROOT, check=True
-        )
-    for form in ("json", "raw"):
-        flags = ("--all", "--strict", "-o", scratch / "out.pftrace")
-        whole, tenth = in_turn(
-            3, *((*COMMAND, "convert", scratch / name / form, *flags) for name in ("whole", "tenth"))
-        )
-        yield Figure(f"30 M words in one SE, {form}, seconds", whole.seconds)
-        yield Figure(f"{form}, peak MB", whole.peak_mb, "at most", 600)
-        yield Figure(f"{form}, time against a tenth", whole.seconds / tenth.seconds, "at most", 11)
-
-
-def sdk(arguments: argparse.Namespace, scratch: Path) -> Iterator[Figure]:
-    subprocess.run([sys.executable, "-m", "benchmarks.sdk_samples", scratch], cwd=ROOT, check=True)
-    for capture in sorted(scratch.glob("*-whole.htrace")):
-        form, flags = capture.stem.removesuffix("-whole"), ("--all", "--strict", "-o", scratch / "out.pftrace")
-        whole, tenth = in_turn(
-            3, *((*COMMAND, "convert", own, *flags) for own in (capture, scratch / f"{form}-tenth.htrace"))
-        )
-        yield Figure(f"5 M samples, {form}, seconds", whole.seconds)
-        yield Figure(f"{form}, peak MB", whole.peak_mb, "at most", 600)
-        yield Figure(f"{form}, time against a tenth", whole.seconds / tenth.seconds, "at most", 11)
-
-
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (gemm, decoding, threads, large, markers, sdk)}
+USUAL = gemm, large, one_se, long_wave, markers, dispatches, chrome_json, sql, decoding
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, smartperf)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
+    parser.add_argument("names", nargs="*", help=f"{', '.join(BENCHMARKS)}; by default all but the last")
     parser.add_argument("--corpus", type=lambda path: Path(path).resolve(), required=True)
     parser.add_argument("--amd-library", type=lambda path: Path(path).resolve(), help="librocprof-trace-decoder.so")
+    parser.add_argument("--runs", type=int, help="of each command; by default five, and fewer of the long ones")
     arguments, missed = parser.parse_args(), 0
+    if unknown := set(arguments.names) - BENCHMARKS.keys():
+        parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")
     compileall.compile_dir(Path(gpu2perfetto.__file__).parent, quiet=1)  # as installing does
-    for name in arguments.names or BENCHMARKS:
+    for benchmark in [BENCHMARKS[name] for name in arguments.names] or USUAL:
         with tempfile.TemporaryDirectory() as scratch:
-            for figure in BENCHMARKS[name](arguments, Path(scratch)):
+            for figure in benchmark(Bench(arguments.corpus, arguments.amd_library, arguments.runs, Path(scratch))):
                 met = not figure.test or TESTS[figure.test](figure.value, figure.target)
                 target = f"{figure.test} {figure.target:g}{'' if met else ': MISSED'}" if figure.test else ""
-                print(f"{name:<9}{figure.name:<48}{figure.value:>9.2f}  {target}", flush=True)
+                print(f"{benchmark.__name__:<12}{figure.name:<62}{figure.value:>9.2f}  {target}", flush=True)
                 missed += not met
     return 1 if missed else 0
 

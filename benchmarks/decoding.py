@@ -30,8 +30,8 @@ def ours(capture: Path) -> Streams:
         return sum(int(np.count_nonzero(reader.read(n).instructions.row >= 0)) for n in range(reader.batches))
 
     with Request.of([capture], {"from_": "raw", "jobs": 1}).opened() as opened:
-        contents = {own: own.contents() for own in opened.inputs.captures}
-        yield [partial(decode, contents[own], summary.se) for own in contents for summary in own.summaries]
+        contents = {each: each.contents() for each in opened.inputs.captures}
+        yield [partial(decode, contents[each], summary.se) for each in contents for summary in each.summaries]
 
 
 @contextmanager
@@ -58,6 +58,6 @@ if __name__ == "__main__":
     decoders = {"ours": partial(ours, capture), "amds": partial(amds, capture, Path(library).resolve())}
     rounds = [{name: timed(decoders[name]()) for name in sys.argv[3].split(",")} for _ in range(repeats)]
     medians = {
-        name: {key: median(own[name][key] for own in rounds) for key in first} for name, first in rounds[0].items()
+        name: {key: median(turn[name][key] for turn in rounds) for key in first} for name, first in rounds[0].items()
     }
     print(json.dumps(medians))

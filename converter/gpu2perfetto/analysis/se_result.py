@@ -1,11 +1,9 @@
 """What the pipeline hands to the tracks and to the profile."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from gpu2perfetto.analysis.clocks import Alignment
 from gpu2perfetto.analysis.profile_sums import ProfileSums
-from gpu2perfetto.analysis.sums import sum_up
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.problems import Problem
@@ -40,16 +38,3 @@ class SeResult:
     window: Window
     sums: ProfileSums
     first_wave_id: int = 0
-    code_rows: int = 0
-
-    @cached_property
-    def _sums(self) -> tuple[Ints, Ints]:
-        return sum_up(self.analysis.se_trace.instructions, self.analysis.idle, self.analysis.hidden, self.code_rows)
-
-    @property
-    def by_row(self) -> Ints:
-        return self._sums[0]
-
-    @property
-    def by_category(self) -> Ints:
-        return self._sums[1]

@@ -25,8 +25,3 @@ cdef enum:
 ctypedef struct IterationRow:
     i64 first, stop, number, depth
 ctypedef IterationRow* Iteration
-
-# In the order of sums.COLUMNS.
-ctypedef struct SumsRow:
-    i64 hits, latency, stall, idle, hidden
-ctypedef SumsRow* Sums

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpu2perfetto.analysis.idle import idle_before
 from gpu2perfetto.analysis.iterations import find_iterations
 from gpu2perfetto.analysis.loops import find_loops
-from gpu2perfetto.analysis.sums import idle_before
 from gpu2perfetto.analysis.waits import find_waits
 from gpu2perfetto.model.se_analysis import Iterations, Waits
 from gpu2perfetto.model.se_reader import WaveBatch
@@ -57,7 +57,7 @@ def analyse_waves(batch: WaveBatch, rules: WaveRules) -> AnalysedWaves:
     loops = find_loops(instructions) if rules.loops is None else rules.loops
     waits = find_waits(instructions, rules.wait_rules)
     iterations = find_iterations(instructions, loops, rules.code_rows)
-    idle = idle_before(instructions, batch)
+    idle = idle_before(instructions, batch.begin)
     return AnalysedWaves(len(batch.begin), instructions, batch.states, idle, waits, iterations, loops)
 
 

@@ -1,8 +1,7 @@
 """Tables as dataclasses of equally long columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,25 +11,26 @@ Ints: TypeAlias = NDArray[Any]
 Flags: TypeAlias = NDArray[np.bool_]
 
 
-@dataclass(frozen=True)
 class Table:
-    """A subclass declares one field for each column."""
+    """Columns of one length. A subclass is a dataclass with one field for each."""
+
+    __match_args__: ClassVar[tuple[str, ...]]  # the fields' names, which dataclass fills in
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(getattr(self, self.__match_args__[0]))
 
     def take(self, rows: Ints | Flags | slice) -> Self:
-        return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+        return type(self)(*[getattr(self, name)[rows] for name in self.__match_args__])
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(*(np.empty(0, np.int64) for _ in fields(cls)))
+        return cls(*(np.empty(0, np.int64) for _ in cls.__match_args__))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         if len(parts) < 2:
             return parts[0] if parts else cls.empty()
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__match_args__))
 
 
 def run_starts(keys: Ints) -> Ints:

@@ -19,7 +19,7 @@ from cython.cimports.gpu2perfetto.compiled.types import (
     i64,
     u64,
 )
-from cython.cimports.gpu2perfetto.perfetto.records import Arg, End
+from cython.cimports.gpu2perfetto.perfetto.records import Arg, End, Phrase, put
 from cython.cimports.libc.string import memcpy, memmove
 
 from gpu2perfetto.model.table import Ints
@@ -45,7 +45,7 @@ BOOTTIME = cython.declare(u64, wire.BOOTTIME)
 SEQUENCE_ID = cython.declare(u64, wire.SEQUENCE_ID)
 
 # Upper bounds: of a packet with no label, argument or flow; of an argument; of a flow.
-PACKET_BYTES = cython.declare(i64, 64)
+PACKET_BYTES = cython.declare(i64, 128)
 ARG_BYTES = cython.declare(i64, 32)
 FLOW_BYTES = cython.declare(i64, 10)
 
@@ -116,7 +116,7 @@ class ArgColumns:
     length: i64
 
     def __init__(self, kinds: list[tuple[int, int, int]], columns: list[Ints], length: int) -> None:
-        self.kinds, self.length = Rows("name_iid value_tag absent values is_wide"), length
+        self.kinds, self.length = Rows("opening opening_rest opening_size absent values is_wide"), length
         self.columns = [
             np.ascontiguousarray(c, np.int32 if np.can_cast(c.dtype, np.int32) else np.int64) for c in columns
         ]
@@ -124,7 +124,9 @@ class ArgColumns:
             if column.shape != (length,):
                 raise IndexError("an argument needs a value for each row")
             arg: Arg = cython.cast(Arg, self.kinds.new())
-            arg.name_iid, arg.value_tag, arg.absent = kind
+            name_iid, value_tag, arg.absent = kind
+            start: Bytes = arg.opening.text
+            arg.opening.size = varint(field(field(start, ANNOTATION, 0), ANNOTATION_NAME, name_iid), value_tag) - start
             arg.values, arg.is_wide = column.ctypes.data, column.itemsize == 8
 
 
@@ -138,82 +140,106 @@ class Encoder:
     """
 
     buffer: U8s
-    at: Bytes
-    packet: Bytes
+    start: Bytes
+    limit: Bytes  # up to where a packet with no label or flow can begin
+    packet: Bytes  # the bodies of the packet and of the event that are being written
     event: Bytes
     rewind: Blob
     absolute: flag
     clock: i64
     arg_columns: ArgColumns
-    room: i64  # up to where a packet with no label or flow can begin
+    before_time: Phrase
+    opening: Phrase  # what follows the time in a slice's begin or a sample, on the present track
+    ending: Phrase  # and in a slice's end
+    event_at: i64  # where the event's body begins in those two
 
     def __init__(self, buffer: U8s, rewind: Blob, absolute: flag, arg_columns: ArgColumns) -> None:
         self.buffer, self.rewind, self.absolute, self.arg_columns = buffer, rewind, absolute, arg_columns
-        self.room = buffer.shape[0] - PACKET_BYTES - rewind.shape[0] - arg_columns.kinds.count * ARG_BYTES
-        self.at = cython.address(buffer[0])
+        room: i64 = buffer.shape[0] - PACKET_BYTES - rewind.shape[0] - arg_columns.kinds.count * ARG_BYTES
+        if room <= 0:
+            raise BufferError
+        self.start = cython.address(buffer[0])
+        self.limit = self.start + room
         self.clock = 2**63 - 1  # so that the batch begins with a rewind, and depends on no other
+        text: Bytes = self.before_time.text
+        at: Bytes = field(text, PACKET, 0)
+        self.before_time.size = varint(field(at, CLOCK, BOOTTIME) if absolute else at, TIMESTAMP) - text
 
     @cython.cfunc
     @cython.nogil
-    @cython.inline
-    @cython.exceptval(-1)
-    def open(self, kind: u64, track: i64, time: i64, more_bytes: i64) -> Void:
-        if self.written() + more_bytes > self.room:
-            raise BufferError
-        at: Bytes = self.at
-        if time < self.clock and not self.absolute:
-            memcpy(at, cython.address(self.rewind[0]), self.rewind.shape[0])
-            at += self.rewind.shape[0]
-            self.clock = 0
-        self.packet = at = field(at, PACKET, 0)
-        if self.absolute:
-            at = field(field(at, CLOCK, BOOTTIME), TIMESTAMP, time)
-        else:
-            at = field(at, TIMESTAMP, time - self.clock)
-            self.clock = time
-        self.event = at = field(field(at, SEQUENCE, SEQUENCE_ID), EVENT, 0)
-        self.at = field(field(at, TYPE, kind), TRACK, track)
+    @cython.exceptval(check=False)
+    def set_track(self, kind: u64, track: i64) -> Void:
+        text: Bytes = self.opening.text
+        event: Bytes = field(field(text, SEQUENCE, SEQUENCE_ID), EVENT, 0)
+        self.event_at = event - text
+        self.opening.size = field(field(event, TYPE, kind), TRACK, track) - text
+        text = self.ending.text
+        event = field(field(text, SEQUENCE, SEQUENCE_ID), EVENT, 0)
+        self.ending.size = closed(event, field(field(event, TYPE, END), TRACK, track)) - text
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def rewound(self, at: Bytes) -> Bytes:
+        memcpy(at, cython.address(self.rewind[0]), self.rewind.shape[0])
+        self.clock = 0
+        size: i64 = self.rewind.shape[0]
+        return at + size
 
     @cython.cfunc
     @cython.nogil
     @cython.inline
     @cython.exceptval(check=False)
-    def written(self) -> i64:
-        start: Bytes = cython.address(self.buffer[0])
-        return self.at - start
+    def timed(self, at: Bytes, time: i64) -> Bytes:
+        """Begin a packet, whose tag and length take a byte each."""
+        step: i64 = time
+        if not self.absolute:
+            if time < self.clock:
+                at = self.rewound(at)
+            step, self.clock = time - self.clock, time
+        self.packet = at + 2
+        return varint(put(at, self.before_time), step)
 
     @cython.cfunc
     @cython.nogil
     @cython.inline
-    @cython.exceptval(-1)
-    def annotate(self, row: i64) -> Void:
-        number: i64
-        if not 0 <= row < self.arg_columns.length:
-            raise IndexError("no such row")
-        for number in range(self.arg_columns.kinds.count):
-            arg: Arg = cython.cast(Arg, self.arg_columns.kinds.data) + number
+    @cython.exceptval(check=False)
+    def opened(self, at: Bytes, time: i64) -> Bytes:
+        at = self.timed(at, time)
+        self.event = at + self.event_at
+        return put(at, self.opening)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.inline
+    @cython.exceptval(check=False)
+    def annotated(self, at: Bytes, row: i64) -> Bytes:
+        """`row` has been checked."""
+        arg: Arg = cython.cast(Arg, self.arg_columns.kinds.data)
+        _: i64
+        for _ in range(self.arg_columns.kinds.count):
             values: Address = cython.cast(Address, arg.values)
             value: i64 = cython.cast(Row, values)[row] if arg.is_wide else cython.cast(NarrowRow, values)[row]
             if value != arg.absent:
-                body: Bytes = field(self.at, ANNOTATION, 0)
-                self.at = closed(body, field(field(body, ANNOTATION_NAME, arg.name_iid), arg.value_tag, value))
+                body: Bytes = at + 2
+                at = varint(put(at, arg.opening), value)
+                (body + -1)[0] = at - body
+            arg += 1
+        return at
 
     @cython.cfunc
     @cython.nogil
     @cython.inline
     @cython.exceptval(check=False)
-    def close(self) -> Void:
-        self.at = closed(self.packet, closed(self.event, self.at))
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.inline
-    @cython.exceptval(-1)
-    def end_down_to(self, depth: i64, ends: Rows, track: i64) -> Void:
-        while ends.count and cython.cast(End, ends.last()).depth >= depth:
-            self.open(END, track, cython.cast(End, ends.last()).time, 0)
+    def ended_down_to(self, at: Bytes, depth: i64, ends: Rows) -> Bytes:
+        """Stops early if the buffer is full."""
+        end: End = cython.cast(End, ends.data) + ends.count
+        while ends.count and (end + -1).depth >= depth and self.limit - at >= 0:
+            end += -1
             ends.count -= 1
-            self.close()
+            at = put(self.timed(at, end.time), self.ending)
+            (self.packet + -1)[0] = at - self.packet
+        return at
 
     def slices(self, rows: I32s, uuid: I32s, batch: Any, labels: Blob) -> int:
         """Write these rows of a `Slices`, which are in order of lane and time, and return the number of bytes.
@@ -234,41 +260,60 @@ class Encoder:
         ends: Rows = Rows("time depth")
         position: i64
         index: i64
-        lane: i64 = 0
+        lane: i64 = -1
+        at: Bytes = self.start
+        if len(begin) != self.arg_columns.length:
+            raise IndexError("an argument needs a value for each row")
         with cython.nogil:
             for position in range(rows.shape[0]):
                 row: i64 = rows[position]
                 level: i64 = max(depth[row], 0) if nested else 0
-                self.end_down_to(level if uuid[position] == lane else 0, ends, lane)
-                lane = uuid[position]
-                at: i64 = label_at[label[row]]
+                at = self.ended_down_to(at, level if uuid[position] == lane else 0, ends)
+                if uuid[position] != lane:
+                    lane = uuid[position]
+                    self.set_track(BEGIN, lane)
+                first_byte: i64 = label_at[label[row]]
                 size: i64 = label_size[label[row]]
                 first_flow: i64 = flow_bounds[row] if has_flows else 0
                 flows: i64 = flow_bounds[row + 1] - first_flow if has_flows else 0
-                if at + size > labels.shape[0] or size < 0 or flows < 0:
+                if first_byte + size > labels.shape[0] or size < 0 or flows < 0:
                     raise IndexError("no such label or flow")
-                self.open(BEGIN, lane, begin[row], size + flows * FLOW_BYTES)
-                memcpy(self.at, cython.address(labels[at]), size)
-                self.at += size
-                self.annotate(row)
+                if self.limit - at < size + flows * FLOW_BYTES:
+                    raise BufferError
+                at = self.opened(at, begin[row])
+                if size <= 48 and first_byte + 48 <= labels.shape[0]:
+                    memcpy(at, cython.address(labels[first_byte]), 48)  # of a fixed size, so with no call
+                else:
+                    memcpy(at, cython.address(labels[first_byte]), size)
+                at = self.annotated(at + size, row)
                 for index in range(first_flow, first_flow + flows):
-                    self.at = flow(self.at, flow_ids[index])
-                self.close()
+                    at = flow(at, flow_ids[index])
+                at = closed(self.packet, closed(self.event, at))
                 ends.add(end[row], level)
-            self.end_down_to(0, ends, lane)
-        return self.written()
+            at = self.ended_down_to(at, 0, ends)
+        if ends.count:
+            raise BufferError
+        return at - self.start
 
     def samples(self, rows: I32s, uuid: I32s, time: I64s, value: I64s, doubles: flag) -> int:
         """Write these rows as counter samples, and return the number of bytes. Values may be the bits of `doubles`."""
         position: i64
+        at: Bytes = self.start
+        if len(time) != self.arg_columns.length:
+            raise IndexError("an argument needs a value for each row")
         with cython.nogil:
             for position in range(rows.shape[0]):
                 row: i64 = rows[position]
-                self.open(SAMPLE, uuid[position], time[row], 0)
-                if doubles:
-                    self.at = fixed_field(self.at, DOUBLE_COUNTER_VALUE, value[row])
-                else:
-                    self.at = field(self.at, COUNTER_VALUE, value[row])
-                self.annotate(row)
-                self.close()
-        return self.written()
+                if self.limit - at < 0:
+                    raise BufferError
+                if not position or uuid[position] != uuid[position - 1]:
+                    self.set_track(SAMPLE, uuid[position])
+                at = self.opened(at, time[row])
+                at = (
+                    fixed_field(at, DOUBLE_COUNTER_VALUE, value[row])
+                    if doubles
+                    else field(at, COUNTER_VALUE, value[row])
+                )
+                at = self.annotated(at, row)
+                at = closed(self.packet, closed(self.event, at))
+        return at - self.start

@@ -1,5 +1,8 @@
 # The rows that the compiled writers work on. Each type points at a row of a `Rows` with the struct's columns.
-from gpu2perfetto.compiled.types cimport i64
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+
+from gpu2perfetto.compiled.types cimport Bytes, i64
 
 # `following` is the row of its track's next lane, or 0.
 ctypedef struct LaneRow:
@@ -16,12 +19,24 @@ ctypedef struct ParentRow:
     i64 lane, level, depth, free_from, end, outer
 ctypedef ParentRow* Parent
 
-# An argument that differs from row to row. `values` is the address of its column.
+# Bytes that many packets have in common, made once.
+ctypedef struct Phrase:
+    uint8_t text[16]
+    i64 size
+
+# An argument that differs from row to row: all of it that comes before the value, and the address of its column.
 ctypedef struct ArgRow:
-    i64 name_iid, value_tag, absent, values, is_wide
+    Phrase opening
+    i64 absent, values, is_wide
 ctypedef ArgRow* Arg
 
 # A slice whose end is still to be written.
 ctypedef struct EndRow:
     i64 time, depth
 ctypedef EndRow* End
+
+
+cdef inline Bytes put(Bytes at, Phrase phrase) noexcept nogil:
+    """A copy of a fixed size needs no call. The bytes beyond the phrase are overwritten later."""
+    memcpy(at, phrase.text, 16)
+    return at + phrase.size

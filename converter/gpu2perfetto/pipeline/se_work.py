@@ -97,4 +97,4 @@ class SeWork:
             analysis, crossings = replace(analysis, waits=Waits.empty()), Crossings.empty()
         if "loops" not in self.options.tracks:
             analysis = replace(analysis, iterations=Iterations.empty())
-        return SeResult(unit, *shown_part(analysis, crossings, unit, window), window, sums, code_rows=len(loaded.code))
+        return SeResult(unit, *shown_part(analysis, crossings, unit, window), window, sums)

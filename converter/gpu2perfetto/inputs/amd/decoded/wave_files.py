@@ -80,8 +80,10 @@ def _instructions(grids: Iterable[Ints], most: int, row_of_line: Ints) -> Instru
         part.stall[:] = within(stall, -INT32, INT32, "stall")
         part.duration[:] = within(duration, -INT32, INT32, "duration")
         # AMD's decoder leaves placeholders above the last category for instructions whose kind never arrived.
-        part.category[:] = category * (category.view(np.uint64) < len(Category))
-        row_of_line.take(np.minimum(line.view(np.uint64), len(row_of_line)).view(np.int64), out=part.row, mode="clip")
+        is_known = category.view(np.uint64).max(initial=0) < len(Category)
+        part.category[:] = category if is_known else category * (category.view(np.uint64) < len(Category))
+        lines = line if line.min(initial=0) >= 0 else np.where(line < 0, len(row_of_line), line)
+        row_of_line.take(lines, out=part.row, mode="clip")
         count += len(time)
     return table.take(slice(count))
 

@@ -23,13 +23,6 @@ class Iteration:
     number: int
     depth: int
 
-class Sums:
-    hits: int
-    latency: int
-    stall: int
-    idle: int
-    hidden: int
-
 DIRECT: int
 FLATS: int
 LATE_FLATS: int

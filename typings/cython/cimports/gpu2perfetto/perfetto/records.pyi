@@ -1,3 +1,11 @@
+from cython.cimports.gpu2perfetto.compiled.types import Bytes
+
+class Phrase:
+    text: Bytes
+    size: int
+
+def put(at: Bytes, phrase: Phrase) -> Bytes: ...
+
 class Lane:
     busy_until: int
     following: int
@@ -16,12 +24,12 @@ class Parent:
 
 class Arg:
     def __add__(self, offset: int) -> Arg: ...
-    name_iid: int
-    value_tag: int
+    opening: Phrase
     absent: int
     values: int
     is_wide: int
 
 class End:
+    def __add__(self, offset: int) -> End: ...
     time: int
     depth: int
