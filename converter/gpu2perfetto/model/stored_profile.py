@@ -14,8 +14,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from hashlib import blake2b
-from itertools import islice, repeat
-from operator import attrgetter
+from itertools import chain, islice, repeat
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from gpu2perfetto.errors import LimitError
@@ -29,6 +29,7 @@ PACKET_FIELD = 0x473250  # "G2P": a field of TracePacket far from Perfetto's own
 VERSION = 1  # rises only for a change that an older reader would misread; an added field is none
 
 _SHORTEST_SHARED = 8  # values in a list
+_MOST_RECENT = 400  # lists
 _LISTED = "listed"  # in place of a column that equals the listing's
 _SCALARS: dict[Any, set[type]] = {int: {int}, float: {int, float}, str: {str}, bool: {bool}, type(None): {type(None)}}
 
@@ -73,10 +74,12 @@ def _fields(record: Any) -> dict[str, Any]:
     return {name: hints[name] for name in names}
 
 
+@cache
 def _choices(hint: Any) -> tuple[Any, ...]:
     return typing.get_args(hint) if typing.get_origin(hint) in (types.UnionType, typing.Union) else (hint,)
 
 
+@cache
 def _is_scalar(hint: Any) -> bool:
     return all(choice in _SCALARS for choice in _choices(hint))
 
@@ -86,60 +89,69 @@ class RecordEncoder:
 
     def __init__(self) -> None:
         self._numbers: dict[bytes, int] = {}  # of the shared lists, by a digest
+        self._recent: dict[tuple[Any, tuple[Any, ...]], int] = {}  # the same by type and values, which is quicker
         self._new_lists: list[str] = []
-        self._listing: Sequence[ListedInstruction] = ()
+        self._listed: dict[str, tuple[Any, ...]] = {}  # the listing's columns
         self._rows: dict[tuple[int, int], int] = {}
 
     def line(self, key: str, record: StoreHeader | StoredCapture) -> bytes:
-        self._listing = record.profile.listing if isinstance(record, StoredCapture) else ()
-        self._rows = {(row.code_object, row.pc): number for number, row in enumerate(self._listing)}
+        self._listed, self._rows = {}, {}
+        if len(self._recent) > _MOST_RECENT:
+            self._recent.clear()
         columns = _as_json(self._column([record], type(record)))
         lists, self._new_lists = ",".join(self._new_lists), []
         return f'{{"lists":[{lists}],"{key}":{columns}}}\n'.encode()
 
-    def _column(self, values: list[Any], hint: Any) -> Any:
+    def _column(self, values: Sequence[Any], hint: Any) -> Any:
         if _is_scalar(hint):
-            return self._list(values)
+            return self._list(values, hint)
         if dataclasses.is_dataclass(hint):
             return self._table(values, hint)
         if typing.get_origin(hint) is dict:
-            keys = self._list([key for value in values for key in value])
+            keys = self._list(list(chain.from_iterable(values)), str)
             return {"keys": keys, **self._groups([value.values() for value in values], typing.get_args(hint)[1])}
         groups = values if typing.get_origin(hint) is tuple else [() if value is None else (value,) for value in values]
         return self._groups(groups, typing.get_args(hint)[0])
 
     def _groups(self, groups: Sequence[Any], item_hint: Any) -> dict[str, Any]:
-        items = [item for group in groups for item in group]
-        lengths = {"lengths": self._list(list(map(len, groups)))}
+        items = list(chain.from_iterable(groups))
+        lengths = {"lengths": self._list(list(map(len, groups)), int)}
         return lengths | {"items": self._column(items, item_hint)} if items else lengths
 
-    def _table(self, records: list[Any], record: Any) -> dict[str, Any]:
+    def _table(self, records: Sequence[Any], record: Any) -> dict[str, Any]:
         """A table of instructions names its rows in the listing, and leaves out what the listing has."""
+        hints = _fields(record)
+        columns = {name: tuple(map(attrgetter(name), records)) for name in hints}
         table: dict[str, Any] = {}
-        listed: list[ListedInstruction] = []
-        if issubclass(record, Location) and record is not ListedInstruction:
-            rows = [self._rows.get((location.code_object, location.pc), -1) for location in records]
-            if -1 not in rows:
-                table["@rows"], listed = self._list(rows), [self._listing[row] for row in rows]
-        for name, hint in _fields(record).items():
-            values = list(map(attrgetter(name), records))
-            same = (
-                listed
-                and _fields(ListedInstruction).get(name) == hint
-                and values == list(map(attrgetter(name), listed))
-            )
-            table[name] = _LISTED if same else self._column(values, hint)
-        return table
+        if record is ListedInstruction:
+            self._listed, self._rows = columns, {address: row for row, address in enumerate(_addresses(columns))}
+        elif issubclass(record, Location) and None not in (rows := list(map(self._rows.get, _addresses(columns)))):
+            table["@rows"] = self._list(rows, int)
+            table |= {name: _LISTED for name in hints if self._is_listed(name, hints[name], columns[name], rows)}
+        return table | {name: self._column(columns[name], hints[name]) for name in hints if name not in table}
 
-    def _list(self, values: list[Any]) -> list[Any] | int:
+    def _is_listed(self, name: str, hint: Any, values: tuple[Any, ...], rows: list[Any]) -> bool:
+        if _fields(ListedInstruction).get(name) != hint:
+            return False
+        listed = itemgetter(*rows)(self._listed[name])
+        return bool(values == (listed if len(rows) > 1 else (listed,)))
+
+    def _list(self, values: Sequence[Any], hint: Any) -> Sequence[Any] | int:
         if len(values) < _SHORTEST_SHARED:
             return values
-        text = _as_json(values)
-        digest = blake2b(text.encode(), digest_size=16).digest()
-        if digest not in self._numbers:
-            self._numbers[digest] = len(self._numbers)
-            self._new_lists.append(text)
-        return self._numbers[digest]
+        key = hint, tuple(values)
+        if float in _choices(hint) or (number := self._recent.get(key)) is None:  # 1 equals 1.0, but not as JSON
+            text = _as_json(values)
+            digest = blake2b(text.encode(), digest_size=16).digest()
+            if digest not in self._numbers:
+                self._numbers[digest] = len(self._numbers)
+                self._new_lists.append(text)
+            number = self._recent[key] = self._numbers[digest]
+        return number
+
+
+def _addresses(columns: dict[str, tuple[Any, ...]]) -> Iterator[tuple[int, int]]:
+    return zip(columns["code_object"], columns["pc"], strict=True)
 
 
 def _as_json(value: Any) -> str:

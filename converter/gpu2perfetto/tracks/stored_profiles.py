@@ -110,7 +110,7 @@ def _rewritten(records: bytes, shrink: Callable[[Profile], Profile]) -> bytes:
 
 
 def _shortened(profile: Profile, rows: int) -> Profile:
-    """The tables have their largest rows first. The main loop stays, since a comparison rests on it."""
+    """The tables have their largest rows first. The main loop stays, since a report tells its budget."""
     return replace(
         profile,
         listing=(),
