@@ -85,6 +85,7 @@ class CaptureDrawer:
         tracks = CaptureTracks(
             self._canvas, self._budget, self._options, loaded, number, gpu, self._labels_of(loaded), placement.origin
         )
+        tracks.wave_flow = placement.wave_flow
         sums = ProfileSums()
         problems, (begin, end), waves = _draw_ses(tracks, placement, units, sums)
         self._ruler.occupy(capture, placement, max(tracks.end, end))

@@ -27,6 +27,7 @@ class CaptureTracks:
     """The state of drawing one capture. `end` is the latest time drawn.
 
     `left_out` counts what the budget refused, and `cut_waves` the waves of which it kept only a stretch.
+    `wave_flow` is the flow from an API event, until it has ended at the earliest of the first waves to be drawn.
     """
 
     canvas: Canvas
@@ -39,6 +40,7 @@ class CaptureTracks:
     end: int
     left_out: Counter[str] = field(default_factory=Counter)
     cut_waves: int = 0
+    wave_flow: int | None = None
 
     def leave_out(self, what: str, counts: Ints, admitted: Flags) -> None:
         self.left_out[what] += int(counts[~admitted].sum())

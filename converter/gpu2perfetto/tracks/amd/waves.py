@@ -1,6 +1,7 @@
 """Draws waves, and their markers inside them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -125,10 +126,15 @@ def _draw(se_tracks: SeTracks, wave_rows: Ints, markers: Markers) -> None:
     for row, texts in markers.texts.items():
         labels.append(marker_label(markers.names[rows.name[row]], texts, capture_tracks.options.redaction))
         label[row] = len(labels) - 1
+    wave_labels = waves.kernel.copy()
+    if capture_tracks.wave_flow and len(waves):
+        first = waves.begin.argmin()
+        labels.append(replace(labels[waves.kernel[first]], flows=(capture_tracks.wave_flow,)))
+        wave_labels[first], capture_tracks.wave_flow = len(labels) - 1, None
     tracks, track = se_tracks.tracks(wave, schema.WAVES)
     depth = column(0, rows.depth + 1) if len(rows) else None
     se_tracks.capture_tracks.canvas.slices(
-        Slices(tracks, track, begin, end, Labels.of(labels), column(waves.kernel, label), arg_columns, depth)
+        Slices(tracks, track, begin, end, Labels.of(labels), column(wave_labels, label), arg_columns, depth)
     )
 
 
