@@ -123,6 +123,11 @@ class Recording(Source):
     captures: int
     dispatches: list[int]
 
+    @property
+    def divisible_counts(self) -> tuple[int, int]:
+        series = sum(1 + len(counter.components) for counter in self.counters)
+        return len(self.commands) + len(self.queue_events), series * len(self.sample_ticks)
+
 
 def hardware_queue_name(queue: int) -> str:
     """Markers name the pipe of the command processor that read them, and not the API's queue."""

@@ -1,22 +1,19 @@
 """Makes a capture of each dispatch of a file, and of each graphics stage."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from gpu2perfetto.inputs.amd.addresses import Pc
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
-from gpu2perfetto.inputs.amd.code.library import Library
-from gpu2perfetto.inputs.amd.code.program import Program, Sources, build_program
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.se_records import summary_of
 from gpu2perfetto.inputs.rgp import naming
-from gpu2perfetto.inputs.rgp.decoding import CaptureCode, Share, StreamDecoder
+from gpu2perfetto.inputs.rgp.crowding import Crowding
+from gpu2perfetto.inputs.rgp.decoding import CaptureCode, Share
 from gpu2perfetto.inputs.rgp.metadata import compute_resources
-from gpu2perfetto.inputs.rgp.pipelines import Pipeline, Pipelines
+from gpu2perfetto.inputs.rgp.pipelines import Pipelines
+from gpu2perfetto.inputs.rgp.shared_code import SharedCode
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
 from gpu2perfetto.inputs.rgp.workloads import UNKNOWN_STAGE, Division, Workload
 from gpu2perfetto.model.capture import Capture, Contents, Kernel, SeSummary, WaveFilter
@@ -24,54 +21,10 @@ from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.se_reader import SeReader
-from gpu2perfetto.model.table import Ints
-from gpu2perfetto.options import Options
 
 FORM = "rgp"
 BEFORE_ALL, AFTER_ALL = -(2**62), 2**62
 NOTABLE_OVERLAP = 0.2  # the wave cycles of other work, as a share of a capture's own
-
-
-class SharedCode:
-    """The programs of one run. Dispatches of one pipeline share theirs, even across files.
-
-    Only the decoder of the latest file is kept here, so a file's memory is freed when its last capture is done.
-    """
-
-    def __init__(self, options: Options) -> None:
-        self.options = options
-        self.numbers: dict[bytes, int] = {}
-        self.decoder: Callable[[tuple[SurveyedStream, ...]], StreamDecoder] = lru_cache(maxsize=1)(StreamDecoder)
-        self._programs: dict[tuple[int, frozenset[Pc]], tuple[Program, Library]] = {}
-
-    def program(self, entries: dict[int, Pipeline], generation: int, chip: str) -> tuple[Program, Library]:
-        """`entries` has the pipeline of each address at which waves entered code."""
-        with_code = {address: each for address, each in entries.items() if each.code}
-        pcs = frozenset(Pc(each.load.code_object, address - each.load.base) for address, each in with_code.items())
-        if (generation, pcs) not in self._programs:
-            library = Library({each.load.code_object: each.code.file for each in entries.values() if each.code}, [])
-            sources = Sources(generation, chip, library, CodeJson(), {}, self.options.objdump)
-            self._programs[generation, pcs] = build_program(pcs, sources), library
-        return self._programs[generation, pcs]
-
-
-@dataclass(frozen=True)
-class _Crowding:
-    """An SE's wave cycles up to each cycle at which a wave began or ended."""
-
-    cycles: Ints
-    totals: Ints
-
-    @classmethod
-    def of(cls, begin: Ints, end: Ints) -> "_Crowding":
-        cycles = np.concatenate([begin, end]).astype(np.float64)
-        order = np.argsort(cycles, kind="stable")
-        resident = np.cumsum(np.where(order < len(begin), 1, -1))
-        return cls(cycles[order], np.append(0, np.cumsum(resident[:-1] * np.diff(cycles[order]))))
-
-    def between(self, begin: int, end: int) -> float:
-        first, last = self.totals[self.cycles.searchsorted([begin, end]).clip(max=len(self.cycles) - 1)]
-        return float(last - first)
 
 
 class FileCaptures:
@@ -82,7 +35,7 @@ class FileCaptures:
         self._streams = {surveyed.se: surveyed for surveyed in division.streams}
         self._launches, self._generation = division.reference.launches, division.reference.dialect.generation
         self._turns = {se: _turns(surveyed, division.workloads) for se, surveyed in self._streams.items()}
-        self._crowding = {se: _Crowding.of(*residence) for se, residence in recording.residence.items()}
+        self._crowding = {se: Crowding.of(*residence) for se, residence in recording.residence.items()}
         self._stated: dict[int, dict[str, int]] = {}  # resources, by code object
 
     def capture(self, workload: Workload, dispatch: int | None) -> Capture:
@@ -147,9 +100,8 @@ class FileCaptures:
             with self._pipelines.tolerant():
                 self._stated[number] = compute_resources(pipeline.code)
         chip = chip_named(self._recording.gpu.name)
-        return naming.launch_resources(self._launches, workload.launch, workload.event, chip) | self._stated.get(
-            number, {}
-        )
+        launched = naming.launch_resources(self._launches, workload.launch, workload.event, chip)
+        return launched | self._stated.get(number, {})
 
     def _doubts(self, workload: Workload) -> list[Problem]:
         waves, file = sum(map(len, workload.waves.values())), self._recording.file

@@ -38,7 +38,6 @@ GPU = record(
     768,
     shader_hz=(24, Int64ul),  # as unreliable as 4 MHz, so it is never used
     wave_slots=(68, Int32ul),
-    graphics_level=(96, Int32ul),
     name=(152, Bytes(256)),
     ticks_per_second=(424, Int64ul),
     rated_hz=(432, Int64ul),

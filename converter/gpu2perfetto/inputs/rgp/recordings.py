@@ -7,11 +7,12 @@ import numpy as np
 
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs.amd.se_records import summary_of
-from gpu2perfetto.inputs.rgp.captures import FileCaptures, SharedCode
+from gpu2perfetto.inputs.rgp.captures import FileCaptures
 from gpu2perfetto.inputs.rgp.contents import RgpContents, StreamChunk
 from gpu2perfetto.inputs.rgp.devices import gpu_of
 from gpu2perfetto.inputs.rgp.naming import symbol_at
 from gpu2perfetto.inputs.rgp.pipelines import Pipelines
+from gpu2perfetto.inputs.rgp.shared_code import SharedCode
 from gpu2perfetto.inputs.rgp.streams import GFX8_FORMAT, SurveyedStream, survey_stream
 from gpu2perfetto.inputs.rgp.workloads import Division, Workload, divide
 from gpu2perfetto.model.capture import SeSummary
@@ -39,9 +40,8 @@ class Run:
         division = divide(self._surveys(contents), contents)
         pipelines = Pipelines(contents, self._shared.numbers, self._options)
         numbers = self._numbered(division.workloads)
-        recording = self._recording(
-            contents, division, self._gpu(contents, division, pipelines), list(numbers.values())
-        )
+        gpu = self._gpu(contents, division, pipelines)
+        recording = self._recording(contents, division, gpu, list(numbers.values()))
         maker = FileCaptures(recording, division, pipelines, self._shared)
         captures = [maker.capture(each, number) for each, number in numbers.items() if number in self._options.dispatch]
         problems = [*contents.problems, *division.problems, *_unclaimed_problems(contents, division)]
@@ -62,11 +62,7 @@ class Run:
             else:
                 surveys[chunk.se] = result
         if not surveys:
-            causes = [
-                problem.cause if problem.file == contents.file.name else problem.message
-                for problem in contents.problems
-            ]
-            raise contents.file.error("holds no usable thread trace" + "".join(f": {cause}" for cause in causes[:1]))
+            raise contents.file.error(_why_no_stream(contents))
         return [surveys[se] for se in sorted(surveys)]
 
     def _numbered(self, workloads: list[Workload]) -> dict[Workload, int | None]:
@@ -109,6 +105,13 @@ class Run:
             captures=len(numbers),
             dispatches=[number for number in numbers if number is not None],
         )
+
+
+def _why_no_stream(contents: RgpContents) -> str:
+    if not contents.problems:
+        return "holds no thread trace"
+    first = contents.problems[0]
+    return f"holds no usable thread trace: {first.cause if first.file == contents.file.name else first.message}"
 
 
 def _attempt(chunk: StreamChunk, contents: RgpContents) -> SurveyedStream | InputError:

@@ -27,8 +27,9 @@ def draw_named_counters(tracks: RecordingTracks) -> Iterator[Problem]:
     if not len(rows):
         return
     # All or none, since sums over some of the samples would mislead.
-    if not tracks.drawing.budget.admit_one(Tier.COUNTERS, samples=(len(rows) + 1) * len(series)):
-        yield from left_out(recording.file, "counter sample", 0, len(rows) * len(series))
+    samples, weight = len(rows) * len(series), recording.divisible_counts[1]
+    if not tracks.drawing.budget.admit(Tier.COUNTERS, np.zeros(1, np.int64), samples + len(series), weight=weight)[0]:
+        yield from left_out(recording.file, "counter sample", 0, samples)
         return
     ts, closing = np.append(begin[rows], end[rows[-1]]), np.arange(len(rows) + 1) == len(rows)
     group = tracks.gpu.child(schema.RGP_COUNTERS_GROUP)
