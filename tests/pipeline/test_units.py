@@ -1,6 +1,8 @@
 """However an SE is cut into parts, batches and units, and wherever those wait, the result is the same."""
 
+import json
 import random
+import shutil
 
 import pytest
 
@@ -12,7 +14,7 @@ from gpu2perfetto import shelf
 from gpu2perfetto.inputs.amd.markers import words
 from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.model import se_reader
-from gpu2perfetto.pipeline import blocks, se_work, units
+from gpu2perfetto.pipeline import blocks, se_work, trace_job, units
 from tests.harness import DEMO
 from tests.model import Decoded, parts
 
@@ -115,6 +117,26 @@ def test_an_input_over_the_budget_is_read_once(tmp_path, monkeypatch, options):
     monkeypatch.setattr(se_work.SeWork, "begin", lambda work: read.append(work.se) or begin(work))
     result = gpu2perfetto.convert(DEMO, output=tmp_path / "out", **options)
     assert sorted(read) == [0, 1] and [problem.kind for problem in result.problems] == ["budget"]
+
+
+def test_a_long_wave_takes_one_pass(long_wave, tmp_path, monkeypatch):
+    """The totals come after the detail, which must leave them room."""
+    passes, write = [], trace_job._TracePass.write
+    monkeypatch.setattr(trace_job._TracePass, "write", lambda trace_pass: passes.append(1) or write(trace_pass))
+    result = gpu2perfetto.convert(long_wave, output=tmp_path / "out", max_slices=3000)
+    assert len(passes) == 1 and 2700 < result.slices <= 3000
+
+
+def test_dispatches_of_one_kernel_share_their_code(demo_copy):
+    decoded = demo_copy / "ui_output_agent_4711_dispatch_1"
+    again = shutil.copytree(decoded, demo_copy / "ui_output_agent_4711_dispatch_2")
+    shutil.copy(demo_copy / "host/100_4711_shader_engine_0_1.att", demo_copy / "host/100_4711_shader_engine_0_2.att")
+    listing = json.loads((again / "code.json").read_text())
+    listing["code"][1][6] += 1  # its hits
+    (again / "code.json").write_text(json.dumps(listing))
+    for form in ("decoded", "raw"):
+        loaded = [capture for capture, _ in parts(demo_copy, from_=form)]
+        assert len(set(loaded)) == 2 and len({capture.code for capture in loaded}) == 1
 
 
 def test_a_trace_that_just_fits_loses_nothing(tmp_path):

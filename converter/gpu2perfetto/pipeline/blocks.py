@@ -14,7 +14,7 @@ BLOCK_ROWS = 128
 
 @dataclass(frozen=True)
 class Blocks(Table):
-    """Runs of up to BLOCK_ROWS rows of one wave, from the row `first` on, with their least begin and greatest end."""
+    """Runs of up to BLOCK_ROWS rows of one wave, from the row `first` on, which lie between `begin` and `end`."""
 
     wave: Ints
     first: Ints
@@ -26,13 +26,16 @@ class Blocks(Table):
 class ShelvedTable:
     """The columns of one batch of waves. `wave` is sorted, and is kept only in the blocks."""
 
-    def __init__(self, shelf: Shelf, wave: Ints, begin: Ints, end: Ints, columns: Mapping[str, Ints]) -> None:
+    def __init__(
+        self, shelf: Shelf, wave: Ints, begin: Ints, columns: Mapping[str, Ints], duration: Ints | None = None
+    ) -> None:
         self.columns = {name: shelf.put(column) for name, column in columns.items()}
         self.rows = len(wave)
         bounds = bounds_of(wave, int(wave[-1]) + 1 if len(wave) else 0)
         counts = -(-np.diff(bounds) // BLOCK_ROWS)
         first = np.repeat(bounds[:-1], counts) + BLOCK_ROWS * ranges(np.zeros_like(counts), counts)
-        extent = np.minimum.reduceat(begin, first), np.maximum.reduceat(end, first)
+        longest = 0 if duration is None else np.maximum.reduceat(duration, first)
+        extent = np.minimum.reduceat(begin, first), np.maximum.reduceat(begin, first) + longest
         self.blocks = Blocks(wave[first], first, np.diff(first, append=len(wave)), *extent)
 
 

@@ -15,8 +15,9 @@ from gpu2perfetto.tracks.allowance import SHARE_OF_SLICES
 from gpu2perfetto.tracks.budget import Amount, Budget, Forecast, Tier
 
 # Guesses at what no budget can leave out: summaries, notes, problems and stored profiles.
-FIXED_SLICES, FIXED_SLICES_OF_CAPTURE, SUMMARY_SLICES_OF_CAPTURE = 16, 12, 2500
+FIXED_SLICES, FIXED_SLICES_OF_CAPTURE, SUMMARY_SLICES_OF_CAPTURE = 16, 12, 3000
 FIXED_BYTES_OF_CAPTURE, MOST_FIXED_SHARE = 50_000, 0.3
+SPARE_TOTALS = 100  # long code takes more than the usual two slices
 OTHER_OMISSIONS = 4  # slices for saying what was left out, besides one for each capture
 
 # The guess at an event's size counts as much as this many events that were written.
@@ -78,14 +79,16 @@ class Plan:
         event_room = None if self.event_room == math.inf else partial(self._event_room, stream)
         return Budget(self.slice_room, event_room, self.forecasts)
 
-    def _event_room(self, stream: PacketStream) -> float:
+    def _event_room(self, stream: PacketStream, tier: Tier) -> float:
+        """The totals are part of what the fixed bytes are kept for."""
         if self.event_room is not None:
             return self.event_room
         stream.settle()
         max_bytes, guess = _max_bytes(self.options), BYTES_PER_EVENT[self.options.compression]
         fixed = min(FIXED_BYTES_OF_CAPTURE * self.captures, MOST_FIXED_SHARE * max_bytes)
+        free_bytes = (max_bytes if tier == Tier.TOTALS else self.aim * max_bytes - fixed) - stream.bytes
         bytes_per_event = (stream.bytes + guess * GUESS_EVENTS) / (stream.events + GUESS_EVENTS)
-        return stream.events + (self.aim * max_bytes - fixed - stream.bytes) / bytes_per_event
+        return stream.events + free_bytes / bytes_per_event
 
     def after(self, done: Pass) -> "Plan | None":
         """The plan for another pass, or None if this one will do."""
@@ -149,6 +152,12 @@ def _bytes_per_event(done: Pass) -> float:
     return done.bytes / max(done.budget.admitted.events, 1)
 
 
+def _totals(captures: int, options: Options) -> Forecast:
+    """A capture's totals come after its detail, which has to leave them room."""
+    slices = (2 * captures + min(SPARE_TOTALS, _max_slices(options) / 500)) if captures else 0
+    return Forecast(rate=Amount(slices, 0), is_whole=True)
+
+
 def _forecasts(inputs: Inputs, options: Options) -> dict[Tier, Forecast]:
     summaries = [summary for capture in inputs.captures for summary in capture.summaries if summary.se in options.se]
     waves, instructions = sum(s.waves for s in summaries), sum(s.instructions for s in summaries)
@@ -157,6 +166,7 @@ def _forecasts(inputs: Inputs, options: Options) -> dict[Tier, Forecast]:
     counts = [source.divisible_counts for source in inputs.sources]
     return {
         Tier.COUNTERS: Forecast(sum(samples for _, samples in counts), Amount(0, 1)),
+        Tier.TOTALS: _totals(len(inputs.captures), options),
         Tier.LIFETIMES: Forecast(waves + sum(slices for slices, _ in counts) + (0 if summaries else dispatches)),
         Tier.MARKERS: Forecast(words + (dispatches if summaries else 0)),
         Tier.DETAIL: Forecast(instructions),

@@ -50,8 +50,8 @@ def whole_se(se_trace: SeTrace, waves: AnalysedWaves, rows: Ints, window: Window
 class ShelvedBatch:
     """A batch of analysed waves on a shelf, with what has to be known of it to cut units.
 
-    A memory instruction's row says how many rows later its wait is. `far_waits` has the pairs of blocks, other than
-    neighbours, that hold a memory instruction and its wait. `long` has the begins and ends of the long instructions.
+    A memory instruction's row says how many rows later its wait is. `far_waits` has the pairs of blocks that hold a
+    memory instruction and its distant wait. `long` has the begins and ends of the long instructions.
     """
 
     def __init__(self, waves: AnalysedWaves, code_rows: int, window: Window, shelf: Shelf) -> None:
@@ -61,21 +61,20 @@ class ShelvedBatch:
         self.ran = rows_that_ran(instructions, code_rows)
         to_wait, counter = np.zeros(len(instructions), np.int32), np.zeros(len(instructions), np.uint8)
         to_wait[waits.memory], counter[waits.memory] = waits.wait - waits.memory, waits.counter
-        end = instructions.time + instructions.duration
         columns = {**_columns(instructions), "idle": waves.idle, "to_wait": to_wait, "counter": counter}
-        self.instructions = ShelvedTable(shelf, instructions.wave, instructions.time, end, columns)
-        self.states = ShelvedTable(shelf, states.wave, states.time, states.time, _columns(states))
+        self.instructions = ShelvedTable(shelf, instructions.wave, instructions.time, columns, instructions.duration)
+        self.states = ShelvedTable(shelf, states.wave, states.time, _columns(states))
         self.iterations = self._shelved(waves.iterations)
         long = np.flatnonzero(instructions.duration > MARGIN_CYCLES)
-        self.long = np.stack([instructions.time[long], end[long]])
+        self.long = np.stack([instructions.time[long], instructions.time[long] + instructions.duration[long]])
         blocks = self.instructions.blocks
-        block = np.repeat(np.arange(len(blocks), dtype=np.int32), blocks.size)
-        memory, wait = block[waits.memory], block[waits.wait]
-        far = wait > memory + 1
-        self.far_waits = np.stack(divmod(np.unique(memory[far].astype(np.int64) << 32 | wait[far]), 1 << 32))
+        # Only a wait that is more than a block later can be beyond the next block.
+        far = np.flatnonzero(waits.wait - waits.memory > blocks.size.max(initial=0))
+        memory, wait = (np.searchsorted(blocks.first, rows[far], "right") - 1 for rows in (waits.memory, waits.wait))
+        self.far_waits = np.stack(divmod(np.unique(memory << 32 | wait), 1 << 32))
 
     def _shelved(self, iterations: Iterations) -> ShelvedTable:
-        return ShelvedTable(self._shelf, iterations.wave, iterations.begin, iterations.begin, _columns(iterations))
+        return ShelvedTable(self._shelf, iterations.wave, iterations.begin, _columns(iterations))
 
     def learn(self, loops: dict[int, int]) -> None:
         """Find the iterations again, with the loops that other batches have shown."""

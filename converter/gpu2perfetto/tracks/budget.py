@@ -51,12 +51,12 @@ NOTHING = Amount()
 class Forecast(NamedTuple):
     """How much a tier will offer. Its offers' weights add up to `weight`, and each is guessed to bring `rate`.
 
-    Once offers have come, their rate takes the guess's place. With `is_exact`, `rate` is the whole amount instead.
+    Once offers have come, their rate takes the guess's place. With `is_whole`, `rate` is the whole amount instead.
     """
 
     weight: float = 0
     rate: Amount = Amount(1, 2)
-    is_exact: bool = False
+    is_whole: bool = False
 
 
 @dataclass
@@ -74,8 +74,8 @@ class _Account:
 
     @property
     def to_come(self) -> Amount:
-        if self.forecast.is_exact:
-            return self.forecast.rate.plus(self.offered, -1)
+        if self.forecast.is_whole:
+            return Amount(*(max(0, rest) for rest in self.forecast.rate.plus(self.offered, -1)))
         weight = max(0, self.forecast.weight - self.weight)
         if self.weight:
             return NOTHING.plus(self.offered, weight / self.weight)
@@ -88,7 +88,7 @@ class Budget:
     def __init__(
         self,
         slice_room: float = math.inf,
-        event_room: Callable[[], float] | None = None,
+        event_room: Callable[[Tier], float] | None = None,
         forecasts: Mapping[Tier, Forecast] | None = None,
     ) -> None:
         self._slice_room, self._event_room = slice_room, event_room
@@ -159,7 +159,7 @@ class Budget:
         """What is left once the tiers before this one have all that they will ask for. If one was cut, nothing is."""
         if any(account.least_refused for account in self._accounts[:tier]):
             return NOTHING
-        event_room = self._event_room() if self._event_room else math.inf
+        event_room = self._event_room(tier) if self._event_room else math.inf
         free = Amount(self._slice_room, event_room).plus(self.admitted, -1)
         for account in self._accounts[:tier]:
             free = free.plus(account.to_come, -1)
@@ -187,7 +187,7 @@ class Budget:
 
     def stock(self) -> dict[Tier, Forecast]:
         """Exact forecasts, for another pass over the same input."""
-        return {tier: Forecast(rate=self._accounts[tier].offered, is_exact=True) for tier in Tier}
+        return {tier: Forecast(rate=self._accounts[tier].offered, is_whole=True) for tier in Tier}
 
 
 class _Rationing:
