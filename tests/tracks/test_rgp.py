@@ -66,6 +66,9 @@ def test_a_flow_leads_from_each_event_to_its_dispatch_and_its_first_wave(trace):
     flows = trace.rows(FLOWS)
     assert [(event, launched) for event, _, launched in flows] == [(number, number) for number in range(1, 11)]
     assert flows[1][1] == "layer 0 > attention > query"
+    to_waves = trace.rows("""select m.dispatch, w.begin_cycle from flow f
+        join rgp_marker m on m.slice_id = f.slice_out join att_wave w on w.slice_id = f.slice_in""")
+    assert dict(to_waves) == {wave.dispatch: wave.begin for wave in reversed(NETWORK.waves) if wave.se == 0}
 
 
 def test_the_queue_event(trace):
