@@ -6,9 +6,11 @@ is under its GPU's track.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import wraps
 from string import ascii_uppercase
+from typing import Concatenate, ParamSpec
 
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.se_analysis import PIPE_NAMES, Pipe
@@ -35,6 +37,23 @@ _SUMMARY_PARENTS = {
     schema.FURTHER_CAUSES: schema.CAUSES,
     schema.REASONS: schema.ICICLE,
 }
+
+
+Parameters = ParamSpec("Parameters")
+
+
+def _remembered(
+    method: Callable[Concatenate["GpuLayout", Parameters], int],
+) -> Callable[Concatenate["GpuLayout", Parameters], int]:
+    """Every capture asks for the same tracks again, and putting a track's name together takes long."""
+
+    @wraps(method)
+    def track(gpu: "GpuLayout", /, *args: Parameters.args, **keywords: Parameters.kwargs) -> int:
+        if (key := (method, args, *keywords.items())) not in gpu.known_tracks:
+            gpu.known_tracks[key] = method(gpu, *args, **keywords)
+        return gpu.known_tracks[key]
+
+    return track
 
 
 class Layout:
@@ -120,14 +139,15 @@ class GpuLayout:
         self._slot_digits = 1 + any((summary.wave_slots % SLOTS > 9).any() for summary in summaries)
         self._traced: set[tuple[int, int]] = set()
         self._marked: set[tuple[int, int] | None] = set()
-        self._slots: dict[tuple[TrackKind, int, int], int] = {}
+        self.known_tracks: dict[Hashable, int] = {}
         # A slot's row shows its states or, failing those, its instructions.
         self._row_kind = schema.STATES if "states" in layout.options.tracks else schema.INSTRUCTIONS
 
     def cu_title(self, se: int, cu: int) -> str:
         return f"SE {se} {cu_name(self._generation, cu)}"
 
-    def child(self, kind: TrackKind, position: int = 0, **fields: Argument) -> int:
+    @_remembered
+    def child(self, /, kind: TrackKind, position: int = 0, **fields: Argument) -> int:
         """A track or group right under the GPU's."""
         return kind.track(self._canvas, self.track, position, **fields)
 
@@ -138,6 +158,7 @@ class GpuLayout:
         title = f"GPU {self._letter} {kind.title}" if self._letter else kind.title
         return self._layout.top_level(replace(kind, title=title), self.number, **fields)
 
+    @_remembered
     def summary(self, kind: TrackKind) -> int:
         """A track of the captures' summaries. The verdict is always at the top level, and may hold the others."""
         if kind is schema.VERDICT:
@@ -175,11 +196,10 @@ class GpuLayout:
             kind = schema.MARKED_WAVES
         elif kind is schema.WAVES and (se, wave_slot // SLOTS) not in self._traced:
             kind = schema.OTHER_WAVES
-        if (kind, se, wave_slot) not in self._slots:
-            self._slots[kind, se, wave_slot] = self._new_slot_track(kind, se, wave_slot)
-        return self._slots[kind, se, wave_slot]
+        return self._slot(kind, se, wave_slot)
 
-    def _new_slot_track(self, kind: TrackKind, se: int, wave_slot: int) -> int:
+    @_remembered
+    def _slot(self, kind: TrackKind, se: int, wave_slot: int) -> int:
         simd_of_se, slot = divmod(wave_slot, SLOTS)
         cu, simd = divmod(simd_of_se, SIMDS)
         if kind is schema.OTHER_WAVES:
@@ -213,6 +233,7 @@ class GpuLayout:
     def traced_cu(self, se: int, cu: int) -> int:
         return self.child(schema.TRACED_CU, se * CUS + cu, cu_title=self.cu_title(se, cu))
 
+    @_remembered
     def pipe(self, se: int, simd_of_se: int, pipe: Pipe) -> int:
         """The matrix lane stands in plain view above its SIMD's slots, and the others in a group of the CU."""
         (cu, simd), name = divmod(simd_of_se, SIMDS), PIPE_NAMES[pipe]
@@ -221,6 +242,7 @@ class GpuLayout:
         group = self._pipes_group(se, cu, simd)
         return schema.PIPES.track(self._canvas, group, 2 * pipe, se=se, cu=cu, simd=simd, pipe=name)
 
+    @_remembered
     def utilisation(self, se: int, simd_of_se: int, pipe: Pipe) -> int:
         cu, simd = divmod(simd_of_se, SIMDS)
         parent = self.pipe(se, simd_of_se, pipe) if pipe == Pipe.MATRIX else self._pipes_group(se, cu, simd)
@@ -235,6 +257,7 @@ class GpuLayout:
     def other_simd(self, se: int, cu: int) -> int:
         return schema.OTHER_SIMD.track(self._canvas, self.traced_cu(se, cu), SIMDS * RANKS_PER_SIMD)
 
+    @_remembered
     def occupancy(self, se: int) -> int:
         group = self.child(schema.OCCUPANCY_GROUP)
         return schema.OCCUPANCY.counter_track(self._canvas, group, se, ("waves", "waves"), se=se)
@@ -245,6 +268,7 @@ class GpuLayout:
     def derived_counter(self, se: int, cu: int, index: int, name: str) -> int:
         return self._counter(schema.DERIVED_GROUPS, schema.DERIVED_COUNTERS, se, cu, index, name)
 
+    @_remembered
     def _counter(self, groups: TrackKind, kind: TrackKind, se: int, cu: int, index: int, name: str) -> int:
         group = schema.COUNTER_GROUP.track(self._canvas, self.child(groups), index, name=name)
         title = self.cu_title(se, cu)
@@ -254,6 +278,7 @@ class GpuLayout:
         group, title = self.child(schema.MARKER_VALUES_GROUP), self.cu_title(se, cu)
         return schema.MARKER_VALUES.counter_track(self._canvas, group, se * CUS + cu, name=name, cu_title=title)
 
+    @_remembered
     def events(self, se: int) -> int:
         return schema.EVENTS.track(self._canvas, self.child(schema.EVENTS_GROUP), se, se=se)
 

@@ -27,7 +27,7 @@ CAUSE_WIDTHS = 5  # a cause's mark is as long as the capture over this, which le
 REPORT_ROWS = 10
 MOST_IN_FULL = 64  # captures of a trace; the others get only their verdict and first causes
 FIRST_CAPTURES = 4  # of each GPU: the trace opens on these if there are many, so they are always in full
-MOST_ICICLE_SLICES = 2000
+MOST_ICICLE_SLICES = 1200  # about one for each pixel
 _DOCUMENTS = {"report": "the report", "listing": "the listing", "source": "the cost of each source line"}
 _ELSEWHERE = "`gpu2perfetto report` and `annotate` take this trace, and give the whole report and the listing"
 
