@@ -5,7 +5,7 @@ from gpu2perfetto.pipeline.request import Request
 
 def parts(*paths, **options):
     with Request.of(paths, {"jobs": 1, **options}).opened() as opened:
-        return [(loaded, part.analysis) for loaded, own in opened.analysis_run() for part in own]
+        return [(loaded, part.analysis) for loaded, units in opened.analysis_run() for part in units]
 
 
 def table(columns, *names):

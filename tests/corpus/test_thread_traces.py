@@ -48,21 +48,22 @@ def test_waits_equal_the_wave_files(folder, form):
         expected.update(
             (*wave_slot, pcs[wait], pcs[line]) for wait, lines in wave["waitcnt"] or [] for line, _ in lines
         )
-    for loaded, own in parts(folder.parent, dispatch=dispatch(folder), from_=form):
-        waves, instructions = table(own.se_trace.waves, "simd", "slot", "begin"), own.se_trace.instructions
+    for loaded, unit in parts(folder.parent, dispatch=dispatch(folder), from_=form):
+        waves, instructions = table(unit.se_trace.waves, "simd", "slot", "begin"), unit.se_trace.instructions
         pc = np.array([row.pc for row in loaded.code.rows])[instructions.row].tolist()
         got.update(
-            (own.se_trace.se, *waves[instructions.wave[w]], pc[w], pc[m]) for w, m in table(own.waits, "wait", "memory")
+            (unit.se_trace.se, *waves[instructions.wave[w]], pc[w], pc[m])
+            for w, m in table(unit.waits, "wait", "memory")
         )
     assert got == expected != Counter()
 
 
 @pytest.mark.parametrize("name", ["gfx942-gemm-million", "gfx950-flash-attention", "gfx950-scaled-mfma-early-json"])
 def test_matrix_instructions_never_issue_faster_than_the_model_allows(name):
-    for loaded, own in parts(CORPUS / "amd" / name, se=0):
-        instructions = own.se_trace.instructions
+    for loaded, unit in parts(CORPUS / "amd" / name, se=0):
+        instructions = unit.se_trace.instructions
         matrix = instructions.take(loaded.matrix[instructions.row] > 0)
-        simd, end = own.se_trace.waves.wave_slot[matrix.wave] // SLOTS, matrix.time + matrix.duration
+        simd, end = unit.se_trace.waves.wave_slot[matrix.wave] // SLOTS, matrix.time + matrix.duration
         gaps = np.concatenate([np.diff(np.sort(end[simd == number])) for number in np.unique(simd)])
         assert np.percentile(gaps, 5, method="lower") >= loaded.matrix[matrix.row].min()
 

@@ -15,7 +15,7 @@ def test_each_slice_takes_the_first_free_lane_of_its_track(seed):
         end = begin + random.choice([0, 1, 7, 40, 300], 400)
         expected = []
         for track, first, last in zip(np.repeat(tracks, 50), begin, end, strict=True):
-            own = busy_until.setdefault(track, {})
-            expected.append(next(lane for lane in range(len(own) + 1) if own.get(lane, first) <= first))
-            own[expected[-1]] = last
+            lanes = busy_until.setdefault(track, {})
+            expected.append(next(lane for lane in range(len(lanes) + 1) if lanes.get(lane, first) <= first))
+            lanes[expected[-1]] = last
         assert lanes.pack(bounds, tracks, begin, end).tolist() == expected

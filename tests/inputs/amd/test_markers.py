@@ -138,7 +138,7 @@ def random_programs(seed):
     ]:
         time = 4 * rng.randrange(1, 50)
         for _ in range(6):
-            begin, kernel, stack, own = time, rng.choice([1, 2]), [], []
+            begin, kernel, stack, of_wave = time, rng.choice([1, 2]), [], []
             for _ in range(rng.randrange(25)):
                 time += 4 * rng.randrange(4)
                 number, flags = rng.randrange(1, 5), rng.choice([0, 1, 1, 2, 2, 3])
@@ -148,16 +148,16 @@ def random_programs(seed):
                 if flags != 1:
                     value = rng.choice([1, 6, rng.getrandbits(32)]) if (kernel, number) == (1, 3) else None
                     words += [] if value is None else [value]
-                    own.append(
+                    of_wave.append(
                         [names[kernel].get(number, f"#{number}"), time, time, int(flags == 0), len(stack), value]
                     )
-                    stack += [own[-1]] if flags else []
+                    stack += [of_wave[-1]] if flags else []
                 marked.words += [(se, time, word, cu, simd, slot, 0) for word in words]
             end = max(begin + 4, time + rng.choice([-8, 0, 12]))
             for scope in stack:
                 scope[2] = max(end, time)
             marked.waves.append(Wave(begin, end, cu, simd, slot, se, kernel))
-            expected += [(se, cu, simd, slot, begin, *marker) for marker in own]
+            expected += [(se, cu, simd, slot, begin, *marker) for marker in of_wave]
             time = max(time, end) + 4 * rng.randrange(1, 3)
     return marked, expected
 
@@ -174,7 +174,7 @@ def test_random_programs_equal_a_plain_stack(session, form, time):
 @pytest.mark.parametrize("form", ["gfx10", "gfx11", "mi400"])
 def test_every_generation_gives_the_same_markers(form, tmp_path):
     marked, expected = random_programs(seed=5)
-    chunks = [c for _, own in parts(marked.write(tmp_path, form)) for c in own.se_trace.markers()]
+    chunks = [c for _, unit in parts(marked.write(tmp_path, form)) for c in unit.se_trace.markers()]
     got = [
         (c.names[name].name, *rest) for c in chunks for name, *rest in table(c.rows, "name", "begin", "end", "depth")
     ]
@@ -249,5 +249,5 @@ def test_markers_past_the_depth_limit_are_refused(tmp_path):
 def test_a_folder_named_alone_still_gets_its_table_from_the_code_object(demo_copy):
     code = demo_copy / DEMO_FOLDER.name / "code.json"
     write_json(code, json.loads(code.read_text()) | {"sqtt_funcmap_payloads": None})
-    chunks = [chunk for _, own in parts(code.parent) for chunk in own.se_trace.markers()]
+    chunks = [chunk for _, unit in parts(code.parent) for chunk in unit.se_trace.markers()]
     assert {value for chunk in chunks for value in chunk.rows.value.tolist()} == {-1, *range(8)}

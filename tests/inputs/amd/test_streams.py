@@ -83,8 +83,8 @@ def test_gfx9_counters_get_zeros_after_gaps(tmp_path):
     for time in (208, 308, 608):
         stream.at(time).token("PERF", cu=2, bank=1, count3=time)
     counters = Decoded(tmp_path, stream.end(1, 0, 0)).se_trace.counters
-    own = counters.take(counters.index == 7)
-    assert table(own, "cu", "time", "value") == [(2, 200, 208), (2, 300, 308), (2, 600, 0), (2, 600, 608), (2, 700, 0)]
+    last = counters.take(counters.index == 7)
+    assert table(last, "cu", "time", "value") == [(2, 200, 208), (2, 300, 308), (2, 600, 0), (2, 600, 608), (2, 700, 0)]
 
 
 def test_rdna_context_save_ends_a_wave_and_restore_begins_one(tmp_path):

@@ -19,6 +19,8 @@ NULL_PC = Pc(0, 0)
 
 
 class CodeLoad(NamedTuple):
+    """Where a code object lies in the GPU's memory, from a time on."""
+
     code_object: int
     base: int
     size: int

@@ -12,6 +12,8 @@ MOST_SES = 1 << 16
 
 
 class WaveFile(NamedTuple):
+    """A wave file as the index lists it."""
+
     name: str
     simd: int
     slot: int
@@ -21,7 +23,7 @@ class WaveFile(NamedTuple):
 
 @dataclass(frozen=True)
 class Index:
-    """Files by SE. Their names are only ever looked up among the folder's own, so none leads out of it."""
+    """A folder's files, by SE. Their names are only ever looked up within the folder, so none leads out of it."""
 
     generation: int
     waves: dict[int, list[WaveFile]]

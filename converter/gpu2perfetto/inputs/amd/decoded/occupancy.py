@@ -33,7 +33,7 @@ class SeEvents:
 
 @dataclass(frozen=True)
 class Occupancy:
-    """`Waves.kernel` here is the file's own kernel id, a key of `names` and `entries`."""
+    """What an occupancy.json holds. `Waves.kernel` here is the file's kernel id, a key of `names` and `entries`."""
 
     waves: dict[int, Waves]
     step: int
@@ -63,7 +63,7 @@ def read_occupancy(file: File) -> Occupancy:
                 waves[se] = _paired(*integer_rows(rows, len(COLUMNS)).T[order])
     with jsonfile.shaped(file, "the list of events"):
         listed = document["events"].as_dict() if document.get("events") else {}
-        se_events = {int(se): _happenings(events or [], entries) for se, events in listed.items()}
+        se_events = {int(se): _se_events(events or [], entries) for se, events in listed.items()}
     return Occupancy(waves, step, names, entries, se_events)
 
 
@@ -84,7 +84,7 @@ def _paired(time: Ints, cu: Ints, simd: Ints, slot: Ints, start: Ints, kernel: I
     return waves.take(np.lexsort((waves.begin, waves.wave_slot)))
 
 
-def _happenings(listed: list[dict[str, Any]], entries: dict[int, Pc]) -> SeEvents:
+def _se_events(listed: list[dict[str, Any]], entries: dict[int, Pc]) -> SeEvents:
     others = [(int(event["time"]), int(event["type"])) for event in listed if event["kind"] == "event"]
     times, types = np.array(others, np.int64).reshape(-1, 2).T
     launches = [_launch(event, entries) for event in listed if event["kind"] == "dispatch"]

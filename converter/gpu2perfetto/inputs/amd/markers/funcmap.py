@@ -20,6 +20,8 @@ _JSON_KINDS |= {"u": "U", "user": "U", "user_scope": "U", "userscope": "U"}
 
 @dataclass(frozen=True)
 class Entry:
+    """What a table says of one id."""
+
     name: str
     location: str
 

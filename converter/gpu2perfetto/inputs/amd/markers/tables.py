@@ -86,7 +86,7 @@ class MarkerTables:
             elf = self._library.get(code_object)
             section = elf.section(SECTION) if elf else None
         except InputError as error:
-            problems.append(Problem("code_unusable", error.cause, error.file, partial=True))
+            problems.append(Problem("code_unusable", error.cause, error.file))
             return None
         return parse_funcmap(section.decode(errors="replace")) if section else None
 

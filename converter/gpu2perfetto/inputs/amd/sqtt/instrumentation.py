@@ -24,7 +24,10 @@ WORD = 2**32
 
 @dataclass
 class Instrumentation:
-    """`intervals` has each announcement of the counters' sampling interval, as (time, cycles)."""
+    """What the profiler's packets say.
+
+    `intervals` has each announcement of the counters' sampling interval, as (time, cycles).
+    """
 
     loads: list[CodeLoad] = field(default_factory=list)
     realtime: list[tuple[int, int]] = field(default_factory=list)

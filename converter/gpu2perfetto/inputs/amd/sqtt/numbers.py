@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class Register(IntEnum):
+    """The registers that the decoders follow, by their numbers in the tokens."""
+
     INITIATOR = 0x00  # a write with bit 0 set launches a dispatch
     THREADS_X = 0x07
     THREADS_Y = 0x08
