@@ -169,3 +169,9 @@ def test_slots_are_in_order_and_on_screen_whatever_is_drawn(tmp_path, tracks):
 def test_a_description_with_any_text_in_its_arguments_loses_its_view():
     description = schema.SDK_COUNTERS.description(str, {"plugin": 'a "SQL: b}\n', "id": 1, "capture": None})
     assert schema.without_view(description) == schema.SDK_COUNTERS.about
+
+
+def test_markers_are_on_screen_even_if_only_the_last_rank_has_any(tmp_path):
+    ranks = [write_folder(tmp_path / f"rank{rank}", [small_wave()], CODE, ("_Z1kPf",)) for rank in range(2)]
+    names = top_level(gpu2perfetto.convert(*ranks, DEMO, output=tmp_path / "t.pftrace").output)
+    assert {name[:5] for name in names if name.endswith("markers")} == {"GPU C"}

@@ -62,6 +62,7 @@ class Layout:
     def __init__(self, canvas: Canvas, runs: Sequence[str], options: Options, in_cycles: bool) -> None:
         self.canvas, self.options = canvas, options
         self.unit = "1 ns = 1 cycle" if in_cycles else "real time"
+        self.shows_markers = False
         self._short_runs = dict(zip(runs, _distinct_parts([shown_run(run, options) for run in runs]), strict=True))
         self._traced_gpus: dict[tuple[str, int | None], list[Capture]] = {}
         self._numbers: dict[tuple[str, int | None], int] = {}
@@ -153,8 +154,9 @@ class GpuLayout:
 
     def on_screen(self, kind: TrackKind, position: int = 0, **fields: Argument) -> int:
         """A track at the top level, with the GPU's letter before its name; under the GPU's, if that is not shown."""
-        if not self.shown:
-            return self.child(kind, position, **fields)
+        return self._top_level(kind, **fields) if self.shown else self.child(kind, position, **fields)
+
+    def _top_level(self, kind: TrackKind, **fields: Argument) -> int:
         title = f"GPU {self._letter} {kind.title}" if self._letter else kind.title
         return self._layout.top_level(replace(kind, title=title), self.number, **fields)
 
@@ -183,8 +185,11 @@ class GpuLayout:
         """Take note of CUs with markers, before their waves are drawn, so that some get rows at the top level.
 
         Those are the featured CU's. Where markers are first met without that CU, the first that has any gets rows too.
+        A GPU that is not shown gets such rows only if no other has them.
         """
-        places = [(se, cu) for cu in cus] if self.shown else []
+        may_show = self.shown or self._marked or not self._layout.shows_markers
+        places = [(se, cu) for cu in cus] if may_show else []
+        self._layout.shows_markers |= bool(places)
         if self.featured in places:
             self._marked.add(self.featured)
         elif places and not self._marked:
@@ -228,7 +233,7 @@ class GpuLayout:
             "(modelled)", "({cu_title}, modelled)"
         )
         kind, fields = replace(kind, title=title), fields | {"cu_title": self.cu_title(se, cu)}
-        return self.on_screen(kind, 0, se=se, cu=cu, simd=simd, **fields)
+        return self._top_level(kind, se=se, cu=cu, simd=simd, **fields)
 
     def traced_cu(self, se: int, cu: int) -> int:
         return self.child(schema.TRACED_CU, se * CUS + cu, cu_title=self.cu_title(se, cu))
