@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from gpu2perfetto.analysis import code_matching
 from gpu2perfetto.analysis.code_matching import align, lines_in_a, matches_of
 
-TEXTS = st.lists(st.sampled_from(["v_add v0", "v_add v1, 4", "v_mul v2", "s_nop 0", "ds_read v[0:1]", None]), max_size=40)
+TEXTS = st.lists(
+    st.sampled_from(["v_add v0", "v_add v1, 4", "v_mul v2", "s_nop 0", "ds_read v[0:1]", None]), max_size=40
+)
 
 
 def longest_common(a, b):

@@ -20,6 +20,7 @@ from gpu2perfetto.model.se_trace import Category, State
 from gpu2perfetto.model.table import Flags, Ints, Table, run_starts
 
 NO_BARRIER = -1
+EXAMPLE_HANDICAP = 2
 COUNTER_BITS = 8
 
 
@@ -52,7 +53,9 @@ class RowSums(Table):
         if not len(self) or not len(other):
             return self if len(self) else other
         both = RowSums.joined([self, other])
-        both = both.take(np.lexsort((-both.best, both.row)))
+        # The trace opens on the first SE, so an example from a later one has to be much better.
+        better = both.best * np.where(both.best_se > both.best_se.min(), 1, EXAMPLE_HANDICAP)
+        both = both.take(np.lexsort((-better, both.row)))
         starts = run_starts(both.row)
         sums = (np.add.reduceat(column, starts) for column in (both.counts, both.direct, both.passed))
         example = (column[starts] for column in (both.best, both.best_cycle, both.best_se, both.best_simd))

@@ -12,7 +12,7 @@ PIPE_NAMES = ("matrix", "VALU", "LDS", "vector memory", "scalar")
 
 @dataclass(frozen=True)
 class Waits(Table):
-    """The pairs of a memory instruction and the wait that covered it, as rows of Instructions, in order of the first."""
+    """Pairs of a memory instruction and the wait that covered it, as rows of Instructions, in order of the first."""
 
     memory: Ints
     wait: Ints

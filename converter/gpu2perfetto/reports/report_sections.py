@@ -184,7 +184,7 @@ def _occupancy(occupancy: Occupancy) -> Section:
     if not occupancy.limited_by and {"vgprs", "lds_bytes", "workgroup_size"} <= occupancy.resources.keys():
         sentences.append("What limits them depends on the chip, which the files do not name; give --gpu.")
     elif not occupancy.limited_by:
-        sentences.append("What limits them is not known: that takes the raw streams or a kernel trace.")
+        sentences.append("What limits them is not known: no file here states all that the kernel needs.")
     return Section("Occupancy", sentences)
 
 
@@ -204,4 +204,4 @@ def _markers(profile: Profile, top: int) -> Section:
 
 
 def _problems(profile: Profile, top: int) -> Section:
-    return Section("Problems", [problem.message for problem in profile.problems[:top]])
+    return Section("Problems", list(dict.fromkeys(problem.message for problem in profile.problems))[:top])

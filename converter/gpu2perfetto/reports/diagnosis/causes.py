@@ -16,8 +16,8 @@ from gpu2perfetto.model.se_trace import SIMDS
 from gpu2perfetto.model.table import Flags, Ints
 from gpu2perfetto.reports.diagnosis import explain_control, explain_issue, explain_waits
 from gpu2perfetto.reports.diagnosis.evidence import Evidence, Suspects
-from gpu2perfetto.reports.diagnosis.explanations import Explanation
 from gpu2perfetto.reports.diagnosis.explain_waits import WAITS
+from gpu2perfetto.reports.diagnosis.explanations import Explanation
 from gpu2perfetto.reports.diagnosis.ledger import Ledger, by_bound
 
 LEAST_SHARE = 0.01  # of the SIMD cycles

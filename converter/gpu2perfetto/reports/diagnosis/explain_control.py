@@ -1,22 +1,16 @@
 """Explains the cycles that go to barriers, to fetching instructions and to starting waves."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
-import numpy as np
 from gpu2perfetto.analysis.activities import Activity
-from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, bytes_per_lane, is_store
 from gpu2perfetto.analysis.row_counts import Count
-from gpu2perfetto.model.profile import Spread
-from gpu2perfetto.model.reasons import BOUND_NAMES, Reason
+from gpu2perfetto.model.reasons import BOUND_NAMES
 from gpu2perfetto.reports.diagnosis.evidence import Suspects
+from gpu2perfetto.reports.diagnosis.explanations import MORE_WORK, Explanation, advice_of
 from gpu2perfetto.reports.diagnosis.ledger import by_bound
-from gpu2perfetto.reports.wording import BOUND_PHRASES, address, innermost, largest_parts, listed, percent
-from gpu2perfetto.text import counted
-from gpu2perfetto.reports.diagnosis.explanations import SATURATED_LATENCIES, MORE_WORK, Explanation, advice_of, queue_sentence, wider_accesses, lines_sentence
+from gpu2perfetto.reports.wording import BOUND_PHRASES, address
 
 LONG_PASSAGE = 128  # cycles at a barrier with no later wave in sight
+
+
 def imbalance(suspects: Suspects) -> Explanation:
     ledger = suspects.ledger
     barrier = int(ledger.rows.barrier[suspects.worst])
@@ -31,6 +25,8 @@ def imbalance(suspects: Suspects) -> Explanation:
     return Explanation(
         "barrier", f"A barrier waits for a wave that is still working{suspects.place}", sentences, advice, barrier
     )
+
+
 def barrier(suspects: Suspects) -> Explanation:
     ledger, row = suspects.ledger, int(suspects.ledger.rows.row[suspects.worst])
     following = ledger.entry_of.get(row + 1) if ledger.capture.generation > 9 else None
@@ -52,6 +48,8 @@ def barrier(suspects: Suspects) -> Explanation:
     sentence = f"{suspects.with_others('barrier')}: these cycles pass after the last traced wave has arrived."
     advice = advice_of("synchronise less often") if suspects.in_a_loop else None
     return Explanation("barrier", f"Passing through barriers{suspects.place}", [sentence], advice)
+
+
 def fetch(suspects: Suspects) -> Explanation:
     ledger = suspects.ledger
     if "branch" not in ledger.names[suspects.worst] and ledger.names[suspects.worst] != "JUMP":
@@ -63,6 +61,8 @@ def fetch(suspects: Suspects) -> Explanation:
     sentence = f"After {suspects.with_others('place')}, the wave waits for its next instruction to be fetched."
     advice = advice_of("unroll the loop", "replace short branches by selects") if suspects.in_a_loop else None
     return Explanation("fetch", f"Fetching after taken branches{suspects.place}", [sentence], advice)
+
+
 def start(suspects: Suspects) -> Explanation:
     sentence = f"A wave is on the SIMD for {suspects.each_time(Count.IDLE):,.0f} cycles before its first instruction."
     sentence = sentence if suspects.rows else "A wave is on the SIMD for a while before its first instruction."

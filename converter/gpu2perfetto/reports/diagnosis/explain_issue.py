@@ -1,35 +1,36 @@
 """Explains the cycles in which instructions issue, or cannot."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
 import numpy as np
+
 from gpu2perfetto.analysis.activities import Activity
-from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, bytes_per_lane, is_store
+from gpu2perfetto.analysis.operations import Operation, is_store
 from gpu2perfetto.analysis.row_counts import Count
-from gpu2perfetto.model.profile import Spread
-from gpu2perfetto.model.reasons import BOUND_NAMES, Reason
 from gpu2perfetto.reports.diagnosis.evidence import Suspects
-from gpu2perfetto.reports.diagnosis.ledger import by_bound
-from gpu2perfetto.reports.wording import BOUND_PHRASES, address, innermost, largest_parts, listed, percent
-from gpu2perfetto.text import counted
-from gpu2perfetto.reports.diagnosis.explanations import SATURATED_LATENCIES, MORE_WORK, Explanation, advice_of, queue_sentence, wider_accesses, lines_sentence
+from gpu2perfetto.reports.diagnosis.explanations import Explanation, advice_of, lines_sentence, wider_accesses
+from gpu2perfetto.reports.wording import largest_parts, percent
 
 SLOW_ISSUE = 32  # cycles of stall, each time
+
+
 def _issue_sentences(suspects: Suspects, noun: str) -> list[str]:
     others = f", the worst of {len(suspects.entries)} {noun}," if len(suspects.rows) > 1 else ""
     stall, latency = suspects.each_time(Count.STALL), suspects.each_time(Count.LATENCY)
     stalled = f", {stall:,.0f} of them stalled" if stall >= 1 else ""
     return [f"{suspects.name()}{others} takes {latency:,.0f} cycles to issue{stalled}."]
+
+
 def _is_stalled(suspects: Suspects, stall: Activity) -> bool:
     return bool(2 * suspects.cycles[:, stall].sum() >= suspects.total)
+
+
 def memory_issue(suspects: Suspects) -> Explanation:
     noun = "stores" if is_store(suspects.ledger.names[suspects.worst]) else "loads"
     noun = noun if suspects.ledger.has_text[suspects.worst] else "memory instructions"
     sentences = _issue_sentences(suspects, noun)
     if not _is_stalled(suspects, Activity.VMEM_STALL):
-        return Explanation("memory_issue", f"Issuing {noun}{suspects.place}", sentences, advice_of(wider_accesses(suspects.text)))
+        return Explanation(
+            "memory_issue", f"Issuing {noun}{suspects.place}", sentences, advice_of(wider_accesses(suspects.text))
+        )
     if suspects.each_time(Count.STALL) < SLOW_ISSUE:
         advice = advice_of(wider_accesses(suspects.text))
     else:
@@ -40,6 +41,8 @@ def memory_issue(suspects: Suspects) -> Explanation:
             "move fewer bytes" if suspects.evidence.memory_path_is_full else "spread them among other work",
         )
     return Explanation("memory_issue", f"{noun.capitalize()} cannot issue{suspects.place}", sentences, advice)
+
+
 def lds_issue(suspects: Suspects) -> Explanation:
     sentences, wider = _issue_sentences(suspects, "LDS instructions"), wider_accesses(suspects.text)
     if suspects.each_time(Count.LATENCY) < SLOW_ISSUE:
@@ -47,10 +50,14 @@ def lds_issue(suspects: Suspects) -> Explanation:
     sentences.insert(1, "The LDS is busy, from bank conflicts or from sheer traffic; the trace does not say which.")
     advice = advice_of("record SQ_LDS_BANK_CONFLICT, and pad or swizzle the layout if it is high", wider)
     return Explanation("lds_issue", f"Slow LDS instructions{suspects.place}", sentences, advice)
+
+
 def scalar_memory_issue(suspects: Suspects) -> Explanation:
     return Explanation(
         "scalar_memory_issue", f"Issuing scalar loads{suspects.place}", _issue_sentences(suspects, "scalar loads")
     )
+
+
 def hazards(suspects: Suspects) -> Explanation:
     units = {Activity.MATRIX_NOP: "matrix", Activity.VALU_NOP: "vector", Activity.SCALAR_NOP: "scalar"}
     mostly = "mostly " * (len(suspects.entries) > 1)
@@ -61,6 +68,8 @@ def hazards(suspects: Suspects) -> Explanation:
     ]
     advice = advice_of("put independent instructions between a result and its use, as by interleaving two computations")
     return Explanation("hazard", f"Hazard no-ops (s_nop){suspects.place}", sentences, advice)
+
+
 def matrix_dependency(suspects: Suspects) -> Explanation:
     sentence = (
         f"{suspects.with_others('matrix instruction')}: stalled while the matrix unit is modelled as free, "
@@ -68,6 +77,8 @@ def matrix_dependency(suspects: Suspects) -> Explanation:
     )
     advice = advice_of("alternate between independent accumulators")
     return Explanation("matrix_stall", f"Matrix instructions cannot issue{suspects.place}", [sentence], advice)
+
+
 def dependency(suspects: Suspects) -> Explanation:
     """The trace does not say why arithmetic stalls, so this goes by what comes just before it."""
     ledger, evidence = suspects.ledger, suspects.evidence
@@ -85,6 +96,8 @@ def dependency(suspects: Suspects) -> Explanation:
     sentences.append(lines_sentence(suspects))
     title = f"Arithmetic cannot issue{suspects.place}"
     return Explanation("dependency", title, sentences, advice if evidence.has_few_waves else None)
+
+
 def matrix_gap(suspects: Suspects) -> Explanation:
     """The gap that counts is the run of code between two matrix instructions that takes the most cycles."""
     ledger = suspects.ledger
@@ -103,6 +116,8 @@ def matrix_gap(suspects: Suspects) -> Explanation:
     return Explanation(
         "matrix_gap", f"Gaps in the matrix unit, filled by arithmetic{suspects.place}", sentences, advice, row
     )
+
+
 def arithmetic(suspects: Suspects) -> Explanation:
     unit = "Vector" if suspects.cycles[:, Activity.VALU_WORK].any() else "Scalar"
     sentences = [

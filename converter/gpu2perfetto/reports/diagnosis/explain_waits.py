@@ -1,37 +1,49 @@
 """Explains the cycles that waves spend waiting for memory, LDS and scalar memory."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
-import numpy as np
+
 from gpu2perfetto.analysis.activities import Activity
-from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, bytes_per_lane, is_store
+from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, is_store
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.model.profile import Spread
-from gpu2perfetto.model.reasons import BOUND_NAMES, Reason
+from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.reports.diagnosis.evidence import Suspects
-from gpu2perfetto.reports.diagnosis.ledger import by_bound
-from gpu2perfetto.reports.wording import BOUND_PHRASES, address, innermost, largest_parts, listed, percent
+from gpu2perfetto.reports.diagnosis.explanations import (
+    MORE_WORK,
+    SATURATED_LATENCIES,
+    Explanation,
+    advice_of,
+    queue_sentence,
+    wider_accesses,
+)
+from gpu2perfetto.reports.wording import innermost, listed
 from gpu2perfetto.text import counted
-from gpu2perfetto.reports.diagnosis.explanations import SATURATED_LATENCIES, MORE_WORK, Explanation, advice_of, queue_sentence, wider_accesses, lines_sentence
 
 FIRST_INSTRUCTIONS = 24
+
+
 class WaitKind(NamedTuple):
     """What a kind of wait waits for."""
 
     operation: Operation
     reason: Reason
     noun: str
+
+
 WAITS = {
     Activity.VMEM_WAIT: WaitKind(Operation.VMEM, Reason.VMEM_WAIT, "memory"),
     Activity.LDS_WAIT: WaitKind(Operation.LDS, Reason.LDS_WAIT, "LDS"),
     Activity.SCALAR_WAIT: WaitKind(Operation.SMEM, Reason.SCALAR_WAIT, "scalar memory"),
 }
+
+
 def is_saturated(lead: Spread, stall: Spread, operation: Operation) -> bool:
     """Only a wait that usually stalls measures a latency."""
     typical = TYPICAL_LATENCY[operation]
     return lead.median + stall.median >= SATURATED_LATENCIES * typical and 4 * stall.median >= typical
+
+
 class _Wait:
     """The worst wait among some suspects, with what it waits for."""
 
@@ -93,8 +105,12 @@ class _Wait:
         if self.kind.operation == Operation.VMEM and self.is_saturated:
             return ["move fewer bytes, as by reusing data", wider_accesses(self.usual_text)]
         return [self.suspects.evidence.more_waves() if self.could_be_hidden else None]
+
+
 def _times(count: float, mnemonic: str) -> str:
     return f"{count:.0f} x {mnemonic}" if count >= 1.5 else mnemonic
+
+
 def early_wait(suspects: Suspects) -> Explanation:
     wait = _Wait(suspects)
     sentences, queued = wait.sentences(), wait.kind.operation == Operation.VMEM and wait.is_saturated
@@ -108,7 +124,11 @@ def early_wait(suspects: Suspects) -> Explanation:
         return slow_memory(suspects)
     sentences += [queue_sentence(wait.latency) * queued, suspects.evidence.waves_sentence() * wait.could_be_hidden]
     title = f"Waits for {wait.kind.noun} come too soon after their {'stores' if wait.for_stores else 'loads'}"
-    return Explanation("early_wait", title + suspects.place, sentences, advice_of(_more_distance(wait), *wait.remedies()))
+    return Explanation(
+        "early_wait", title + suspects.place, sentences, advice_of(_more_distance(wait), *wait.remedies())
+    )
+
+
 def _more_distance(wait: _Wait) -> str:
     if wait.for_stores:
         return "put other work between the stores and the wait"
@@ -117,6 +137,8 @@ def _more_distance(wait: _Wait) -> str:
     if wait.suspects.in_a_loop:
         return "issue the loads an iteration ahead, so that other work covers their latency"
     return "issue the loads earlier, with other work or further loads before the wait"
+
+
 def few_waves(suspects: Suspects) -> Explanation:
     wait, evidence = _Wait(suspects), suspects.evidence
     title = f"Too few waves to hide the latency of {wait.kind.noun}{suspects.place}"
@@ -124,6 +146,8 @@ def few_waves(suspects: Suspects) -> Explanation:
     return Explanation(
         "few_waves", title, [*wait.sentences(), evidence.waves_sentence()], advice_of(evidence.more_waves(), earlier)
     )
+
+
 def slow_memory(suspects: Suspects) -> Explanation:
     wait = _Wait(suspects)
     if not (wait.kind.operation == Operation.VMEM and wait.is_saturated):
@@ -131,6 +155,8 @@ def slow_memory(suspects: Suspects) -> Explanation:
     sentences = [*wait.sentences(), queue_sentence(wait.latency)]
     advice = advice_of(*wait.remedies(), "issue the loads still earlier" if wait.could_be_hidden else None)
     return Explanation("slow_memory", f"Memory answers slowly{suspects.place}", sentences, advice)
+
+
 def spills(suspects: Suspects) -> Explanation:
     ledger, model = suspects.ledger, suspects.evidence.occupancy
     rows = ledger.rows.row[ledger.scratch].tolist()
@@ -147,6 +173,8 @@ def spills(suspects: Suspects) -> Explanation:
         "index private arrays by constants only",
     )
     return Explanation("spill", f"Register spills to scratch memory{suspects.place}", sentences, advice, hottest)
+
+
 def last_stores(suspects: Suspects) -> Explanation:
     cycles, title = suspects.each_time(Count.LATENCY), "Waves wait for their last stores"
     sentence = f"{suspects.name()} lasts {cycles:,.0f} cycles, since a wave keeps its slot until its stores are done."
