@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.chips import SGPR_GRANULE, WAVE64, Chip, chips_running
@@ -94,9 +95,12 @@ def _agreed(each: list[dict[str, int]] | list[dict[str, int | None]]) -> dict[st
 def _kernel_text(capture: Capture, code: Code, hits: Ints | None) -> str:
     """The kernel's instructions, one on a line. Empty if some have no text, since those could use anything."""
     if hits is not None and hits[: len(code)].any():
-        functions = {code.rows[row].function for row in hits[: len(code)].nonzero()[0].tolist()}
-    else:
-        functions = {kernel.symbol for kernel in capture.kernels if kernel.symbol}
+        return _text_of(code, frozenset(code.rows[row].function for row in hits[: len(code)].nonzero()[0].tolist()))
+    return _text_of(code, frozenset(kernel.symbol for kernel in capture.kernels if kernel.symbol))
+
+
+@lru_cache(maxsize=8)
+def _text_of(code: Code, functions: frozenset[str]) -> str:
     texts = [row.text for row in code.rows if row.function in functions or not row.function]
     return "\n".join(set(texts)) if all(texts) else ""
 
@@ -116,9 +120,14 @@ def _completed(stated: dict[str, int], chip: Chip, text: str) -> dict[str, int]:
     resources.setdefault("vgprs", _rounded_up(max(vgprs, 1), chip.vgprs_in_blocks(1, resources.get("wave_size", 0))))
     if chip.sgprs:
         resources.setdefault("sgprs", _rounded_up(sgprs + _RESERVED_SGPRS, SGPR_GRANULE))
-    if not _USES_LDS.search(text):
+    if not _uses_lds(text):
         resources.setdefault("lds_bytes", 0)
     return resources
+
+
+@lru_cache(maxsize=8)
+def _uses_lds(text: str) -> bool:
+    return _USES_LDS.search(text) is not None
 
 
 def _is_wave64(text: str) -> bool:
@@ -126,6 +135,7 @@ def _is_wave64(text: str) -> bool:
     return len(_WAVE64_MASK.findall(text)) > len(_WAVE32_MASK.findall(text))
 
 
+@lru_cache(maxsize=32)
 def _registers_named(text: str, chip: Chip) -> tuple[int, int]:
     """The VGPRs and the SGPRs that reach up to the highest ones in the text."""
     counts = dict.fromkeys("vas", 0)

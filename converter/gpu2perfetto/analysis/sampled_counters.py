@@ -1,5 +1,6 @@
 """Sums up the counters that an .rgp file samples for the whole GPU, over the time of one capture."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -31,7 +32,7 @@ def sampled_totals(
     samples = samples_between(recording, begin, end)
     if samples.start >= samples.stop:
         return ()
-    return tuple(_total(counter, samples) for counter in recording.counters)
+    return tuple(replace(_total(counter, samples), whole_gpu=True) for counter in recording.counters)
 
 
 def interval_starts(ticks: Ints) -> Ints:

@@ -2,11 +2,7 @@
 
 import numpy as np
 
-from gpu2perfetto.model.se_analysis import Busy
 from gpu2perfetto.model.table import Ints
-
-UTILISATION_STEPS = 256
-SHORTEST_STEP = 64
 
 
 def resident_waves(begin: Ints, end: Ints) -> tuple[Ints, Ints]:
@@ -22,11 +18,3 @@ def covered_until(times: Ints, begin: Ints, end: Ints) -> Ints:
     before = np.append(0, np.cumsum(end - begin))[ended]
     covered: Ints = before + np.maximum(times - np.append(begin, np.iinfo(np.int64).max // 2)[ended], 0)
     return covered
-
-
-def utilisation(periods: Busy, begin: int, end: int) -> tuple[Ints, Ints]:
-    """One pipe's use in percent, in equal steps from `begin`, and 0 from `end` on."""
-    step = max(SHORTEST_STEP, -(-(end - begin) // UTILISATION_STEPS))
-    edges = np.append(np.arange(begin, end, step), end)
-    percent = np.rint(100 * np.diff(covered_until(edges, periods.begin, periods.end)) / np.diff(edges))
-    return edges, np.append(percent, 0).astype(np.int64)

@@ -258,6 +258,7 @@ class CounterTotal:
     value: float | None
     unit: str | None
     expression: str | None
+    whole_gpu: bool = False  # it counts all that the GPU did meanwhile, and not only the sampled CUs
 
 
 @dataclass(frozen=True)

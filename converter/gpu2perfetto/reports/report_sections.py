@@ -190,7 +190,8 @@ def _occupancy(occupancy: Occupancy) -> Section:
 
 def _counters(profile: Profile) -> Section:
     rows = [[row.name, _counter_value(row.value), row.unit or "", row.expression or ""] for row in profile.counters]
-    return Section("Counters", header=["counter", "value", "", "from"], rows=rows)
+    scope = ", of the whole GPU while these waves ran" * any(row.whole_gpu for row in profile.counters)
+    return Section(f"Counters{scope}", header=["counter", "value", "", "from"], rows=rows)
 
 
 def _counter_value(value: float | None) -> str:

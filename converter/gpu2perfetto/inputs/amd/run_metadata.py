@@ -18,6 +18,10 @@ _DECORATIONS = re.compile(r"\s|\[clone [^\]]*\]|\(\.kd\)")
 _BARE_NAME = re.compile(r"[\w:]+")
 
 
+class _HostName(str):
+    """The host's name for a kernel. A reader that finds no symbol borrows it, so it is no evidence for a join."""
+
+
 @dataclass(eq=False)
 class Run:
     """One process with its results, indexed so that a capture's share costs the same however many there are."""
@@ -79,7 +83,7 @@ class RunMetadata:
 
     @property
     def kernel_name(self) -> str:
-        return self.host.kernel if self.host else ""
+        return _HostName(self.host.kernel) if self.host else ""
 
     @property
     def resources(self) -> dict[str, int]:
@@ -93,8 +97,7 @@ def _fits(chip: str, generation: str) -> bool:
 def is_launch_of(dispatch: Dispatch, capture: Capture) -> bool:
     """Whether the kernels agree. A capture that knows no name of its own must at least have the workgroup size."""
     kernels = [kernel for kernel in capture.kernels if kernel != UNKNOWN_KERNEL]
-    # A reader that finds no symbol passes on the very string of the host's name, which is no evidence.
-    if len(kernels) == 1 and (not kernels[0].symbol or kernels[0].symbol is dispatch.kernel):
+    if len(kernels) == 1 and (not kernels[0].symbol or isinstance(kernels[0].symbol, _HostName)):
         sizes = {resources.get("workgroup_size") for resources in (capture.resources, dispatch.resources)}
         return len(sizes - {None}) <= 1
     return not kernels or any(not kernel.symbol or _is_same_kernel(dispatch.kernel, kernel) for kernel in kernels)

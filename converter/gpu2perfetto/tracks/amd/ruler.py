@@ -12,8 +12,8 @@ from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.table import Ints
+from gpu2perfetto.tracks.schema import RATE_BITS as RATE_BITS
 
-RATE_BITS = 16  # a rate is cycles in a nanosecond, in fixed point; the views use the same
 FURTHEST_NS = 2**60  # 36 years: only damaged clock samples lead beyond, where times would overflow
 SMALLEST_GAP = 100
 SAME_OFFSET_NS = 10**7  # over longer times, the host's clock and the GPU's drift apart too much
