@@ -1,8 +1,10 @@
 """Threads that give their results in order, so that the output does not depend on how many there are."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -30,6 +32,8 @@ class Workers:
         self._pool = ThreadPoolExecutor(jobs - 1) if jobs > 1 else None
         self._short: _Queue = deque()
         self._long: _Queue = deque()
+        self._memory = threading.Condition()
+        self._shares: list[float] = []
 
     def __enter__(self) -> Self:
         return self
@@ -55,6 +59,22 @@ class Workers:
         while not future.done() and (_run_next(self._short) or _run_next(self._long)):
             pass
         return future.result()
+
+    @contextmanager
+    def holding(self, share: float) -> Iterator[None]:
+        """Waits until the tasks that hold much memory leave this share of it, or until none is running.
+
+        The task must not wait for another meanwhile.
+        """
+        with self._memory:
+            self._memory.wait_for(lambda: not self._shares or sum(self._shares) + share <= 1)
+            self._shares.append(share)
+        try:
+            yield
+        finally:
+            with self._memory:
+                self._shares.remove(share)
+                self._memory.notify_all()
 
     def all_results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
         """Starts every task, which any thread may do. For tasks whose results take little memory."""

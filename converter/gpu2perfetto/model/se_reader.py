@@ -30,6 +30,9 @@ class SeReader(Protocol):
     def batches(self) -> int:
         """How many there are: at least one."""
 
+    def size(self, batch: int) -> int:
+        """About how many instructions a batch has."""
+
     def read(self, batch: int) -> WaveBatch: ...
 
     def finish(self) -> tuple[SeTrace, list[Ints]]:

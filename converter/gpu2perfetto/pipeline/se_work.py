@@ -26,6 +26,8 @@ from gpu2perfetto.pipeline.units import ShelvedBatch, ShelvedSe, UnitRecords, wh
 from gpu2perfetto.shelf import Shelf
 from gpu2perfetto.workers import Workers
 
+MOST_INSTRUCTIONS_AT_ONCE = 3_000_000  # in batches under way, so that many threads do not each hold a long wave
+
 
 @dataclass(frozen=True)
 class SeWork:
@@ -49,12 +51,10 @@ class SeWork:
         """
         keep = partial(wanted_waves, capture=self.loaded.capture, window=self.window, options=self.options)
         reader, shelf = self.contents.open_se(self.se, keep), Shelf()
-        if reader.batches > 1:
+        if reader.batches > 1 or reader.size(0) > se_reader.SMALL_SE_INSTRUCTIONS:
             tasks = (partial(self._shelve, reader, batch, shelf) for batch in range(reader.batches))
             return self._units(reader, self.workers.all_results(tasks))
         waves = analyse_waves(reader.read(0), self.rules)
-        if len(waves.instructions) > se_reader.SMALL_SE_INSTRUCTIONS:
-            return self._units(reader, iter([self._shelved(waves, shelf)]))
         se_trace, (rows,) = self._finish(reader)
         if (np.diff(rows, prepend=UNWANTED) > 0).all():
             return iter([self._analyse(whole_se(se_trace, waves, rows, self.window))])
@@ -62,7 +62,8 @@ class SeWork:
         return (self._unit(shelved, number) for number in range(len(shelved)))
 
     def _shelve(self, reader: SeReader, batch: int, shelf: Shelf) -> ShelvedBatch:
-        return self._shelved(analyse_waves(reader.read(batch), self.rules), shelf)
+        with self.workers.holding(reader.size(batch) / MOST_INSTRUCTIONS_AT_ONCE):
+            return self._shelved(analyse_waves(reader.read(batch), self.rules), shelf)
 
     def _shelved(self, waves: AnalysedWaves, shelf: Shelf) -> ShelvedBatch:
         return ShelvedBatch(waves, self.rules.code_rows, self.window, shelf)

@@ -99,7 +99,9 @@ class DecodedSe:
         listed = {wave_file.name: wave_file for wave_file in self._wanted_files()}
         wave_files = [listed[name] for name in folder.present(list(listed), self._problems)]
         sizes = np.array([size_of(folder.files, [wave_file.name]) for wave_file in wave_files], np.int64)
-        self._batches = [wave_files[part] for part in in_batches(sizes // BYTES_PER_INSTRUCTION)]
+        parts = in_batches(instructions := sizes // BYTES_PER_INSTRUCTION)
+        self._batches = [wave_files[part] for part in parts]
+        self._sizes = [int(instructions[part].sum()) for part in parts]
         self._notes = [_BatchNotes() for _ in self._batches]
 
     def _wanted_files(self) -> list[WaveFile]:
@@ -114,6 +116,9 @@ class DecodedSe:
     @property
     def batches(self) -> int:
         return len(self._batches)
+
+    def size(self, batch: int) -> int:
+        return self._sizes[batch]
 
     def read(self, batch: int) -> WaveBatch:
         notes, row_of_line = self._notes[batch], self._folder.code_json.row_of_line

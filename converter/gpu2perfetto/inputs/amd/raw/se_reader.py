@@ -118,6 +118,9 @@ class RawSe:
     def batches(self) -> int:
         return len(self._batches)
 
+    def size(self, batch: int) -> int:
+        return int(self._records.traced.entries[self._batches[batch]].sum())
+
     def read(self, batch: int) -> WaveBatch:
         records, program, source = self._records, self._program, self._records.source
         traced = records.traced.take(self._batches[batch])
