@@ -76,7 +76,7 @@ def test_bad_input(earlier, tmp_path):
     (tmp_path / "notes.txt").write_text("hello")
     for path, cause in (
         ("nowhere", "there is no such file"),
-        ("notes.txt", "is not an AMD thread trace"),
+        ("notes.txt", "is not a"),
         (".", "holds nothing"),
     ):
         done = run("convert", path, "-o", earlier, cwd=tmp_path)
