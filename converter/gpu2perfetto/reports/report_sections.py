@@ -81,10 +81,14 @@ def budget_sentences(loop: Loop) -> Iterator[str]:
     yield f"Its {loop.mean:,.0f} cycles on average: {_amounts(budget.cycles, max(LEAST_SHOWN * loop.mean, 0.5))}."
     if budget.matrix_cycles and loop.mean:
         share = percent(min(budget.matrix_cycles, loop.mean), loop.mean)
-        yield f"Its own matrix instructions take {budget.matrix_cycles:,.0f} cycles, {share} of those (modelled)."
+        yield f"Its matrix work is modelled as {budget.matrix_cycles:,.0f} cycles, {share} of the iteration."
     yield f"Its {sum(budget.mix.values()):,.0f} instructions: {_amounts(budget.mix, 0.5)}."
-    moved = {"loads": budget.bytes_loaded, "stores": budget.bytes_stored, "moves through LDS": budget.lds_bytes}
-    if parts := [f"{verb} {amount:,.0f} bytes" for verb, amount in moved.items() if amount >= 1]:
+    moved = {
+        "loads {} bytes": budget.bytes_loaded,
+        "stores {} bytes": budget.bytes_stored,
+        "moves {} bytes through LDS": budget.lds_bytes,
+    }
+    if parts := [phrase.format(f"{amount:,.0f}") for phrase, amount in moved.items() if amount >= 1]:
         yield f"With all lanes active, it {listed(parts)}."
 
 
