@@ -3,9 +3,13 @@
 from gpu2perfetto.pipeline.request import Request
 
 
-def parts(*paths, **options):
+def units(*paths, **options):
     with Request.of(paths, {"jobs": 1, **options}).opened() as opened:
-        return [(loaded, part.analysis) for loaded, units in opened.analysis_run() for part in units]
+        return [(loaded, result) for loaded, results in opened.analysis_run() for result in results]
+
+
+def parts(*paths, **options):
+    return [(loaded, result.analysis) for loaded, result in units(*paths, **options)]
 
 
 def table(columns, *names):

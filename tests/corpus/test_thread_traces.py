@@ -11,7 +11,7 @@ import pytest
 import gpu2perfetto
 from gpu2perfetto.model.se_trace import SLOTS
 from tests.harness import inflated, run
-from tests.model import parts, table
+from tests.model import parts, table, units
 
 CORPUS = Path(os.environ["GPU2PERFETTO_CORPUS"])
 FOLDERS = sorted(path.parent for path in (CORPUS / "amd").rglob("filenames.json"))
@@ -48,14 +48,21 @@ def test_waits_equal_the_wave_files(folder, form):
         expected.update(
             (*wave_slot, pcs[wait], pcs[line]) for wait, lines in wave["waitcnt"] or [] for line, _ in lines
         )
-    for loaded, unit in parts(folder.parent, dispatch=dispatch(folder), from_=form):
+    in_flight = {}
+    for loaded, result in units(folder.parent, dispatch=dispatch(folder), from_=form):
+        unit = result.analysis
         waves, instructions = table(unit.se_trace.waves, "simd", "slot", "begin"), unit.se_trace.instructions
         pc = np.array([row.pc for row in loaded.code.rows])[instructions.row].tolist()
         got.update(
             (unit.se_trace.se, *waves[instructions.wave[w]], pc[w], pc[m])
             for w, m in table(unit.waits, "wait", "memory")
         )
-    assert got == expected != Counter()
+        for row, is_wait, pair in table(result.crossings, "instruction", "is_wait", "pair"):
+            if is_wait:
+                got[unit.se_trace.se, *waves[instructions.wave[row]], pc[row], in_flight.pop(pair)] += 1
+            else:
+                in_flight[pair] = pc[row]
+    assert got == expected != Counter() and not in_flight
 
 
 @pytest.mark.parametrize("name", ["gfx942-gemm-million", "gfx950-flash-attention", "gfx950-scaled-mfma-early-json"])
