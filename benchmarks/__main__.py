@@ -132,18 +132,21 @@ def markers(bench: Bench) -> Iterator[Figure]:
 
 
 def dispatches(bench: Bench) -> Iterator[Figure]:
-    rank, ranks = bench.build("dispatches", 1000), bench.scratch / "ranks"
+    million, small = bench.in_turn(bench.convert(bench.gemm), bench.convert(bench.build("dispatches", 1000), "--all"))
+    yield Figure("1,000 small dispatches, seconds", small.seconds)
+    yield Figure("time against the million instructions", small.seconds / million.seconds, "at most", 10)
+
+
+def ranks(bench: Bench) -> Iterator[Figure]:
+    captures = bench.build("dispatches", 1000), bench.scratch / "ranks"
     for number in range(8):
-        shutil.copytree(rank, ranks / f"rank{number}", copy_function=os.link)
-    million, one, eight, info_one, info_eight = bench.in_turn(
-        bench.convert(bench.gemm),
-        *(bench.convert(capture, "--all") for capture in (rank, ranks)),
-        *((*COMMAND, "info", capture, "--dispatch", 1) for capture in (rank, ranks)),
+        shutil.copytree(captures[0], captures[1] / f"rank{number}", copy_function=os.link)
+    one, eight, info_one, info_eight = bench.in_turn(
+        *(bench.convert(capture, "--all") for capture in captures),
+        *((*COMMAND, "info", capture, "--dispatch", 1) for capture in captures),
     )
-    yield Figure("1,000 small dispatches, seconds", one.seconds)
-    yield Figure("time against the million instructions", one.seconds / million.seconds, "at most", 10)
-    yield Figure("8 such ranks, time against one", eight.seconds / one.seconds, "at most", 9)
-    yield Figure("8 such ranks, peak MB", eight.peak_mb)
+    yield Figure("8 ranks of 1,000 dispatches, time against one", eight.seconds / one.seconds, "at most", 9)
+    yield Figure("peak MB", eight.peak_mb)
     yield Figure("info --dispatch 1, time on 8 ranks against one", info_eight.seconds / info_one.seconds, "at most", 9)
 
 
@@ -190,12 +193,12 @@ def smartperf(bench: Bench) -> Iterator[Figure]:
 
 
 USUAL = gemm, large, one_se, long_wave, markers, dispatches, chrome_json, sql, decoding
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, smartperf)}
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, ranks, smartperf)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", help=f"{', '.join(BENCHMARKS)}; by default all but the last")
+    parser.add_argument("names", nargs="*", help=f"{', '.join(BENCHMARKS)}; by default all but the last two")
     parser.add_argument("--corpus", type=lambda path: Path(path).resolve(), required=True)
     parser.add_argument("--amd-library", type=lambda path: Path(path).resolve(), help="librocprof-trace-decoder.so")
     parser.add_argument("--runs", type=int, help="of each command; by default five, and fewer of the long ones")
