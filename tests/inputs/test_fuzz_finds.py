@@ -93,4 +93,4 @@ def test_a_database_row_that_claims_gigabytes(tmp_path):
     data[row : row + 10] = b"\xff" * 10
     (tmp_path / "1_results.db").write_bytes(data)
     (problem,) = read_results([file_at(tmp_path / "1_results.db")]).problems
-    assert problem.cause == "is not a usable database (a row does not fit in memory)"
+    assert problem.cause.startswith("is not a usable database (")  # the cause depends on the version of SQLite

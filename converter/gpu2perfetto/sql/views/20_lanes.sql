@@ -125,7 +125,7 @@ select f.slice_in as wait_slice_id, f.slice_out as memory_slice_id, a.counter
 from flow f
 cross join slice s on s.id = f.slice_out
 cross join _g2p_args a on a.id = s.arg_set_id
-where +a.counter is not null
+where +a.counter is not null and +s.track_id in (select id from _g2p_track)
 order by 1, 2;
 
 create or replace perfetto index _g2p_wait_by_memory on att_wait(memory_slice_id);
