@@ -15,7 +15,7 @@ def test_each_slice_takes_the_first_free_lane_of_its_track(seed):
         end = begin + random.choice([0, 1, 7, 40, 300], 400)
         expected = []
         for track, first, last in zip(np.repeat(tracks, 50), begin, end, strict=True):
-            lanes = busy_until.setdefault(track, {})
-            expected.append(next(lane for lane in range(len(lanes) + 1) if lanes.get(lane, first) <= first))
-            lanes[expected[-1]] = last
+            ends = busy_until.setdefault(track, {})
+            expected.append(next(lane for lane in range(len(ends) + 1) if ends.get(lane, first) <= first))
+            ends[expected[-1]] = last
         assert lanes.pack(bounds, tracks, begin, end).tolist() == expected
