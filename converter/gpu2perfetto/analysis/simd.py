@@ -4,8 +4,9 @@ from itertools import pairwise
 
 import cython
 import numpy as np
+from cython.cimports.gpu2perfetto.analysis.periods import Period, period_at
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, U8s, Void, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, U8s, Void, i64
 
 from gpu2perfetto.analysis import matrix_unit
 from gpu2perfetto.model.se_analysis import Busy, Pipe
@@ -19,12 +20,6 @@ MATRIX = cython.declare(i64, Pipe.MATRIX)
 NOT_MATRIX = cython.declare(i64, matrix_unit.NOT_MATRIX)
 MATRIX_QUEUE = cython.declare(i64, 8)
 SEVERAL = cython.declare(i64, -1)
-
-# The columns of a period: one in which a pipe is busy, or in which one wave, or SEVERAL, issue.
-BEGIN = cython.declare(i64, 0)
-END = cython.declare(i64, 1)
-OWNER = cython.declare(i64, 2)
-BEFORE = cython.declare(i64, 3)  # the cycles of all earlier periods
 
 _PIPES = {
     Category.VALU: Pipe.VALU,
@@ -61,7 +56,7 @@ class Simd:
         self.matrix_cycles = matrix_cycles
         self.pipe_of = np.array([_PIPES.get(category, NO_ISSUE) for category in Category], np.int64)
         self.last_of_pipe = np.full(len(Pipe), -1, np.int64)
-        self.issuing, self.busy = Rows("begin end owner before"), Rows("begin end pipe")
+        self.issuing, self.busy = Rows("begin end owner before"), Rows("begin end owner before")
 
     def sweep(self, order: I64s) -> None:
         """Take the instructions in order of issue."""
@@ -91,10 +86,10 @@ class Simd:
         lengthens the period, behind at most MATRIX_QUEUE others.
         """
         last: i64 = self.last_of_pipe[pipe]
-        if last >= 0 and self.busy.at(last)[END] >= begin:
-            end: i64 = self.busy.at(last)[END]
+        if last >= 0 and period_at(self.busy, last).end >= begin:
+            end: i64 = period_at(self.busy, last).end
             start: i64 = min(end, begin + MATRIX_QUEUE * cycles) if pipe == MATRIX else begin
-            self.busy.at(last)[END] = max(end, start + cycles)
+            period_at(self.busy, last).end = max(end, start + cycles)
         else:
             self.last_of_pipe[pipe] = self.busy.count
             self.busy.add(begin, begin + cycles, pipe)
@@ -104,15 +99,15 @@ class Simd:
     @cython.exceptval(-1)
     def issue(self, wave: i64, begin: i64, end: i64) -> Void:
         """Only the last periods can reach past `begin`: at most one of SEVERAL waves, and then one of a single wave."""
-        last: Row = self.issuing.last() if self.issuing.count else cython.NULL
-        if not last or begin > last[END]:
+        last: Period = period_at(self.issuing, self.issuing.count - 1) if self.issuing.count else cython.NULL
+        if not last or begin > last.end:
             return self.period(begin, end, wave)
-        owner: i64 = last[OWNER]
-        old_end: i64 = last[END]
-        shared_from: i64 = max(begin, last[BEGIN])
+        owner: i64 = last.owner
+        old_end: i64 = last.end
+        shared_from: i64 = max(begin, last.begin)
         if owner != wave and shared_from < min(end, old_end):
-            last[END] = shared_from
-            self.issuing.count -= shared_from == last[BEGIN]
+            last.end = shared_from
+            self.issuing.count -= shared_from == last.begin
             self.period(shared_from, min(end, old_end), SEVERAL)
             self.period(end, old_end, owner)
         self.period(old_end, end, wave)
@@ -121,13 +116,13 @@ class Simd:
     @cython.nogil
     @cython.exceptval(-1)
     def period(self, begin: i64, end: i64, owner: i64) -> Void:
-        last: Row = self.issuing.last() if self.issuing.count else cython.NULL
+        last: Period = period_at(self.issuing, self.issuing.count - 1) if self.issuing.count else cython.NULL
         if begin >= end:
             return 0
-        if last and last[END] == begin and last[OWNER] == owner:
-            last[END] = end
+        if last and last.end == begin and last.owner == owner:
+            last.end = end
         else:
-            self.issuing.add(begin, end, owner, last[BEFORE] + last[END] - last[BEGIN] if last else 0)
+            self.issuing.add(begin, end, owner, last.before + last.end - last.begin if last else 0)
 
     def hide(self, hidden: I32s) -> None:
         """Count the stalled cycles of each instruction in which another wave issued."""
@@ -161,14 +156,14 @@ class Simd:
     @cython.exceptval(-1)
     def first_ending_after(self, time: i64, near: i64) -> i64:
         """The first period that ends after a time. It is usually at or just after `near`."""
-        low: i64 = near if near and self.issuing.at(near - 1)[END] <= time else 0
+        low: i64 = near if near and period_at(self.issuing, near - 1).end <= time else 0
         step: i64 = 1
-        while low + step <= self.issuing.count and self.issuing.at(low + step - 1)[END] <= time:
+        while low + step <= self.issuing.count and period_at(self.issuing, low + step - 1).end <= time:
             low += step
             step *= 2
         while step > 1:
             step >>= 1
-            if low + step <= self.issuing.count and self.issuing.at(low + step - 1)[END] <= time:
+            if low + step <= self.issuing.count and period_at(self.issuing, low + step - 1).end <= time:
                 low += step
         return low
 
@@ -178,22 +173,22 @@ class Simd:
     def issued_until(self, time: i64, at: i64) -> i64:
         if not self.issuing.count:
             return 0
-        period: Row = self.issuing.at(min(at, self.issuing.count - 1))
-        return period[BEFORE] + max(0, min(time, period[END]) - period[BEGIN])
+        period: Period = period_at(self.issuing, min(at, self.issuing.count - 1))
+        return period.before + max(0, min(time, period.end) - period.begin)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def own_cycles(self, wave: i64, begin: i64, end: i64, at: i64) -> i64:
         cycles: i64 = 0
-        while begin < end and at < self.issuing.count and self.issuing.at(at)[BEGIN] < end:
-            period: Row = self.issuing.at(at)
-            cycles += (min(end, period[END]) - max(begin, period[BEGIN])) * (period[OWNER] == wave)
+        while begin < end and at < self.issuing.count and period_at(self.issuing, at).begin < end:
+            period: Period = period_at(self.issuing, at)
+            cycles += (min(end, period.end) - max(begin, period.begin)) * (period.owner == wave)
             at += 1
         return cycles
 
 
-def share_simds(instructions: Instructions, waves: Waves, matrix_cycles: Ints, hide: bool) -> tuple[Busy, Ints]:
+def share_simds(instructions: Instructions, waves: Waves, matrix_cycles: Ints) -> tuple[Busy, Ints]:
     """The busy periods of every pipe, and the hidden part of each instruction's stall."""
     hidden = np.zeros(len(instructions), np.int32)
     simds = waves.wave_slot // SLOTS
@@ -202,12 +197,11 @@ def share_simds(instructions: Instructions, waves: Waves, matrix_cycles: Ints, h
     parts = []
     for number, (first, stop) in zip(simds[starts].tolist(), pairwise(bounds), strict=True):
         if first < stop:
-            own = instructions.take(slice(first, stop))
-            simd = Simd(own, matrix_cycles)
-            simd.sweep(np.argsort(own.time + own.stall, kind="stable"))
-            if hide:
-                simd.hide(hidden[first:stop])
-            begin, end, pipe = simd.busy.drain().values()
+            of_simd = instructions.take(slice(first, stop))
+            simd = Simd(of_simd, matrix_cycles)
+            simd.sweep(np.argsort(of_simd.time + of_simd.stall, kind="stable"))
+            simd.hide(hidden[first:stop])
+            begin, end, pipe, _ = simd.busy.drain().values()
             order = np.argsort(pipe.astype(np.uint8), kind="stable")
             parts.append(
                 Busy(np.full(len(order), number, np.int16), pipe[order].astype(np.uint8), begin[order], end[order])

@@ -89,7 +89,7 @@ class SeWork:
     def _analyse(self, records: UnitRecords) -> SeResult:
         """The profile needs every analysis, but the trace shows only those that were asked for."""
         loaded, unit, se_trace, waves = self.loaded, records.unit, records.se_trace, records.waves
-        busy, hidden = share_simds(waves.instructions, se_trace.waves, loaded.matrix, True)
+        busy, hidden = share_simds(waves.instructions, se_trace.waves, loaded.matrix)
         reason = reasons_of(waves.instructions, waves.waits, loaded.code)
         analysis = SeAnalysis(se_trace, waves.idle, hidden, reason, waves.waits, waves.iterations, busy, waves.loops)
         window, shift, crossings = self.window, loaded.alignment.shifts[self.se], records.crossings

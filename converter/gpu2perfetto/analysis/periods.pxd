@@ -1,0 +1,12 @@
+# A period in which a SIMD issues or a pipe is busy. The type points at a row of a `Rows` with the struct's columns.
+from gpu2perfetto.compiled.rows cimport Rows
+from gpu2perfetto.compiled.types cimport i64
+
+# `owner` is the wave that issues, or the pipe. `before` sums the cycles of all earlier periods of issue.
+ctypedef struct PeriodRow:
+    i64 begin, end, owner, before
+ctypedef PeriodRow* Period
+
+
+cdef inline Period period_at(Rows periods, i64 index) except NULL nogil:
+    return <Period>periods.at(index)
