@@ -54,6 +54,8 @@ def test_units_give_the_same_rows_and_profile(session, monkeypatch, options):
     assert rows == whole_rows and all(rows.values())
     for field in ("totals", "bounds", "reasons", "listing", "waits", "loops", "states", "wave_groups", "counters"):
         assert getattr(profile, field) == getattr(whole, field)
+    assert (profile.matrix_gaps, profile.pipes) == (whole.matrix_gaps, whole.pipes)
+    assert [(cause.text, cause.cycles) for cause in profile.causes] == [(c.text, c.cycles) for c in whole.causes]
 
 
 def test_the_bytes_do_not_depend_on_the_threads(tmp_path, monkeypatch):

@@ -107,6 +107,10 @@ class ProfileSums:
     late_waves: Tally = field(default_factory=Tally)  # a barrier's row; the SIMD and slot that came last
     iterations: Tally = field(default_factory=Tally)  # a loop's head; an iteration's cycles
     matrix_gaps: Tally = field(default_factory=Tally)  # 0; a gap's cycles
+    # By SIMD: the first matrix period that the sums hold no earlier one for, and the end of the last. They give the
+    # gaps that are too long for any one unit to see.
+    matrix_resumes: dict[int, int] = field(default_factory=dict)
+    matrix_pauses: dict[int, int] = field(default_factory=dict)
     loop_tails: dict[int, int] = field(default_factory=dict)
     loop_entries: Counter[int] = field(default_factory=Counter)
     counters: Counter[int] = field(default_factory=Counter)  # by index
@@ -114,6 +118,7 @@ class ProfileSums:
     unfinished_scopes: Counter[str] = field(default_factory=Counter)
 
     def add(self, other: "ProfileSums") -> None:
+        """An SE's units must come in order of time."""
         self.rows = self.rows.plus(other.rows)
         self.by_category += other.by_category
         self.states += other.states
@@ -123,6 +128,9 @@ class ProfileSums:
         for name, tally in vars(other).items():
             if isinstance(tally, Tally):
                 getattr(self, name).add(tally)
+        resumed = other.matrix_resumes.keys() & self.matrix_pauses.keys()
+        self.matrix_gaps.count(0, np.array([other.matrix_resumes[simd] - self.matrix_pauses[simd] for simd in resumed]))
+        self.matrix_pauses |= other.matrix_pauses
         for head, tail in other.loop_tails.items():
             self.loop_tails[head] = max(tail, self.loop_tails.get(head, tail))
         self.loop_entries.update(other.loop_entries)

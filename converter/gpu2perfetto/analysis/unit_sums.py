@@ -1,5 +1,7 @@
 """Sums up one unit of work for the profile."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from gpu2perfetto.analysis import operations
@@ -10,9 +12,9 @@ from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, NO_BARRIER, Lifetim
 from gpu2perfetto.analysis.row_counts import count_rows, number_rows
 from gpu2perfetto.analysis.simd_cycles import share_cycles
 from gpu2perfetto.model.code import Code
-from gpu2perfetto.model.se_analysis import Pipe, SeAnalysis
+from gpu2perfetto.model.se_analysis import Busy, Pipe, SeAnalysis
 from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, State
-from gpu2perfetto.model.table import Flags, Ints, sums
+from gpu2perfetto.model.table import Flags, Ints, run_starts, sums
 from gpu2perfetto.model.window import Window
 
 # A wave's path is the sum of a mark for each instruction. The low bits count those that give results.
@@ -141,7 +143,17 @@ class _Unit:
         busy, inside = self._analysis.busy, self._inside
         cycles = np.minimum(busy.end, inside.end) - np.maximum(busy.begin, inside.begin)
         self.sums.busy += sums(busy.pipe, np.maximum(cycles, 0), len(Pipe))
-        matrix = busy.take(busy.pipe == Pipe.MATRIX)
+        self._add_matrix_gaps(busy.take((busy.pipe == Pipe.MATRIX) & (busy.begin < self._owned.end)))
+
+    def _add_matrix_gaps(self, matrix: Busy) -> None:
+        """A gap belongs to the unit in which it ends."""
+        if not len(matrix):
+            return
         begin, end = matrix.end[:-1], matrix.begin[1:]
         counted = (matrix.simd[1:] == matrix.simd[:-1]) & self._owns(end) & self._window.overlaps(begin, end)
         self.sums.matrix_gaps.count(0, (end - begin)[counted])
+        for first, stop in pairwise([*run_starts(matrix.simd).tolist(), len(matrix)]):
+            simd = self._trace.se * CUS * SIMDS + int(matrix.simd[first])
+            if self._inside.begin <= matrix.begin[first] < self._inside.end:
+                self.sums.matrix_resumes[simd] = int(matrix.begin[first])
+            self.sums.matrix_pauses[simd] = int(matrix.end[stop - 1])
