@@ -173,5 +173,6 @@ def test_a_description_with_any_text_in_its_arguments_loses_its_view():
 
 def test_markers_are_on_screen_even_if_only_the_last_rank_has_any(tmp_path):
     ranks = [write_folder(tmp_path / f"rank{rank}", [small_wave()], CODE, ("_Z1kPf",)) for rank in range(2)]
-    names = top_level(gpu2perfetto.convert(*ranks, DEMO, output=tmp_path / "t.pftrace").output)
+    ranks.append(shutil.copytree(DEMO, tmp_path / "rank2"))
+    names = top_level(gpu2perfetto.convert(*ranks, output=tmp_path / "t.pftrace").output)
     assert {name[:5] for name in names if name.endswith("markers")} == {"GPU C"}
