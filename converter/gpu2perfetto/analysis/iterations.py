@@ -66,7 +66,8 @@ class Cutter:
     @cython.nogil
     @cython.exceptval(-1)
     def close(self, head: i64, stop: i64) -> Void:
-        while not self.is_inside(head, stop - 1):
+        tail: i64 = self.tail[head]
+        while not head <= self.row[stop - 1] <= tail:
             stop -= 1
         cython.cast(Iteration, self.iterations.at(self.latest[head])).stop = stop
 

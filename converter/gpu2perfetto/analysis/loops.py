@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from gpu2perfetto.analysis.distinct import count_distinct
 from gpu2perfetto.model.se_trace import Category, Instructions
 from gpu2perfetto.model.table import Ints
 
@@ -14,7 +15,7 @@ ROW_BITS = 32
 
 def jumps_of(instructions: Instructions) -> Ints:
     """The taken branches of which it is known where they are, and where they went."""
-    jumps = np.flatnonzero(instructions.category[:-1] == Category.JUMP)
+    jumps = np.flatnonzero(instructions.category[:-1] == Category.JUMP.value)
     placed = (instructions.row[jumps] >= 0) & (instructions.row[jumps + 1] >= 0)
     known: Ints = jumps[placed & (instructions.wave[jumps] == instructions.wave[jumps + 1])]
     return known
@@ -38,18 +39,17 @@ def find_loops(instructions: Instructions) -> dict[int, int]:
 def _flow_of(instructions: Instructions) -> "Flow":
     """The trace has calls and far branches as scalar instructions. A call is taken to come back to the next row."""
     row, wave = instructions.row, instructions.wave
-    runs_on = np.diff(row) == 1
-    leaps = np.flatnonzero(~runs_on)
+    leaps = np.flatnonzero(np.diff(row) != 1)
+    # The straight runs between the leaps. Rows count from 1 here, to make room for those that are unplaced.
+    first, last, size = row[np.append(0, leaps + 1)] + 1, row[np.append(leaps, -1)] + 1, int(row.max()) + 2
+    runs_on = np.cumsum(np.bincount(first, minlength=size) - np.bincount(last, minlength=size)) > 0
     leaps = leaps[(row[leaps] >= 0) & (row[leaps + 1] >= 0) & (wave[leaps] == wave[leaps + 1])]
-    runs_on[leaps] = instructions.category[leaps] == Category.SALU
-    falls = np.zeros(int(row.max()) + 2, np.bool_)
-    falls[row[:-1][runs_on]] = True
-    ends = np.unique(np.append(row[:-1][~runs_on], row[-1]))
-    return Flow(_distinct_steps(instructions, leaps), ends[~falls[ends]].tolist())
+    runs_on[row[leaps[instructions.category[leaps] == Category.SALU.value]] + 1] = True
+    return Flow(_distinct_steps(instructions, leaps), (np.unique(last[~runs_on[last]]) - 1).tolist())
 
 
 def _distinct_steps(instructions: Instructions, jumps: Ints) -> list[tuple[int, int]]:
-    steps = np.unique(instructions.row[jumps].astype(np.int64) << ROW_BITS | instructions.row[jumps + 1])
+    steps, _ = count_distinct(instructions.row[jumps].astype(np.int64) << ROW_BITS | instructions.row[jumps + 1])
     return [divmod(step, 1 << ROW_BITS) for step in steps.tolist()]
 
 

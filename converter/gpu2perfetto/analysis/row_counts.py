@@ -49,12 +49,14 @@ def number_rows(instructions: Instructions, code_rows: i64) -> tuple[Ints, Ints,
     return result, np.where(rows >= 0, rows, code_rows + categories.astype(np.int64)), categories
 
 
+@cython.boundscheck(False)
 def count_rows(
     analysis: SeAnalysis, number: I32s, marks: I64s, owned: Window, window: Window
 ) -> tuple[Ints, Ints, Ints, Ints]:
     """The sums by number and by category, and for each wave its instructions and the sum of their `marks`.
 
-    An instruction counts if it begins in `owned` and overlaps `window`. A wave's path ignores `window`.
+    An instruction counts if it begins in `owned` and overlaps `window`. A wave's path ignores `window`. Every index
+    is a position in a table that this package made, so none is checked.
     """
     instructions, waves = analysis.se_trace.instructions, len(analysis.se_trace.waves)
     results = (

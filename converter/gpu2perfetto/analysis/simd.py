@@ -6,7 +6,7 @@ import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.analysis.periods import Period, period_at
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, U8s, Void, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, U8s, Void, flag, i64
 
 from gpu2perfetto.analysis import matrix_unit
 from gpu2perfetto.model.se_analysis import Busy, Pipe
@@ -20,6 +20,7 @@ MATRIX = cython.declare(i64, Pipe.MATRIX)
 NOT_MATRIX = cython.declare(i64, matrix_unit.NOT_MATRIX)
 MATRIX_QUEUE = cython.declare(i64, 8)
 SEVERAL = cython.declare(i64, -1)
+LONG_AGO = cython.declare(i64, -(2**62))
 
 _PIPES = {
     Category.VALU: Pipe.VALU,
@@ -28,14 +29,17 @@ _PIPES = {
     **dict.fromkeys((Category.SALU, Category.SMEM), Pipe.SCALAR),
     **dict.fromkeys((Category.JUMP, Category.NEXT), NO_PIPE),
 }
+_PIPE_OF = np.array([_PIPES.get(category, NO_ISSUE) for category in Category], np.int64)
 
 
 @cython.final
 @cython.cclass
+@cython.boundscheck(False)
 class Simd:
     """The instructions of one SIMD, and the periods in which they issue and keep its pipes busy.
 
-    An instruction issues from the end of its stall to its own end. Waits and other immediates issue nothing.
+    An instruction issues from the end of its stall to its own end. Waits and other immediates issue nothing. Every
+    index is a position in a table that this package made, so none is checked.
     """
 
     wave: I32s
@@ -48,15 +52,17 @@ class Simd:
     pipe_of: I64s
     last_of_pipe: I64s
     issuing: Rows
-    busy = cython.declare(Rows, visibility="readonly")
+    busy: Rows
 
     def __init__(self, instructions: Instructions, matrix_cycles: I32s) -> None:
         self.wave, self.time, self.category = instructions.wave, instructions.time, instructions.category
         self.stall, self.duration, self.row = instructions.stall, instructions.duration, instructions.row
         self.matrix_cycles = matrix_cycles
-        self.pipe_of = np.array([_PIPES.get(category, NO_ISSUE) for category in Category], np.int64)
-        self.last_of_pipe = np.full(len(Pipe), -1, np.int64)
+        self.pipe_of, self.last_of_pipe = _PIPE_OF, np.zeros(NO_PIPE + 1, np.int64)
         self.issuing, self.busy = Rows("begin end owner before"), Rows("begin end owner before")
+        # Each table opens with a period that is long over, so that there is always a last one.
+        self.issuing.add(LONG_AGO, LONG_AGO, SEVERAL)
+        self.busy.add(LONG_AGO, LONG_AGO, NO_PIPE)
 
     def sweep(self, order: I64s) -> None:
         """Take the instructions in order of issue."""
@@ -71,13 +77,12 @@ class Simd:
                     continue
                 self.issue(self.wave[index], begin, begin + cycles)
                 modelled: i64 = self.matrix_cycles[self.row[index]] if self.row[index] >= 0 else NOT_MATRIX
-                if pipe == VALU and modelled != NOT_MATRIX:
-                    self.work(MATRIX, begin, modelled if modelled > 0 else cycles)
-                elif pipe != NO_PIPE:
-                    self.work(pipe, begin, cycles)
+                is_matrix: flag = (pipe == VALU) & (modelled != NOT_MATRIX)
+                self.work(MATRIX if is_matrix else pipe, begin, modelled if is_matrix & (modelled > 0) else cycles)
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def work(self, pipe: i64, begin: i64, cycles: i64) -> Void:
         """Vector instructions of two waves can issue in one cycle, so a pipe's busy time is the union of its jobs.
@@ -85,44 +90,62 @@ class Simd:
         The matrix unit does one job at a time, and takes the next before it is done. So there a job that finds it busy
         lengthens the period, behind at most MATRIX_QUEUE others.
         """
-        last: i64 = self.last_of_pipe[pipe]
-        if last >= 0 and period_at(self.busy, last).end >= begin:
-            end: i64 = period_at(self.busy, last).end
-            start: i64 = min(end, begin + MATRIX_QUEUE * cycles) if pipe == MATRIX else begin
-            period_at(self.busy, last).end = max(end, start + cycles)
-        else:
-            self.last_of_pipe[pipe] = self.busy.count
-            self.busy.add(begin, begin + cycles, pipe)
+        goes_on: flag = period_at(self.busy, self.last_of_pipe[pipe]).end >= begin
+        # A period is added in any case, and taken back if the last goes on: no branch could predict that.
+        self.last_of_pipe[pipe] += (self.busy.count - self.last_of_pipe[pipe]) * (not goes_on)
+        self.busy.add(begin, begin, pipe)
+        self.busy.count -= goes_on
+        period: Period = period_at(self.busy, self.last_of_pipe[pipe])
+        period.end = max(period.end, min(period.end, begin + (pipe == MATRIX) * MATRIX_QUEUE * cycles) + cycles)
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def issue(self, wave: i64, begin: i64, end: i64) -> Void:
         """Only the last periods can reach past `begin`: at most one of SEVERAL waves, and then one of a single wave."""
-        last: Period = period_at(self.issuing, self.issuing.count - 1) if self.issuing.count else cython.NULL
-        if not last or begin > last.end:
-            return self.period(begin, end, wave)
+        last: Period = period_at(self.issuing, self.issuing.count - 1)
         owner: i64 = last.owner
         old_end: i64 = last.end
         shared_from: i64 = max(begin, last.begin)
-        if owner != wave and shared_from < min(end, old_end):
+        if shared_from < min(end, old_end) and owner != wave:
             last.end = shared_from
             self.issuing.count -= shared_from == last.begin
             self.period(shared_from, min(end, old_end), SEVERAL)
             self.period(end, old_end, owner)
-        self.period(old_end, end, wave)
+        self.period(max(begin, old_end), end, wave)
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def period(self, begin: i64, end: i64, owner: i64) -> Void:
-        last: Period = period_at(self.issuing, self.issuing.count - 1) if self.issuing.count else cython.NULL
-        if begin >= end:
-            return 0
-        if last and last.end == begin and last.owner == owner:
-            last.end = end
-        else:
-            self.issuing.add(begin, end, owner, last.before + last.end - last.begin if last else 0)
+        if begin < end:
+            last: Period = period_at(self.issuing, self.issuing.count - 1)
+            goes_on: flag = (last.end == begin) & (last.owner == owner)
+            self.issuing.add(begin, end, owner, last.before + last.end - last.begin)
+            self.issuing.count -= goes_on
+            period_at(self.issuing, self.issuing.count - 1).end = end
+
+    def busy_periods(self, number: int) -> Busy:
+        """The periods in order of pipe, for the SIMD with this number."""
+        counts = np.zeros(NO_PIPE + 1, np.int64)
+        place: I64s = counts  # by pipe: first its count, then where its next period goes
+        columns = np.empty(self.busy.count, np.int64), np.empty(self.busy.count, np.int64)
+        begin: I64s = columns[0]
+        end: I64s = columns[1]
+        row: i64
+        with cython.nogil:
+            for row in range(self.busy.count):
+                place[period_at(self.busy, row).owner] += 1
+        place = counts.cumsum() - counts
+        with cython.nogil:
+            for row in range(self.busy.count):
+                period: Period = period_at(self.busy, row)
+                begin[place[period.owner]], end[place[period.owner]] = period.begin, period.end
+                place[period.owner] += 1
+        pipe = np.arange(NO_PIPE, dtype=np.uint8).repeat(counts[:NO_PIPE])
+        return Busy(np.full(len(pipe), number, np.int16), pipe, columns[0][: len(pipe)], columns[1][: len(pipe)])
 
     def hide(self, hidden: I32s) -> None:
         """Count the stalled cycles of each instruction in which another wave issued."""
@@ -145,6 +168,7 @@ class Simd:
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def is_overtaken(self, index: i64, end: i64) -> i64:
         return (
@@ -153,6 +177,7 @@ class Simd:
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def first_ending_after(self, time: i64, near: i64) -> i64:
         """The first period that ends after a time. It is usually at or just after `near`."""
@@ -169,15 +194,15 @@ class Simd:
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def issued_until(self, time: i64, at: i64) -> i64:
-        if not self.issuing.count:
-            return 0
         period: Period = period_at(self.issuing, min(at, self.issuing.count - 1))
         return period.before + max(0, min(time, period.end) - period.begin)
 
     @cython.cfunc
     @cython.nogil
+    @cython.inline
     @cython.exceptval(-1)
     def own_cycles(self, wave: i64, begin: i64, end: i64, at: i64) -> i64:
         cycles: i64 = 0
@@ -201,9 +226,5 @@ def share_simds(instructions: Instructions, waves: Waves, matrix_cycles: Ints) -
             simd = Simd(of_simd, matrix_cycles)
             simd.sweep(np.argsort(of_simd.time + of_simd.stall, kind="stable"))
             simd.hide(hidden[first:stop])
-            begin, end, pipe, _ = simd.busy.drain().values()
-            order = np.argsort(pipe.astype(np.uint8), kind="stable")
-            parts.append(
-                Busy(np.full(len(order), number, np.int16), pipe[order].astype(np.uint8), begin[order], end[order])
-            )
+            parts.append(simd.busy_periods(number))
     return Busy.joined(parts), hidden

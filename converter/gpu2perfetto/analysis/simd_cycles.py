@@ -369,7 +369,7 @@ def share_cycles(analysis: SeAnalysis, number: Ints, operation: Ints, meetings: 
     begin = np.minimum(np.where(waves.started, waves.begin, NEVER)[traced], instructions.time[first_rows[traced]])
     simd = waves.wave_slot[traced] // SLOTS
     order = np.lexsort((begin, simd))
-    matrix = analysis.busy.take(analysis.busy.pipe == Pipe.MATRIX)
+    matrix = analysis.busy.take(analysis.busy.pipe == Pipe.MATRIX.value)
     for first, stop in pairwise([*run_starts(simd).tolist(), len(simd)]):
         periods = matrix.take(slice(*np.searchsorted(matrix.simd, [simd[first], simd[first] + 1])))
         sweep.run(traced[order[first:stop]], begin[order[first:stop]], periods.begin, periods.end, window)

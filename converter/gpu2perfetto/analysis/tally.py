@@ -4,23 +4,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpu2perfetto.analysis.distinct import count_distinct
 from gpu2perfetto.model.profile import Spread
 from gpu2perfetto.model.table import Ints, run_starts
 
 VALUE_BITS = 39
 LARGEST_VALUE = (1 << VALUE_BITS) - 1
+_NOTHING: Ints = np.empty(0, np.int64)
 
 
 class Tally:
     """How often each value occurred in each group. A group is below 2**24: a row of the code, for example."""
 
     def __init__(self) -> None:
-        self._keys = self._counts = np.empty(0, np.int64)
+        self._keys = self._counts = _NOTHING
 
     def count(self, group: Ints | int, value: Ints) -> None:
         if len(value):
-            keys = np.left_shift(group, VALUE_BITS, dtype=np.int64) | value.astype(np.int64).clip(0, LARGEST_VALUE)
-            self._merge(*np.unique(keys, return_counts=True))
+            keys = np.minimum(np.maximum(value, 0), LARGEST_VALUE, dtype=np.int64)
+            keys |= np.left_shift(group, VALUE_BITS, dtype=np.int64)
+            self._merge(*count_distinct(keys))
 
     def add(self, other: "Tally") -> None:
         if len(other._keys):

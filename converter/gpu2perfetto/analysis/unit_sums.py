@@ -54,8 +54,12 @@ class _Unit:
         return (begin >= self._owned.begin) & (begin < self._owned.end)
 
     def _counted(self, rows: Ints) -> Flags:
+        owned = self._owns(self._instructions.time.take(rows))
+        return owned & self._in_window(rows) if self._window else owned
+
+    def _in_window(self, rows: Ints) -> Flags:
         time = self._instructions.time[rows]
-        return self._owns(time) & self._window.overlaps(time, time + self._instructions.duration[rows])
+        return self._window.overlaps(time, time + self._instructions.duration[rows])
 
     def add_waves(self) -> None:
         waves, states = self._trace.waves, self._trace.states
@@ -104,8 +108,8 @@ class _Unit:
     def _meet(self, number: Ints, operation: Ints, generation: int) -> Meetings:
         if not (operation == Operation.BARRIER).any():
             return Meetings.empty()
-        executed = operation[number]
-        barriers, signals = (np.flatnonzero(executed == kind) for kind in (Operation.BARRIER, Operation.BARRIER_SIGNAL))
+        executed, kinds = operation.take(number), (Operation.BARRIER, Operation.BARRIER_SIGNAL)
+        barriers, signals = (np.flatnonzero(executed == kind.value) for kind in kinds)
         meetings = find_meetings(self._instructions, self._trace.waves, barriers, signals, generation)
         waiting = meetings.take((meetings.late != NOT_TRACED) & (meetings.late != meetings.first))
         waiting = waiting.take(self._counted(waiting.last))
@@ -117,16 +121,25 @@ class _Unit:
         instructions, waits = self._instructions, self._analysis.waits
         if self._inside:
             waits = waits.take(self._counted(waits.wait))
-        memory_row, issued = instructions.row[waits.memory], instructions.time[waits.memory]
-        issued += instructions.duration[waits.memory]
-        drawn = self._window.overlaps(instructions.time[waits.memory], issued) if self._window else slice(None)
+        memory, wait = waits.memory.astype(np.intp), waits.wait.astype(np.intp)
+        memory_row = instructions.row.take(memory)
+        drawn = self._in_window(memory) if self._window else slice(None)
         pairs = memory_row.astype(np.int64) << COUNTER_BITS | waits.counter
-        self.sums.covered.count(instructions.row[waits.wait[drawn]], pairs[drawn])
-        kind = operations.WAIT_REASON_OF[operations.operations_of(self._code).operation[memory_row]]
-        decides = np.flatnonzero(kind == self._analysis.reason[waits.wait])[::-1]
-        wait, newest = np.unique(waits.wait[decides], return_index=True)
-        self.sums.wait_leads.count(instructions.row[wait], instructions.time[wait] - issued[decides[newest]])
-        self.sums.wait_stalls.count(instructions.row[wait], instructions.stall[wait])
+        self.sums.covered.count(instructions.row.take(wait)[drawn], pairs[drawn])
+        kind = operations.WAIT_REASON_OF.take(operations.operations_of(self._code).operation).take(memory_row)
+        decides = kind == self._analysis.reason.take(wait)
+        self._add_wait_timings(memory[decides], wait[decides])
+
+    def _add_wait_timings(self, memory: Ints, wait: Ints) -> None:
+        """The pairs are those whose memory instruction is of the kind that its wait waits for."""
+        instructions = self._instructions
+        newest = np.full(len(instructions), -1, np.int32)
+        np.maximum.at(newest, wait, memory.astype(np.int32))
+        is_newest = newest.take(wait) == memory
+        memory, wait = memory[is_newest], wait[is_newest]
+        row, issued = instructions.row[wait], instructions.time[memory] + instructions.duration[memory]
+        self.sums.wait_leads.count(row, instructions.time[wait] - issued)
+        self.sums.wait_stalls.count(row, instructions.stall[wait])
 
     def add_loops(self) -> None:
         row, iterations = self._instructions.row, self._analysis.iterations
@@ -141,9 +154,10 @@ class _Unit:
 
     def add_pipes(self) -> None:
         busy, inside = self._analysis.busy, self._inside
-        cycles = np.minimum(busy.end, inside.end) - np.maximum(busy.begin, inside.begin)
-        self.sums.busy += sums(busy.pipe, np.maximum(cycles, 0), len(Pipe))
-        self._add_matrix_gaps(busy.take((busy.pipe == Pipe.MATRIX) & (busy.begin < self._owned.end)))
+        cycles = busy.end.clip(inside.begin, inside.end) - busy.begin.clip(inside.begin, inside.end)
+        starts = run_starts(busy.pipe)
+        self.sums.busy += sums(busy.pipe[starts], np.add.reduceat(cycles, starts), len(Pipe))
+        self._add_matrix_gaps(busy.take((busy.pipe == Pipe.MATRIX.value) & (busy.begin < self._owned.end)))
 
     def _add_matrix_gaps(self, matrix: Busy) -> None:
         """A gap belongs to the unit in which it ends."""

@@ -112,7 +112,7 @@ class States(Table):
         time -= duration
         time += begin
         spans = cls(np.full(len(time), wave, np.int32), time, duration, state)
-        drawn = (duration > 0) & (state != State.EMPTY)
+        drawn = (duration > 0) & (state != State.EMPTY.value)
         return spans if drawn.all() else spans.take(drawn)
 
 

@@ -20,6 +20,9 @@ class Table:
         return len(getattr(self, self.__match_args__[0]))
 
     def take(self, rows: Ints | Flags | slice) -> Self:
+        if isinstance(rows, np.ndarray) and rows.dtype.kind == "i":  # `take` is twice as fast as indexing
+            rows = rows.astype(np.intp, copy=False)
+            return type(self)(*[getattr(self, name).take(rows, 0) for name in self.__match_args__])
         return type(self)(*[getattr(self, name)[rows] for name in self.__match_args__])
 
     @classmethod
@@ -35,19 +38,20 @@ class Table:
 
 def run_starts(keys: Ints) -> Ints:
     """Where each run of equal keys begins."""
-    changes = np.ones(len(keys), np.bool_)
+    changes = np.empty(len(keys), np.bool_)
+    changes[:1] = True
     np.not_equal(keys[1:], keys[:-1], out=changes[1:])
-    return np.flatnonzero(changes)
+    return changes.nonzero()[0]
 
 
 def bounds_of(keys: Ints, count: int) -> Ints:
     """For sorted keys from 0 to `count` - 1: the rows of key k are `bounds[k]:bounds[k + 1]`."""
-    return np.searchsorted(keys, np.arange(count + 1, dtype=keys.dtype))
+    return keys.searchsorted(np.arange(count + 1, dtype=keys.dtype))
 
 
 def ranges(first: Ints, count: Ints) -> Ints:
     """The numbers of all the ranges `first[i]:first[i] + count[i]`, one range after another."""
-    return np.asarray(np.repeat(first - (np.cumsum(count) - count), count) + np.arange(count.sum()))
+    return np.asarray((first - (count.cumsum() - count)).repeat(count) + np.arange(count.sum()))
 
 
 def sums(keys: Ints, values: Ints, count: int) -> Ints:

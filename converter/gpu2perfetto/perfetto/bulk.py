@@ -106,6 +106,27 @@ def flow(at: Bytes, signed_id: i64) -> Bytes:
     return fixed_field(at, FLOW, signed_id) if signed_id > 0 else fixed_field(at, FLOW_END, -signed_id)
 
 
+@cython.cfunc
+@cython.nogil
+@cython.inline
+@cython.exceptval(check=False)
+def is_outside(index: u64, count: u64) -> flag:
+    """A negative index is a very large one here."""
+    return index >= count
+
+
+def unmade_labels(used: I32s, size: I64s) -> Ints:
+    """The numbers of the labels that are used and as yet have no size, in order."""
+    result = np.zeros(len(size), np.uint8)
+    is_unmade: U8s = result
+    row: i64
+    with cython.nogil:
+        for row in range(used.shape[0]):
+            if not size[used[row]]:
+                is_unmade[used[row]] = True
+    return result.view(np.bool_).nonzero()[0]
+
+
 @cython.final
 @cython.cclass
 class ArgColumns:
@@ -141,7 +162,7 @@ class Encoder:
 
     buffer: U8s
     start: Bytes
-    limit: Bytes  # up to where a packet with no label or flow can begin
+    limit: Bytes  # up to where a slice with no label or flow can begin
     packet: Bytes  # the bodies of the packet and of the event that are being written
     event: Bytes
     rewind: Blob
@@ -155,7 +176,7 @@ class Encoder:
 
     def __init__(self, buffer: U8s, rewind: Blob, absolute: flag, arg_columns: ArgColumns) -> None:
         self.buffer, self.rewind, self.absolute, self.arg_columns = buffer, rewind, absolute, arg_columns
-        room: i64 = buffer.shape[0] - PACKET_BYTES - rewind.shape[0] - arg_columns.kinds.count * ARG_BYTES
+        room: i64 = buffer.shape[0] - 2 * (PACKET_BYTES + rewind.shape[0]) - arg_columns.kinds.count * ARG_BYTES
         if room <= 0:
             raise BufferError
         self.start = cython.address(buffer[0])
@@ -231,16 +252,25 @@ class Encoder:
     @cython.nogil
     @cython.inline
     @cython.exceptval(check=False)
+    def ended(self, at: Bytes, time: i64) -> Bytes:
+        at = put(self.timed(at, time), self.ending)
+        (self.packet + -1)[0] = at - self.packet
+        return at
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.inline
+    @cython.exceptval(check=False)
     def ended_down_to(self, at: Bytes, depth: i64, ends: Rows) -> Bytes:
         """Stops early if the buffer is full."""
         end: End = cython.cast(End, ends.data) + ends.count
         while ends.count and (end + -1).depth >= depth and self.limit - at >= 0:
             end += -1
             ends.count -= 1
-            at = put(self.timed(at, end.time), self.ending)
-            (self.packet + -1)[0] = at - self.packet
+            at = self.ended(at, end.time)
         return at
 
+    @cython.boundscheck(False)  # the columns' lengths are checked first, and then each index once
     def slices(self, rows: I32s, uuid: I32s, batch: Any, labels: Blob) -> int:
         """Write these rows of a `Slices`, which are in order of lane and time, and return the number of bytes.
 
@@ -262,13 +292,19 @@ class Encoder:
         index: i64
         lane: i64 = -1
         at: Bytes = self.start
-        if len(begin) != self.arg_columns.length:
-            raise IndexError("an argument needs a value for each row")
+        lengths = len(begin), len(end), len(label), len(depth) if nested else len(begin)
+        if {*lengths, len(flow_bounds) - 1 if has_flows else len(begin)} != {self.arg_columns.length}:
+            raise IndexError("a column needs a value for each row")
+        if len(uuid) != len(rows) or len(label_at) != len(label_size):
+            raise IndexError("a row needs a lane, and a label a size")
         with cython.nogil:
             for position in range(rows.shape[0]):
                 row: i64 = rows[position]
+                if is_outside(row, begin.shape[0]) or is_outside(label[row], label_at.shape[0]):
+                    raise IndexError("no such row or label")
                 level: i64 = max(depth[row], 0) if nested else 0
-                at = self.ended_down_to(at, level if uuid[position] == lane else 0, ends)
+                if nested:
+                    at = self.ended_down_to(at, level if uuid[position] == lane else 0, ends)
                 if uuid[position] != lane:
                     lane = uuid[position]
                     self.set_track(BEGIN, lane)
@@ -276,8 +312,10 @@ class Encoder:
                 size: i64 = label_size[label[row]]
                 first_flow: i64 = flow_bounds[row] if has_flows else 0
                 flows: i64 = flow_bounds[row + 1] - first_flow if has_flows else 0
-                if first_byte + size > labels.shape[0] or size < 0 or flows < 0:
-                    raise IndexError("no such label or flow")
+                if (first_byte | size | labels.shape[0] - first_byte - size) < 0:
+                    raise IndexError("no such label")
+                if flows and (first_flow | flows | flow_ids.shape[0] - first_flow - flows) < 0:
+                    raise IndexError("no such flow")
                 if self.limit - at < size + flows * FLOW_BYTES:
                     raise BufferError
                 at = self.opened(at, begin[row])
@@ -289,7 +327,10 @@ class Encoder:
                 for index in range(first_flow, first_flow + flows):
                     at = flow(at, flow_ids[index])
                 at = closed(self.packet, closed(self.event, at))
-                ends.add(end[row], level)
+                if nested:
+                    ends.add(end[row], level)
+                else:
+                    at = self.ended(at, end[row])
             at = self.ended_down_to(at, 0, ends)
         if ends.count:
             raise BufferError

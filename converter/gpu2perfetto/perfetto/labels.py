@@ -8,6 +8,7 @@ import numpy as np
 
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.perfetto import wire
+from gpu2perfetto.perfetto.bulk import unmade_labels
 from gpu2perfetto.perfetto.wire import protos
 
 
@@ -121,9 +122,9 @@ class Labels:
             self.at, self.size = np.pad(self.at, (0, more)), np.pad(self.size, (0, more))
 
     def prepare(self, used: Ints, strings: Strings) -> None:
-        wanted = np.zeros(len(self.at), np.bool_)
-        wanted[used] = True
-        new = np.flatnonzero(wanted & (self.size == 0))
+        new = unmade_labels(used, self.size)
+        if not len(new):
+            return
         parts = [strings.serialised(self._make(number)) for number in new.tolist()]
         sizes = np.array([len(part) for part in parts], np.int64)
         self.at[new], self.size[new] = len(self.blob) + np.cumsum(sizes) - sizes, sizes

@@ -77,18 +77,34 @@ class Lanes:
         self.lanes.add(NEVER_USED, 0)
         return self.lanes.count - 1
 
+    @cython.boundscheck(False)  # each run is checked whole
     def pack(self, bounds: I64s, tracks: I64s, begin: I64s, end: I64s) -> Ints:
         """For each slice, the first lane that is free."""
         result = np.empty(len(begin), np.int32)
         lane: I32s = result
         run: i64
-        row: i64
+        if len(bounds) <= len(tracks) or len(end) != len(begin):
+            raise IndexError("a run needs its bounds, and a slice its end")
         with cython.nogil:
             for run in range(tracks.shape[0]):
+                row: i64 = bounds[run]
+                stop: i64 = bounds[run + 1]
+                if row < 0 or stop > lane.shape[0]:
+                    raise IndexError("no such rows")
                 self.add_track(tracks[run])
                 first: i64 = cython.cast(Track, self.tracks.at(tracks[run])).first_lane
-                for row in range(bounds[run], bounds[run + 1]):
-                    lane[row] = self.take(first, begin[row], end[row])
+                while row < stop:
+                    # Most slices follow each other on lane 0, which needs no search.
+                    lane_0: Lane = cython.cast(Lane, self.lanes.at(first))
+                    busy_until: i64 = lane_0.busy_until
+                    while row < stop and begin[row] >= busy_until:
+                        lane[row], busy_until = 0, end[row]
+                        row += 1
+                    if busy_until != lane_0.busy_until:
+                        lane_0.busy_until, self.searched = busy_until, 0
+                    if row < stop:
+                        lane[row] = self.take(first, begin[row], end[row])
+                        row += 1
         return result
 
     def nest(self, bounds: I64s, tracks: I64s, begin: I64s, end: I64s, depth: I32s) -> Ints:
@@ -145,6 +161,7 @@ class Lanes:
         return row
 
 
+@cython.boundscheck(False)  # `bounds` and `lane` are those of `pack` or `nest`, which have checked them
 def by_lane(bounds: I64s, tracks: I64s, lane: I32s) -> tuple[Ints, dict[str, Ints]]:
     """The order of rows that puts each lane's together, and those lanes with their counts of rows."""
     result = np.empty(len(lane), np.int32)
@@ -183,6 +200,7 @@ def by_lane(bounds: I64s, tracks: I64s, lane: I32s) -> tuple[Ints, dict[str, Int
 @cython.nogil
 @cython.inline
 @cython.exceptval(-1)
+@cython.boundscheck(False)
 def stretch_end(lane: I32s, row: i64, stop: i64) -> i64:
     """Overlap is rare, so most rows are on the lane of the row before."""
     first: i64 = lane[row]
