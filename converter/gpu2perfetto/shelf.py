@@ -3,13 +3,13 @@
 import tempfile
 import threading
 import weakref
-from dataclasses import dataclass
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.light_dataclass import light_dataclass
 
 MEMORY_BYTES = 60 * 2**20
 
@@ -57,7 +57,7 @@ class Shelf:
             file.readinto(array.data)
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class _Filed:
     """An array in a shelf's file, stored as its distances from `base`."""
 

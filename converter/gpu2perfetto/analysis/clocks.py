@@ -1,11 +1,11 @@
 """Relates the SEs of a capture to each other, and cycles to nanoseconds."""
 
-from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture, SeSummary
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording
@@ -21,7 +21,7 @@ NOMINAL_MHZ = 2000
 FEWEST_TICKS = 50  # between two samples; a tick is about 20 cycles, so a shorter span gives a noisy slope
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Curve:
     """A rising function of an SE's cycles: straight between the points, and at `slope` outside them."""
 
@@ -42,7 +42,7 @@ class Curve:
         return Curve(self.values, self.cycles, 1 / self.slope)
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Alignment:
     """How the SEs of a capture lie against each other and against real time.
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from gpu2perfetto.analysis.distinct import count_distinct
+from gpu2perfetto.analysis.value_counts import value_counts
 from gpu2perfetto.model.se_trace import Category, Instructions
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Ints, distinct
 
 ROW_BITS = 32
 
@@ -45,11 +45,11 @@ def _flow_of(instructions: Instructions) -> "Flow":
     runs_on = np.cumsum(np.bincount(first, minlength=size) - np.bincount(last, minlength=size)) > 0
     leaps = leaps[(row[leaps] >= 0) & (row[leaps + 1] >= 0) & (wave[leaps] == wave[leaps + 1])]
     runs_on[row[leaps[instructions.category[leaps] == Category.SALU.value]] + 1] = True
-    return Flow(_distinct_steps(instructions, leaps), (np.unique(last[~runs_on[last]]) - 1).tolist())
+    return Flow(_distinct_steps(instructions, leaps), (distinct(last[~runs_on[last]]) - 1).tolist())
 
 
 def _distinct_steps(instructions: Instructions, jumps: Ints) -> list[tuple[int, int]]:
-    steps, _ = count_distinct(instructions.row[jumps].astype(np.int64) << ROW_BITS | instructions.row[jumps + 1])
+    steps, _ = value_counts(instructions.row[jumps].astype(np.int64) << ROW_BITS | instructions.row[jumps + 1])
     return [divmod(step, 1 << ROW_BITS) for step in steps.tolist()]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.analysis.tally import Tally
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.markers import MarkerKind, Markers
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe
@@ -24,7 +25,7 @@ EXAMPLE_HANDICAP = 2
 COUNTER_BITS = 8
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class RowSums(Table):
     """The sums of the rows of the code that ran, in order. Instructions with no pc have rows after the code's.
 
@@ -63,7 +64,7 @@ class RowSums(Table):
         return RowSums(both.row[starts], both.category[starts], *(*sums, barrier, *example))
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Lifetimes(Table):
     """The wanted waves, cut to the range, in cycles from the capture's first wave. `simd` tells SEs and CUs apart."""
 
@@ -72,7 +73,7 @@ class Lifetimes(Table):
     end: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Paths(Table):
     """A row for each unit's part of a traced wave, which `simd`, `slot` and `begin` identify.
 

@@ -1,18 +1,17 @@
 """How many waves the SIMDs held, over a whole capture."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from gpu2perfetto.analysis.profile_sums import Lifetimes
 from gpu2perfetto.analysis.usage import resident_waves
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import SIMDS
-from gpu2perfetto.model.table import Ints, run_starts
+from gpu2perfetto.model.table import Ints, distinct, run_starts
 
 STEPS = 40
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Residency:
     """The waves on a SIMD from the capture's first wave to its last, `cycles` later.
 
@@ -35,7 +34,7 @@ def residency_of(waves: Lifetimes, traced_simds: Ints, simds_of_a_cu: int) -> Re
     times, resident = resident_waves(waves.begin, waves.end)
     if len(times) < 2:
         return Residency()
-    cycles, simds = int(times[-1] - times[0]), len(np.unique(waves.simd // SIMDS)) * simds_of_a_cu
+    cycles, simds = int(times[-1] - times[0]), len(distinct(waves.simd // SIMDS)) * simds_of_a_cu
     wave_cycles = np.append(0, np.cumsum(resident[:-1] * np.diff(times).astype(np.float64))) / simds
     steps = np.diff(np.interp(np.linspace(times[0], times[-1], STEPS + 1), times, wave_cycles)) / (cycles / STEPS)
     simd, time, held = _changes(waves)

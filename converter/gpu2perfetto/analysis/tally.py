@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpu2perfetto.analysis.distinct import count_distinct
+from gpu2perfetto.analysis.value_counts import value_counts
 from gpu2perfetto.model.profile import Spread
 from gpu2perfetto.model.table import Ints, run_starts
 
@@ -23,7 +23,7 @@ class Tally:
         if len(value):
             keys = np.minimum(np.maximum(value, 0), LARGEST_VALUE, dtype=np.int64)
             keys |= np.left_shift(group, VALUE_BITS, dtype=np.int64)
-            self._merge(*count_distinct(keys))
+            self._merge(*value_counts(keys))
 
     def add(self, other: "Tally") -> None:
         if len(other._keys):

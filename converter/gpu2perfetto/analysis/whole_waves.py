@@ -1,13 +1,12 @@
 """The analyses that follow one wave from its begin to its end, and so come before an SE is cut into units."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from gpu2perfetto.analysis.idle import idle_before
 from gpu2perfetto.analysis.iterations import find_iterations
 from gpu2perfetto.analysis.loops import find_loops
 from gpu2perfetto.analysis.waits import find_waits
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_analysis import Iterations, Waits
 from gpu2perfetto.model.se_reader import WaveBatch
 from gpu2perfetto.model.se_trace import Instructions, States
@@ -16,7 +15,7 @@ from gpu2perfetto.model.unit import WaveCounts
 from gpu2perfetto.model.window import Window
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class WaveRules:
     """What to look for in a capture's waves.
 
@@ -28,7 +27,7 @@ class WaveRules:
     loops: dict[int, int] | None
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class AnalysedWaves:
     """Some waves' instructions and states, with the idle time before each instruction, their waits and their loops."""
 

@@ -8,7 +8,6 @@ import weakref
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
@@ -17,6 +16,7 @@ from typing import BinaryIO
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs import compression
 from gpu2perfetto.inputs.archives import Unpacker, has_archive_name, has_input_name, is_archive
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.text import printable
 
@@ -28,7 +28,7 @@ _DECODED_FOLDER, _INDEX = re.compile(r"ui_output_agent_\d+_dispatch_(?P<dispatch
 _SUFFIX = re.compile(r"\.[A-Za-z]\w{0,5}(\.\d+)*$")
 
 
-@dataclass(frozen=True, eq=False)
+@light_dataclass
 class File:
     """One input file. Its methods give what is inside any compression.
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
 from gpu2perfetto.model.problems import Problem
@@ -28,7 +29,7 @@ class Kernel:
 UNKNOWN_KERNEL = Kernel("unknown kernel", "")
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class SeSummary:
     """What must be known of every SE before the first can be drawn."""
 
@@ -45,7 +46,7 @@ class SeSummary:
     words: int = 0
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Contents:
     """A capture's code, and the way to its SEs."""
 
@@ -54,7 +55,7 @@ class Contents:
     problems: list[Problem] = field(default_factory=list)
 
 
-@dataclass(frozen=True, eq=False)
+@light_dataclass
 class Capture:
     """One start-to-stop trace on one GPU. `file` is the one that stands for it in messages."""
 

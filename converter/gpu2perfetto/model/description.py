@@ -1,7 +1,9 @@
 """What `info` and `convert` say about inputs."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
+
+from gpu2perfetto.light_dataclass import light_dataclass
 
 
 class InfoTable(NamedTuple):
@@ -12,7 +14,7 @@ class InfoTable(NamedTuple):
     rows: list[list[str]]
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Description:
     """The inputs of one kind, in words and figures.
 

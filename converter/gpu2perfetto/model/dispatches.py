@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from gpu2perfetto.light_dataclass import light_dataclass
+
 
 @dataclass(frozen=True)
 class Gpu:
@@ -31,7 +33,7 @@ class Dispatch:
     resources: dict[str, int] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class KernelTrace:
     """All dispatches of one run. `incidental` says that it was only found lying beside a capture."""
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Flags, Ints, Table
 
@@ -26,7 +27,7 @@ class MarkerName:
     location: str = ""
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class MarkerRows(Table):
     """Markers in order of wave, and within a wave in the order of entry, so a scope comes before what it holds."""
 
@@ -39,7 +40,7 @@ class MarkerRows(Table):
     finished: Flags  # False for a scope that never closed, or a point whose payload was cut off
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Markers:
     """All the markers of some waves, or the next of one long wave.
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.dispatches import Gpu
 from gpu2perfetto.model.sources import Source
 from gpu2perfetto.model.table import Ints
@@ -77,7 +78,7 @@ class ClockPair(NamedTuple):
     tick: int
 
 
-@dataclass(frozen=True, eq=False)
+@light_dataclass
 class SampledCounter:
     """A counter of the whole GPU. Each of its float `values` counts the interval that ends at its sample.
 

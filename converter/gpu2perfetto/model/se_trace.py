@@ -6,6 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Flags, Ints, Table
@@ -32,7 +33,7 @@ def cu_name(generation: int, cu: int) -> str:
     return f"SA {array} WGP {processor}"
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Waves(Table):
     """Every wave of the SE, in order of wave slot and begin. A context save ends a row, and a restore begins one."""
 
@@ -67,7 +68,7 @@ NOT_RESUMED = -1
 SAVE_UNSEEN = -2
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Instructions(Table):
     """Executed instructions, in order of wave and then of execution."""
 
@@ -90,7 +91,7 @@ class Instructions(Table):
         return cls.of(*[np.empty(0)] * 6)
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class States(Table):
     """State spans longer than 0, in order of wave and then of the wave's timeline."""
 
@@ -116,7 +117,7 @@ class States(Table):
         return spans if drawn.all() else spans.take(drawn)
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Counters(Table):
     """Hardware counter samples. A value counts the interval that ends at `time`."""
 
@@ -126,7 +127,7 @@ class Counters(Table):
     value: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class OtherSimd(Table):
     """Memory instructions of the SIMD that shares its memory path with the traced one (gfx11 and later)."""
 
@@ -145,7 +146,7 @@ class Event:
     args: dict[str, int | str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class SeTrace:
     """The records of an SE, or of a stretch of its time.
 

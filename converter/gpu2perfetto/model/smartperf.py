@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.sources import BOOTTIME, Clock, Source
 from gpu2perfetto.model.table import Ints, Table
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class CounterSamples(Table):
     """The samples of a plugin's counters, in order of id and time. `id` is 32 bits wide, and `ts` 64."""
 
@@ -19,7 +20,7 @@ class CounterSamples(Table):
     value: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class SdkSlices(Table):
     """A plugin's slices, in order of id and begin. `id` names a track, and `caption` is a position in `captions`."""
 

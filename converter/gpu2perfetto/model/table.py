@@ -44,6 +44,12 @@ def run_starts(keys: Ints) -> Ints:
     return changes.nonzero()[0]
 
 
+def distinct(values: Ints) -> Ints:
+    """The values in order, each once. `np.unique` does the same, but first imports all of `numpy.ma`."""
+    ordered = np.sort(values)
+    return ordered.take(run_starts(ordered))
+
+
 def bounds_of(keys: Ints, count: int) -> Ints:
     """For sorted keys from 0 to `count` - 1: the rows of key k are `bounds[k]:bounds[k + 1]`."""
     return keys.searchsorted(np.arange(count + 1, dtype=keys.dtype))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.compilations import Value
 from gpu2perfetto.model.sources import BOOTTIME, REALTIME, Clock, Source
 from gpu2perfetto.model.table import Ints, Table
@@ -27,7 +28,7 @@ class EventKind:
     launch: Launch | None
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Events(Table):
     """Slices in order of thread and begin. One lies within the latest one of the next lower `depth`."""
 
@@ -38,7 +39,7 @@ class Events(Table):
     kind: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Integers(Table):
     """The events' integer arguments, in order of event. `key` is a position in the timeline's `integer_keys`."""
 
@@ -47,7 +48,7 @@ class Integers(Table):
     value: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Links(Table):
     """Arrows from one event to another."""
 

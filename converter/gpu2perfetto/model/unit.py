@@ -1,12 +1,11 @@
 """The unit of work: a stretch of time of one SE."""
 
-from dataclasses import dataclass
-
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Flags, Ints, Table
 from gpu2perfetto.model.window import Window
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class WaveCounts(Table):
     """How many rows each wave has in the whole SE, as far as they overlap `--range`."""
 
@@ -15,7 +14,7 @@ class WaveCounts(Table):
     iterations: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Crossings(Table):
     """This unit's ends of the (memory instruction, wait) pairs whose other end is in another unit.
 
@@ -28,7 +27,7 @@ class Crossings(Table):
     counter: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Unit:
     """A unit's place among those of its SE, whose `owned` windows tile the SE's time.
 

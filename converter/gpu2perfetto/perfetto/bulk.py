@@ -115,6 +115,18 @@ def is_outside(index: u64, count: u64) -> flag:
     return index >= count
 
 
+def number_field(tag: u64, value: i64) -> bytes:
+    """A field that holds an integer. A tag has at most 32 bits, so the two fit in a phrase."""
+    phrase = cython.declare(Phrase)
+    start: Bytes = phrase.text
+    return start[: field(start, tag, value) - start]
+
+
+def bytes_field(tag: u64, *parts: bytes) -> bytes:
+    """A field that holds a string or a message."""
+    return b"".join((number_field(tag, sum(map(len, parts))), *parts))
+
+
 def unmade_labels(used: I32s, size: I64s) -> Ints:
     """The numbers of the labels that are used and as yet have no size, in order."""
     result = np.zeros(len(size), np.uint8)

@@ -4,18 +4,17 @@ A chunk of detail holds only events that nothing else in the file depends on, so
 field after its content, which Perfetto ignores.
 """
 
-from construct import VarInt
 from isal import isal_zlib
 
 from gpu2perfetto.compat import zstd
 from gpu2perfetto.perfetto import wire
+from gpu2perfetto.perfetto.bulk import bytes_field, number_field
 
 DEFLATE_LEVEL, ZSTD_LEVEL = 1, 3
 DEFLATED: int = wire.protos.TracePacket.COMPRESSED_PACKETS_FIELD_NUMBER
 ZSTD: int = wire.protos.TracePacket.ZSTD_COMPRESSED_PACKETS_FIELD_NUMBER
 DETAIL_MARK: bytes = wire.protos.TracePacket(trusted_packet_sequence_id=int.from_bytes(b"g2pd")).SerializeToString()
 
-_PACKET_TAG = bytes([wire.PACKET])
 _NOTE_TRACK = 2**62  # above the tracks that are drawn or merged
 ZSTD_NOTE = "This trace needs Perfetto v58 or later. For older versions, convert it without --compression zstd."
 
@@ -23,12 +22,10 @@ ZSTD_NOTE = "This trace needs Perfetto v58 or later. For older versions, convert
 def chunk(packets: bytes | bytearray | memoryview, compression: str, detail: bool) -> bytes:
     """The packets as one chunk, as it stands in the file."""
     if compression == "zstd":
-        packet = wire.protos.TracePacket(zstd_compressed_packets=zstd.compress(packets, ZSTD_LEVEL))
+        tag, content = wire.ZSTD_COMPRESSED, zstd.compress(packets, ZSTD_LEVEL)
     else:
-        packet = wire.protos.TracePacket(compressed_packets=isal_zlib.compress(packets, DEFLATE_LEVEL))
-    content: bytes = packet.SerializeToString()
-    mark = DETAIL_MARK if detail else b""
-    return b"".join((_PACKET_TAG, VarInt.build(len(content) + len(mark)), content, mark))
+        tag, content = wire.DEFLATED, isal_zlib.compress(packets, DEFLATE_LEVEL)
+    return bytes_field(wire.PACKET, number_field(tag, len(content)), content, DETAIL_MARK if detail else b"")
 
 
 def zstd_note(begin_ns: int, end_ns: int) -> bytes:

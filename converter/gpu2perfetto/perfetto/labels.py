@@ -1,14 +1,15 @@
 """What many slices have in common, serialised once, with its strings interned."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from dataclasses import field
+from typing import TypeAlias
 
 import numpy as np
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.perfetto import wire
-from gpu2perfetto.perfetto.bulk import unmade_labels
+from gpu2perfetto.perfetto.bulk import bytes_field, number_field, unmade_labels
 from gpu2perfetto.perfetto.wire import protos
 
 
@@ -27,7 +28,7 @@ class Verbatim(Unique):
 ArgValue: TypeAlias = bool | int | float | str | None
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Label:
     """What a slice says. An argument of None is left out.
 
@@ -48,6 +49,7 @@ class Strings:
     def __init__(self, clean: Callable[[str], str]) -> None:
         self.clean = clean
         self._ids: dict[str, dict[str, int]] = {}
+        self._keys: dict[str, bytes] = {}  # the field that names an argument
         self._unwritten = protos.InternedData()
 
     def id(self, table: str, text: str) -> int:
@@ -78,30 +80,36 @@ class Strings:
 
     def serialised(self, label: Label) -> bytes:
         """The label as part of a TrackEvent. What varies most comes last and together, which deflates best."""
-        head = protos.TrackEvent(correlation_id=label.colour or None, flow_ids=label.flows)
-        if label.category:
-            head.category_iids.append(self.id("event_categories", label.category))
+        parts = [number_field(wire.CATEGORY, self.id("event_categories", label.category))] if label.category else []
+        if label.flows:
+            parts.append(protos.TrackEvent(flow_ids=label.flows).SerializeToString())
+        if label.colour:
+            parts.append(number_field(wire.CORRELATION, label.colour))
         if isinstance(label.name, Unique):
-            tail = protos.TrackEvent(name=self.cleaned(label.name))
+            title = bytes_field(wire.NAME, self.cleaned(label.name).encode())
         else:
-            tail = protos.TrackEvent(name_iid=self.id("event_names", label.name))
+            title = number_field(wire.INTERNED_NAME, self.id("event_names", label.name))
         for name, value in label.args.items():
             if value is not None:
-                tail.debug_annotations.add(name_iid=self.arg_name(name), **self._value(value))
-        return bytes(head.SerializeToString() + tail.SerializeToString())
+                key = self._keys.get(name) or self._key(name)
+                parts.append(bytes_field(wire.ANNOTATION, key, self._value(value)))
+        return b"".join(parts) + title
 
-    def _value(self, value: bool | int | float | str) -> dict[str, Any]:
-        if isinstance(value, Unique):
-            return {"string_value": self.cleaned(value)}
+    def _key(self, name: str) -> bytes:
+        return self._keys.setdefault(name, number_field(wire.ANNOTATION_NAME, self.arg_name(name)))
+
+    def _value(self, value: bool | int | float | str) -> bytes:
         if isinstance(value, str):
-            return {"string_value_iid": self.arg_text(value)}
+            if isinstance(value, Unique):
+                return bytes_field(wire.STRING, self.cleaned(value).encode())
+            return number_field(wire.INTERNED_STRING, self.arg_text(value))
         if isinstance(value, bool):
-            return {"bool_value": value}
+            return bytes(protos.DebugAnnotation(bool_value=value).SerializeToString())
         if isinstance(value, float):
-            return {"double_value": value}
+            return bytes(protos.DebugAnnotation(double_value=value).SerializeToString())
         if not -(2**63) <= value < 2**63:
-            return {"string_value": str(value)}
-        return {"pointer_value" if isinstance(value, Address) and value >= 0 else "int_value": int(value)}
+            return bytes_field(wire.STRING, b"%d" % value)
+        return number_field(wire.POINTER if isinstance(value, Address) and value >= 0 else wire.INTEGER, value)
 
 
 class Labels:

@@ -29,6 +29,13 @@ ANNOTATION_NAME = _tag(protos.DebugAnnotation, "name_iid", _VARINT)
 INTEGER = _tag(protos.DebugAnnotation, "int_value", _VARINT)
 POINTER = _tag(protos.DebugAnnotation, "pointer_value", _VARINT)
 INTERNED_STRING = _tag(protos.DebugAnnotation, "string_value_iid", _VARINT)
+STRING = _tag(protos.DebugAnnotation, "string_value", _BYTES)
+NAME = _tag(protos.TrackEvent, "name", _BYTES)
+INTERNED_NAME = _tag(protos.TrackEvent, "name_iid", _VARINT)
+CATEGORY = _tag(protos.TrackEvent, "category_iids", _VARINT)
+CORRELATION = _tag(protos.TrackEvent, "correlation_id", _VARINT)
+DEFLATED = _tag(protos.TracePacket, "compressed_packets", _BYTES)
+ZSTD_COMPRESSED = _tag(protos.TracePacket, "zstd_compressed_packets", _BYTES)
 
 SLICE_BEGIN: int = protos.TrackEvent.TYPE_SLICE_BEGIN
 SLICE_END: int = protos.TrackEvent.TYPE_SLICE_END

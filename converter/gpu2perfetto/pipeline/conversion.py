@@ -3,9 +3,10 @@
 import os
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.pipeline.output import refuse_to_overwrite, replacing
@@ -17,7 +18,7 @@ from gpu2perfetto.text import ARCHIVE_SUFFIX
 SUFFIX = ".pftrace"
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Outcome:
     """What a conversion did. `phrases` describe the inputs that are not thread traces."""
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from gpu2perfetto import results
 from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
 from gpu2perfetto.inputs import opened
 from gpu2perfetto.inputs.registry import Purpose
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem, merged
@@ -22,7 +23,7 @@ from gpu2perfetto.workers import Workers
 MOST_CAUSES_SHOWN = 8
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Request:
     """What a command was asked to do. `tick` hears how many of how many SEs are done."""
 
@@ -54,7 +55,7 @@ class Request:
             raise Gpu2PerfettoError(self.options.redaction.message(message)) from None
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Opened:
     """A request with its inputs found. `files` are those on the user's disk that the inputs come from."""
 

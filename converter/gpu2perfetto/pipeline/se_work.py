@@ -1,7 +1,7 @@
 """The tasks that take one SE from its files to analysed units."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from gpu2perfetto.analysis.simd import share_simds
 from gpu2perfetto.analysis.unit_sums import sum_unit
 from gpu2perfetto.analysis.whole_waves import AnalysedWaves, WaveRules, analyse_waves
 from gpu2perfetto.analysis.window import shown_part
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model import se_reader
 from gpu2perfetto.model.capture import Contents
 from gpu2perfetto.model.se_analysis import Iterations, SeAnalysis, Waits
@@ -29,7 +30,7 @@ from gpu2perfetto.workers import Workers
 MOST_INSTRUCTIONS_AT_ONCE = 3_000_000  # in batches under way, so that many threads do not each hold a long wave
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class SeWork:
     """One SE of a capture, and how the user wants it read."""
 

@@ -5,7 +5,7 @@ import numpy as np
 from gpu2perfetto.errors import nothing_matches
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Kernel, SeSummary
 from gpu2perfetto.model.se_trace import SIMDS, SLOTS, Waves
-from gpu2perfetto.model.table import Flags, Ints
+from gpu2perfetto.model.table import Flags, Ints, distinct
 from gpu2perfetto.model.window import Window
 from gpu2perfetto.options import Numbers, Options
 
@@ -28,7 +28,7 @@ def wanted_waves(waves: Waves, capture: Capture, window: Window, options: Option
 def among(values: Ints, numbers: Numbers) -> Flags:
     if not numbers:
         return np.ones(len(values), np.bool_)
-    return np.isin(values, [value for value in np.unique(values).tolist() if value in numbers])
+    return np.isin(values, [value for value in distinct(values).tolist() if value in numbers])
 
 
 def _is_wanted(kernel: Kernel, options: Options) -> bool:
@@ -66,6 +66,6 @@ def _on_wanted_simds(captures: list[Capture], options: Options) -> list[Capture]
 
 def _places(summary: SeSummary) -> list[dict[str, int | None]]:
     """The SE, CU and SIMD wherever a wave ran."""
-    simds = np.unique(summary.wave_slots // SLOTS).tolist()
+    simds = distinct(summary.wave_slots // SLOTS).tolist()
     places = [divmod(simd, SIMDS) for simd in simds] or [(None, None)]
     return [{"se": summary.se, "cu": cu, "simd": simd} for cu, simd in places]

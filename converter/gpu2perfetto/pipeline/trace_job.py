@@ -1,10 +1,10 @@
 """Writes one trace. That takes one pass over the input, unless the counts misled the plan for its budgets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.inputs import Inputs
@@ -26,7 +26,7 @@ MOST_KEPT_INSTRUCTIONS = 2_000_000  # up to here, the analysed units stay in mem
 MOST_KEPT_CAPTURES = 256
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Written:
     """A finished trace."""
 
@@ -37,7 +37,7 @@ class Written:
     in_cycles: bool
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Job:
     """What goes into one trace."""
 

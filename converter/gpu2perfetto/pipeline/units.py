@@ -3,17 +3,18 @@
 Batches of whole waves are read, analysed and put on a shelf. A unit then takes back a stretch of time of all waves.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from gpu2perfetto.analysis.iterations import find_iterations
 from gpu2perfetto.analysis.whole_waves import AnalysedWaves, joined_loops, misses_a_loop, rows_that_ran
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_analysis import Iterations, Waits
 from gpu2perfetto.model.se_reader import UNWANTED
 from gpu2perfetto.model.se_trace import Instructions, SeTrace, States
-from gpu2perfetto.model.table import Flags, Ints, Table, bounds_of, sums
+from gpu2perfetto.model.table import Flags, Ints, Table, bounds_of, distinct, sums
 from gpu2perfetto.model.unit import Crossings, Unit, WaveCounts
 from gpu2perfetto.model.window import Window
 from gpu2perfetto.pipeline.blocks import Runs, SeTable, ShelvedTable
@@ -23,7 +24,7 @@ UNIT_INSTRUCTIONS = 2**18
 MARGIN_CYCLES = 4096  # of context on each side; the matrix unit's longest job is far shorter
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class UnitRecords:
     """What a unit is analysed from. `se_trace` holds the tables of `waves`.
 
@@ -71,7 +72,7 @@ class ShelvedBatch:
         # Only a wait that is more than a block later can be beyond the next block.
         far = np.flatnonzero(waits.wait - waits.memory > blocks.size.max(initial=0))
         memory, wait = (np.searchsorted(blocks.first, rows[far], "right") - 1 for rows in (waits.memory, waits.wait))
-        self.far_waits = np.stack(divmod(np.unique(memory << 32 | wait), 1 << 32))
+        self.far_waits = np.stack(divmod(distinct(memory << 32 | wait), 1 << 32))
 
     def _shelved(self, iterations: Iterations) -> ShelvedTable:
         return ShelvedTable(self._shelf, iterations.wave, iterations.begin, _columns(iterations))
@@ -133,7 +134,7 @@ class ShelvedSe:
         total = int(blocks.size.sum())
         count = max(1, round(total / UNIT_INSTRUCTIONS))
         at = np.searchsorted(np.cumsum(blocks.size[order]), np.arange(1, count) * total // count)
-        cuts = np.unique(blocks.begin[order[at]]).tolist()
+        cuts = distinct(blocks.begin[order[at]]).tolist()
         return [Window(begin, end) for begin, end in pairwise([Window.begin, *cuts, Window.end])]
 
     def unit(self, number: int) -> UnitRecords:

@@ -19,6 +19,7 @@ from gpu2perfetto.model.profile import Profile, Rows
 from gpu2perfetto.model.reasons import NO_WORK
 from gpu2perfetto.model.se_analysis import PIPE_NAMES
 from gpu2perfetto.model.se_trace import CUS, SIMDS, State
+from gpu2perfetto.model.table import distinct
 from gpu2perfetto.options import Options
 from gpu2perfetto.reports.diagnosis import verdict as sentences
 from gpu2perfetto.reports.diagnosis.causes import causes_of
@@ -37,7 +38,7 @@ def profile_of(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Prob
 
 def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Problem], options: Options) -> Profile:
     capture, ledger, traced = loaded.capture, Ledger(loaded, sums), whole_paths(sums.paths)
-    lifetimes, traced_simds = Lifetimes.joined(sums.lifetimes), np.unique(traced.simd)
+    lifetimes, traced_simds = Lifetimes.joined(sums.lifetimes), distinct(traced.simd)
     residency = residency_of(lifetimes, traced_simds, sum(simd in options.simd for simd in range(SIMDS)))
     model = _occupancy_model(ledger)
     costs = Costs(ledger)
@@ -61,7 +62,7 @@ def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[
         cycles=residency.cycles,
         waves=len(lifetimes),
         traced_waves=len(traced),
-        ses=len(np.unique(lifetimes.simd // (CUS * SIMDS))),
+        ses=len(distinct(lifetimes.simd // (CUS * SIMDS))),
         traced_simds=len(traced_simds),
         simd_cycles=ledger.total,
         verdict=verdict,

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpu2perfetto.model.compilations import Compilation, Usage, short_name
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Ints, distinct
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.canvas import ROOT
 from gpu2perfetto.perfetto.labels import ArgValue, Label
@@ -94,7 +94,7 @@ def _colour(compilation: Compilation) -> int:
 
 def levels(begin: Ints, end: Ints, value: Ints) -> tuple[Ints, Ints]:
     """The times at which a run begins or ends, and from each on the highest value of those that run, or 0."""
-    times = np.unique(np.r_[begin, end])
+    times = distinct(np.r_[begin, end])
     level = np.zeros(len(times), np.int64)
     rising = np.argsort(value, kind="stable")
     firsts, stops = np.searchsorted(times, begin[rising]), np.searchsorted(times, end[rising])

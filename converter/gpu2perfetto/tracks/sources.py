@@ -1,12 +1,13 @@
 """Has each kind of input draw its sources, and says where their clocks do not agree."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from itertools import count
 
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs.registry import kinds_with_sources
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.placement import PlacedSource, SourcePlacement
 from gpu2perfetto.model.problems import Problem
@@ -24,7 +25,7 @@ LATEST_NS = 2**63 - 1
 SAME_RUN_NS = 600 * 10**9  # inputs further apart than this hardly share the clock that they both name
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Drawing:
     """What a kind of input needs to draw its sources, once the captures and kernel traces are `drawn` on the `ruler`.
 

@@ -6,12 +6,11 @@ slice and no time to load, and are found without inflating the timeline.
 
 import io
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
-from construct import VarInt
-
 from gpu2perfetto.compat import zstd
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem, merged
@@ -26,6 +25,7 @@ from gpu2perfetto.model.stored_profile import (
 )
 from gpu2perfetto.options import Options, flag_of
 from gpu2perfetto.perfetto import wire
+from gpu2perfetto.perfetto.bulk import bytes_field
 
 PIECE_BYTES = 400_000  # Perfetto asks for packets of less than 512 KB
 FIRST_ROWS = 10  # of each table in a shortened profile: what a report shows by default
@@ -34,7 +34,7 @@ _PROFILE_TAG = PACKET_FIELD << 3 | 2  # a field of bytes
 _ZSTD: dict[int, int] = {zstd.CompressionParameter.compression_level: 9, zstd.CompressionParameter.checksum_flag: 1}
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class PackedProfiles:
     """The packets to write as they are, and the problem to report if they had to shrink.
 
@@ -138,8 +138,4 @@ def _omission(left_out: str | None) -> list[Problem]:
 def _packets(header: StoreHeader, records: bytes) -> bytes:
     stored = zstd.compress(RecordEncoder().line("header", header), options=_ZSTD) + records
     pieces = (stored[first : first + PIECE_BYTES] for first in range(0, len(stored), PIECE_BYTES))
-    return b"".join(_delimited(wire.PACKET, _delimited(_PROFILE_TAG, piece)) for piece in pieces)
-
-
-def _delimited(tag: int, value: bytes) -> bytes:
-    return bytes(VarInt.build(tag) + VarInt.build(len(value)) + value)
+    return b"".join(bytes_field(wire.PACKET, bytes_field(_PROFILE_TAG, piece)) for piece in pieces)

@@ -10,6 +10,7 @@ from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.amd.code.library import Library, LooseCodeObject
 from gpu2perfetto.inputs.amd.results.records import Results
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Kernel
 from gpu2perfetto.model.chips import chip_named, chosen_gpu, possible_chips
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
@@ -57,7 +58,7 @@ class Run:
         return self.results.nodes.get(capture_files.agent) if capture_files.agent is not None else None
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class RunMetadata:
     """What a reader needs to know of a capture beyond its own files. `host` is its launch as the host saw it."""
 

@@ -10,7 +10,7 @@ from gpu2perfetto.inputs.amd.events import UNDRAWN, EventType, event_name
 from gpu2perfetto.model.capture import SeSummary
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import Counters, Event, Instructions, Waves
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Ints, distinct
 from gpu2perfetto.text import counted
 
 COUNTERS_PER_BANK = 4
@@ -35,7 +35,7 @@ def summary_of(se: int, waves: Waves, launch: int | None, realtime: Ints) -> SeS
     first_wave = int(seen.min()) if len(seen) else None
     earliest, latest = (int(waves.begin.min()), int(waves.end.max())) if len(waves) else (0, 0)
     times = first_wave, earliest, latest, launch, realtime.reshape(-1, 2)
-    return SeSummary(se, *times, np.unique(waves.wave_slot), len(waves), instructions=len(waves))
+    return SeSummary(se, *times, distinct(waves.wave_slot), len(waves), instructions=len(waves))
 
 
 def ended_at_last_seen(waves: Waves, times: Iterable[Ints]) -> Waves:

@@ -21,6 +21,7 @@ from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.se_reader import SeReader
+from gpu2perfetto.model.table import distinct
 
 FORM = "rgp"
 BEFORE_ALL, AFTER_ALL = -(2**62), 2**62
@@ -77,7 +78,7 @@ class FileCaptures:
         if workload.launch is not None:
             return [int(self._launches.address[workload.launch])]
         starts = (self._streams[se].lifetimes["address"][rows] for se, rows in workload.waves.items())
-        return [] if workload.stage else np.unique(np.concatenate(list(starts))).tolist()
+        return [] if workload.stage else distinct(np.concatenate(list(starts))).tolist()
 
     def _kernel(self, address: int, workload: Workload) -> Kernel:
         pipeline, symbol = self._pipelines.at(address), ""

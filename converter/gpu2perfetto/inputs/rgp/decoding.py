@@ -15,11 +15,12 @@ from gpu2perfetto.inputs.amd.markers.words import Words
 from gpu2perfetto.inputs.amd.raw.se_reader import RawRecords, RawSe
 from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import WaveFilter
 from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import Counters, Event, OtherSimd, SeTrace, Waves
-from gpu2perfetto.model.table import Flags, Ints, Table
+from gpu2perfetto.model.table import Flags, Ints, Table, distinct
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class CaptureCode:
     no_code: Problem | None
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class _Events(Table):
     """The SE's events, with AMD's numbers for their types."""
 
@@ -57,7 +58,7 @@ class _Events(Table):
     type: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class _Shaderdata(Table):
     """The words that kernels wrote to the stream."""
 
@@ -88,7 +89,7 @@ class _DecodedSe:
         near = self.shaderdata.take(_between(self.shaderdata.time, waves.begin.min(), waves.end.max() + 1))
         if len(near):
             written = np.zeros(len(near), np.bool_)
-            for wave_slot in np.unique(near.wave_slot).tolist():
+            for wave_slot in distinct(near.wave_slot).tolist():
                 rows, in_slot = np.flatnonzero(near.wave_slot == wave_slot), waves.take(waves.wave_slot == wave_slot)
                 ends = np.append(-1, in_slot.end)[np.searchsorted(in_slot.begin, near.time[rows], "right")]
                 written[rows] = near.time[rows] <= ends

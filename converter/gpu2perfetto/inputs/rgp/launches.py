@@ -1,12 +1,11 @@
 """Finds the compute launches in a stream's register writes, and the launch that each wave belongs to."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from gpu2perfetto.inputs.amd.sqtt.layout import bit_fields
 from gpu2perfetto.inputs.amd.sqtt.numbers import ADDRESS_MASK, PROGRAM_ALIGNMENT, Register
-from gpu2perfetto.model.table import Ints, Table
+from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.model.table import Ints, Table, distinct
 
 ANNOUNCEMENT = -1  # in place of a register: the command processor has sent a dispatch on its way
 WORKGROUPS = (0x2E01, 0x2E02, 0x2E03)  # in x, y and z, as the command processor writes them
@@ -19,7 +18,7 @@ FULL_GROUP = 2**16  # the upper half of a THREADS register is for a last, partia
 NO_LAUNCH = -1
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Writes(Table):
     """Register writes in stream order. `lifetimes` is the number of waves that had started by then."""
 
@@ -30,7 +29,7 @@ class Writes(Table):
     lifetimes: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Launches(Table):
     """The launches of a stream, by queue and then in order.
 
@@ -51,7 +50,7 @@ class Launches(Table):
 
 
 def by_queue(writes: Writes) -> dict[int, Writes]:
-    return {queue: writes.take(writes.queue == queue) for queue in np.unique(writes.queue).tolist()}
+    return {queue: writes.take(writes.queue == queue) for queue in distinct(writes.queue).tolist()}
 
 
 def launches_of(writes: Writes) -> Launches:
@@ -91,7 +90,7 @@ def launch_of_waves(launches: Launches, queue: Ints, address: Ints) -> Ints:
     A wave that starts at another address than that launch gave is of a launch that was lost.
     """
     launch = np.full(len(queue), NO_LAUNCH)
-    for number in np.unique(launches.queue).tolist():
+    for number in distinct(launches.queue).tolist():
         rows, waves = np.flatnonzero(launches.queue == number), np.flatnonzero(queue == number)
         launch[waves] = np.append(NO_LAUNCH, rows)[np.searchsorted(launches.lifetimes[rows], waves, "right")]
     return np.where(np.append(launches.address, 0)[launch] == address, launch, NO_LAUNCH)
@@ -104,7 +103,7 @@ def same_launches(launches: Launches, ticks: Ints, reference: Launches, referenc
     the two streams disagree, a launch is the one of its address that is nearest in time.
     """
     same = np.full(len(launches), NO_LAUNCH)
-    for queue in np.unique(launches.queue).tolist():
+    for queue in distinct(launches.queue).tolist():
         rows, others = np.flatnonzero(launches.queue == queue), np.flatnonzero(reference.queue == queue)
         shared = min(len(rows), len(others))
         agree = (launches.address[rows[:shared]] == reference.address[others[:shared]]) & (

@@ -13,7 +13,7 @@ from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, operati
 from gpu2perfetto.model.profile import Cause, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES
 from gpu2perfetto.model.se_trace import SIMDS
-from gpu2perfetto.model.table import Flags, Ints
+from gpu2perfetto.model.table import Flags, Ints, distinct
 from gpu2perfetto.reports.diagnosis import explain_control, explain_issue, explain_waits
 from gpu2perfetto.reports.diagnosis.evidence import Evidence, Suspects
 from gpu2perfetto.reports.diagnosis.explain_waits import WAITS
@@ -87,7 +87,7 @@ class _Claims:
             )
         yield from self._imbalances()
         rules = list(self._rules())
-        for in_phase in (phase == number for number in np.unique(phase)):
+        for in_phase in (phase == number for number in distinct(phase)):
             at_most = (in_phase @ self._left).tolist()
             for entries, activities, explainer in rules:
                 if sum(at_most[activity] for activity in activities) >= self._least:
@@ -156,6 +156,6 @@ def _between_matrix_instructions(evidence: Evidence) -> Flags:
     """In a loop that has matrix instructions, all the code lies between two of them."""
     is_matrix, structure = evidence.ledger.operation == Operation.MATRIX, evidence.structure
     between: Flags = np.maximum.accumulate(is_matrix) & np.maximum.accumulate(is_matrix[::-1])[::-1]
-    for phase in np.unique(structure.phase[is_matrix & structure.in_a_loop]).tolist():
+    for phase in distinct(structure.phase[is_matrix & structure.in_a_loop]).tolist():
         between |= structure.in_a_loop & (structure.phase == phase)
     return between

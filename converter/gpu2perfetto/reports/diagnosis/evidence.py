@@ -1,7 +1,6 @@
 """What the capture shows about the instructions behind a cause, in the form that its sentences need."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,7 @@ from gpu2perfetto.analysis.operations import WAIT_REASON_OF, operations_of
 from gpu2perfetto.analysis.profile_sums import NO_BARRIER
 from gpu2perfetto.analysis.residency import Residency
 from gpu2perfetto.analysis.row_counts import Count
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_trace import SLOTS
 from gpu2perfetto.model.table import Ints
@@ -34,7 +34,7 @@ def limiting_resource(model: OccupancyModel, residency: Residency) -> str | None
     return model.limited_by or next(reached, None)
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Evidence:
     """All that is known of a capture before its causes are sought."""
 

@@ -1,6 +1,5 @@
 """A capture's sums beside its code: what the parts of a profile are worked out from."""
 
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -11,6 +10,7 @@ from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, ProfileSums
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.simd_cycles import PARTS_OF_A_CYCLE
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.profile import Spread
 from gpu2perfetto.model.reasons import Bound
@@ -18,7 +18,7 @@ from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.model.table import Ints, Table
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Covers(Table):
     """How often each wait covered each memory instruction, by their rows of the code, in order of wait."""
 

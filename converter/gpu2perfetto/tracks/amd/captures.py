@@ -1,12 +1,13 @@
 """Draws the thread traces, one SE after another."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import Code, SourceTexts
 from gpu2perfetto.model.problems import Problem
@@ -30,7 +31,7 @@ from gpu2perfetto.tracks.stored_profiles import ProfileStore
 REMEMBERED_CODES = 16
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Drawn:
     """A capture that has been drawn. `begin` and `end` are those of the waves that were wanted."""
 

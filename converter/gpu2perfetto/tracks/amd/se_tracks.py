@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from gpu2perfetto.analysis.se_result import LoadedCapture
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import SeSummary
 from gpu2perfetto.model.se_trace import SLOTS, Waves
-from gpu2perfetto.model.table import Flags, Ints, run_starts
+from gpu2perfetto.model.table import Flags, Ints, distinct, run_starts
 from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto.batches import ArgColumn
 from gpu2perfetto.perfetto.canvas import Canvas
@@ -46,7 +47,7 @@ class CaptureTracks:
         self.left_out[what] += int(counts[~admitted].sum())
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class SeTracks:
     """The tracks and the clock of one shader engine. A wave's id is `first_id` plus its row."""
 
@@ -76,7 +77,7 @@ class SeTracks:
         """A number for each wave, shared by those that run on one SIMD at about the same time."""
         simd = self.waves.wave_slot // SLOTS
         order = np.lexsort((self.waves.begin, simd))
-        slots = np.bincount(np.unique(self.waves.wave_slot) // SLOTS)[simd[order]]
+        slots = np.bincount(distinct(self.waves.wave_slot) // SLOTS)[simd[order]]
         nth = np.arange(len(order)) - np.searchsorted(simd[order], simd[order])
         cohorts = np.empty(len(order), np.int64)
         cohorts[order] = np.cumsum(nth % (2 * slots) == 0) - 1

@@ -1,8 +1,8 @@
 """Draws the answer that a trace opens on: each capture's verdict, causes and cycles by code, and its documents."""
 
 from collections import Counter
-from dataclasses import dataclass
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.profile import Cause, Profile
 from gpu2perfetto.model.reasons import Reason
@@ -32,7 +32,7 @@ _DOCUMENTS = {"report": "the report", "listing": "the listing", "source": "the c
 _ELSEWHERE = "`gpu2perfetto report` and `annotate` take this trace, and give the whole report and the listing"
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class _Summary:
     """One capture's profile, and the stretch of its GPU's summary tracks that it has."""
 

@@ -9,7 +9,7 @@ from gpu2perfetto.analysis.window import only_markers
 from gpu2perfetto.model.markers import NO_VALUE, MarkerKind, MarkerRows, Markers
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import CUS
-from gpu2perfetto.model.table import Flags, Ints, run_starts
+from gpu2perfetto.model.table import Flags, Ints, distinct, run_starts
 from gpu2perfetto.perfetto.batches import ArgColumn, Samples, Slices
 from gpu2perfetto.perfetto.labels import Labels
 from gpu2perfetto.tracks import schema
@@ -35,7 +35,7 @@ def draw_waves(se_tracks: SeTracks, kept: Flags, chunks: Iterator[Markers]) -> t
         problems += markers.problems
         markers = admission.admitted(markers) if budget.is_limited else markers
         marked = markers.rows.wave[run_starts(markers.rows.wave)]
-        capture_tracks.gpu.add_marked(se_tracks.se, np.unique(se_tracks.waves.cu[marked]).tolist())
+        capture_tracks.gpu.add_marked(se_tracks.se, distinct(se_tracks.waves.cu[marked]).tolist())
         _draw(se_tracks, marked[pending[marked]], markers)
         _draw_values(se_tracks, markers)
         pending[marked] = False

@@ -10,7 +10,7 @@ import numpy as np
 from gpu2perfetto.model.compilations import Compilation, short_name
 from gpu2perfetto.model.matching import Matcher, launches
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.table import Flags, Ints, bounds_of
+from gpu2perfetto.model.table import Flags, Ints, bounds_of, distinct
 from gpu2perfetto.model.timelines import ChromeTimeline, Launch, Timeline
 from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto import wire
@@ -156,7 +156,7 @@ def _integer_columns(timeline: ChromeTimeline, first: int, stop: int, rows: Ints
     """The integer arguments of some of the events `first:stop`."""
     integers = timeline.integers.take(slice(*np.searchsorted(timeline.integers.event, [first, stop])))
     arg_columns = []
-    for key in np.unique(integers.key).tolist():
+    for key in distinct(integers.key).tolist():
         given, values = integers.take(integers.key == key), np.full(stop - first, ALWAYS)
         values[given.event - first] = given.value
         arg_columns.append(ArgColumn(timeline.integer_keys[key], values[rows - first]))

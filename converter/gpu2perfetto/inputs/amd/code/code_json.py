@@ -1,7 +1,7 @@
 """A decoded folder's code.json: the text, address and source line of each instruction."""
 
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import lru_cache
 from itertools import islice, pairwise
 from typing import Any
@@ -13,6 +13,7 @@ from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.addresses import Pc
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.code import UNPLACED, Code, CodeRow
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
@@ -21,7 +22,7 @@ MOST_LINES = 1 << 24
 LONGEST_PROLOGUE = 256  # with preloaded arguments, a kernel's waves start this far behind its symbol
 
 
-@dataclass(frozen=True, eq=False)
+@light_dataclass
 class CodeJson:
     """What a code.json holds. `tables` are the marker tables, unread.
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gpu2perfetto import limits
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.chips import BY_MACHINE, SGPR_GRANULE, WAVE64, Chip
 
 __all__ = ["CodeObject", "Function", "is_code_object", "layouts"]
@@ -81,7 +82,7 @@ class Function:
     size: int
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class _Section:
     index: int
     name: int

@@ -26,7 +26,7 @@ from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import Waves
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Ints, distinct
 from gpu2perfetto.options import Options
 
 REALTIME = "realtime.json"
@@ -68,7 +68,7 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
     if occupancy.step > 1:
         cause = f"rounds times down to {occupancy.step} cycles; only waves of the traced CU have exact ones"
         problems.append(Problem("rounded_times", cause, capture_files.folder[OCCUPANCY].name))
-    ids = sorted({0}.union(*(np.unique(waves.kernel).tolist() for waves in occupancy.waves.values())))
+    ids = sorted({0}.union(*(distinct(waves.kernel).tolist() for waves in occupancy.waves.values())))
     code_json, library = read_code_json(capture_files.code), metadata.library()
     only_name = metadata.kernel_name if len(ids) == 2 else ""
     kernels, homes = zip(*(_kernel(n, occupancy, code_json, library, only_name) for n in ids), strict=True)

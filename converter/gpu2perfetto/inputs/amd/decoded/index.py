@@ -1,11 +1,11 @@
 """A folder's filenames.json: which files it should have."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gpu2perfetto import limits
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import SIMDS, SLOTS
 
 MOST_SES = 1 << 16
@@ -21,7 +21,7 @@ class WaveFile(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Index:
     """A folder's files, by SE. Their names are only ever looked up within the folder, so none leads out of it."""
 

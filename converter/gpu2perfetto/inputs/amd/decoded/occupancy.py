@@ -1,6 +1,5 @@
 """A folder's occupancy.json: every wave's start and end, the kernels' names, and in newer files the events."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from gpu2perfetto.inputs.amd.events import EventType
 from gpu2perfetto.inputs.amd.se_records import events_of
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import integer_rows, within
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import CUS, NOT_RESUMED, SIMDS, SLOTS, Event, Waves, wave_slot_of
 from gpu2perfetto.model.table import Ints
 
@@ -22,7 +22,7 @@ PACKED = ((23, 40), (19, 4), (12, 2), (14, 4), (18, 1), (0, 12))
 PACKED_TIME_STEP = 8
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class SeEvents:
     """One SE's events. `launches` are also in `events`."""
 
@@ -31,7 +31,7 @@ class SeEvents:
     losses: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Occupancy:
     """What an occupancy.json holds. `Waves.kernel` here is the file's kernel id, a key of `names` and `entries`."""
 

@@ -21,6 +21,7 @@ from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.markers.words import Words
 from gpu2perfetto.inputs.amd.se_records import Tally
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import WaveFilter
 from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.problems import Problem
@@ -45,7 +46,7 @@ def size_of(files: dict[str, File], names: Iterable[str]) -> int:
     return total
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Folder:
     """What all SEs of a decoded folder share."""
 

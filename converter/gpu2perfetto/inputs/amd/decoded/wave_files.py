@@ -1,7 +1,6 @@
 """A folder's wave files: the instructions and the timeline of each wave on the traced CU."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, Scan
 from gpu2perfetto.inputs.amd.se_records import negative_duration_problems, negative_durations
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import integer_rows, within
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import CUS, NOT_RESUMED, Category, Instructions, State, States, Waves, wave_slot_of
 from gpu2perfetto.model.table import Ints
@@ -21,7 +21,7 @@ INT32 = 2**31
 SHORTEST_ROW = len("[0,0,0,0,0]")
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class TracedWave:
     """What a wave file holds, with 0 for its wave's number."""
 

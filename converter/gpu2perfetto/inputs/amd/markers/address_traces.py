@@ -9,7 +9,7 @@ import numpy as np
 
 from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.markers import NO_VALUE, MarkerName
-from gpu2perfetto.model.table import Flags, Ints
+from gpu2perfetto.model.table import Flags, Ints, distinct
 
 PREFIX = "addr_trace_"
 EXEC_WORDS = 2
@@ -59,7 +59,7 @@ def describe(
     """The facts of those markers in `rows` whose payload, `count` words from `first`, has the shape of their name."""
     args = np.full((len(FACTS), len(rows)), NO_VALUE, np.int64)
     texts = {}
-    for number in np.unique(name[rows]).tolist():
+    for number in distinct(name[rows]).tolist():
         named, shape = np.flatnonzero(name[rows] == number), shape_of(names[number].name)
         size = int(count[rows[named[0]]])
         if shape and size in (shape.words(32), shape.words(64)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpu2perfetto.inputs.amd.markers.funcmap import Funcmap
 from gpu2perfetto.model.se_trace import SLOTS, Waves
-from gpu2perfetto.model.table import Flags, Ints, run_starts
+from gpu2perfetto.model.table import Flags, Ints, distinct, run_starts
 
 
 @dataclass
@@ -64,5 +64,5 @@ class Delays:
 
 def _by_simd(table: Funcmap, wave_slot: Ints, clock: Ints) -> Iterator[tuple[tuple[int, int, int], Flags]]:
     simd = wave_slot // SLOTS
-    for number in np.unique(simd[clock >= 0]).tolist():
+    for number in distinct(simd[clock >= 0]).tolist():
         yield (number, table.clock_bits, table.clock_shift), (simd == number) & (clock >= 0)

@@ -13,6 +13,7 @@ from gpu2perfetto.inputs.amd.markers import address_traces, stack
 from gpu2perfetto.inputs.amd.markers.clocks import Delays
 from gpu2perfetto.inputs.amd.markers.funcmap import FLAG_BITS, WORD_BITS, Funcmap
 from gpu2perfetto.inputs.amd.markers.words import WordRows, Words
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.markers import NO_VALUE, MarkerKind, MarkerName, MarkerRows, Markers
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import NOT_RESUMED, SAVE_UNSEEN, Waves
@@ -34,7 +35,7 @@ class Rules:
     lane_addresses: bool
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Headers(Table):
     """The words that begin markers. `word` is the position among the words; `clock` is -1 unless it is packed."""
 
@@ -48,7 +49,7 @@ class Headers(Table):
     expected: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Owned(Table):
     """Words in order of wave. A wave that was saved and restored has all of its words under its first row."""
 

@@ -1,7 +1,6 @@
 """Decodes and stitches one stream."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +19,7 @@ from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import read_instrumentation
 from gpu2perfetto.inputs.amd.sqtt.traced import Anchors, TracedWaves
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Kernel, WaveFilter
 from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.markers import Markers
@@ -31,7 +31,7 @@ from gpu2perfetto.model.table import Flags, Ints
 Loads: TypeAlias = Sequence[Sequence[CodeLoad]]  # as `resolve` takes them
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class StreamContext:
     """What all streams of a capture share. `kernel_of` has a position in `kernels` for each entry pc."""
 
@@ -42,7 +42,7 @@ class StreamContext:
     marker_tables: MarkerTables
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class RawRecords:
     """What was decoded for one SE of one capture. `traced` are waves of `source`, whose rows in `waves` are `rows`.
 

@@ -1,6 +1,6 @@
 """A first, quick pass over a stream, for what the whole capture has to know."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +13,7 @@ from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import read_instrumentation
 from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, bit_fields, parse_word
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model import chips
 from gpu2perfetto.model.capture import Capture, SeSummary
 from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
@@ -22,7 +23,7 @@ RSRC1 = bit_fields(32, vgprs=(5, 0), sgprs=(9, 7))
 RSRC2 = bit_fields(32, scratch=0, lds=(23, 15))
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Addresses:
     """Addresses in the GPU's memory, each with a time at which it was used."""
 
@@ -30,7 +31,7 @@ class Addresses:
     time: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class StreamSurvey:
     """What the first pass finds in a stream.
 

@@ -11,6 +11,7 @@ from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs.amd.results.records import NUMBER_END, Results, displayed, gpu, resources
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import as_text
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.dispatches import Dispatch
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.text import shortened
@@ -33,7 +34,7 @@ class _Header:
     columns: list[str]  # in lower case
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class _Row:
     file: File
     line: int

@@ -6,6 +6,7 @@ from functools import lru_cache
 from math import prod
 from typing import Any
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.text import demangled, shortened
@@ -23,7 +24,7 @@ class RecordedLoad:
     node: int | None
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Results:
     """What the results files of one run say.
 

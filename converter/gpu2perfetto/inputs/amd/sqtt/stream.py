@@ -1,7 +1,6 @@
 """Runs the compiled decoder of a stream's generation over one file."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +13,7 @@ from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder
 from gpu2perfetto.inputs.amd.sqtt.scanner import OVERLAP, PADDING, Scanner
 from gpu2perfetto.inputs.amd.sqtt.traced import TracedRecords
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.text import counted
@@ -54,7 +54,7 @@ class TokenCounts(NamedTuple):
     words: int
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class DecodedStream:
     """What a stream holds. `records` has the small tables, and `traced` the instructions and timelines."""
 

@@ -1,16 +1,15 @@
 """The instructions and timelines of a stream's traced waves, kept packed until they are stitched."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder, Unpacker
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import Instructions, States
 from gpu2perfetto.model.table import Ints, Table, bounds_of, ranges
 from gpu2perfetto.shelf import Shelf, Shelved
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class TracedWaves(Table):
     """A stream's traced waves. `lifetime` is a row of the recorder's lifetimes; the rest locates their records."""
 
@@ -24,7 +23,7 @@ class TracedWaves(Table):
     spans: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class Anchors(Table):
     """The addresses that the stream gives. `entry` counts within the wave."""
 
@@ -33,7 +32,7 @@ class Anchors(Table):
     time: Ints
 
 
-@dataclass(frozen=True)
+@light_dataclass
 class _Pieces(Table):
     """Parts of waves, each in one of the arrays of cells."""
 

@@ -1,4 +1,4 @@
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias, overload
 
 from numpy.typing import NDArray
 
@@ -9,7 +9,10 @@ Address = object
 Void: TypeAlias = Any
 
 class Row:
+    @overload
     def __getitem__(self, index: int) -> int: ...
+    @overload
+    def __getitem__(self, index: slice) -> bytes: ...
     def __setitem__(self, index: int, value: int) -> None: ...
     def __add__(self, offset: int) -> Self: ...
     def __sub__(self, other: Self) -> int: ...
