@@ -23,14 +23,10 @@ DIRECTIVES = {
     "auto_pickle": False,
 }
 
-# The code that raises exceptions makes a small function look large, so compilers would pass over `@cython.inline`.
-ALWAYS_INLINE = "-DCYTHON_INLINE=inline __attribute__((always_inline))"
-
 
 def extension(name: str, sources: list[str], optimization: str) -> Extension:
     """An extension in which signed overflow, which absurd input can cause, wraps."""
-    flags = [optimization, "-g0", "-fwrapv", ALWAYS_INLINE]
-    return Extension(name, sources, extra_compile_args=[] if os.name == "nt" else flags)
+    return Extension(name, sources, extra_compile_args=[] if os.name == "nt" else [optimization, "-g0", "-fwrapv"])
 
 
 loops = [

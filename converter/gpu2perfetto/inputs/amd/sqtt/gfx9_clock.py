@@ -30,61 +30,39 @@ class Gfx9Scanner(Scanner):
     @cython.nogil
     @cython.exceptval(-1)
     def fill(self) -> Void:
-        self.block.reserve(BLOCK_TOKENS)
-        first_row: Timed = cython.cast(Timed, self.block.data)
-        row: Timed = first_row
-        last_row: Timed = first_row + (BLOCK_TOKENS - 1)
-        while last_row - row >= 0:
-            row = self.plain_tokens(row, last_row)
-            if last_row - row < 0 or self.position + token_at(self, self.position).shape.bits > self.stop:
-                break
-            row = self.any_token(row)
-        self.block.count = row - first_row
+        """Most tokens only advance the clock, so this reads their two fields in place, from one load.
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def plain_tokens(self, row: Timed, last_row: Timed) -> Timed:
-        """Pass the tokens that only advance the clock, and give the next free row.
-
-        Every token has its delta at the same offset, so one load has all that is needed of it.
+        Every token has its delta at the same offset, and a first byte of 0 is a MISC.
         """
+        self.block.reserve(BLOCK_TOKENS)
+        rows: Timed = cython.cast(Timed, self.block.data)
+        count: i64 = 0
         origin: Bytes = cython.cast(Bytes, self.origin)
+        stop: i64 = self.stop
         delta_at: i64 = self.by_first_byte[0][0].offset[DELTA]
-        tick: i64 = TICK
+        reset: u64 = RESET << self.by_first_byte[0][0].offset[EFFECT]
         position: i64 = self.position
-        stop: i64 = min(self.stop, self.partner) if self.partner >= position else self.stop
         clock: i64 = self.clock
-        while last_row - row >= 0:
+        partner: i64 = self.partner
+        while count < BLOCK_TOKENS:
             word: u64 = bits_at(origin, position & ~7)
             first: i64 = word & 255
             following: i64 = position + self.bits_by_first_byte[first]
-            if following > stop or word & self.effect_bits[first]:
+            if following > stop:
                 break
             self.seen_by_first_byte[first] += 1
-            clock += tick * ((word & self.delta_bits[first]) >> delta_at)
+            effect: u64 = word & self.effect_bits[first]
+            if position != partner:
+                clock += TICK * ((word & self.delta_bits[first]) >> delta_at)
+                if effect == reset:
+                    clock = self.after_reset(following, clock)
+                    partner = self.partner
             # Half of all tokens are unwanted, in no order that a branch could predict.
-            row.position, row.time = position, clock
-            row += self.wanted_by_first_byte[first]
+            rows[count].position, rows[count].time = position, clock
+            count += self.wanted_by_first_byte[first] | (effect != 0)
             position = following
+        self.block.count = count
         self.position, self.clock = position, clock
-        return row
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def any_token(self, row: Timed) -> Timed:
-        """Pass one token, which may have an effect, or be the one that a reset used up."""
-        token: Cursor = token_at(self, self.position)
-        self.seen_by_first_byte[token.byte[0]] += 1
-        if self.position != self.partner:
-            self.clock += TICK * get(token, DELTA)
-            if get(token, EFFECT) == RESET:
-                self.clock = self.after_reset(self.position + token.shape.bits, self.clock)
-        row.position, row.time = self.position, self.clock
-        self.position += token.shape.bits
-        wanted: i64 = token.shape.wanted or get(token, EFFECT) != 0
-        return row + wanted
 
     @cython.cfunc
     @cython.nogil
