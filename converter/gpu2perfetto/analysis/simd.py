@@ -11,7 +11,7 @@ from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, U8s, Void, f
 from gpu2perfetto.analysis import matrix_unit
 from gpu2perfetto.model.se_analysis import Busy, Pipe
 from gpu2perfetto.model.se_trace import SLOTS, Category, Instructions, Waves
-from gpu2perfetto.model.table import Ints, bounds_of, run_starts
+from gpu2perfetto.model.table import Ints, run_starts
 
 NO_PIPE = cython.declare(i64, len(Pipe))
 NO_ISSUE = cython.declare(i64, len(Pipe) + 1)
@@ -216,15 +216,15 @@ class Simd:
 def share_simds(instructions: Instructions, waves: Waves, matrix_cycles: Ints) -> tuple[Busy, Ints]:
     """The busy periods of every pipe, and the hidden part of each instruction's stall."""
     hidden = np.zeros(len(instructions), np.int32)
-    simds = waves.wave_slot // SLOTS
+    first_rows = run_starts(instructions.wave)
+    simds = waves.wave_slot[instructions.wave[first_rows]] // SLOTS
     starts = run_starts(simds)
-    bounds = bounds_of(instructions.wave, len(waves))[np.append(starts, len(waves))].tolist()
+    bounds = [*first_rows[starts].tolist(), len(instructions)]
     parts = []
     for number, (first, stop) in zip(simds[starts].tolist(), pairwise(bounds), strict=True):
-        if first < stop:
-            of_simd = instructions.take(slice(first, stop))
-            simd = Simd(of_simd, matrix_cycles)
-            simd.sweep(np.argsort(of_simd.time + of_simd.stall, kind="stable"))
-            simd.hide(hidden[first:stop])
-            parts.append(simd.busy_periods(number))
+        of_simd = instructions.take(slice(first, stop))
+        simd = Simd(of_simd, matrix_cycles)
+        simd.sweep((of_simd.time + of_simd.stall).argsort(kind="stable"))
+        simd.hide(hidden[first:stop])
+        parts.append(simd.busy_periods(number))
     return Busy.joined(parts), hidden

@@ -1,5 +1,6 @@
 """Sums up one unit of work for the profile."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +14,7 @@ from gpu2perfetto.analysis.row_counts import count_rows, number_rows
 from gpu2perfetto.analysis.simd_cycles import share_cycles
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.se_analysis import Busy, Pipe, SeAnalysis
-from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, State
+from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, State, Waves
 from gpu2perfetto.model.table import Flags, Ints, run_starts, sums
 from gpu2perfetto.model.window import Window
 
@@ -29,8 +30,9 @@ def sum_unit(
 
     `shift` takes the SE's cycles to those from the capture's first wave.
     """
-    unit = _Unit(analysis, code, shift, window, owned)
-    unit.add_waves()
+    unit = _Unit(_with_present_waves(analysis) if owned else analysis, code, shift, window, owned)
+    unit.add_lifetimes(analysis.se_trace.waves, analysis.se_trace.kept)
+    unit.add_states()
     unit.add_counters()
     if len(analysis.se_trace.instructions):
         unit.add_instructions(generation)
@@ -38,6 +40,15 @@ def sum_unit(
         unit.add_loops()
         unit.add_pipes()
     return unit.sums
+
+
+def _with_present_waves(analysis: SeAnalysis) -> SeAnalysis:
+    """Numbers anew the waves that have instructions here, so that a unit costs the same however many the SE has."""
+    se_trace, wave = analysis.se_trace, analysis.se_trace.instructions.wave
+    starts = run_starts(wave)
+    numbers = np.arange(len(starts), dtype=np.int32).repeat(np.diff(starts, append=len(wave)))
+    waves, instructions = se_trace.waves.take(wave[starts]), replace(se_trace.instructions, wave=numbers)
+    return replace(analysis, se_trace=replace(se_trace, waves=waves, instructions=instructions))
 
 
 class _Unit:
@@ -48,7 +59,9 @@ class _Unit:
         self._analysis, self._code, self._shift, self._window, self._owned = analysis, code, shift, window, owned
         self._trace, self._instructions = analysis.se_trace, analysis.se_trace.instructions
         self._inside = Window(max(window.begin, owned.begin), min(window.end, owned.end))
-        self._simd = self._trace.se * CUS * SIMDS + self._trace.waves.wave_slot // SLOTS
+
+    def _simd_of(self, waves: Waves) -> Ints:
+        return self._trace.se * CUS * SIMDS + waves.wave_slot // SLOTS
 
     def _owns(self, begin: Ints) -> Flags:
         return (begin >= self._owned.begin) & (begin < self._owned.end)
@@ -61,15 +74,17 @@ class _Unit:
         time = self._instructions.time[rows]
         return self._window.overlaps(time, time + self._instructions.duration[rows])
 
-    def add_waves(self) -> None:
-        waves, states = self._trace.waves, self._trace.states
-        wanted = self._trace.kept & self._owns(waves.begin)
-        begin = np.maximum(waves.begin[wanted], max(-self._shift, self._window.begin))
-        end = np.clip(waves.end[wanted], begin, np.maximum(begin, self._window.end))
-        self.sums.lifetimes.append(Lifetimes(self._simd[wanted], begin + self._shift, end + self._shift))
-        duration = states.duration
-        if self._inside:
-            duration = duration * (self._owns(states.time) & self._window.overlaps(states.time, states.time + duration))
+    def add_lifetimes(self, waves: Waves, kept: Flags) -> None:
+        waves = waves.take((kept & self._owns(waves.begin)).nonzero()[0])
+        begin = np.maximum(waves.begin, max(-self._shift, self._window.begin))
+        end = np.maximum(begin, np.minimum(waves.end, self._window.end))
+        self.sums.lifetimes.append(Lifetimes(self._simd_of(waves), begin + self._shift, end + self._shift))
+
+    def add_states(self) -> None:
+        """A unit has only the states that it owns."""
+        states, duration = self._trace.states, self._trace.states.duration
+        if self._window:
+            duration = duration * self._window.overlaps(states.time, states.time + duration)
         self.sums.states += sums(states.state, duration, len(State))
 
     def add_counters(self) -> None:
@@ -102,7 +117,7 @@ class _Unit:
         waves, window = self._trace.waves, self._window
         whole = waves.started & waves.finished & (waves.begin >= window.begin) & (waves.end <= window.end)
         results = path & (1 << RESULT_BITS) - 1 != 0
-        paths = Paths(self._simd, waves.slot, waves.begin, waves.end, length, path, results, whole)
+        paths = Paths(self._simd_of(waves), waves.slot, waves.begin, waves.end, length, path, results, whole)
         self.sums.paths.append(paths.take(length > 0))
 
     def _meet(self, number: Ints, operation: Ints, generation: int) -> Meetings:

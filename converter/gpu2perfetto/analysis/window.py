@@ -64,15 +64,16 @@ def only_instructions(analysis: SeAnalysis, kept: Flags) -> SeAnalysis:
     """Drop the other instructions, and the waits that involve them."""
     if kept.all():
         return analysis
-    waits = analysis.waits.take(kept[analysis.waits.memory] & kept[analysis.waits.wait])
-    row = np.cumsum(kept, dtype=np.int32) - 1
+    waits = analysis.waits.take(kept.take(analysis.waits.memory) & kept.take(analysis.waits.wait))
+    rows, new_row = kept.nonzero()[0], np.empty(len(kept), np.int32)
+    new_row[rows] = np.arange(len(rows), dtype=np.int32)
     return replace(
         analysis,
-        se_trace=replace(analysis.se_trace, instructions=analysis.se_trace.instructions.take(kept)),
-        idle=analysis.idle[kept],
-        hidden=analysis.hidden[kept],
-        reason=analysis.reason[kept],
-        waits=Waits(row[waits.memory], row[waits.wait], waits.counter),
+        se_trace=replace(analysis.se_trace, instructions=analysis.se_trace.instructions.take(rows)),
+        idle=analysis.idle.take(rows),
+        hidden=analysis.hidden.take(rows),
+        reason=analysis.reason.take(rows),
+        waits=Waits(new_row.take(waits.memory), new_row.take(waits.wait), waits.counter),
     )
 
 

@@ -167,8 +167,8 @@ def _by_row(counts: WaveCounts, rows: Ints, waves: int) -> WaveCounts:
 
 def _beginning_in(table: SeTable, begin: str, owned: Window) -> dict[str, Ints]:
     columns, _ = table.gather((table.blocks.begin < owned.end) & (table.blocks.end >= owned.begin))
-    inside = owned.holds(columns[begin])
-    return {name: column[inside] for name, column in columns.items()}
+    inside = owned.holds(columns[begin]).nonzero()[0]
+    return {name: column.take(inside) for name, column in columns.items()}
 
 
 def _pairs(to_wait: Ints, counters: Ints, runs: Runs, is_owned: Flags) -> tuple[Waits, Crossings]:

@@ -1,6 +1,7 @@
 """Draws what the traced waves did: their states, their instructions with their waits, and loop iterations."""
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -10,7 +11,7 @@ from gpu2perfetto.analysis.wait_rules import Counter
 from gpu2perfetto.analysis.window import only_crossings, only_instructions
 from gpu2perfetto.model.se_analysis import Iterations, SeAnalysis
 from gpu2perfetto.model.se_trace import States
-from gpu2perfetto.model.table import Flags, Ints, bounds_of, run_starts
+from gpu2perfetto.model.table import Flags, Ints, distinct, run_starts
 from gpu2perfetto.model.unit import Crossings, Unit, WaveCounts
 from gpu2perfetto.perfetto.batches import ArgColumn, Slices
 from gpu2perfetto.tracks import schema
@@ -34,7 +35,7 @@ class DetailDrawer:
         self._tracks, self._drawn_waves = se_tracks, drawn_waves
         self._wanted = [kind in se_tracks.capture_tracks.options.tracks for kind in _NAMES]
         self._slices = np.dot(self._wanted, np.array([counts.instructions, counts.states, counts.iterations]))
-        self._undecided = self._slices > 0
+        self._total, self._undecided = int(self._slices.sum()), self._slices > 0
         self._allowance = np.zeros(len(self._slices), np.int64)
 
     def draw(self, result: SeResult) -> None:
@@ -57,22 +58,23 @@ class DetailDrawer:
             (states.wave, states.time),
             (iterations.wave, iterations.begin),
         ]
-        bounds = np.array([bounds_of(wave, len(self._slices)) for wave, _ in tables])
+        waves = distinct(np.concatenate([wave[run_starts(wave)] for wave, _ in tables]))
+        bounds = np.array([np.append(wave.searchsorted(waves), len(wave)) for wave, _ in tables])
         counts = np.diff(bounds)
         slices = np.dot(self._wanted, counts)
-        self._decide(slices > 0, unit)
-        whole = slices <= self._allowance
+        self._decide(waves[slices > 0], unit)
+        allowance = self._allowance[waves]
+        whole = slices <= allowance
+        self._allowance[waves] = np.where(whole, allowance - slices, 0)
         if whole.all():
-            self._allowance -= slices
             return analysis, crossings
         kept = [np.repeat(whole & (slices > 0), of_table) for of_table in counts]
-        for wave in np.flatnonzero(~whole & (self._allowance > 0)).tolist():
-            rows = [slice(*bounds[table, wave : wave + 2]) for table in range(len(tables))]
+        for number in np.flatnonzero(~whole & (allowance > 0)).tolist():
+            rows = [slice(*bounds[table, number : number + 2]) for table in range(len(tables))]
             times = [time[part] for (_, time), part in zip(tables, rows, strict=True)]
-            until = np.sort(np.concatenate(list(compress(times, self._wanted))))[self._allowance[wave]]
+            until = np.sort(np.concatenate(list(compress(times, self._wanted))))[allowance[number]]
             for flags, part, time in zip(kept, rows, times, strict=True):
                 flags[part] = time < until
-        self._allowance = np.where(whole, self._allowance - slices, 0)
         for name, flags in compress(zip(_NAMES.values(), kept, strict=True), self._wanted):
             self._tracks.capture_tracks.left_out[name] += len(flags) - int(np.count_nonzero(flags))
         of_instructions, of_states, of_iterations = kept
@@ -80,21 +82,21 @@ class DetailDrawer:
         analysis = replace(analysis, se_trace=se_trace, iterations=iterations.take(np.flatnonzero(of_iterations)))
         return only_instructions(analysis, of_instructions), only_crossings(crossings, of_instructions)
 
-    def _decide(self, present: Flags, unit: Unit) -> None:
+    def _decide(self, present: Ints, unit: Unit) -> None:
+        """Ask the budget about the cohorts of these waves. The last unit asks about all that are left."""
         se_tracks, capture_tracks = self._tracks, self._tracks.capture_tracks
-        due = self._undecided.copy()
+        rows = self._undecided.nonzero()[0]
         if not unit.is_last:
-            due &= np.isin(se_tracks.cohorts, se_tracks.cohorts[present])
-        rows, total = np.flatnonzero(due), int(self._slices.sum())
+            rows = rows[np.isin(se_tracks.cohorts[rows], se_tracks.cohorts[present], kind="table")]
         slices = self._slices[rows]
-        weight = se_tracks.summary.instructions * (int(slices.sum()) / total if total else 1)
-        allowance = capture_tracks.budget.allot(
-            Tier.DETAIL, slices, 0, se_tracks.cohorts[rows], weight, self._first(rows)
-        )
+        weight = se_tracks.summary.instructions * (int(slices.sum()) / self._total if self._total else 1)
+        first = None if self._first_cohorts is None else np.isin(se_tracks.cohorts[rows], self._first_cohorts)
+        allowance = capture_tracks.budget.allot(Tier.DETAIL, slices, 0, se_tracks.cohorts[rows], weight, first)
         self._undecided[rows], self._allowance[rows] = False, allowance * self._drawn_waves[rows]
         capture_tracks.cut_waves += int(np.count_nonzero((self._allowance[rows] > 0) & (allowance < slices)))
 
-    def _first(self, rows: Ints) -> Flags | None:
+    @cached_property
+    def _first_cohorts(self) -> Ints | None:
         """The first cohort on each SIMD of the CU that a trace opens on."""
         se_tracks, capture_tracks = self._tracks, self._tracks.capture_tracks
         if capture_tracks.number or not (featured := capture_tracks.gpu.featured) or featured[0] != se_tracks.se:
@@ -102,7 +104,7 @@ class DetailDrawer:
         traced = np.flatnonzero((self._slices > 0) & (se_tracks.waves.cu == featured[1]))
         by_cohort = traced[np.argsort(se_tracks.cohorts[traced], kind="stable")]
         earliest = by_cohort[run_starts(se_tracks.waves.simd[by_cohort])]
-        return np.isin(se_tracks.cohorts[rows], se_tracks.cohorts[earliest])
+        return se_tracks.cohorts[earliest]
 
 
 def _draw_instructions(se_tracks: SeTracks, analysis: SeAnalysis, crossings: Crossings, unit: Unit) -> None:
