@@ -3,6 +3,7 @@
 import tempfile
 import threading
 import weakref
+from collections.abc import Sequence
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -13,9 +14,11 @@ from gpu2perfetto.light_dataclass import light_dataclass
 
 MEMORY_BYTES = 60 * 2**20
 
+Column: TypeAlias = NDArray[Any]
+
 
 class Shelf:
-    """Keeps one-dimensional arrays of integers. Any thread may use it, and its file goes when the last array does."""
+    """Keeps columns of integers. Any thread may use it, and its file goes when the last of them does."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -23,18 +26,20 @@ class Shelf:
         self._file: IO[bytes] | None = None
         self._size = 0
 
-    def put(self, array: NDArray[Any], narrow: bool = True) -> "Shelved":
-        """Something that gives slices of the array. With `narrow`, the file holds it in the fewest bytes that do."""
+    def put(self, *columns: Column, narrow: bool = True) -> "Shelved":
+        """Something that gives rows of these equally long columns.
+
+        The file holds them row by row, so that one read gives them all, and with `narrow` in the fewest bytes that do.
+        """
         with self._lock:
-            if array.nbytes <= self._room:
-                self._room -= array.nbytes
-                return array
-        stored, base = np.ascontiguousarray(array), 0
-        if narrow and array.itemsize > 1:
-            base = int(array.min())
-            stored = np.empty(len(array), np.min_scalar_type(int(array.max()) - base))
-            np.subtract(array, base, out=stored, casting="unsafe")
-        return _Filed(self, self._write(stored), len(array), stored.dtype, base, array.dtype)
+            if (size := sum(column.nbytes for column in columns)) <= self._room:
+                self._room -= size
+                return _Held(columns)
+        bases, widths = zip(*(_narrowed(c) if narrow else (0, c.dtype) for c in columns), strict=True)
+        stored = np.empty(len(columns[0]), [("", width) for width in widths])
+        for name, column, base in zip(stored.dtype.names or (), columns, bases, strict=True):
+            stored[name] = column - column.dtype.type(base) if base else column
+        return _Filed(self, self._write(stored), stored.dtype, bases, [column.dtype for column in columns])
 
     def _write(self, array: NDArray[Any]) -> int:
         with self._lock:
@@ -43,7 +48,7 @@ class Shelf:
                     self._file = tempfile.TemporaryFile()  # noqa: SIM115
                     weakref.finalize(self, self._file.close)
                 self._file.seek(self._size)
-                self._size += self._file.write(array.data)
+                self._size += self._file.write(array.view(np.uint8).data)
                 self._file.flush()
             except OSError as error:
                 cause = f"cannot hold a temporary file: {error.strerror}; set TMPDIR to a folder with more room"
@@ -54,30 +59,46 @@ class Shelf:
         with self._lock:
             file: Any = self._file
             file.seek(offset)
-            file.readinto(array.data)
+            file.readinto(array.view(np.uint8).data)
+
+
+def _narrowed(column: Column) -> tuple[int, np.dtype[Any]]:
+    """The least value, and the type that holds every distance from it."""
+    if column.itemsize == 1:
+        return 0, column.dtype
+    base = int(column.min())
+    return base, np.min_scalar_type(int(column.max()) - base)
+
+
+@light_dataclass
+class _Held:
+    """Columns that stay in memory."""
+
+    columns: Sequence[Column]
+
+    def rows(self, first: int, stop: int) -> list[Column]:
+        return [column[first:stop] for column in self.columns]
 
 
 @light_dataclass
 class _Filed:
-    """An array in a shelf's file, stored as its distances from `base`."""
+    """Columns in a shelf's file, each stored as its distances from a base."""
 
     shelf: Shelf
     offset: int
-    length: int
-    stored: np.dtype[Any]
-    base: int
-    dtype: np.dtype[Any]
+    row_type: np.dtype[Any]
+    bases: Sequence[int]
+    types: Sequence[np.dtype[Any]]
 
-    def __len__(self) -> int:
-        return self.length
-
-    def __getitem__(self, rows: slice) -> NDArray[Any]:
-        first, stop, _ = rows.indices(self.length)
-        stored = np.empty(max(0, stop - first), self.stored)
+    def rows(self, first: int, stop: int) -> list[Column]:
+        stored = np.empty(stop - first, self.row_type)
         self.shelf.read(self.offset + first * stored.itemsize, stored)
-        if self.base:
-            return np.asarray(np.add(stored, self.dtype.type(self.base), dtype=self.dtype, casting="unsafe"))
-        return stored.astype(self.dtype, copy=False)
+        names = self.row_type.names or ()
+        columns = [stored[name].astype(kind) for name, kind in zip(names, self.types, strict=True)]
+        for column, base in zip(columns, self.bases, strict=True):
+            if base:
+                column += base
+        return columns
 
 
-Shelved: TypeAlias = NDArray[Any] | _Filed
+Shelved: TypeAlias = _Held | _Filed

@@ -30,7 +30,7 @@ class ShelvedTable:
     def __init__(
         self, shelf: Shelf, wave: Ints, begin: Ints, columns: Mapping[str, Ints], duration: Ints | None = None
     ) -> None:
-        self.columns = {name: shelf.put(column) for name, column in columns.items()}
+        self.names, self.columns = list(columns), shelf.put(*columns.values())
         self.rows = len(wave)
         bounds = bounds_of(wave, int(wave[-1]) + 1 if len(wave) else 0)
         counts = -(-np.diff(bounds) // BLOCK_ROWS)
@@ -92,8 +92,6 @@ class SeTable:
         runs = Runs(gathered, blocks.first[starts], np.diff(gathered, append=blocks.size.sum()))
         first = runs.source - self._first_rows[table[starts]]
         pieces = np.column_stack([table[starts], first, first + runs.size]).tolist() or [[0, 0, 0]]
-        columns = {
-            name: np.concatenate([self._tables[number].columns[name][low:high] for number, low, high in pieces])
-            for name in self._tables[0].columns
-        }
+        parts = zip(*(self._tables[number].columns.rows(low, high) for number, low, high in pieces), strict=True)
+        columns = dict(zip(self._tables[0].names, map(np.concatenate, parts), strict=True))
         return {"wave": np.repeat(blocks.wave.astype(np.int32), blocks.size), **columns}, runs

@@ -79,9 +79,9 @@ class ShelvedBatch:
 
     def learn(self, loops: dict[int, int]) -> None:
         """Find the iterations again, with the loops that other batches have shown."""
-        blocks, columns = self.instructions.blocks, self.instructions.columns
-        names = _columns(Instructions.empty())
-        instructions = Instructions(np.repeat(blocks.wave, blocks.size), *(columns[name][:] for name in names))
+        table, blocks, names = self.instructions, self.instructions.blocks, _columns(Instructions.empty())
+        columns = dict(zip(table.names, table.columns.rows(0, table.rows), strict=True))
+        instructions = Instructions(np.repeat(blocks.wave, blocks.size), *(columns[name] for name in names))
         iterations = find_iterations(instructions, loops, len(self.ran))
         self.iterations, self.loops = self._shelved(iterations), loops
         inside = iterations.wave[self._window.overlaps(iterations.begin, iterations.end)]

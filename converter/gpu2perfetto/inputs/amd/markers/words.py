@@ -30,9 +30,7 @@ class _Batch:
     wave_slots: Ints
     bounds: Ints
     origin: int
-    time: Shelved
-    value: Shelved
-    immediate: Shelved
+    columns: Shelved  # the time since `origin`, the value, and whether that is an immediate
 
     def count(self, first: int, last: int) -> int:
         low, high = np.searchsorted(self.wave_slots, [first, last + 1])
@@ -40,11 +38,9 @@ class _Batch:
 
     def between(self, first: int, last: int) -> WordRows:
         low, high = np.searchsorted(self.wave_slots, [first, last + 1])
-        rows = slice(self.bounds[low], self.bounds[high])
+        time, value, immediate = self.columns.rows(int(self.bounds[low]), int(self.bounds[high]))
         wave_slot = np.repeat(self.wave_slots[low:high], np.diff(self.bounds[low : high + 1]))
-        return WordRows(
-            wave_slot, self.time[rows].astype(np.int64) + self.origin, self.value[rows], self.immediate[rows]
-        )
+        return WordRows(wave_slot, time.astype(np.int64) + self.origin, value, immediate)
 
 
 class Words:
@@ -56,7 +52,7 @@ class Words:
         self.last_times = np.zeros(1, np.int64)
 
     def __len__(self) -> int:
-        return sum(len(batch.value) for batch in self._batches)
+        return sum(int(batch.bounds[-1]) for batch in self._batches)
 
     def add(self, time: Ints, wave_slot: Ints, value: Ints, flags: Ints) -> None:
         """The next words, in stream order."""
@@ -70,10 +66,8 @@ class Words:
         origin, last, starts = int(time.min()), int(time.max()), run_starts(wave_slot)
         self.last_times[0] = max(self.last_times[0], last)
         offsets = (time - origin).astype(np.min_scalar_type(last - origin))
-        columns = (self._shelf.put(column) for column in (offsets, value.astype(np.uint32), flags & IMMEDIATE != 0))
-        self._batches.append(
-            _Batch(wave_slot[starts].astype(np.uint16), np.append(starts, len(time)), origin, *columns)
-        )
+        columns = self._shelf.put(offsets, value.astype(np.uint32), flags & IMMEDIATE != 0)
+        self._batches.append(_Batch(wave_slot[starts].astype(np.uint16), np.append(starts, len(time)), origin, columns))
 
     def chunks(self) -> Iterator[tuple[Callable[[], WordRows], bool]]:
         """Readers of all the words of a few wave slots, or of the next words of one that has many.

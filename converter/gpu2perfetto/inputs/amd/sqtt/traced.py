@@ -78,5 +78,5 @@ class TracedRecords:
         stop_cell = pieces.first_cell + 2 * pieces.entries + pieces.spans
         columns = wave, waves.begin[wave], pieces.array, pieces.first_cell, stop_cell, pieces.entries
         for number, begin, array, first, stop, entries in np.column_stack(columns).tolist():
-            unpacker.add(number, begin, self._cells[array][first:stop], entries)
+            unpacker.add(number, begin, self._cells[array].rows(first, stop)[0], entries)
         return *unpacker.tables(), unpacker.negative_spans
