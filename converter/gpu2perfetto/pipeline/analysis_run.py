@@ -107,7 +107,14 @@ class AnalysisRun:
 
 
 def _begin(loaded: LoadedCapture, work: SeWork | None) -> _Begun:
-    return loaded, work.begin() if work else iter(())
+    if work is None:
+        return loaded, iter(())
+    # A tiny SE is mostly Python's time, so a worker would only fight the consumer for the GIL.
+    return loaded, _on_demand(work) if work.is_tiny else work.begin()
+
+
+def _on_demand(work: SeWork) -> Iterator[SeResult]:
+    yield from work.begin()
 
 
 @lru_cache(maxsize=16)

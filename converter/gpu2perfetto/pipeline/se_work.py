@@ -27,6 +27,7 @@ from gpu2perfetto.pipeline.units import ShelvedBatch, ShelvedSe, UnitRecords, wh
 from gpu2perfetto.shelf import Shelf
 from gpu2perfetto.workers import Workers
 
+TINY_SE_RECORDS = 20_000
 MOST_INSTRUCTIONS_AT_ONCE = 3_000_000  # in batches under way, so that many threads do not each hold a long wave
 
 
@@ -44,6 +45,11 @@ class SeWork:
     @property
     def window(self) -> Window:
         return window_of(self.options, -self.loaded.alignment.shifts[self.se])
+
+    @property
+    def is_tiny(self) -> bool:
+        summary = next(summary for summary in self.loaded.capture.summaries if summary.se == self.se)
+        return summary.instructions + summary.waves + summary.words < TINY_SE_RECORDS
 
     def begin(self) -> Iterator[SeResult]:
         """A task for any thread, which does all of a small SE, and starts the batches of a large one.
