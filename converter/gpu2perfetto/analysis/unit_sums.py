@@ -61,7 +61,7 @@ class _Unit:
         self._inside = Window(max(window.begin, owned.begin), min(window.end, owned.end))
 
     def _simd_of(self, waves: Waves) -> Ints:
-        return self._trace.se * CUS * SIMDS + waves.wave_slot // SLOTS
+        return np.asarray(self._trace.se * CUS * SIMDS + waves.wave_slot // SLOTS)
 
     def _owns(self, begin: Ints) -> Flags:
         return (begin >= self._owned.begin) & (begin < self._owned.end)

@@ -19,6 +19,7 @@ from operator import attrgetter, itemgetter
 from typing import Any
 
 from gpu2perfetto.errors import LimitError
+from gpu2perfetto.model.by_column import Groups, column_of
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem
@@ -109,19 +110,19 @@ class RecordEncoder:
             return self._table(values, hint)
         if typing.get_origin(hint) is dict:
             keys = self._list(list(chain.from_iterable(values)), str)
-            return {"keys": keys, **self._groups([value.values() for value in values], typing.get_args(hint)[1])}
-        groups = values if typing.get_origin(hint) is tuple else [() if value is None else (value,) for value in values]
-        return self._groups(groups, typing.get_args(hint)[0])
+            return {"keys": keys, **self._groups([list(value.values()) for value in values], typing.get_args(hint)[1])}
+        tables = values if typing.get_origin(hint) is tuple else [() if value is None else (value,) for value in values]
+        return self._groups(tables, typing.get_args(hint)[0])
 
-    def _groups(self, groups: Sequence[Any], item_hint: Any) -> dict[str, Any]:
-        items = list(chain.from_iterable(groups))
-        lengths = {"lengths": self._list(list(map(len, groups)), int)}
-        return lengths | {"items": self._column(items, item_hint)} if items else lengths
+    def _groups(self, tables: Sequence[Any] | Groups, item_hint: Any) -> dict[str, Any]:
+        groups = tables if isinstance(tables, Groups) else Groups.of(tables)
+        lengths = {"lengths": self._list(groups.lengths, int)}
+        return lengths | {"items": self._column(groups.items, item_hint)} if groups.items else lengths
 
     def _table(self, records: Sequence[Any], record: Any) -> dict[str, Any]:
         """A table of instructions names its rows in the listing, and leaves out what the listing has."""
         hints = _fields(record)
-        columns = {name: tuple(map(attrgetter(name), records)) for name in hints}
+        columns = {name: column_of(records, name) for name in hints}
         table: dict[str, Any] = {}
         if record is ListedInstruction:
             self._listed, self._rows = columns, {address: row for row, address in enumerate(_addresses(columns))}

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
+from gpu2perfetto.model.by_column import with_rows
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.pipeline.request import Opened
@@ -18,7 +19,7 @@ def capture_profiles(opened: Opened) -> tuple[list[Profile], list[Problem]]:
         profiles, problems = [], []
         for loaded, units in analysis_run:
             sums, of_capture = _sum_up(loaded, units)
-            profiles.append(profile_of(loaded, sums, of_capture, opened.request.options))
+            profiles.append(with_rows(profile_of(loaded, sums, of_capture, opened.request.options)))
             problems += of_capture
         if not analysis_run.learned:
             return profiles, problems

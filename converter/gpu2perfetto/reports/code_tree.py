@@ -88,8 +88,9 @@ def loop_nests(profile: Profile) -> list[tuple[Loop, ...]]:
         place = instruction.code_object, instruction.pc
         while waiting and (waiting[-1].code_object, waiting[-1].pc) <= place:
             nest = (*nest, waiting.pop())[-MOST_LOOPS:]
-        if any((loop.code_object, loop.last_pc) < place for loop in nest):
-            nest = tuple(loop for loop in nest if (loop.code_object, loop.last_pc) >= place)
+        for loop in nest:
+            if (loop.code_object, loop.last_pc) < place:
+                nest = tuple(other for other in nest if other is not loop)
         nests.append(nest)
     return nests
 

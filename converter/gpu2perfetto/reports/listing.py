@@ -43,7 +43,7 @@ class Listing:
     """The instructions of a profile, with the links between them. A row is a position in `instructions`."""
 
     def __init__(self, profile: Profile, sources: SourceTexts) -> None:
-        self.profile, self.sources, self.instructions = profile, sources, profile.listing
+        self.profile, self.sources, self.instructions = profile, sources, tuple(profile.listing)
         self._rows = {(listed.code_object, listed.pc): row for row, listed in enumerate(profile.listing)}
 
     def row_at(self, code_object: int | None, pc: int | None) -> int | None:

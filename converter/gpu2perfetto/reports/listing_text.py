@@ -214,17 +214,16 @@ def _for_argument(view: View) -> str:
     """Perfetto's font is proportional, but its digits are of one width. So each line begins with only those."""
     if not view.lines:
         return ""
-    with_figures = [line for line in view.lines if line.figures]
-    numbers = [[f"{figure or 0:.0f}" for figure in line.figures] for line in with_figures]
-    widths = [max(map(len, column)) + 2 for column in zip(*numbers, strict=True)]
+    columns = zip(*(line.figures for line in view.lines if line.figures), strict=True)
+    widths = [len(f"{max(filter(None, column), default=0):.0f}") + 2 for column in columns]
+    figures = "".join([f"{{:{_FIGURE_SPACE}>7.2%}}", *(f"{{:{_FIGURE_SPACE}>{width}.0f}}" for width in widths)])
+    indent = _FIGURE_SPACE * (7 + sum(widths) + 2)  # a point and a per cent sign are together as wide as two digits
     lines = [f"share of the SIMD cycles, {', '.join(view.columns)}, {view.heading} [stall reason]"]
-    for line in view.lines:
-        text = one_line(line.text).replace("  ", _FIGURE_SPACE).rstrip()
-        if not line.figures:  # a point and a per cent sign are together as wide as two digits
-            lines.append(_FIGURE_SPACE * (7 + sum(widths) + 2) + text if text else "")
-            continue
-        cells = (f"{figure or 0:.0f}".rjust(width) for figure, width in zip(line.figures, widths, strict=True))
-        figures = f"{line.share:7.2%}{''.join(cells)}  ".replace(" ", _FIGURE_SPACE)
-        reason = f" [{line.reason}]" if line.reason else ""
-        lines.append(f"{figures}{text}{reason} {'█' * round(line.heat * BAR_WIDTH)}".rstrip())
+    for text, share, heat, numbers, reason in view.lines:
+        text = one_line(text).replace("  ", _FIGURE_SPACE).rstrip()
+        if numbers:
+            text = figures.format(share, *[number or 0 for number in numbers]) + 2 * _FIGURE_SPACE + text
+            lines.append(f"{text}{reason and f' [{reason}]'} {'█' * round(heat * BAR_WIDTH)}".rstrip())
+        else:
+            lines.append(text and indent + text)
     return "\n".join(lines)

@@ -13,6 +13,7 @@ from gpu2perfetto.analysis.sampled_counters import sampled_totals
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.wave_groups import group_waves, whole_paths
 from gpu2perfetto.model import profile
+from gpu2perfetto.model.by_column import with_rows
 from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.model.profile import Profile, Rows
@@ -32,8 +33,9 @@ CAUSES_IN_FINDINGS = 3
 
 
 def profile_of(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Problem], options: Options) -> Profile:
-    """Every output shows this, so it is here that --redact is applied."""
-    return options.redaction.tree(_plain_profile(loaded, sums, problems, options))
+    """Every output shows this, so it is here that --redact is applied. Its long tables may still need `with_rows`."""
+    plain = _plain_profile(loaded, sums, problems, options)
+    return options.redaction.tree(with_rows(plain)) if options.redaction.active else plain
 
 
 def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Problem], options: Options) -> Profile:

@@ -1,10 +1,9 @@
 """The profile's tables of costs: by instruction, source line, mnemonic, category, reason and wait."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise, starmap
-from operator import add
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import repeat, starmap
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +12,13 @@ from gpu2perfetto.analysis.operations import REASON_OF, WAIT_REASON_OF, operatio
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.inputs.amd.code.isa import WORD_BYTES, offset_of_text
 from gpu2perfetto.model import profile
+from gpu2perfetto.model.by_column import Groups, by_column
+from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.profile import Rows
 from gpu2perfetto.model.reasons import REASON_NAMES
 from gpu2perfetto.model.se_trace import Category
-from gpu2perfetto.model.table import Ints, run_starts
+from gpu2perfetto.model.table import Ints, ranges, run_starts
 from gpu2perfetto.reports.diagnosis.ledger import Ledger, locations_of, whole_numbers
-
-T = TypeVar("T")
 
 _COUNTER_NAMES = [counter.name for counter in wait_rules.Counter]
 _CATEGORY_NAMES = [category.name for category in Category]
@@ -30,58 +29,79 @@ def sums_of(counts: Ints) -> Ints:
     return np.column_stack([counts[:, : len(Count)], counts[:, Count.STALL] - counts[:, Count.HIDDEN]])
 
 
-def _records(kind: type[T], rows: Iterable[tuple[Any, ...]]) -> list[T]:
-    """Rows as frozen dataclasses. Their constructor sets one field at a time, which takes three times as long."""
-    names, records = kind.__match_args__, []  # type: ignore[attr-defined]
-    for row in rows:
-        records.append(record := object.__new__(kind))
-        record.__dict__.update(zip(names, row, strict=False))
-    return records
+@lru_cache(maxsize=8)
+def _code_columns(code: Code) -> Ints:
+    """For each row: the fields of a `Location`, and then the function and the frames."""
+    columns = np.empty((len(profile.Location.__match_args__) + 2, len(code)), object)
+    for number, (location, row) in enumerate(zip(locations_of(code), code.rows, strict=True)):
+        columns[:-1, number], columns[-1, number] = (*location, row.function or None), row.frames
+    return columns
+
+
+@lru_cache(maxsize=8)
+def _function_numbers(code: Code) -> Ints:
+    numbers: dict[tuple[int, str], int] = {}
+    return np.array([numbers.setdefault((row.code_object, row.function), len(numbers)) for row in code.rows], np.int64)
+
+
+@lru_cache(maxsize=8)
+def _branch_targets(code: Code) -> dict[int, int | None]:
+    """By each branch's row: the pc that its text gives."""
+    return {number: _target(row.pc, row.text) for number, row in enumerate(code.rows) if "branch" in row.text}
+
+
+def _tuples(columns: Ints) -> list[tuple[Any, ...]]:
+    return list(map(tuple, columns.tolist()))
 
 
 class Costs:
     """The figures of each entry of a ledger, and the tables that are made of them."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._locations = ledger, locations_of(ledger.code)
+        self._ledger, self._code = ledger, _code_columns(ledger.code)
         self._sums = sums_of(ledger.rows.counts)
         self._charges = np.column_stack([whole_numbers(ledger.cycles.sum(axis=1), ledger.total), _waited_for(ledger)])
-        self._rows: list[int] = ledger.rows.row[: ledger.placed].tolist()
-        reasons = map(REASON_NAMES.__getitem__, ledger.reason.tolist())
-        figures = zip(*self._sums.T.tolist(), reasons, *self._charges.T.tolist(), strict=True)
-        self._fields: list[tuple[Any, ...]] = list(map(add, map(self._locations.__getitem__, self._rows), figures))
+        self._figures = np.column_stack([self._sums, ledger.reason, self._charges])[: ledger.placed]
+        self._rows = ledger.rows.row[: ledger.placed]
+
+    def _locations(self, rows: Ints) -> list[tuple[Any, ...]]:
+        return _tuples(self._code[:-2, rows])
+
+    def _cost_columns(self, rows: Ints, figures: Ints) -> list[tuple[Any, ...]]:
+        """Those of `InstructionCost`."""
+        *sums, reason, simd_cycles, waited_for = _tuples(figures.T)
+        return [*self._locations(rows), *sums, tuple(map(REASON_NAMES.__getitem__, reason)), simd_cycles, waited_for]
 
     def instructions(self) -> Rows[profile.InstructionCost]:
         ledger = self._ledger
         order = np.argsort(-ledger.rows.counts[: ledger.placed, Count.STALL], kind="stable")
-        ran = order[ledger.hits[order] > 0].tolist()
-        return tuple(_records(profile.InstructionCost, map(self._fields.__getitem__, ran)))
+        ran = order[ledger.hits[order] > 0]
+        return by_column(profile.InstructionCost, *self._cost_columns(self._rows[ran], self._figures[ran]))
 
     def listing(self) -> Rows[profile.ListedInstruction]:
         """Every instruction of each function that ran."""
-        return tuple(_records(profile.ListedInstruction, self._listed()))
+        ledger, functions = self._ledger, _function_numbers(self._ledger.code)
+        rows = np.isin(functions, functions[self._rows], kind="table").nonzero()[0]
+        ran = rows.searchsorted(self._rows)
+        figures = np.zeros((len(rows), self._figures.shape[1]), np.int64)
+        figures[:, self._sums.shape[1]] = REASON_OF[operations_of(ledger.code).operation[rows]]
+        figures[ran] = self._figures
+        categories = np.full(len(rows), None, object)
+        categories[ran] = np.array(_CATEGORY_NAMES, object)[ledger.rows.category[: ledger.placed]]
+        columns = *self._cost_columns(rows, figures), *_tuples(self._code[-2:, rows]), tuple(categories.tolist())
+        return by_column(profile.ListedInstruction, *columns, *self._branches(rows.tolist()))
 
-    def _listed(self) -> Iterator[tuple[Any, ...]]:
-        ledger, rows, entry_of = self._ledger, self._ledger.code.rows, self._ledger.entry_of
-        functions = {(rows[row].code_object, rows[row].function) for row in self._rows}
-        reasons = REASON_OF[operations_of(ledger.code).operation].tolist()
-        categories = list(map(_CATEGORY_NAMES.__getitem__, ledger.rows.category.tolist()))
-        taken, targets = Counter[int](), {}
-        for source, following, count in ledger.sums.jumps.items():
-            taken[source] += count
-            targets[source] = rows[following].pc
-        for number, (code_object, pc, text, _, function, frames) in enumerate(rows):
-            if (entry := entry_of.get(number)) is not None:
-                fields, category = self._fields[entry], categories[entry]
-            elif (code_object, function) in functions:
-                fields, category = (*self._locations[number], *[0] * 6, REASON_NAMES[reasons[number]], 0, 0), None
-            else:
-                continue
-            branch = (targets.get(number, _target(pc, text)), taken[number]) if "branch" in text else (None, 0)
-            yield *fields, function or None, frames, category, *branch
+    def _branches(self, rows: list[int]) -> tuple[tuple[int | None, ...], tuple[int, ...]]:
+        """Each row's target, and how often it jumped."""
+        code, taken = self._ledger.code, dict[int, int]()
+        targets = _branch_targets(code).copy()
+        for source, following, count in self._ledger.sums.jumps.items():
+            if source in targets:
+                targets[source], taken[source] = code.rows[following].pc, taken.get(source, 0) + count
+        return tuple(map(targets.get, rows)), tuple(map(taken.get, rows, repeat(0)))
 
     def source_lines(self) -> Rows[profile.LineCost]:
-        sources = [self._ledger.code.rows[row].source for row in self._rows]
+        sources = [self._ledger.code.rows[row].source for row in self._rows.tolist()]
         if not any(sources):
             return ()
         names, sums = _summed(sources, np.column_stack([self._sums, self._charges])[: len(sources)])
@@ -109,15 +129,16 @@ class Costs:
     def waits(self) -> Rows[profile.WaitCost]:
         ledger = self._ledger
         covers = ledger.covers.take(np.lexsort((-ledger.covers.count, ledger.covers.wait)))
-        counted = zip(map(_COUNTER_NAMES.__getitem__, covers.counter.tolist()), covers.count.tolist(), strict=True)
-        covered = _records(profile.Covered, map(add, map(self._locations.__getitem__, covers.memory.tolist()), counted))
-        waits = []
-        for first, stop in pairwise([*run_starts(covers.wait).tolist(), len(covers)]):
-            wait = int(covers.wait[first])
-            fields: list[Any] = [*self._locations[wait], *self._sums[ledger.entry_of[wait]].tolist()]
-            fields += tuple(covered[first:stop]), *ledger.wait_timings.get(wait, (None, None))
-            waits.append(profile.WaitCost(*fields))
-        return tuple(sorted(waits, key=lambda wait: -wait.stall))
+        starts = run_starts(covers.wait)
+        lengths, sums = np.diff(starts, append=len(covers)), self._sums[ledger.entries(covers.wait[starts])]
+        order = np.argsort(-sums[:, Count.STALL], kind="stable")
+        waits, covers = covers.wait[starts[order]], covers.take(ranges(starts[order], lengths[order]))
+        counters = tuple(map(_COUNTER_NAMES.__getitem__, covers.counter.tolist()))
+        covered = by_column(profile.Covered, *self._locations(covers.memory), counters, tuple(covers.count.tolist()))
+        timings = [ledger.wait_timings.get(wait, (None, None)) for wait in waits.tolist()]
+        leads, stalls = tuple(lead for lead, _ in timings), tuple(stall for _, stall in timings)
+        columns = *self._locations(waits), *_tuples(sums[order].T)
+        return by_column(profile.WaitCost, *columns, Groups(lengths[order].tolist(), covered), leads, stalls)
 
 
 def _waited_for(ledger: Ledger) -> Ints:

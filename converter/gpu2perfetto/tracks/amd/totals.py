@@ -1,8 +1,8 @@
 """Stores a capture's sums for SQL, as JSON. As slices of their own, they would use up the budget."""
 
 import json
-from operator import attrgetter
 
+from gpu2perfetto.model.by_column import column_of
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.perfetto.canvas import Span
 from gpu2perfetto.perfetto.labels import Label, Verbatim
@@ -17,7 +17,7 @@ EVENTS_PER_ROW = 4  # a row takes about as many bytes as so many events
 
 def draw_totals(tracks: CaptureTracks, ts: int, profile: Profile) -> None:
     """The rows of att_hotspot, and those of the report's tables that the ready-made queries read."""
-    rows = list(map(attrgetter(*schema.HOTSPOT), profile.listing))
+    rows = list(zip(*(column_of(profile.listing, name) for name in schema.HOTSPOT), strict=True))
     parts = [{"rows": _json(rows[first : first + ROWS_PER_SLICE])} for first in range(0, len(rows), ROWS_PER_SLICE)]
     if not tracks.budget.admit_one(Tier.TOTALS, len(parts), EVENTS_PER_ROW * len(rows)):
         tracks.left_out["rows of att_hotspot"] += len(rows)

@@ -1,0 +1,76 @@
+"""A profile's long tables as columns. A trace stores them so, and most of its captures need no record for each row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any, TypeAlias, cast
+
+from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.model.profile import Profile, Rows, T
+
+Column: TypeAlias = "Sequence[Any] | Groups"
+
+
+class ByColumn(Sequence[Any]):
+    """Rows of one kind of dataclass, which are made when they are first asked for."""
+
+    def __init__(self, kind: Any, columns: dict[str, Any]) -> None:
+        self._kind, self.columns = kind, columns
+
+    def __len__(self) -> int:
+        return len(self.columns[self._kind.__match_args__[0]])
+
+    def __getitem__(self, rows: Any) -> Any:
+        """A report shows only a table's first rows, so those are made without the others."""
+        if isinstance(rows, slice) and rows == slice(rows.stop) and (rows.stop or 0) > 0:
+            return self._records(rows.stop)
+        return self.rows[rows]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.rows)
+
+    @cached_property
+    def rows(self) -> Rows[Any]:
+        return self._records(len(self))
+
+    def _records(self, count: int) -> Rows[Any]:
+        """A frozen dataclass's constructor sets one field at a time, which takes three times as long as this."""
+        names, records = self._kind.__match_args__, []
+        for row in islice(zip(*map(self.columns.__getitem__, names), strict=True), count):
+            records.append(record := object.__new__(self._kind))
+            record.__dict__.update(zip(names, row, strict=True))
+        return tuple(records)
+
+
+@light_dataclass
+class Groups:
+    """A column in which each cell is a table. `items` are the rows of them all."""
+
+    lengths: list[int]
+    items: Sequence[Any]
+
+    @classmethod
+    def of(cls, tables: Sequence[Sequence[Any]]) -> "Groups":
+        return cls(list(map(len, tables)), tables[0] if len(tables) == 1 else list(chain.from_iterable(tables)))
+
+    def __iter__(self) -> Iterator[Rows[Any]]:
+        items = iter(self.items)
+        return (tuple(islice(items, length)) for length in self.lengths)
+
+
+def by_column(kind: type[T], *columns: Column) -> Rows[T]:
+    """A stand-in for a table, from a column for each field. `with_rows` turns it into a real tuple."""
+    names = cast(Any, kind).__match_args__
+    return cast(Rows[T], ByColumn(kind, dict(zip(names, columns, strict=True))))
+
+
+def column_of(table: Sequence[Any], name: str) -> Any:
+    return table.columns[name] if isinstance(table, ByColumn) else tuple(map(attrgetter(name), table))
+
+
+def with_rows(profile: Profile) -> Profile:
+    """The profile with a tuple for each table, as everything but a conversion needs it."""
+    tables: dict[str, Any] = {name: table.rows for name, table in vars(profile).items() if isinstance(table, ByColumn)}
+    return replace(profile, **tables)
