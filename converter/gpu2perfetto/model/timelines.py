@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.compilations import Value
 from gpu2perfetto.model.sources import BOOTTIME, REALTIME, Clock, Source
 from gpu2perfetto.model.table import Ints, Table
@@ -28,7 +27,7 @@ class EventKind:
     launch: Launch | None
 
 
-@light_dataclass
+@dataclass(frozen=True)
 class Events(Table):
     """Slices in order of thread and begin. One lies within the latest one of the next lower `depth`."""
 
@@ -39,7 +38,7 @@ class Events(Table):
     kind: Ints
 
 
-@light_dataclass
+@dataclass(frozen=True)
 class Integers(Table):
     """The events' integer arguments, in order of event. `key` is a position in the timeline's `integer_keys`."""
 
@@ -48,7 +47,7 @@ class Integers(Table):
     value: Ints
 
 
-@light_dataclass
+@dataclass(frozen=True)
 class Links(Table):
     """Arrows from one event to another."""
 

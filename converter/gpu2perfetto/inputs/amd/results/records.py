@@ -6,7 +6,6 @@ from functools import lru_cache
 from math import prod
 from typing import Any
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.text import demangled, shortened
@@ -24,7 +23,7 @@ class RecordedLoad:
     node: int | None
 
 
-@light_dataclass
+@dataclass(frozen=True)
 class Results:
     """What the results files of one run say.
 
