@@ -16,7 +16,6 @@ from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.timelines import json_values
 from gpu2perfetto.inputs.timelines.json_scanner import MARKS, Scanner
 from gpu2perfetto.inputs.wrappers import Stream
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Ints, Table
 from gpu2perfetto.model.timelines import Integers
 
@@ -40,7 +39,7 @@ class Mark(IntFlag):
     BAD_ARGUMENTS = MARKS["BAD_ARGUMENTS"]
 
 
-@light_dataclass
+@dataclass(frozen=True)
 class ScannedEvents(Table):
     """Events in the file's order, as the scanner numbers them. `phase` is a letter's code, or 0."""
 
