@@ -27,7 +27,7 @@ Streams = Iterator[list[Callable[[], int]]]
 def ours(capture: Path) -> Streams:
     def decode(contents, se: int) -> int:
         reader = contents.open_se(se, lambda waves: np.ones(len(waves), np.bool_))
-        return sum(int(np.count_nonzero(reader.read(n).instructions.row >= 0)) for n in range(reader.batches))
+        return sum(int(np.count_nonzero(batch.read().instructions.row >= 0)) for batch in reader.batches())
 
     with Request.of([capture], {"from_": "raw", "jobs": 1}).opened() as opened:
         contents = {each: each.contents() for each in opened.inputs.captures}

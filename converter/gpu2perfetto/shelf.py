@@ -34,7 +34,7 @@ class Shelf:
         with self._lock:
             if (size := sum(column.nbytes for column in columns)) <= self._room:
                 self._room -= size
-                return _Held(columns)
+                return Held(columns)
         bases, widths = zip(*(_narrowed(c) if narrow else (0, c.dtype) for c in columns), strict=True)
         stored = np.empty(len(columns[0]), [("", width) for width in widths])
         for name, column, base in zip(stored.dtype.names or (), columns, bases, strict=True):
@@ -71,7 +71,7 @@ def _narrowed(column: Column) -> tuple[int, np.dtype[Any]]:
 
 
 @light_dataclass
-class _Held:
+class Held:
     """Columns that stay in memory."""
 
     columns: Sequence[Column]
@@ -101,4 +101,4 @@ class _Filed:
         return columns
 
 
-Shelved: TypeAlias = _Held | _Filed
+Shelved: TypeAlias = Held | _Filed

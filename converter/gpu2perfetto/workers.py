@@ -32,6 +32,7 @@ class Workers:
         self._pool = ThreadPoolExecutor(jobs - 1) if jobs > 1 else None
         self._short: _Queue = deque()
         self._long: _Queue = deque()
+        self._news = threading.Condition()  # a task has been started or is done
         self._memory = threading.Condition()
         self._shares: list[float] = []
 
@@ -52,12 +53,20 @@ class Workers:
         future: Future[T] = Future()
         (self._long if long else self._short).append((task, future))
         if self._pool:
+            future.add_done_callback(self._announce)
             self._pool.submit(lambda: _run_next(self._long) or _run_next(self._short))
+            self._announce(future)
         return future
 
+    def _announce(self, _: Future[Any]) -> None:
+        with self._news:
+            self._news.notify_all()
+
     def result(self, future: Future[T]) -> T:
-        while not future.done() and (_run_next(self._short) or _run_next(self._long)):
-            pass
+        while not future.done():
+            if not (_run_next(self._short) or _run_next(self._long)):
+                with self._news:
+                    self._news.wait_for(lambda: future.done() or self._short or self._long)
         return future.result()
 
     @contextmanager
@@ -77,8 +86,18 @@ class Workers:
                 self._memory.notify_all()
 
     def all_results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-        """Starts every task, which any thread may do. For tasks whose results take little memory."""
-        return map(self.result, [self.start(task, long=True) for task in tasks])
+        """Starts every task, which any thread may do. For tasks whose results take little memory.
+
+        While enough are waiting for the other threads, the caller runs the next itself, so that they do not pile up.
+        """
+        futures: list[Future[T]] = []
+        for task in tasks:
+            if len(self._long) < 2 * (self.jobs - 1):
+                futures.append(self.start(task, long=True))
+            else:
+                futures.append(Future())
+                futures[-1].set_result(task())
+        return map(self.result, futures)
 
     def results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
         """Begins at once, but runs only as far ahead of the consumer as keeps the threads busy, to bound the memory."""

@@ -12,7 +12,8 @@ from fixtures.builders.marked import Marked
 from fixtures.builders.streams import Gfx9Stream, RdnaStream
 from gpu2perfetto import shelf
 from gpu2perfetto.inputs.amd.markers import words
-from gpu2perfetto.inputs.amd.sqtt import stream
+from gpu2perfetto.inputs.amd.raw.se_reader import StreamSe
+from gpu2perfetto.inputs.amd.sqtt import stream, traced
 from gpu2perfetto.model import se_reader
 from gpu2perfetto.pipeline import blocks, se_work, trace_job, units
 from tests.harness import DEMO
@@ -76,6 +77,35 @@ def test_a_long_wave_is_decoded_in_parts(tmp_path, monkeypatch, name):
     got = Decoded(tmp_path, built.at(8 + 8 * count).end(1, 0, 0))
     assert [time for _, time, _, _ in got.instructions[:count]] == list(range(8, 8 + 8 * count, 8))
     assert sum(duration for _, duration in got.states) == 4 + 8 * count and set(got.problems) == {"no_code"}
+
+
+@pytest.mark.parametrize("options", [{}, {"range": "100000:200000"}])
+@pytest.mark.parametrize("name", ["gfx9", "gfx12"])
+def test_waves_are_given_as_they_end(tmp_path, monkeypatch, name, options):
+    """Short waves follow each other beside one that never ends, whose records wait on the shelf."""
+    built = Gfx9Stream() if name == "gfx9" else RdnaStream(cu=1)
+    built.at(4).start(1, 0, 2)
+    for wave in range(400):
+        begin, slot = 100 + 1000 * wave, wave % 2
+        built.at(begin).start(1, 0, slot)
+        for number in range(1, 100):
+            issuing = slot if number % 10 else 2
+            built.at(begin + 8 * number).inst(*((0, issuing, 1) if name == "gfx9" else (issuing, 0)))
+        built.at(begin + 900).end(1, 0, slot)
+    (tmp_path / "1_1_shader_engine_0_1.att").write_bytes(bytes(built))
+
+    def outcome():
+        rows = gpu2perfetto.tables(tmp_path, **options)["att_instruction"].select(["wave_id", "cycle", "duration"])
+        profile = gpu2perfetto.report(tmp_path, **options).captures[0]
+        return sorted(zip(*rows.to_pydict().values(), strict=True)), profile.totals, profile.states, profile.waves
+
+    whole, early, give = outcome(), [], StreamSe._early_batches
+    monkeypatch.setattr(StreamSe, "_early_batches", lambda se: (early.append(1) or batch for batch in give(se)))
+    monkeypatch.setattr(stream, "PART_BYTES", 50_000)
+    monkeypatch.setattr(se_reader, "SMALL_SE_INSTRUCTIONS", 20_000)
+    monkeypatch.setattr(traced, "MOST_FRESH_BYTES", 0)
+    monkeypatch.setattr(shelf, "MEMORY_BYTES", 0)
+    assert outcome() == whole and len(whole[0]) > 9000 and len(early) > 2
 
 
 @pytest.mark.parametrize("form", ["json", "gfx9"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cython
 import numpy as np
-from cython.cimports.gpu2perfetto.compiled.types import I64Grid, Row, i64
+from cython.cimports.gpu2perfetto.compiled.types import I64Grid, I64s, Row, i64
 from cython.cimports.libc.stdlib import free, realloc
 from cython.cimports.libc.string import memcpy, memmove, memset
 from numpy.typing import NDArray
@@ -70,6 +70,14 @@ class Rows:
         if other.count:
             memcpy(self.more(other.count), other.data, other.count * self.width * CELL_BYTES)
         return 0
+
+    def take(self, rows: I64s) -> dict[str, NDArray[np.int64]]:
+        """A copy of some rows, as one array for each column."""
+        copy: Rows = Rows(self.names)
+        index: i64
+        for index in range(rows.shape[0]):
+            memcpy(copy.more(1), self.at(rows[index]), self.width * CELL_BYTES)  # type: ignore[attr-defined]
+        return copy.drain()
 
     def drain(self) -> dict[str, NDArray[np.int64]]:
         """Empty the table into one array for each column."""

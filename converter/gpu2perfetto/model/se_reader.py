@@ -1,7 +1,8 @@
 """How an SE is read: its traced waves in batches, which threads can take at once, and then everything else."""
 
+from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -23,17 +24,18 @@ class WaveBatch:
     states: States
 
 
+class Batch(NamedTuple):
+    """Some waves that are yet to be read, with about `size` instructions. Any thread may read them, once."""
+
+    size: int
+    read: Callable[[], WaveBatch]
+
+
 class SeReader(Protocol):
-    """An SE that has been opened. Each batch is read once, by any thread, and `finish` comes after the last."""
+    """An SE that has been opened. `finish` comes after the last batch has been read."""
 
-    @property
-    def batches(self) -> int:
-        """How many there are: at least one."""
-
-    def size(self, batch: int) -> int:
-        """About how many instructions a batch has."""
-
-    def read(self, batch: int) -> WaveBatch: ...
+    def batches(self) -> Iterator[Batch]:
+        """At least one. Going through them may take a while, and meanwhile the first can be read."""
 
     def finish(self) -> tuple[SeTrace, list[Ints]]:
         """The SE without instructions and states, and for each batch its waves' rows there, or UNWANTED."""

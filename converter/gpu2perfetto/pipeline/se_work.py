@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model import se_reader
 from gpu2perfetto.model.capture import Contents
 from gpu2perfetto.model.se_analysis import Iterations, SeAnalysis, Waits
-from gpu2perfetto.model.se_reader import UNWANTED, SeReader
+from gpu2perfetto.model.se_reader import UNWANTED, Batch, SeReader
 from gpu2perfetto.model.se_trace import SeTrace
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.unit import Crossings
@@ -58,19 +59,21 @@ class SeWork:
         """
         keep = partial(wanted_waves, capture=self.loaded.capture, window=self.window, options=self.options)
         reader, shelf = self.contents.open_se(self.se, keep), Shelf()
-        if reader.batches > 1 or reader.size(0) > se_reader.SMALL_SE_INSTRUCTIONS:
-            tasks = (partial(self._shelve, reader, batch, shelf) for batch in range(reader.batches))
+        batches = reader.batches()
+        first, *second = islice(batches, 2)
+        if second or first.size > se_reader.SMALL_SE_INSTRUCTIONS:
+            tasks = (partial(self._shelve, batch, shelf) for batch in chain([first], second, batches))
             return self._units(reader, self.workers.all_results(tasks))
-        waves = analyse_waves(reader.read(0), self.rules)
+        waves = analyse_waves(first.read(), self.rules)
         se_trace, (rows,) = self._finish(reader)
         if (np.diff(rows, prepend=UNWANTED) > 0).all():
             return iter([self._analyse(whole_se(se_trace, waves, rows, self.window))])
         shelved = ShelvedSe(se_trace, [self._shelved(waves, shelf)], [rows])
         return (self._unit(shelved, number) for number in range(len(shelved)))
 
-    def _shelve(self, reader: SeReader, batch: int, shelf: Shelf) -> ShelvedBatch:
-        with self.workers.holding(reader.size(batch) / MOST_INSTRUCTIONS_AT_ONCE):
-            return self._shelved(analyse_waves(reader.read(batch), self.rules), shelf)
+    def _shelve(self, batch: Batch, shelf: Shelf) -> ShelvedBatch:
+        with self.workers.holding(batch.size / MOST_INSTRUCTIONS_AT_ONCE):
+            return self._shelved(analyse_waves(batch.read(), self.rules), shelf)
 
     def _shelved(self, waves: AnalysedWaves, shelf: Shelf) -> ShelvedBatch:
         return ShelvedBatch(waves, self.rules.code_rows, self.window, shelf)

@@ -13,6 +13,7 @@ from gpu2perfetto.inputs.amd.events import EventType
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.markers.words import Words
 from gpu2perfetto.inputs.amd.raw.se_reader import RawRecords, RawSe
+from gpu2perfetto.inputs.amd.raw.stitcher import Stitcher
 from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
 from gpu2perfetto.light_dataclass import light_dataclass
@@ -125,7 +126,6 @@ class StreamDecoder:
             se=surveyed.se,
             file=file,
             source=decoded.source,
-            loads=[code.loads],
             waves=waves,
             traced=traced,
             rows=row_of_lifetime[stop > first],
@@ -143,7 +143,7 @@ class _SharedSe(RawSe):
     """The reader of a capture's part of an SE, which knows better than a stream's why there is no code."""
 
     def __init__(self, records: RawRecords, code: CaptureCode, keep: WaveFilter) -> None:
-        super().__init__(records, code.program, keep)
+        super().__init__(records, Stitcher(code.program, [code.loads], records.source), keep)
         self._no_code = code.no_code
 
     def finish(self) -> tuple[SeTrace, list[Ints]]:

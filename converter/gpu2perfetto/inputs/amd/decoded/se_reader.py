@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress
 from typing import TypeVar
 
@@ -25,7 +26,7 @@ from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import WaveFilter
 from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.se_reader import UNWANTED, WaveBatch, in_batches
+from gpu2perfetto.model.se_reader import UNWANTED, Batch, WaveBatch, in_batches
 from gpu2perfetto.model.se_trace import Category, Counters, Instructions, OtherSimd, SeTrace, States, Waves
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.text import counted
@@ -114,14 +115,10 @@ class DecodedSe:
         unwanted = set(starts) - set(compress(starts, kept.tolist()))
         return [file for file in listed if (file.simd, file.slot, file.begin // step) not in unwanted]
 
-    @property
-    def batches(self) -> int:
-        return len(self._batches)
+    def batches(self) -> Iterator[Batch]:
+        return (Batch(size, partial(self._read, batch)) for batch, size in enumerate(self._sizes))
 
-    def size(self, batch: int) -> int:
-        return self._sizes[batch]
-
-    def read(self, batch: int) -> WaveBatch:
+    def _read(self, batch: int) -> WaveBatch:
         notes, row_of_line = self._notes[batch], self._folder.code_json.row_of_line
         instructions: list[Instructions] = []
         states: list[States] = []

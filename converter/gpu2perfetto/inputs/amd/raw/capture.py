@@ -12,7 +12,7 @@ from gpu2perfetto.inputs.amd.code.program import Sources
 from gpu2perfetto.inputs.amd.code.shared import shared_program
 from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at, with_launch
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
-from gpu2perfetto.inputs.amd.raw.se_reader import StreamContext, open_stream
+from gpu2perfetto.inputs.amd.raw.se_reader import StreamContext, StreamSe
 from gpu2perfetto.inputs.amd.raw.survey import Addresses, StreamSurvey, launch_resources, survey
 from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
 from gpu2perfetto.inputs.files import File
@@ -50,7 +50,7 @@ def read_raw(capture_files: CaptureFiles, metadata: RunMetadata, options: Option
         by_se = {stream.summary.se: stream for stream in surveys}
 
         def open_se(se: int, keep: WaveFilter) -> SeReader:
-            return open_stream(by_se[se].file, se, loads.of(by_se[se]), context, keep)
+            return StreamSe(by_se[se], loads.of(by_se[se]), context, keep)
 
         return Contents(program.code, open_se, [*code_json.problems, *library.problems, *program.problems])
 

@@ -1,34 +1,29 @@
-"""Decodes and stitches one stream."""
+"""Reads one stream as an SE."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from gpu2perfetto.inputs.amd import se_records
-from gpu2perfetto.inputs.amd.addresses import NULL_PC, CodeLoad, Pc, resolve
-from gpu2perfetto.inputs.amd.code import stitching
+from gpu2perfetto.inputs.amd.addresses import NULL_PC, Pc, resolve
 from gpu2perfetto.inputs.amd.code.program import Program
 from gpu2perfetto.inputs.amd.events import EventType
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.markers.words import Words
 from gpu2perfetto.inputs.amd.raw.perf import counters_from_samples
-from gpu2perfetto.inputs.amd.raw.survey import launch_resources, waves_of
-from gpu2perfetto.inputs.amd.se_records import Tally
+from gpu2perfetto.inputs.amd.raw.stitcher import Loads, Stitcher, WavesToStitch
+from gpu2perfetto.inputs.amd.raw.survey import StreamSurvey, launch_resources, waves_of
 from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import read_instrumentation
-from gpu2perfetto.inputs.amd.sqtt.traced import Anchors, TracedWaves
-from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.amd.sqtt.traced import TracedWaves
 from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.model import se_reader
 from gpu2perfetto.model.capture import Kernel, WaveFilter
-from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.se_reader import WaveBatch, in_batches
-from gpu2perfetto.model.se_trace import Category, Counters, Event, Instructions, OtherSimd, SeTrace, States, Waves
+from gpu2perfetto.model.se_reader import Batch
+from gpu2perfetto.model.se_trace import NOT_RESUMED, Counters, Event, Instructions, OtherSimd, SeTrace, States, Waves
 from gpu2perfetto.model.table import Flags, Ints
-
-Loads: TypeAlias = Sequence[Sequence[CodeLoad]]  # as `resolve` takes them
 
 
 @light_dataclass
@@ -52,7 +47,6 @@ class RawRecords:
     se: int
     file: str
     source: stream.DecodedStream
-    loads: Loads
     waves: Waves
     traced: TracedWaves
     rows: Ints
@@ -64,23 +58,91 @@ class RawRecords:
     markers: Callable[[Flags], Callable[[], Iterator[Markers]]]  # given the waves that are wanted
 
 
-def open_stream(file: File, se: int, loads: Loads, context: StreamContext, keep: WaveFilter) -> "RawSe":
-    words = Words()
-    decoded = stream.decode(file, lambda batch: words.add(**batch))
-    records, traced = decoded.records, decoded.traced.waves
-    waves, row_of_lifetime = _waves(records.lifetimes.drain(), loads, context)
-    counters, other_simd = _counters(decoded), OtherSimd(**records.other_simd.drain())
-    last_times = np.array([records.last_end]), counters.time, other_simd.time, words.last_times
-    waves = se_records.ended_at_last_seen(waves, last_times)
-    times, types = records.events.drain().values()
-    losses = np.sort(times[types == EventType.PACKET_LOSS])
-    events = se_records.events_of(times, types) + _launches(records.launches.drain(), loads, context)
+class RawSe:
+    """The SeReader of a stream that has been decoded."""
 
-    def markers(kept: Flags) -> Callable[[], Iterator[Markers]]:
-        return context.marker_tables.decoder(words, waves, kept, losses, file.name)
+    def __init__(self, records: RawRecords, stitcher: Stitcher, keep: WaveFilter) -> None:
+        self._records, self._stitcher, self._kept = records, stitcher, keep(records.waves)
+        self._rows: list[Ints] = []
 
-    tables = waves, traced, row_of_lifetime[traced.lifetime], counters, other_simd, events, losses
-    return RawSe(RawRecords(se, file.name, decoded, loads, *tables, decoded.problems, markers), context.program, keep)
+    def batches(self) -> Iterator[Batch]:
+        records = self._records
+        tables = records.source.traced, records.traced, records.rows, records.waves
+        for batch, positions in self._stitcher.batches(WavesToStitch(*tables, self._kept, records.losses)):
+            self._rows.append(records.rows[positions])
+            yield batch
+
+    def finish(self) -> tuple[SeTrace, list[Ints]]:
+        records, file = self._records, self._records.file
+        problems = [
+            *records.problems,
+            *se_records.loss_problems(records.losses, file),
+            *se_records.wave_problems(records.waves, file),
+            *self._stitcher.problems(file),
+        ]
+        tables = Instructions.empty(), States.empty(), records.counters, records.other_simd, records.events
+        se_trace = SeTrace(records.se, records.waves, self._kept, *tables, problems, records.markers(self._kept))
+        return se_trace, self._rows
+
+
+class StreamSe:
+    """The SeReader of a stream that is yet to be decoded.
+
+    Only one thread can decode a stream. So a long one gives its waves as they end, for other threads to work on.
+    """
+
+    def __init__(self, surveyed: StreamSurvey, loads: Loads, context: StreamContext, keep: WaveFilter) -> None:
+        self._surveyed, self._loads, self._context, self._keep = surveyed, loads, context, keep
+        self._words = words = Words()
+        self._decoder = stream.Decoder(surveyed.file, lambda batch: words.add(**batch))
+        self._stitcher = Stitcher(context.program, loads, self._decoder)
+        self._early_lifetimes: list[Ints] = []  # of each batch that was given before the stream's end
+
+    def batches(self) -> Iterator[Batch]:
+        for _ in self._decoder.steps():
+            if self._surveyed.summary.instructions > se_reader.SMALL_SE_INSTRUCTIONS:
+                yield from self._early_batches()
+        records, self._row_of_lifetime = self._records(self._decoder.result())
+        self._rest = RawSe(records, self._stitcher, self._keep)
+        yield from self._rest.batches()
+
+    def _early_batches(self) -> Iterator[Batch]:
+        records, ended = self._decoder.records, self._decoder.traced.take(only_finished=True)
+        if not len(ended.waves):
+            return
+        lifetimes = records.lifetimes.take(ended.waves.lifetime) | {"resumes": np.full(len(ended.waves), NOT_RESUMED)}
+        waves, rows = _waves(lifetimes, self._loads, self._context)
+        losses = _losses(*records.events.take(np.arange(records.events.count)).values())
+        to_stitch = WavesToStitch(ended, ended.waves, rows, waves, self._keep(waves), losses)
+        for batch, positions in self._stitcher.batches(to_stitch) if to_stitch.kept.any() else ():
+            self._early_lifetimes.append(ended.waves.lifetime[positions])
+            yield batch
+
+    def _records(self, decoded: stream.DecodedStream) -> tuple[RawRecords, Ints]:
+        """Also gives each lifetime's row of the waves."""
+        loads, context, words, file = self._loads, self._context, self._words, self._surveyed.file.name
+        records, traced = decoded.records, decoded.traced.waves
+        waves, row_of_lifetime = _waves(records.lifetimes.drain(), loads, context)
+        counters, other_simd = _counters(decoded), OtherSimd(**records.other_simd.drain())
+        last_times = np.array([records.last_end]), counters.time, other_simd.time, words.last_times
+        waves = se_records.ended_at_last_seen(waves, last_times)
+        times, types = records.events.drain().values()
+        losses = _losses(times, types)
+        events = se_records.events_of(times, types) + _launches(records.launches.drain(), loads, context)
+
+        def markers(kept: Flags) -> Callable[[], Iterator[Markers]]:
+            return context.marker_tables.decoder(words, waves, kept, losses, file)
+
+        tables = waves, traced, row_of_lifetime[traced.lifetime], counters, other_simd, events, losses
+        return RawRecords(self._surveyed.summary.se, file, decoded, *tables, decoded.problems, markers), row_of_lifetime
+
+    def finish(self) -> tuple[SeTrace, list[Ints]]:
+        se_trace, rows = self._rest.finish()
+        return se_trace, [self._row_of_lifetime[lifetimes] for lifetimes in self._early_lifetimes] + rows
+
+
+def _losses(times: Ints, types: Ints) -> Ints:
+    return np.sort(times[types == EventType.PACKET_LOSS])
 
 
 def _waves(lifetimes: dict[str, Ints], loads: Loads, context: StreamContext) -> tuple[Waves, Ints]:
@@ -94,91 +156,6 @@ def _counters(decoded: stream.DecodedStream) -> Counters:
         return Counters.empty()
     intervals = read_instrumentation(decoded.records.userdata.drain()).intervals
     return counters_from_samples(decoded.records.perf.drain(), intervals)
-
-
-class _Faults(NamedTuple):
-    """What went wrong in one batch."""
-
-    negative_durations: Tally
-    misfits: Tally
-    unplaced: Tally
-
-
-class RawSe:
-    """The SeReader of a decoded stream, which stitches each batch of waves to the code."""
-
-    def __init__(self, records: RawRecords, program: Program, keep: WaveFilter) -> None:
-        self._records, self._program, self._kept = records, program, keep(records.waves)
-        order = np.argsort(records.rows, kind="stable")
-        order = order[self._kept[records.rows[order]]]
-        self._batches = [order[part] for part in in_batches(records.traced.entries[order])]
-        self._faults: dict[int, _Faults] = {}
-
-    @property
-    def batches(self) -> int:
-        return len(self._batches)
-
-    def size(self, batch: int) -> int:
-        return int(self._records.traced.entries[self._batches[batch]].sum())
-
-    def read(self, batch: int) -> WaveBatch:
-        records, program, source = self._records, self._program, self._records.source
-        traced = records.traced.take(self._batches[batch])
-        waves = records.waves.take(records.rows[self._batches[batch]])
-        instructions, states, negative_spans = source.traced.tables(traced)
-        negative_durations = se_records.negative_durations(instructions, negative_spans)
-        anchored, targets = _anchored(traced, waves, source.traced.anchors(traced), records.loads, program)
-        generation, no_barrier_waits = source.dialect.generation, source.records.no_barrier_waits
-        misfits, waits = stitching.stitch(program, instructions, anchored, generation, no_barrier_waits)
-        self._faults[batch] = _Faults(
-            negative_durations,
-            stitching.misfit_tally(program, instructions, misfits),
-            _unplaced(instructions, targets, program),
-        )
-        if len(records.losses):
-            stitching.withdraw_after_loss(program, instructions, waves, records.losses)
-        return WaveBatch(waves.begin, *stitching.with_silent_waits(instructions, states, waits))
-
-    def finish(self) -> tuple[SeTrace, list[Ints]]:
-        records, file = self._records, self._records.file
-        negative, misfits, unplaced = map(Tally.joined, zip(*map(self._faults.get, range(self.batches)), strict=True))
-        problems = [
-            *records.problems,
-            *se_records.loss_problems(records.losses, file),
-            *se_records.wave_problems(records.waves, file),
-            *se_records.negative_duration_problems(negative, file),
-            *(stitching.misfit_problems(misfits, file) or se_records.no_code_problems(unplaced, file, partial=False)),
-        ]
-        tables = Instructions.empty(), States.empty(), records.counters, records.other_simd, records.events
-        se_trace = SeTrace(records.se, records.waves, self._kept, *tables, problems, records.markers(self._kept))
-        return se_trace, [records.rows[batch] for batch in self._batches]
-
-
-def _anchored(
-    traced: TracedWaves, waves: Waves, anchors: Anchors, loads: Loads, program: Program
-) -> tuple[stitching.Traced, list[Pc]]:
-    pcs, position = resolve(anchors.address, anchors.time, loads)
-    rows = np.array([program.row_of(pc) for pc in pcs], np.int64)[position]
-    bounds, anchor_bounds = (np.append(0, np.cumsum(counts)) for counts in (traced.entries, traced.anchors))
-    entry = np.minimum(anchors.entry, np.repeat(traced.entries, traced.anchors))
-    record = np.maximum.accumulate(np.repeat(bounds[:-1], traced.anchors) + entry)
-    return stitching.Traced(waves.end, bounds, anchor_bounds, record, rows), pcs
-
-
-def _unplaced(instructions: Instructions, targets: list[Pc], program: Program) -> Tally:
-    """The instructions with no pc, and the reason for that if it is not a misfit."""
-    if instructions.row.min(initial=0) != UNPLACED:
-        return Tally()
-    unplaced = (instructions.row == UNPLACED) & ~np.isin(instructions.category, (Category.CONTEXT, Category.NONE))
-    missing = next((pc for pc in targets if pc != NULL_PC and program.row_of(pc) == UNPLACED), None)
-    if missing is None:
-        why = "the stream does not say where their wave was"
-    elif missing.code_object:
-        why = f"there is no code for {missing.address:#x} of code object {missing.code_object}; "
-        why += "add its .out file or the dispatch's code.json, or use --code-object FILE"
-    else:
-        why = f"no known code is loaded at {missing.address:#x}; use --code-object FILE@ADDRESS"
-    return Tally(int(unplaced.sum()), int(instructions.time[unplaced.argmax()]), why)
 
 
 def _launches(launches: dict[str, Ints], loads: Loads, context: StreamContext) -> list[Event]:

@@ -1,6 +1,7 @@
 """Runs the compiled decoder of a stream's generation over one file."""
 
 from collections.abc import Callable, Collection, Iterator
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, TokenKind
 from gpu2perfetto.inputs.amd.sqtt.numbers import Oddity
 from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder
 from gpu2perfetto.inputs.amd.sqtt.scanner import OVERLAP, PADDING, Scanner
-from gpu2perfetto.inputs.amd.sqtt.traced import TracedRecords
+from gpu2perfetto.inputs.amd.sqtt.traced import TracedCollector, TracedRecords
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.problems import Problem
@@ -77,12 +78,15 @@ def scanner(data: Ints, dialect: Dialect, wanted: Collection[TokenKind], in_file
 
 def survey(file: File, registers: Collection[int] = ()) -> DecodedStream:
     """Waves, registers and clocks only, which takes a fraction of the time. Writes to `registers` are listed."""
-    return _run(file, _SURVEYED, lambda words: None, registers)
+    decoder = Decoder(file, lambda words: None, _SURVEYED)
+    if registers:
+        decoder.records.watch(registers)
+    return decoder.run()
 
 
 def decode(file: File, take_words: TakeWords) -> DecodedStream:
     """Shaderdata goes to `take_words` in batches, since there can be tens of millions of words."""
-    return _run(file, _DECODED, take_words)
+    return Decoder(file, take_words).run()
 
 
 def recorder(data: Ints, dialect: Dialect, cu: int, wanted: set[TokenKind] = _DECODED) -> tuple[Recorder, Scanner]:
@@ -113,27 +117,44 @@ def _parts(file: File) -> Iterator[tuple[Ints, int, bool]]:
             first += count - OVERLAP
 
 
-def _run(file: File, wanted: set[TokenKind], take_words: TakeWords, registers: Collection[int] = ()) -> DecodedStream:
-    header, traced = read_header(file), TracedRecords()
-    for part, first_byte, is_last in _parts(file):
-        if not first_byte:
-            records, tokens = recorder(part, header.dialect, header.cu, wanted)
-            if registers:
-                records.watch(registers)
-        tokens.see(part, first_byte, is_last)
-        more = True
-        while more:
-            more = records.advance()
-            traced.collect(records)
-            if records.words.count:
-                take_words(records.words.drain())
-        if records.absurd_at >= 0:
-            break
-    records.finish()
-    traced.collect(records)
-    traced.close(records)
-    counts = TokenCounts(tokens.seen(*_INSTRUCTIONS), tokens.seen(TokenKind.DATA, TokenKind.DATA_IMM))
-    return DecodedStream(header.dialect, records, traced, counts, _problems(file, header.dialect, records, tokens))
+class Decoder:
+    """A stream while it is decoded. Between its `steps`, the waves that have ended can be taken from `traced`."""
+
+    def __init__(self, file: File, take_words: TakeWords, wanted: set[TokenKind] = _DECODED) -> None:
+        header, self._file, self._take_words = read_header(file), file, take_words
+        self.dialect, parts = header.dialect, _parts(file)
+        first = next(parts)
+        self._parts = chain([first], parts)
+        self.records, self._tokens = recorder(first[0], header.dialect, header.cu, wanted)
+        self.traced = TracedCollector(self.records)
+
+    def steps(self) -> Iterator[None]:
+        records = self.records
+        for part, first_byte, is_last in self._parts:
+            self._tokens.see(part, first_byte, is_last)
+            more = True
+            while more:
+                more = records.advance()
+                self.traced.collect()
+                if records.words.count:
+                    self._take_words(records.words.drain())
+                yield
+            if records.absurd_at >= 0:
+                return
+
+    def result(self) -> DecodedStream:
+        """Once the steps are done. It has the traced waves that were not taken."""
+        records, tokens = self.records, self._tokens
+        records.finish()
+        self.traced.collect()
+        counts = TokenCounts(tokens.seen(*_INSTRUCTIONS), tokens.seen(TokenKind.DATA, TokenKind.DATA_IMM))
+        problems = _problems(self._file, self.dialect, records, tokens)
+        return DecodedStream(self.dialect, records, self.traced.take(only_finished=False), counts, problems)
+
+    def run(self) -> DecodedStream:
+        for _ in self.steps():
+            pass
+        return self.result()
 
 
 def _problems(file: File, dialect: Dialect, records: Recorder, tokens: Scanner) -> list[Problem]:

@@ -5,8 +5,10 @@ import numpy as np
 from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder, Unpacker
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import Instructions, States
-from gpu2perfetto.model.table import Ints, Table, bounds_of, ranges
-from gpu2perfetto.shelf import Shelf, Shelved
+from gpu2perfetto.model.table import Ints, Table, distinct, ranges
+from gpu2perfetto.shelf import Held, Shelf, Shelved
+
+MOST_FRESH_BYTES = 2**24
 
 
 @light_dataclass
@@ -43,29 +45,14 @@ class _Pieces(Table):
     spans: Ints
 
 
+@light_dataclass
 class TracedRecords:
-    """Collects what a recorder packs. After `close`, any thread can read any of `waves`."""
+    """The records of some whole waves, which any thread can read. `cells` has the arrays that the pieces lie in."""
 
-    def __init__(self) -> None:
-        self.waves, self._anchors, self._pieces = TracedWaves.empty(), Anchors.empty(), _Pieces.empty()
-        self._shelf = Shelf()
-        self._cells: list[Shelved] = []
-        self._collected: list[_Pieces] = []
-
-    def collect(self, recorder: Recorder) -> None:
-        if count := recorder.pieces.count:
-            self._collected.append(_Pieces(np.full(count, len(self._cells)), **recorder.pieces.drain()))
-            self._cells.append(self._shelf.put(recorder.take_cells(), narrow=False))
-
-    def close(self, recorder: Recorder) -> None:
-        pieces, traced = _Pieces.joined(self._collected), recorder.traced.drain()
-        self._pieces = pieces = pieces.take(np.argsort(pieces.lifetime, kind="stable"))
-        self._anchors = Anchors(**recorder.anchors.drain())
-        bounds = bounds_of(pieces.lifetime, recorder.lifetimes.count)
-        first, stop = bounds[traced["lifetime"]], bounds[traced["lifetime"] + 1]
-        entries, spans = (np.append(0, np.cumsum(counts)) for counts in (pieces.entries, pieces.spans))
-        counts = {"entries": entries[stop] - entries[first], "spans": spans[stop] - spans[first]}
-        self.waves = TracedWaves(**traced, first_piece=first, pieces=stop - first, **counts)
+    waves: TracedWaves
+    _anchors: Anchors
+    _pieces: _Pieces
+    _cells: dict[int, Shelved]
 
     def anchors(self, waves: TracedWaves) -> Anchors:
         return self._anchors.take(ranges(waves.first_anchor, waves.anchors))
@@ -80,3 +67,55 @@ class TracedRecords:
         for number, begin, array, first, stop, entries in np.column_stack(columns).tolist():
             unpacker.add(number, begin, self._cells[array].rows(first, stop)[0], entries)
         return *unpacker.tables(), unpacker.negative_spans
+
+
+class TracedCollector:
+    """Holds what a recorder packs, until its waves are taken.
+
+    The newest arrays of cells are `_fresh`. They go on the shelf only if their waves are not taken soon.
+    """
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder, self._shelf = recorder, Shelf()
+        self._pieces: list[_Pieces] = []
+        self._fresh: dict[int, Ints] = {}
+        self._shelved: dict[int, Shelved] = {}
+        self._arrays = self._seen = 0
+        self._waiting = np.empty(0, np.int64)  # rows of the recorder's `traced`
+
+    def collect(self) -> None:
+        if count := self._recorder.pieces.count:
+            if sum(cells.nbytes for cells in self._fresh.values()) > MOST_FRESH_BYTES:
+                self._shelved |= {number: self._shelf.put(cells, narrow=False) for number, cells in self._fresh.items()}
+                self._fresh = {}
+            self._pieces.append(_Pieces(np.full(count, self._arrays), **self._recorder.pieces.drain()))
+            self._fresh[self._arrays] = self._recorder.take_cells()
+            self._arrays += 1
+
+    def take(self, only_finished: bool) -> TracedRecords:
+        """The waves that the recorder has delivered, and that have not been taken yet."""
+        recorder = self._recorder
+        rows, self._seen = np.append(self._waiting, np.arange(self._seen, recorder.traced.count)), recorder.traced.count
+        is_ready = recorder.lifetimes.take(recorder.traced.take(rows)["lifetime"])["finished"] >= only_finished
+        traced, self._waiting = recorder.traced.take(rows[is_ready]), rows[~is_ready]
+        anchors = Anchors(**recorder.anchors.take(ranges(traced["first_anchor"], traced["anchors"])))
+        traced["first_anchor"] = traced["anchors"].cumsum() - traced["anchors"]
+        pieces, cells = self._take_pieces(traced["lifetime"])
+        first, stop = (pieces.lifetime.searchsorted(traced["lifetime"], side) for side in ("left", "right"))
+        entries, spans = (np.append(0, counts.cumsum()) for counts in (pieces.entries, pieces.spans))
+        counts = {"entries": entries[stop] - entries[first], "spans": spans[stop] - spans[first]}
+        waves = TracedWaves(**traced, first_piece=first, pieces=stop - first, **counts)
+        return TracedRecords(waves, anchors, pieces, cells)
+
+    def _take_pieces(self, lifetimes: Ints) -> tuple[_Pieces, dict[int, Shelved]]:
+        """These waves' pieces in order of wave, and the arrays. An array that no other wave needs is let go."""
+        pieces = _Pieces.joined(self._pieces)
+        is_taken = np.isin(pieces.lifetime, lifetimes, kind="table")
+        taken, left = pieces.take(is_taken), pieces.take(~is_taken)
+        cells = self._shelved | {number: Held([array]) for number, array in self._fresh.items()}
+        needed = set(left.array.tolist())
+        self._pieces = [left]
+        self._fresh = {number: array for number, array in self._fresh.items() if number in needed}
+        self._shelved = {number: array for number, array in self._shelved.items() if number in needed}
+        order = taken.lifetime.argsort(kind="stable")
+        return taken.take(order), {number: cells[number] for number in distinct(taken.array).tolist()}
