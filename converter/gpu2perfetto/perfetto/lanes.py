@@ -200,7 +200,7 @@ def by_lane(bounds: I64s, tracks: I64s, lane: I32s) -> tuple[Ints, dict[str, Int
 @cython.nogil
 @cython.inline
 @cython.exceptval(-1)
-@cython.boundscheck(False)
+@cython.boundscheck(False)  # `stop` is one of the checked `bounds`
 def stretch_end(lane: I32s, row: i64, stop: i64) -> i64:
     """Overlap is rare, so most rows are on the lane of the row before."""
     first: i64 = lane[row]
