@@ -18,7 +18,7 @@ RELEASES = Path(__file__).parent / "releases"
 PROMISED = [line for path in sorted(RELEASES.glob("*.txt")) for line in path.read_text().splitlines()]
 
 # A list is sealed here once its release is published.
-DIGESTS = {"0.1.0": "01f6d780bd389deb"}
+DIGESTS = {"0.1.0": "01f6d780bd389deb", "0.2.0": "f6c6211f914f2e61"}
 
 
 def missing(lines, *subjects):
