@@ -42,7 +42,7 @@ from gpu2perfetto.inputs.amd.results import is_results, read_results
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, rdna_tokens, stream
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import read_instrumentation
 from gpu2perfetto.inputs.amd.sqtt.scanner import PADDING
-from gpu2perfetto.inputs.amd.sqtt.traced import TracedRecords
+from gpu2perfetto.inputs.amd.sqtt.traced import TracedCollector
 from gpu2perfetto.inputs.archives import Unpacker
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.inputs.intel.zeinfo import execution_environments
@@ -71,9 +71,9 @@ def _tokens(data: bytes, dialect) -> None:
     while records.advance():
         pass
     records.finish()
-    traced = TracedRecords()
-    traced.collect(records)
-    traced.close(records)
+    collector = TracedCollector(records)
+    collector.collect()
+    traced = collector.take(only_finished=False)
     instructions = traced.tables(traced.waves)[0]
     count = np.array([len(instructions)])
     zero = np.zeros(1, np.int64)
