@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import gpu2perfetto
 from gpu2perfetto.version import FORMAT_VERSION
 from tests.contract import surface
 from tests.contract.stored_traces import TRACES, released_rows
@@ -64,6 +65,14 @@ def test_a_stored_trace_gives_the_rows_that_its_release_gave(load, path):
     for view, released in released_rows(path).items():
         rows = load(path).rows(f"select {', '.join(released['columns'])} from {view}")
         assert Counter(rows) == Counter(map(tuple, released["rows"])), view
+
+
+@pytest.mark.parametrize("path", [path for path in TRACES if "format-1" not in path.stem], ids=lambda path: path.stem)
+def test_the_profiles_in_a_stored_trace_can_be_read(path):
+    released = released_rows(path)["att_capture"]
+    rows = [dict(zip(released["columns"], row, strict=True)) for row in released["rows"]]
+    reported = Counter((capture.run, capture.dispatch, capture.waves) for capture in gpu2perfetto.report(path).captures)
+    assert reported == Counter((row["run"], row["dispatch"], row["waves"]) for row in rows)
 
 
 def test_every_view_has_rows_in_some_stored_trace():
