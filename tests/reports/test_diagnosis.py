@@ -189,11 +189,20 @@ def test_two_waves_that_issue_together_keep_the_pipe_busy_once(tmp_path):
     assert [(pipe.pipe, pipe.cycles, pipe.share) for pipe in profile.pipes] == [("VALU", 100, 1)]
 
 
-def test_with_no_code_the_verdict_says_that_it_guesses(tmp_path):
-    write_folder(tmp_path, ToyCu(loop(f"{LOAD} !700", "wait vm", ADD), 9, 1).run())
+@pytest.mark.parametrize("latency", [700, 15_000, 1_000_000])
+def test_with_no_code_a_wait_after_a_load_is_for_memory_and_the_verdict_says_that_it_guesses(tmp_path, latency):
+    write_folder(tmp_path, ToyCu(loop(f"{LOAD} !{latency}", "wait vm", ADD), 9, 1).run())
     profile = profile_of_capture(tmp_path)
     assert profile.verdict.bound == "memory" and "guessed" in profile.verdict.text
     assert [row.reason for row in profile.reasons] == ["other"] and profile.causes[0].pc is None
+
+
+def test_with_no_code_a_long_wait_after_the_loads_were_waited_for_is_taken_for_a_barrier(tmp_path):
+    program = [f"{LOAD} !700", "wait vm", f"{ADD} +30000 @1", "barrier", STORE]
+    write_folder(tmp_path, ToyCu(program, 9, 1).run())
+    profile = profile_of_capture(tmp_path)
+    assert "barrier" in [row.bound for row in profile.bounds if row.share > 0.4]
+    assert any("no recent memory instruction explains it" in cause.text for cause in profile.causes)
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ VMEM_WAIT_REASON = cython.declare(i64, Reason.VMEM_WAIT)
 SCALAR_WAIT_REASON = cython.declare(i64, Reason.SCALAR_WAIT)
 MATRIX = cython.declare(i64, Operation.MATRIX)
 SCALAR = cython.declare(i64, Operation.SCALAR)
+VMEM = cython.declare(i64, Operation.VMEM)
 LAST_PIPE = cython.declare(i64, Operation.SMEM)
 UNKNOWN_IMMEDIATE = cython.declare(i64, Operation.UNKNOWN_IMMEDIATE)
 ACTIVITIES = cython.declare(i64, len(Activity))
@@ -320,18 +321,23 @@ class Sweep:
     @cython.nogil
     @cython.exceptval(-1)
     def guess_wait(self, index: i64) -> i64:
-        """With no text, a long immediate waits for the memory operation that best explains it, or is a barrier."""
+        """With no text, a long immediate waits for the memory operation that best explains it, or is a barrier.
+
+        Vector memory can take any time, so the first immediate after such an operation is never taken for a barrier.
+        """
         end: i64 = self.time[index] + self.duration[index]
         activity: i64 = BARRIER
         youngest: i64 = GUESS_LATENCIES * PARTS
+        follows_vmem: flag = False
         earlier: i64
         for earlier in range(max(self.first[self.wave[index]], index - GUESS_REACH), index):
             operation: i64 = self.operation[self.number[earlier]]
+            follows_vmem = operation == VMEM or (follows_vmem and operation != UNKNOWN_IMMEDIATE)
             if self.latency_of[operation]:
                 multiple: i64 = min(end - self.time[earlier], PARTS) * PARTS // self.latency_of[operation]
                 if multiple < youngest:
                     youngest, activity = multiple, VMEM_WAIT + self.wait_reason_of[operation] - VMEM_WAIT_REASON
-        return activity
+        return VMEM_WAIT if activity == BARRIER and follows_vmem else activity
 
     @cython.cfunc
     @cython.nogil

@@ -34,7 +34,7 @@ def barrier(suspects: Suspects) -> Explanation:
     cycles = suspects.each_time(Count.LATENCY) + idle
     explained = sum(count for at, _, count in ledger.sums.late_waves.items() if at == row)
     if not ledger.has_text[suspects.worst]:
-        sentence = f"{suspects.name()} follow no recent memory instruction, and so are taken for barriers."
+        sentence = f"{suspects.name()} is taken for a barrier, since no recent memory instruction explains it."
         return Explanation("barrier", "Barriers, or other waits", [sentence])
     if cycles >= LONG_PASSAGE and 4 * explained < ledger.hits[suspects.worst]:
         sentences = [
