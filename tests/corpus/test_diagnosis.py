@@ -23,6 +23,9 @@ WITH_COSTS = sorted(path.parent for path in CORPUS.glob("[ad]*[ds]/*/*/filenames
         ("amd/gfx942-loads", None, "memory"),
         ("amd/gfx950-scaled-mfma-early-json", None, "memory"),
         ("diagnosis/leaves-at-once", None, "no_work"),
+        # These have no code in the corpus. In the whole files, their long wait is s_waitcnt vmcnt(0).
+        ("rgp/probe_data_deps.rgp", None, "memory"),
+        ("rgp/probe_single_wave.rgp", None, "memory"),
     ],
 )
 def test_the_verdict(name, dispatch, bound):
