@@ -126,6 +126,24 @@ def test_entries_are_labelled_and_equally_wide(alone):
     ]
 
 
+@pytest.mark.parametrize("spelling", [float, str])
+def test_counts_that_a_script_respelled_keep_their_values(session, tmp_path, spelling):
+    fields = core(GRFSpillSize=500, numGRFSpillFill=4)
+    respelled = {key: spelling(value) for key, value in fields.items() if isinstance(value, int)}
+    write_statistics(tmp_path / "dump", "k", fields | respelled, 1)
+    trace = session.convert(tmp_path / "dump")
+    assert trace.column("select s.name from visa_kernel as v join slice as s on s.id = v.slice_id") == [
+        "k SIMD32: 30 of 128 registers, spills 500 bytes"
+    ]
+
+
+@pytest.mark.parametrize("value", ["n/a", 2.5, True, [500]])
+def test_a_count_that_is_no_whole_number_is_named(tmp_path, value):
+    write_statistics(tmp_path / "dump", "k", core(GRFSpillSize=value), 1)
+    with pytest.raises(Gpu2PerfettoError, match=r"GRFSpillSize is .* in place of a whole number"):
+        gpu2perfetto.convert(tmp_path / "dump", output=tmp_path / "out.pftrace")
+
+
 def test_a_cut_file_is_named_and_another_tools_is_ignored(alone):
     (message,) = [
         problem.message for problem in alone.result.problems if problem.partial and ".json" in problem.message

@@ -20,6 +20,11 @@ FILE_NAME = re.compile(
     r"(?P<program>.*?asm[0-9a-f]{16}(?:_[a-z]+[0-9a-f]{16})*)(?:_(?P<retry>\d{1,3}))?_simd(?P<simd>\d{1,3})[_.].*",
     re.DOTALL,
 )
+SPILL_COUNTS = ("numGRFSpillFill", "numFlagSpillStore", "numFlagSpillLoad")
+# The keys that `Usage` is made of.
+COUNTS = {"numGRFUsed", "numGRFTotal", "maxGRFPressure", "maxGRFPressurePreRA", "numThreads", "numAsmCount"}
+COUNTS |= {"numCycles", "GRFSpillSize", *SPILL_COUNTS}
+WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,20})(?:\.0+)?")
 
 
 def read_statistics(files: list[File], wanted: re.Pattern[str] | None) -> Inputs:
@@ -69,7 +74,7 @@ def _usage(statistics: dict[str, Value]) -> Usage:
         instructions=count("numAsmCount"),
         static_cycles=count("numCycles"),
         scratch_bytes=count("GRFSpillSize"),
-        spills=any(map(count, ("numGRFSpillFill", "numFlagSpillStore", "numFlagSpillLoad"))),
+        spills=any(map(count, SPILL_COUNTS)),
     )
 
 
@@ -85,7 +90,7 @@ def _kernels(file: File) -> list[tuple[str, dict[str, Value]]]:
     if not kernels:
         raise file.error(f"is not vISA statistics: it has no named kernel with {' and '.join(KEYS)}")
     try:
-        return [(name, _statistics(fields)) for name, fields in kernels]
+        return [(name, _statistics(file, fields)) for name, fields in kernels]
     except RecursionError:
         raise file.error("is not vISA statistics: its values are nested too deeply") from None
 
@@ -111,6 +116,14 @@ def _objects(value: Any) -> list[dict[str, Any]]:
     return [part for part in (value if isinstance(value, list) else [value]) if isinstance(part, dict)]
 
 
-def _statistics(fields: dict[str, Any]) -> dict[str, Value]:
+def _statistics(file: File, fields: dict[str, Any]) -> dict[str, Value]:
     statistics = {key: as_value(value) for key, value in fields.items() if value is not None}
-    return statistics | {"binaryHash": str(fields["binaryHash"])}
+    counts = {key: _whole_number(file, key, value) for key, value in statistics.items() if key in COUNTS}
+    return statistics | counts | {"binaryHash": str(fields["binaryHash"])}
+
+
+def _whole_number(file: File, key: str, value: Value) -> int:
+    """A script that rewrites the file may turn 25 into 25.0 or "25"."""
+    if match := WHOLE_NUMBER.fullmatch(str(value)):
+        return int(match[1])
+    raise file.error(f"{key} is {shortened(repr(value), 40)} in place of a whole number")
