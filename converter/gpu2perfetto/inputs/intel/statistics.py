@@ -20,10 +20,18 @@ FILE_NAME = re.compile(
     r"(?P<program>.*?asm[0-9a-f]{16}(?:_[a-z]+[0-9a-f]{16})*)(?:_(?P<retry>\d{1,3}))?_simd(?P<simd>\d{1,3})[_.].*",
     re.DOTALL,
 )
+# The fields of `Usage` that are one key's count, and the keys that its other two are made of.
+KEY_OF_FIELD = {
+    "registers": "numGRFUsed",
+    "register_budget": "numGRFTotal",
+    "threads": "numThreads",
+    "instructions": "numAsmCount",
+    "static_cycles": "numCycles",
+    "scratch_bytes": "GRFSpillSize",
+}
+PRESSURE, PRESSURE_BEFORE_ALLOCATION = "maxGRFPressure", "maxGRFPressurePreRA"
 SPILL_COUNTS = ("numGRFSpillFill", "numFlagSpillStore", "numFlagSpillLoad")
-# The keys that `Usage` is made of.
-COUNTS = {"numGRFUsed", "numGRFTotal", "maxGRFPressure", "maxGRFPressurePreRA", "numThreads", "numAsmCount"}
-COUNTS |= {"numCycles", "GRFSpillSize", *SPILL_COUNTS}
+COUNTS = {*KEY_OF_FIELD.values(), PRESSURE, PRESSURE_BEFORE_ALLOCATION, *SPILL_COUNTS}
 WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,20})(?:\.0+)?")
 
 
@@ -67,13 +75,8 @@ def _usage(statistics: dict[str, Value]) -> Usage:
         return value if isinstance(value, int) and 0 <= value < 2**63 else None
 
     return Usage(
-        registers=count("numGRFUsed"),
-        register_budget=count("numGRFTotal"),
-        pressure=count("maxGRFPressure") or count("maxGRFPressurePreRA"),  # from version 2.19, 0 is "not measured"
-        threads=count("numThreads"),
-        instructions=count("numAsmCount"),
-        static_cycles=count("numCycles"),
-        scratch_bytes=count("GRFSpillSize"),
+        **{field: count(key) for field, key in KEY_OF_FIELD.items()},
+        pressure=count(PRESSURE) or count(PRESSURE_BEFORE_ALLOCATION),  # from version 2.19, 0 is "not measured"
         spills=any(map(count, SPILL_COUNTS)),
     )
 
