@@ -14,12 +14,12 @@ _LONGEST_SYMBOL = 16_384
 
 def printable(text: str) -> str:
     """Text that encodes as UTF-8. A file name that is not UTF-8 arrives with lone surrogates."""
-    return text.encode("utf-8", "replace").decode()
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 
 def one_line(text: str) -> str:
     """Text that cannot move a terminal's cursor."""
-    return _CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
+    return text if text.isprintable() else _CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
 
 
 def demangled(symbol: str) -> str:

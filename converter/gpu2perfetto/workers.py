@@ -58,6 +58,13 @@ class Workers:
             self._announce(future)
         return future
 
+    @staticmethod
+    def at_once(task: Callable[[], T]) -> Future[T]:
+        """Like `start`, but the caller runs the task now."""
+        future: Future[T] = Future()
+        future.set_result(task())
+        return future
+
     def _announce(self, _: Future[Any]) -> None:
         with self._news:
             self._news.notify_all()
@@ -95,8 +102,7 @@ class Workers:
             if len(self._long) < 2 * (self.jobs - 1):
                 futures.append(self.start(task, long=True))
             else:
-                futures.append(Future())
-                futures[-1].set_result(task())
+                futures.append(self.at_once(task))
         return map(self.result, futures)
 
     def results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:

@@ -159,10 +159,14 @@ def test_a_line_bears_the_cost_of_what_is_inlined_at_it(inlined):
 
 
 def test_an_argument_has_its_numbers_in_line_and_is_bounded(profile, monkeypatch):
-    rows = [line for line in listing_text.listing_argument(profile, {}).splitlines() if re.match("\u2007*[0-9]", line)]
+    rows = [
+        line
+        for line in listing_text.listing_argument(Listing(profile, {})).splitlines()
+        if re.match("\u2007*[0-9]", line)
+    ]
     assert (
         len(rows) == len(CODE) and len({re.match("[0-9.%\u2007]+?\u2007\u2007[│ >]", row).end() for row in rows}) == 1
     )
     monkeypatch.setattr(listing_text, "MOST_IN_ARGUMENT", 10)
-    shortened = listing_text.listing_argument(profile, {})
+    shortened = listing_text.listing_argument(Listing(profile, {}))
     assert "s_waitcnt vmcnt(1)" in shortened and "instructions\n" in shortened and shortened.count("%") <= 12

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import Category, Instructions, Waves
-from gpu2perfetto.model.table import Ints, Table
+from gpu2perfetto.model.table import Ints, Table, is_among, run_lengths, run_starts
 
 NOT_TRACED = -1
 RELEASE_SPREAD = 32  # cycles between one wave's release and the next one's
@@ -29,16 +29,17 @@ class Meetings(Table):
 
 
 def find_meetings(instructions: Instructions, waves: Waves, barriers: Ints, signals: Ints, generation: int) -> Meetings:
-    """`barriers` and `signals` are the rows of those instructions."""
+    """`barriers` and `signals` are the rows of those instructions, in order."""
     if not len(barriers):
         return Meetings.empty()
     time, wave = instructions.time, instructions.wave
     following = np.minimum(barriers + 1, len(instructions) - 1)
     goes_on = (following > barriers) & (wave[following] == wave[barriers])
     # From AMD's decoder 0.1.7, a gfx9 barrier is a message and then the wait. On gfx12 a signal comes first.
-    announces = goes_on & (instructions.category[barriers] == Category.MESSAGE) & np.isin(following, barriers)
+    announces = goes_on & (instructions.category[barriers] == Category.MESSAGE.value) & is_among(following, barriers)
     last, following, goes_on = barriers[~announces], following[~announces], goes_on[~announces]
-    first = last - (np.isin(last - 1, np.append(signals, barriers[announces])) & (wave[last - 1] == wave[last]))
+    announced = is_among(last - 1, signals) | is_among(last - 1, barriers[announces])
+    first = last - (announced & (wave[last - 1] == wave[last]))
     release = time[last] + instructions.duration[last]
     if generation in IDLE_AT_BARRIERS:
         release = np.where(goes_on, time[following], release)
@@ -47,8 +48,8 @@ def find_meetings(instructions: Instructions, waves: Waves, barriers: Ints, sign
     first, last, release, cu, arrival = first[order], last[order], release[order], cu[order], time[first[order]]
     apart = (cu[1:] != cu[:-1]) | (release[1:] - release[:-1] > RELEASE_SPREAD) | (arrival[1:] > release[:-1])
     apart |= wave[last[1:]] == wave[last[:-1]]
-    meeting = np.append(0, np.cumsum(apart))
-    latest = np.lexsort((arrival, meeting))[np.append(np.flatnonzero(apart), len(meeting) - 1)]
-    opened = release[np.append(0, np.flatnonzero(apart) + 1)]
+    meeting = np.concatenate([[0], apart.cumsum()])
+    starts = run_starts(meeting)
+    latest, opened = np.lexsort((arrival, meeting))[starts + run_lengths(starts, len(meeting)) - 1], release[starts]
     late = np.where(opened - arrival[latest] <= LONGEST_PASSAGE, first[latest], NOT_TRACED)
     return Meetings(first, last, late[meeting])

@@ -33,7 +33,8 @@ def matrix_cycles(code: Code, chip: str) -> Ints:
 def _cycles(text: str, chip: Chip) -> int:
     mnemonic = text.partition(" ")[0]
     if "fma" in mnemonic:
-        return _mfma_cycles(mnemonic, len(_NARROW_FORMAT.findall(text)) == 2, chip.f64_matrix_cycles)
+        narrow = "f8f6f4" in mnemonic and len(_NARROW_FORMAT.findall(text)) == 2
+        return _mfma_cycles(mnemonic, narrow, chip.f64_matrix_cycles)
     if not chip.wmma_cycles:
         return AS_TRACED
     return chip.wmma_cycles // 2 if "_iu4" in mnemonic else chip.wmma_cycles

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+import numpy as np
+
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.chips import SGPR_GRANULE, WAVE64, Chip, chips_running
@@ -44,7 +46,7 @@ class OccupancyModel:
 
 def occupancy_model(capture: Capture, code: Code, hits: Ints | None = None) -> OccupancyModel:
     """`hits` counts the executions of each row. With it, registers are counted only in the functions that ran."""
-    chips = chips_running(capture.gpu.name, code.mnemonics)
+    chips = _chips(capture.gpu.name, code)
     if not chips:
         slots = {WAVE_SLOTS: capture.gpu.max_waves_per_simd} if capture.gpu.max_waves_per_simd else {}
         return OccupancyModel(capture.gpu.name, capture.resources, (), slots, (VGPRS, LDS))
@@ -92,10 +94,20 @@ def _agreed(each: list[dict[str, int]] | list[dict[str, int | None]]) -> dict[st
     return {name: value for name, value in known.items() if all(other.get(name) == value for other in each)}
 
 
+@lru_cache(maxsize=8)
+def _chips(name: str, code: Code) -> tuple[Chip, ...]:
+    return chips_running(name, code.mnemonics)
+
+
+@lru_cache(maxsize=8)
+def _functions(code: Code) -> Ints:
+    return np.array([row.function for row in code.rows], object)
+
+
 def _kernel_text(capture: Capture, code: Code, hits: Ints | None) -> str:
     """The kernel's instructions, one on a line. Empty if some have no text, since those could use anything."""
     if hits is not None and hits[: len(code)].any():
-        return _text_of(code, frozenset(code.rows[row].function for row in hits[: len(code)].nonzero()[0].tolist()))
+        return _text_of(code, frozenset(_functions(code)[hits[: len(code)] != 0].tolist()))
     return _text_of(code, frozenset(kernel.symbol for kernel in capture.kernels if kernel.symbol))
 
 

@@ -6,7 +6,7 @@ from gpu2perfetto.analysis.profile_sums import Lifetimes
 from gpu2perfetto.analysis.usage import resident_waves
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import SIMDS
-from gpu2perfetto.model.table import Ints, distinct, run_starts
+from gpu2perfetto.model.table import Ints, distinct, is_among, run_starts
 
 STEPS = 40
 
@@ -39,7 +39,7 @@ def residency_of(waves: Lifetimes, traced_simds: Ints, simds_of_a_cu: int) -> Re
     steps = np.diff(np.interp(np.linspace(times[0], times[-1], STEPS + 1), times, wave_cycles)) / (cycles / STEPS)
     simd, time, held = _changes(waves)
     lasts = np.where(held[:-1] > 0, np.diff(time), 0)
-    traced = np.isin(simd, traced_simds)
+    traced = is_among(simd, traced_simds)
     starts = run_starts(simd)
     spans = (time[np.append(starts[1:], len(time)) - 1] - time[starts])[traced[starts]]
     traced_mean = float((lasts * held[:-1])[traced[:-1]].sum() / max(lasts[traced[:-1]].sum(), 1))
@@ -51,6 +51,6 @@ def residency_of(waves: Lifetimes, traced_simds: Ints, simds_of_a_cu: int) -> Re
 
 def _changes(waves: Lifetimes) -> tuple[Ints, Ints, Ints]:
     """Each begin and end by SIMD and time, with the waves that the SIMD holds from then on."""
-    simd, time = np.tile(waves.simd, 2), np.append(waves.end, waves.begin)
+    simd, time = np.concatenate([waves.simd] * 2), np.concatenate([waves.end, waves.begin])
     order = np.lexsort((time, simd))
-    return simd[order], time[order], np.cumsum(np.repeat([-1, 1], len(waves))[order])
+    return simd[order], time[order], np.where(order < len(waves), -1, 1).cumsum()

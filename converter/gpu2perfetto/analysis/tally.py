@@ -6,7 +6,7 @@ import numpy as np
 
 from gpu2perfetto.analysis.value_counts import value_counts
 from gpu2perfetto.model.profile import Spread
-from gpu2perfetto.model.table import Ints, run_starts
+from gpu2perfetto.model.table import Ints, run_lengths, run_starts
 
 VALUE_BITS = 39
 LARGEST_VALUE = (1 << VALUE_BITS) - 1
@@ -54,12 +54,12 @@ def _spreads(groups: Ints, values: Ints, counts: Ints) -> dict[int, Spread]:
     if not len(groups):
         return {}
     starts = run_starts(groups)
-    lengths = np.diff(np.append(starts, len(groups)))
+    lengths = run_lengths(starts, len(groups))
     count, total = np.add.reduceat(counts, starts), np.add.reduceat(values * counts, starts)
     mean = total / count
-    deviation = np.sqrt(np.add.reduceat((values - np.repeat(mean, lengths)) ** 2 * counts, starts) / count)
-    reached, before = np.cumsum(counts), np.cumsum(count) - count
-    median, p90 = (values[np.searchsorted(reached, before - (-count * tenths // 10))] for tenths in (5, 9))
+    deviation = np.sqrt(np.add.reduceat((values - mean.repeat(lengths)) ** 2 * counts, starts) / count)
+    reached, before = counts.cumsum(), count.cumsum() - count
+    median, p90 = (values[reached.searchsorted(before - (-count * tenths // 10))] for tenths in (5, 9))
     columns = count, total, mean, values[starts], median, p90, values[starts + lengths - 1], deviation
     spreads = map(Spread, *(column.tolist() for column in columns))
     return dict(zip(groups[starts].tolist(), spreads, strict=True))

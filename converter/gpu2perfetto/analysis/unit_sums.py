@@ -12,10 +12,11 @@ from gpu2perfetto.analysis.operations import Operation
 from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, NO_BARRIER, Lifetimes, Paths, ProfileSums, RowSums
 from gpu2perfetto.analysis.row_counts import count_rows, number_rows
 from gpu2perfetto.analysis.simd_cycles import share_cycles
+from gpu2perfetto.analysis.value_counts import value_counts
 from gpu2perfetto.model.code import Code
-from gpu2perfetto.model.se_analysis import Busy, Pipe, SeAnalysis
+from gpu2perfetto.model.se_analysis import Busy, Iterations, Pipe, SeAnalysis
 from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, State, Waves
-from gpu2perfetto.model.table import Flags, Ints, run_starts, sums
+from gpu2perfetto.model.table import Flags, Ints, run_lengths, run_starts, sums
 from gpu2perfetto.model.window import Window
 
 # A wave's path is the sum of a mark for each instruction. The low bits count those that give results.
@@ -46,7 +47,7 @@ def _with_present_waves(analysis: SeAnalysis) -> SeAnalysis:
     """Numbers anew the waves that have instructions here, so that a unit costs the same however many the SE has."""
     se_trace, wave = analysis.se_trace, analysis.se_trace.instructions.wave
     starts = run_starts(wave)
-    numbers = np.arange(len(starts), dtype=np.int32).repeat(np.diff(starts, append=len(wave)))
+    numbers = np.arange(len(starts), dtype=np.int32).repeat(run_lengths(starts, len(wave)))
     waves, instructions = se_trace.waves.take(wave[starts]), replace(se_trace.instructions, wave=numbers)
     return replace(analysis, se_trace=replace(se_trace, waves=waves, instructions=instructions))
 
@@ -161,11 +162,14 @@ class _Unit:
         jumps = jumps_of(self._instructions)
         jumps = jumps[self._counted(jumps)]
         self.sums.jumps.count(row[jumps], row[jumps + 1])
-        iterations = iterations.take(self._window.overlaps(iterations.begin, iterations.end))
-        self.sums.iterations.count(iterations.head, iterations.end - iterations.begin)
-        heads, entries = np.unique(iterations.head[iterations.number == 0], return_counts=True)
-        self.sums.loop_entries.update(dict(zip(heads.tolist(), entries.tolist(), strict=True)))
         self.sums.loop_tails = dict(self._analysis.loops)
+        if len(iterations):
+            self._add_iterations(iterations.take(self._window.overlaps(iterations.begin, iterations.end)))
+
+    def _add_iterations(self, iterations: Iterations) -> None:
+        self.sums.iterations.count(iterations.head, iterations.end - iterations.begin)
+        heads, entries = value_counts(iterations.head[iterations.number == 0].astype(np.int64))
+        self.sums.loop_entries.update(dict(zip(heads.tolist(), entries.tolist(), strict=True)))
 
     def add_pipes(self) -> None:
         busy, inside = self._analysis.busy, self._inside

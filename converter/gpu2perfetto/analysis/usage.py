@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Ints, distinct
 
 
 def resident_waves(begin: Ints, end: Ints) -> tuple[Ints, Ints]:
     """The times at which the number of resident waves changes, and that number."""
-    times, position = np.unique(np.concatenate([begin, np.maximum(begin, end)]), return_inverse=True)
-    changes = np.bincount(position, np.repeat([1, -1], len(begin)), len(times))
-    return times, np.cumsum(changes).astype(np.int64)
+    begins, ends = np.sort(begin), np.sort(np.maximum(begin, end))
+    times = distinct(np.concatenate([begins, ends]))
+    return times, begins.searchsorted(times, "right") - ends.searchsorted(times, "right")
 
 
 def covered_until(times: Ints, begin: Ints, end: Ints) -> Ints:

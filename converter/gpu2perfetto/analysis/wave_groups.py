@@ -4,7 +4,7 @@ import numpy as np
 
 from gpu2perfetto.analysis.profile_sums import Paths
 from gpu2perfetto.model.profile import WaveGroup
-from gpu2perfetto.model.table import Flags, Ints, run_starts
+from gpu2perfetto.model.table import Flags, Ints, distinct, numbered, run_starts
 
 MOST_GROUPS = 8
 LONGEST_PROLOGUE = 256  # instructions
@@ -16,7 +16,7 @@ def whole_paths(parts: list[Paths]) -> Paths:
     """One row for each wave."""
     paths = Paths.joined(parts)
     paths = paths.take(np.lexsort((paths.begin, paths.slot, paths.simd)))
-    starts = np.union1d(run_starts(paths.begin), np.union1d(run_starts(paths.slot), run_starts(paths.simd)))
+    starts = distinct(np.concatenate([run_starts(column) for column in (paths.begin, paths.slot, paths.simd)]))
     if len(starts) == len(paths):
         return paths
     waves = paths.take(starts)
@@ -48,7 +48,7 @@ def _left_early(waves: Paths, kernel_instructions: int) -> Flags:
 
 
 def _numbered(key: Ints, early: Flags) -> Ints:
-    return np.unique(2 * np.unique(key, return_inverse=True)[1] + early, return_inverse=True)[1]
+    return numbered(2 * numbered(key)[1] + early)[1]
 
 
 def _group(waves: Paths, left_early: bool) -> WaveGroup:

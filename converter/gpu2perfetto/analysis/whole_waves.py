@@ -10,7 +10,7 @@ from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_analysis import Iterations, Waits
 from gpu2perfetto.model.se_reader import WaveBatch
 from gpu2perfetto.model.se_trace import Instructions, States
-from gpu2perfetto.model.table import Ints, bounds_of
+from gpu2perfetto.model.table import Ints, counts_of
 from gpu2perfetto.model.unit import WaveCounts
 from gpu2perfetto.model.window import Window
 
@@ -48,7 +48,7 @@ class AnalysedWaves:
                 states.wave[window.overlaps(states.time, states.time + states.duration)],
                 iterations.wave[window.overlaps(iterations.begin, iterations.end)],
             ]
-        return WaveCounts(*(np.diff(bounds_of(wave, self.count)) for wave in columns))
+        return WaveCounts(*(counts_of(wave, self.count) for wave in columns))
 
 
 def analyse_waves(batch: WaveBatch, rules: WaveRules) -> AnalysedWaves:

@@ -7,8 +7,8 @@ import numpy as np
 
 from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.se_analysis import SeAnalysis, Waits
-from gpu2perfetto.model.se_trace import Counters, OtherSimd
-from gpu2perfetto.model.table import Flags
+from gpu2perfetto.model.se_trace import Counters, Instructions, OtherSimd
+from gpu2perfetto.model.table import Flags, picker
 from gpu2perfetto.model.unit import Crossings, Unit
 from gpu2perfetto.model.window import Window
 
@@ -65,14 +65,15 @@ def only_instructions(analysis: SeAnalysis, kept: Flags) -> SeAnalysis:
     if kept.all():
         return analysis
     waits = analysis.waits.take(kept.take(analysis.waits.memory) & kept.take(analysis.waits.wait))
-    rows, new_row = kept.nonzero()[0], np.empty(len(kept), np.int32)
-    new_row[rows] = np.arange(len(rows), dtype=np.int32)
+    pick, new_row = picker(kept), np.empty(len(kept), np.int32)
+    new_row[kept] = np.arange(np.count_nonzero(kept), dtype=np.int32)
+    instructions = Instructions(*map(pick, vars(analysis.se_trace.instructions).values()))
     return replace(
         analysis,
-        se_trace=replace(analysis.se_trace, instructions=analysis.se_trace.instructions.take(rows)),
-        idle=analysis.idle.take(rows),
-        hidden=analysis.hidden.take(rows),
-        reason=analysis.reason.take(rows),
+        se_trace=replace(analysis.se_trace, instructions=instructions),
+        idle=pick(analysis.idle),
+        hidden=pick(analysis.hidden),
+        reason=pick(analysis.reason),
         waits=Waits(new_row.take(waits.memory), new_row.take(waits.wait), waits.counter),
     )
 

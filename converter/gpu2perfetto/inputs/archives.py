@@ -2,6 +2,7 @@
 
 import errno
 import re
+import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -90,7 +91,7 @@ class Unpacker:
     def __init__(self, scratch: Path) -> None:
         self.problems: list[Problem] = []
         self._scratch = scratch
-        self._folders = self._written_bytes = 0
+        self._written_bytes = 0
         self._allowance = Allowance(0, 0)  # of the outermost archive that is being unpacked
         self._copies: dict[Path, Path] = {}
         self._lock = threading.Lock()
@@ -136,10 +137,7 @@ class Unpacker:
             return self._copies[path]
 
     def _new_folder(self) -> Path:
-        self._folders += 1
-        folder = self._scratch / str(self._folders)
-        folder.mkdir()
-        return folder
+        return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def _allowance_for(self, path: Path) -> Allowance:
         return Allowance(path.stat().st_size, limits.UNPACKED_BYTES - self._written_bytes)

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from io import FileIO
 from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
@@ -44,7 +45,7 @@ class File:
     origin: Path
     unpacker: Unpacker | None = None  # the job's; a file that has none unpacks itself when it must
 
-    @property
+    @cached_property
     def basename(self) -> str:
         """The last part of the path, without a suffix such as `.gz`."""
         return compression.without_suffix(self.path.name)
@@ -56,31 +57,58 @@ class File:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """A stream of the file's bytes, which can seek."""
-        with self._reading(), self.path.open("rb") as stored:
-            if compression.is_compressed(stored.peek(compression.MAGIC_BYTES)):
-                with self.plain_path.open("rb") as stream:
-                    yield stream
-            else:
-                yield stored
+        with self._reading(), self.plain_path.open("rb") as stream:
+            yield stream
 
     def read(self, size: int = -1) -> bytes:
-        with self.open() as stream:
-            return stream.read(size)
+        start, stored_size = self._stored_start
+        if len(start) == stored_size and not self.is_compressed:
+            return start if size < 0 else start[:size]
+        return self._read(0, size)
+
+    def tail(self, size: int) -> bytes:
+        """The last bytes."""
+        if self.size <= HEAD_BYTES:
+            return self.read()[-size:]
+        return self._read(max(self.size - size, 0), size)
+
+    def _read(self, first: int, size: int) -> bytes:
+        """A run has tens of thousands of small files, for which `open` takes longer than the reading."""
+        try:
+            with FileIO(self.plain_path) as stream:
+                if first:
+                    stream.seek(first)
+                return stream.read(size)
+        except OSError as error:
+            raise self._unreadable(error) from None
+
+    @cached_property
+    def _stored_start(self) -> tuple[bytes, int]:
+        """The first bytes as they are stored, and how many there are in all."""
+        try:
+            with FileIO(self.path) as stream:
+                return stream.read(HEAD_BYTES), stream.seek(0, os.SEEK_END)
+        except OSError as error:
+            raise self._unreadable(error) from None
 
     @property
     def size(self) -> int:
+        if not self.is_compressed:
+            return self._stored_start[1]
         with self.open() as stream:
             return stream.seek(0, os.SEEK_END)
 
-    @cached_property
+    @property
     def head(self) -> bytes:
-        """The first bytes, to tell the format by. No more is unpacked than these, since the file may not be ours."""
+        """The first bytes, to tell the format by."""
+        return self._unpacked_head if self.is_compressed else self._stored_start[0]
+
+    @cached_property
+    def _unpacked_head(self) -> bytes:
+        """No more is unpacked than these bytes, since the file may not be ours."""
         head = b""
         try:
             with self.stored() as stored:
-                if not compression.is_compressed(start := stored.read(HEAD_BYTES)):
-                    return start
-                stored.seek(0)
                 for block in compression.blocks_of(stored, HEAD_BYTES):
                     if len(head := head + block) >= HEAD_BYTES:
                         break
@@ -89,10 +117,9 @@ class File:
                 raise self.error(str(error)) from None
         return head[:HEAD_BYTES]
 
-    @cached_property
+    @property
     def is_compressed(self) -> bool:
-        with self.stored() as stored:
-            return compression.is_compressed(stored.read(compression.MAGIC_BYTES))
+        return compression.is_compressed(self._stored_start[0])
 
     @property
     def plain_path(self) -> Path:
@@ -121,7 +148,10 @@ class File:
         try:
             yield
         except OSError as error:
-            raise self.error(f"cannot be read: {error.strerror}") from None
+            raise self._unreadable(error) from None
+
+    def _unreadable(self, error: OSError) -> InputError:
+        return self.error(f"cannot be read: {error.strerror}")
 
     @cached_property
     def _private_unpacker(self) -> Unpacker:

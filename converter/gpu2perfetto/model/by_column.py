@@ -22,6 +22,9 @@ class ByColumn(Sequence[Any]):
     def __len__(self) -> int:
         return len(self.columns[self._kind.__match_args__[0]])
 
+    def column(self, name: str) -> Any:
+        return self.columns[name]
+
     def __getitem__(self, rows: Any) -> Any:
         """A report shows only a table's first rows, so those are made without the others."""
         if isinstance(rows, slice) and rows == slice(rows.stop) and (rows.stop or 0) > 0:
@@ -38,10 +41,26 @@ class ByColumn(Sequence[Any]):
     def _records(self, count: int) -> Rows[Any]:
         """A frozen dataclass's constructor sets one field at a time, which takes three times as long as this."""
         names, records = self._kind.__match_args__, []
-        for row in islice(zip(*map(self.columns.__getitem__, names), strict=True), count):
+        for row in islice(zip(*map(self.column, names), strict=True), count):
             records.append(record := object.__new__(self._kind))
             record.__dict__.update(zip(names, row, strict=True))
         return tuple(records)
+
+
+class Excerpt(ByColumn):
+    """A table about some rows of the listing. It takes the columns that it has none of its own for from there."""
+
+    def __init__(self, kind: Any, listing: ByColumn, positions: list[int], columns: dict[str, Any]) -> None:
+        super().__init__(kind, columns)
+        self.listing, self.positions = listing, positions
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def column(self, name: str) -> Any:
+        if name in self.columns:
+            return self.columns[name]
+        return tuple(map(self.listing.column(name).__getitem__, self.positions))
 
 
 @light_dataclass
@@ -66,8 +85,13 @@ def by_column(kind: type[T], *columns: Column) -> Rows[T]:
     return cast(Rows[T], ByColumn(kind, dict(zip(names, columns, strict=True))))
 
 
+def excerpt(kind: type[T], listing: Sequence[Any], positions: list[int], **columns: Column) -> Rows[T]:
+    """The same for a table that repeats the listing's columns at these positions, but for those that are given."""
+    return cast(Rows[T], Excerpt(kind, cast(ByColumn, listing), positions, columns))
+
+
 def column_of(table: Sequence[Any], name: str) -> Any:
-    return table.columns[name] if isinstance(table, ByColumn) else tuple(map(attrgetter(name), table))
+    return table.column(name) if isinstance(table, ByColumn) else tuple(map(attrgetter(name), table))
 
 
 def with_rows(profile: Profile) -> Profile:

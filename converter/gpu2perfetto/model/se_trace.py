@@ -109,7 +109,7 @@ class States(Table):
     @classmethod
     def from_timeline(cls, wave: int, begin: int, state: Ints, duration: Ints) -> "States":
         """From one of AMD's timelines, whose spans run back to back from the wave's begin."""
-        time = np.cumsum(duration)
+        time = duration.cumsum()
         time -= duration
         time += begin
         spans = cls(np.full(len(time), wave, np.int32), time, duration, state)

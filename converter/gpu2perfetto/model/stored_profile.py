@@ -13,25 +13,21 @@ import typing
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from hashlib import blake2b
-from itertools import chain, islice, repeat
-from operator import attrgetter, itemgetter
+from itertools import islice, repeat
+from operator import attrgetter
 from typing import Any
 
 from gpu2perfetto.errors import LimitError
-from gpu2perfetto.model.by_column import Groups, column_of
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.profile import ListedInstruction, Location, Profile, Rows
+from gpu2perfetto.model.profile import ListedInstruction, Profile, Rows
 from gpu2perfetto.model.sources import Source
 
 PACKET_FIELD = 0x473250  # "G2P": a field of TracePacket far from Perfetto's own, which Perfetto skips
 VERSION = 1  # rises only for a change that an older reader would misread; an added field is none
 
-_SHORTEST_SHARED = 8  # values in a list
-_MOST_RECENT = 400  # lists
-_LISTED = "listed"  # in place of a column that equals the listing's
+LISTED = "listed"  # in place of a column that equals the listing's
 _SCALARS: dict[Any, set[type]] = {int: {int}, float: {int, float}, str: {str}, bool: {bool}, type(None): {type(None)}}
 
 
@@ -68,7 +64,7 @@ class StoredProfiles(Source):
 
 
 @cache
-def _fields(record: Any) -> dict[str, Any]:
+def stored_fields(record: Any) -> dict[str, Any]:
     """A dataclass's fields and their types. The listing comes first, because other columns refer to it."""
     hints = typing.get_type_hints(record)
     names = sorted((field.name for field in dataclasses.fields(record)), key=lambda name: name != "listing")
@@ -76,87 +72,13 @@ def _fields(record: Any) -> dict[str, Any]:
 
 
 @cache
-def _choices(hint: Any) -> tuple[Any, ...]:
+def choices_of(hint: Any) -> tuple[Any, ...]:
     return typing.get_args(hint) if typing.get_origin(hint) in (types.UnionType, typing.Union) else (hint,)
 
 
 @cache
-def _is_scalar(hint: Any) -> bool:
-    return all(choice in _SCALARS for choice in _choices(hint))
-
-
-class RecordEncoder:
-    """The writer of a trace's records. A long list is stored once, so dispatches of one kernel share their code."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[bytes, int] = {}  # of the shared lists, by a digest
-        self._recent: dict[tuple[Any, tuple[Any, ...]], int] = {}  # the same by type and values, which is quicker
-        self._new_lists: list[str] = []
-        self._listed: dict[str, tuple[Any, ...]] = {}  # the listing's columns
-        self._rows: dict[tuple[int, int], int] = {}
-
-    def line(self, key: str, record: StoreHeader | StoredCapture) -> bytes:
-        self._listed, self._rows = {}, {}
-        if len(self._recent) > _MOST_RECENT:
-            self._recent.clear()
-        columns = _as_json(self._column([record], type(record)))
-        lists, self._new_lists = ",".join(self._new_lists), []
-        return f'{{"lists":[{lists}],"{key}":{columns}}}\n'.encode()
-
-    def _column(self, values: Sequence[Any], hint: Any) -> Any:
-        if _is_scalar(hint):
-            return self._list(values, hint)
-        if dataclasses.is_dataclass(hint):
-            return self._table(values, hint)
-        if typing.get_origin(hint) is dict:
-            keys = self._list(list(chain.from_iterable(values)), str)
-            return {"keys": keys, **self._groups([list(value.values()) for value in values], typing.get_args(hint)[1])}
-        tables = values if typing.get_origin(hint) is tuple else [() if value is None else (value,) for value in values]
-        return self._groups(tables, typing.get_args(hint)[0])
-
-    def _groups(self, tables: Sequence[Any] | Groups, item_hint: Any) -> dict[str, Any]:
-        groups = tables if isinstance(tables, Groups) else Groups.of(tables)
-        lengths = {"lengths": self._list(groups.lengths, int)}
-        return lengths | {"items": self._column(groups.items, item_hint)} if groups.items else lengths
-
-    def _table(self, records: Sequence[Any], record: Any) -> dict[str, Any]:
-        """A table of instructions names its rows in the listing, and leaves out what the listing has."""
-        hints = _fields(record)
-        columns = {name: column_of(records, name) for name in hints}
-        table: dict[str, Any] = {}
-        if record is ListedInstruction:
-            self._listed, self._rows = columns, {address: row for row, address in enumerate(_addresses(columns))}
-        elif issubclass(record, Location) and None not in (rows := list(map(self._rows.get, _addresses(columns)))):
-            table["@rows"] = self._list(rows, int)
-            table |= {name: _LISTED for name in hints if self._is_listed(name, hints[name], columns[name], rows)}
-        return table | {name: self._column(columns[name], hints[name]) for name in hints if name not in table}
-
-    def _is_listed(self, name: str, hint: Any, values: tuple[Any, ...], rows: list[Any]) -> bool:
-        if _fields(ListedInstruction).get(name) != hint:
-            return False
-        listed = itemgetter(*rows)(self._listed[name])
-        return bool(values == (listed if len(rows) > 1 else (listed,)))
-
-    def _list(self, values: Sequence[Any], hint: Any) -> Sequence[Any] | int:
-        if len(values) < _SHORTEST_SHARED:
-            return values
-        key = hint, tuple(values)
-        if float in _choices(hint) or (number := self._recent.get(key)) is None:  # 1 equals 1.0, but not as JSON
-            text = _as_json(values)
-            digest = blake2b(text.encode(), digest_size=16).digest()
-            if digest not in self._numbers:
-                self._numbers[digest] = len(self._numbers)
-                self._new_lists.append(text)
-            number = self._recent[key] = self._numbers[digest]
-        return number
-
-
-def _addresses(columns: dict[str, tuple[Any, ...]]) -> Iterator[tuple[int, int]]:
-    return zip(columns["code_object"], columns["pc"], strict=True)
-
-
-def _as_json(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"))
+def is_scalar(hint: Any) -> bool:
+    return all(choice in _SCALARS for choice in choices_of(hint))
 
 
 class RecordDecoder:
@@ -193,7 +115,7 @@ class RecordDecoder:
         self._values_left -= count
         if self._values_left < 0:
             raise LimitError(f"the stored profiles have more than the limit of {self._most_values:,} values")
-        if _is_scalar(hint):
+        if is_scalar(hint):
             return self._list(stored, hint, count, name)
         if not isinstance(stored, dict):
             raise ValueError(f"{name} is not an object")
@@ -214,8 +136,8 @@ class RecordDecoder:
     def _table(self, stored: dict[str, Any], record: Any, count: int) -> list[Any]:
         """Columns that this release does not know are passed over."""
         columns: dict[str, list[Any]] = {}
-        for name, hint in _fields(record).items():
-            if stored.get(name) == _LISTED and _fields(ListedInstruction).get(name) == hint:
+        for name, hint in stored_fields(record).items():
+            if stored.get(name) == LISTED and stored_fields(ListedInstruction).get(name) == hint:
                 columns[name] = list(map(attrgetter(name), self._listed_rows(stored, count)))
             elif name in stored:
                 columns[name] = self._column(stored[name], hint, count, name)
@@ -237,7 +159,7 @@ class RecordDecoder:
         if not (isinstance(values, list) and len(values) == count):
             raise ValueError(f"{name} does not have {count:,} values")
         kinds = set(map(type, values))
-        if not kinds <= set().union(*(_SCALARS[choice] for choice in _choices(hint))):
+        if not kinds <= set().union(*(_SCALARS[choice] for choice in choices_of(hint))):
             raise ValueError(f"{name} has a value of the wrong type")
         # Other figures are squared and summed, but a counter's value is only shown. NaN is below no bound.
         bound = sys.float_info.max if name == "value" else 2**64
@@ -248,10 +170,10 @@ class RecordDecoder:
 
 def _absent(record: Any, field: "dataclasses.Field[Any]") -> Any:
     """The value of a field that was added after the trace was written."""
-    hint = _fields(record)[field.name]
+    hint = stored_fields(record)[field.name]
     if field.default is not dataclasses.MISSING:
         return field.default
-    if type(None) in _choices(hint):
+    if type(None) in choices_of(hint):
         return None
     if (origin := typing.get_origin(hint)) in (dict, tuple):
         return origin()

@@ -1,6 +1,8 @@
 """Tables as dataclasses of equally long columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from operator import itemgetter, methodcaller
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -9,6 +11,8 @@ from numpy.typing import NDArray
 # NumPy's stubs lose the element type in arithmetic, so each table says in words which width it has.
 Ints: TypeAlias = NDArray[Any]
 Flags: TypeAlias = NDArray[np.bool_]
+
+LONG_RUN = 1024  # rows: chosen rows that stand together in runs of this length are best copied a run at a time
 
 
 class Table:
@@ -20,20 +24,30 @@ class Table:
         return len(getattr(self, self.__match_args__[0]))
 
     def take(self, rows: Ints | Flags | slice) -> Self:
-        if isinstance(rows, np.ndarray) and rows.dtype.kind == "i":  # `take` is twice as fast as indexing
-            rows = rows.astype(np.intp, copy=False)
-            return type(self)(*[getattr(self, name).take(rows, 0) for name in self.__match_args__])
-        return type(self)(*[getattr(self, name)[rows] for name in self.__match_args__])
+        pick = picker(rows)
+        return type(self)(*[pick(getattr(self, name)) for name in self.__match_args__])
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(*(np.empty(0, np.int64) for _ in cls.__match_args__))
+        return cls(*[np.empty(0, np.int64)] * len(cls.__match_args__))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         if len(parts) < 2:
             return parts[0] if parts else cls.empty()
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__match_args__))
+
+
+def picker(rows: Ints | Flags | slice) -> Callable[[Ints], Ints]:
+    """The quickest function that gives these rows of a column. Only a slice gives a view."""
+    if isinstance(rows, slice):
+        return itemgetter(rows)
+    if rows.dtype.kind == "b":
+        if len(rows) > LONG_RUN and len(starts := run_starts(rows)) * LONG_RUN < len(rows):
+            runs = [slice(*run) for run in pairwise([*starts.tolist(), len(rows)])][not rows[0] :: 2] or [slice(0)]
+            return lambda column: np.concatenate([column[run] for run in runs])
+        rows = rows.nonzero()[0]
+    return methodcaller("take", rows.astype(np.intp, copy=False), 0)  # twice as fast as indexing
 
 
 def run_starts(keys: Ints) -> Ints:
@@ -44,15 +58,45 @@ def run_starts(keys: Ints) -> Ints:
     return changes.nonzero()[0]
 
 
+def run_lengths(starts: Ints, rows: int) -> Ints:
+    """The lengths of the runs that begin at `starts`, of which the last ends at `rows`."""
+    lengths = np.empty(len(starts), np.intp)
+    lengths[:-1], lengths[-1:] = starts[1:], rows
+    lengths -= starts
+    return lengths
+
+
 def distinct(values: Ints) -> Ints:
     """The values in order, each once. `np.unique` does the same, but first imports all of `numpy.ma`."""
-    ordered = np.sort(values)
+    ordered = values.copy()
+    ordered.sort()
     return ordered.take(run_starts(ordered))
+
+
+def numbered(values: Ints) -> tuple[Ints, Ints]:
+    """The distinct values in order, and each value's position among them."""
+    kinds = distinct(values)
+    return kinds, kinds.searchsorted(values)
+
+
+def is_among(values: Ints, ordered: Ints) -> Flags:
+    """What `np.isin` gives if its second argument is in order, in a tenth of the time for short columns."""
+    if not len(ordered):
+        return np.zeros(len(values), np.bool_)
+    found: Flags = ordered.take(ordered.searchsorted(values), mode="clip") == values
+    return found
 
 
 def bounds_of(keys: Ints, count: int) -> Ints:
     """For sorted keys from 0 to `count` - 1: the rows of key k are `bounds[k]:bounds[k + 1]`."""
     return keys.searchsorted(np.arange(count + 1, dtype=keys.dtype))
+
+
+def counts_of(keys: Ints, count: int) -> Ints:
+    """For sorted keys from 0 to `count` - 1: how many rows each has."""
+    bounds = bounds_of(keys, count)
+    counts: Ints = bounds[1:] - bounds[:-1]
+    return counts
 
 
 def ranges(first: Ints, count: Ints) -> Ints:

@@ -14,7 +14,7 @@ class Window:
     end: int = 2 * limits.CYCLE
 
     def __bool__(self) -> bool:
-        return self != Window()
+        return self.begin != Window.begin or self.end != Window.end
 
     def holds(self, time: Ints) -> Flags:
         return (time >= self.begin) & (time < self.end)

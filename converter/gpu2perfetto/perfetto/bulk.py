@@ -19,7 +19,7 @@ from cython.cimports.gpu2perfetto.compiled.types import (
     i64,
     u64,
 )
-from cython.cimports.gpu2perfetto.perfetto.records import Arg, End, Phrase, put
+from cython.cimports.gpu2perfetto.perfetto.records import Arg, Argument, End, Phrase, put
 from cython.cimports.libc.string import memcpy, memmove
 
 from gpu2perfetto.model.table import Ints
@@ -48,6 +48,8 @@ SEQUENCE_ID = cython.declare(u64, wire.SEQUENCE_ID)
 PACKET_BYTES = cython.declare(i64, 128)
 ARG_BYTES = cython.declare(i64, 32)
 FLOW_BYTES = cython.declare(i64, 10)
+
+NARROW = "?bBhHi"  # NumPy's codes of the types whose values fit in 32 bits
 
 
 @cython.cfunc
@@ -124,7 +126,18 @@ def number_field(tag: u64, value: i64) -> bytes:
 
 def bytes_field(tag: u64, *parts: bytes) -> bytes:
     """A field that holds a string or a message."""
-    return b"".join((number_field(tag, sum(map(len, parts))), *parts))
+    phrase = cython.declare(Phrase)
+    start: Bytes = phrase.text
+    body = b"".join(parts)
+    return start[: field(start, tag, len(body)) - start] + body
+
+
+def number_argument(name_iid: i64, tag: u64, value: i64) -> bytes:
+    """The field of an event that holds an argument whose value is an integer or an interned string."""
+    argument = cython.declare(Argument)
+    start: Bytes = argument.text
+    body: Bytes = field(start, ANNOTATION, 0)
+    return start[: closed(body, field(field(body, ANNOTATION_NAME, name_iid), tag, value)) - start]
 
 
 def unmade_labels(used: I32s, size: I64s) -> Ints:
@@ -150,9 +163,7 @@ class ArgColumns:
 
     def __init__(self, kinds: list[tuple[int, int, int]], columns: list[Ints], length: int) -> None:
         self.kinds, self.length = Rows("opening opening_rest opening_size absent values is_wide"), length
-        self.columns = [
-            np.ascontiguousarray(c, np.int32 if np.can_cast(c.dtype, np.int32) else np.int64) for c in columns
-        ]
+        self.columns = [np.ascontiguousarray(c, np.int32 if c.dtype.char in NARROW else np.int64) for c in columns]
         for kind, column in zip(kinds, self.columns, strict=True):
             if column.shape != (length,):
                 raise IndexError("an argument needs a value for each row")
@@ -160,7 +171,8 @@ class ArgColumns:
             name_iid, value_tag, arg.absent = kind
             start: Bytes = arg.opening.text
             arg.opening.size = varint(field(field(start, ANNOTATION, 0), ANNOTATION_NAME, name_iid), value_tag) - start
-            arg.values, arg.is_wide = column.ctypes.data, column.itemsize == 8
+            cells: Blob = column.view(np.uint8)
+            arg.values, arg.is_wide = cython.cast(i64, cython.address(cells[0])), column.itemsize == 8
 
 
 @cython.final

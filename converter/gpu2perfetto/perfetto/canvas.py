@@ -1,6 +1,6 @@
 """The sink that all drawing goes through: tracks, slices and counter samples."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -121,7 +121,9 @@ class Canvas:
         ordered = sorted((Span(*span) for span in spans), key=lambda span: span.begin)
         begin, end, depth = np.array([(s.begin, s.end, s.depth) for s in ordered], np.int64).reshape(-1, 3).T
         labels, rows = Labels.of([span.label for span in ordered]), np.arange(len(ordered))
-        batch = Slices([track], np.zeros_like(rows), begin, end, labels, rows, depth=depth if depth.any() else None)
+        batch = Slices(
+            [track], np.zeros(len(rows), np.int8), begin, end, labels, rows, depth=depth if depth.any() else None
+        )
         self.slices(batch, detail=False)
 
     def slices(self, batch: Slices, detail: bool = True) -> None:
@@ -131,39 +133,43 @@ class Canvas:
         begin = np.maximum(batch.begin, 0, dtype=np.int64)
         end, label = np.maximum(batch.end, begin, dtype=np.int64), np.ascontiguousarray(batch.label, np.int32)
         depth = None if batch.depth is None else batch.depth.astype(np.int32)
-        batch = replace(batch, begin=begin, end=end, label=label, depth=depth)
-        uuid, order = self._spread(batch)
+        batch = Slices(
+            batch.tracks, batch.track, begin, end, batch.labels, label, batch.arg_columns, depth, batch.flows
+        )
+        starts = run_starts(batch.track)
+        uuid, order = self._spread(batch, starts)
         batch.labels.prepare(label, self._strings)
         self.slice_count += len(uuid)
-        chunks = _chunks(len(uuid))
-        self._write(self._prepared(batch, uuid, order, batch.labels.blob), chunks, 2, detail)
+        self._write(self._prepared(batch, uuid, order, len(starts)), 2, detail)
 
     def samples(self, batch: Samples) -> None:
         if count := len(batch.track):
             value = batch.value.astype(np.float64 if batch.value.dtype.kind == "f" else np.int64)
             batch = replace(batch, ts=np.maximum(batch.ts, 0, dtype=np.int64), value=value)
             uuid, order = np.array(batch.tracks, np.int32)[batch.track], np.arange(count, dtype=np.int32)
-            self._write(self._prepared(batch, uuid, order, b""), _chunks(count), 1, detail=True)
+            self._write(self._prepared(batch, uuid, order, len(run_starts(batch.track))), 1, detail=True)
 
-    def _spread(self, batch: Slices) -> tuple[Ints, Ints]:
-        """`uuid` and `order`, as Prepared has them. The batch's depths become those within each lane."""
-        starts = run_starts(batch.track)
-        runs = np.append(starts, len(batch.track)), np.array(batch.tracks, np.int64)[batch.track[starts]]
+    def _spread(self, batch: Slices, starts: Ints) -> tuple[Ints, Ints]:
+        """`uuid` and `order`, as Prepared has them. The batch's depths become those within each lane.
+
+        The rows of a track begin at each of the `starts`.
+        """
+        runs = np.concatenate([starts, [len(batch.track)]]), np.array(batch.tracks, np.int64)[batch.track[starts]]
         if batch.depth is None:
             lane = self._lanes.pack(*runs, batch.begin, batch.end)
         else:
             lane = self._lanes.nest(*runs, batch.begin, batch.end, batch.depth)
         order, used = by_lane(*runs, lane)
         uuids = np.array(list(map(self._lane, used["track"].tolist(), used["lane"].tolist())), np.int32)
-        return np.repeat(uuids, used["count"]), order
+        return uuids.repeat(used["count"]), order
 
-    def _prepared(self, batch: Slices | Samples, uuid: Ints, order: Ints, label_blob: bytes) -> Prepared:
+    def _prepared(self, batch: Slices | Samples, uuid: Ints, order: Ints, tracks: int) -> Prepared:
         kinds = [column.kind(self._strings) for column in batch.arg_columns]
         arg_columns = ArgColumns(kinds, [self._arg_values(column) for column in batch.arg_columns], len(order))
         self.stream.write(self._strings.unwritten())
         self._note_events(batch.tracks)
-        absolute = len(uuid) < SHORT_TRACK * len(run_starts(batch.track))
-        return Prepared(batch, order, uuid, label_blob, arg_columns, absolute)
+        label_blob = batch.labels.blob if isinstance(batch, Slices) else b""
+        return Prepared(batch, order, uuid, label_blob, arg_columns, absolute=len(uuid) < SHORT_TRACK * tracks)
 
     def _arg_values(self, column: ArgColumn) -> Ints:
         if not column.texts:
@@ -171,14 +177,10 @@ class Canvas:
         ids = np.array([self._strings.arg_text(text) for text in column.texts], np.int32)
         return np.where(column.values == column.absent, column.values, ids.take(column.values, mode="clip"))
 
-    def _write(self, prepared: Prepared, chunks: Iterator[tuple[int, int]], events_each: int, detail: bool) -> None:
-        for first, stop in chunks:
+    def _write(self, prepared: Prepared, events_each: int, detail: bool) -> None:
+        for first, stop in pairwise([*range(0, len(prepared.order), CHUNK_ROWS), len(prepared.order)]):
             encode = partial(prepared.encode, slice(first, stop))
             if stop - first < SMALL_BATCH:
                 self.stream.write(encode(), (stop - first) * events_each, detail)
             else:
                 self.stream.write_later(encode, (stop - first) * events_each, detail)
-
-
-def _chunks(count: int) -> Iterator[tuple[int, int]]:
-    return pairwise([*range(0, count, CHUNK_ROWS), count])

@@ -8,7 +8,7 @@ from isal import isal_zlib
 
 from gpu2perfetto.compat import zstd
 from gpu2perfetto.perfetto import wire
-from gpu2perfetto.perfetto.bulk import bytes_field, number_field
+from gpu2perfetto.perfetto.bulk import number_field
 
 DEFLATE_LEVEL, ZSTD_LEVEL = 1, 3
 DEFLATED: int = wire.protos.TracePacket.COMPRESSED_PACKETS_FIELD_NUMBER
@@ -25,7 +25,8 @@ def chunk(packets: bytes | bytearray | memoryview, compression: str, detail: boo
         tag, content = wire.ZSTD_COMPRESSED, zstd.compress(packets, ZSTD_LEVEL)
     else:
         tag, content = wire.DEFLATED, isal_zlib.compress(packets, DEFLATE_LEVEL)
-    return bytes_field(wire.PACKET, number_field(tag, len(content)), content, DETAIL_MARK if detail else b"")
+    opening, mark = number_field(tag, len(content)), DETAIL_MARK if detail else b""
+    return b"".join((number_field(wire.PACKET, len(opening) + len(content) + len(mark)), opening, content, mark))
 
 
 def zstd_note(begin_ns: int, end_ns: int) -> bytes:

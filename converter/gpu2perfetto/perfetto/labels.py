@@ -9,8 +9,10 @@ import numpy as np
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.perfetto import wire
-from gpu2perfetto.perfetto.bulk import bytes_field, number_field, unmade_labels
+from gpu2perfetto.perfetto.bulk import bytes_field, number_argument, number_field, unmade_labels
 from gpu2perfetto.perfetto.wire import protos
+
+_SEQUENCE = number_field(wire.SEQUENCE, wire.SEQUENCE_ID)
 
 
 class Address(int):
@@ -43,44 +45,50 @@ class Label:
     flows: tuple[int, ...] = ()
 
 
+class _Interned(dict[str, int]):
+    """One table of interned strings. Looking a string up gives it an id. `tag` is the table's in InternedData."""
+
+    def __init__(self, tag: int, clean: Callable[[str], str]) -> None:
+        self._tag, self._clean = tag, clean
+        self._entries: list[bytes] = []
+
+    def __missing__(self, text: str) -> int:
+        iid = self[text] = len(self) + 1
+        entry = number_field(wire.ENTRY_ID, iid), bytes_field(wire.ENTRY_TEXT, self._clean(text).encode())
+        self._entries.append(bytes_field(self._tag, *entry))
+        return iid
+
+    def unwritten(self) -> bytes:
+        entries, self._entries = self._entries, []
+        return b"".join(entries)
+
+
 class Strings:
     """The interned strings of the trace. `clean` sees each string that comes from the input."""
 
     def __init__(self, clean: Callable[[str], str]) -> None:
         self.clean = clean
-        self._ids: dict[str, dict[str, int]] = {}
-        self._keys: dict[str, bytes] = {}  # the field that names an argument
-        self._unwritten = protos.InternedData()
-
-    def id(self, table: str, text: str) -> int:
-        known = self._ids.setdefault(table, {})
-        if text not in known:
-            known[text] = iid = len(known) + 1
-            if table == "debug_annotation_string_values":
-                self._unwritten.debug_annotation_string_values.add(iid=iid, str=self.clean(text).encode())
-            else:
-                getattr(self._unwritten, table).add(iid=iid, name=self.clean(text))
-        return known[text]
+        self._categories, self._names = _Interned(wire.CATEGORIES, clean), _Interned(wire.NAMES, clean)
+        self._arg_names, self._arg_texts = _Interned(wire.ARG_NAMES, clean), _Interned(wire.ARG_TEXTS, clean)
 
     def cleaned(self, text: str) -> str:
         return text if isinstance(text, Verbatim) else self.clean(text)
 
     def arg_name(self, name: str) -> int:
-        return self.id("debug_annotation_names", name)
+        return self._arg_names[name]
 
     def arg_text(self, text: str) -> int:
-        return self.id("debug_annotation_string_values", text)
+        return self._arg_texts[text]
 
     def unwritten(self) -> bytes:
         """The packet that has to come before the next event."""
-        if not self._unwritten.ByteSize():
-            return b""
-        interned, self._unwritten = self._unwritten, protos.InternedData()
-        return wire.framed(wire.packet(interned_data=interned))
+        tables = self._categories, self._names, self._arg_names, self._arg_texts
+        interned = b"".join([table.unwritten() for table in tables])
+        return interned and bytes_field(wire.PACKET, _SEQUENCE, bytes_field(wire.INTERNED, interned))
 
     def serialised(self, label: Label) -> bytes:
         """The label as part of a TrackEvent. What varies most comes last and together, which deflates best."""
-        parts = [number_field(wire.CATEGORY, self.id("event_categories", label.category))] if label.category else []
+        parts = [number_field(wire.CATEGORY, self._categories[label.category])] if label.category else []
         if label.flows:
             parts.append(protos.TrackEvent(flow_ids=label.flows).SerializeToString())
         if label.colour:
@@ -88,28 +96,26 @@ class Strings:
         if isinstance(label.name, Unique):
             title = bytes_field(wire.NAME, self.cleaned(label.name).encode())
         else:
-            title = number_field(wire.INTERNED_NAME, self.id("event_names", label.name))
-        for name, value in label.args.items():
-            if value is not None:
-                key = self._keys.get(name) or self._key(name)
-                parts.append(bytes_field(wire.ANNOTATION, key, self._value(value)))
+            title = number_field(wire.INTERNED_NAME, self._names[label.name])
+        parts += [
+            self._argument(self._arg_names[name], value) for name, value in label.args.items() if value is not None
+        ]
         return b"".join(parts) + title
 
-    def _key(self, name: str) -> bytes:
-        return self._keys.setdefault(name, number_field(wire.ANNOTATION_NAME, self.arg_name(name)))
-
-    def _value(self, value: bool | int | float | str) -> bytes:
+    def _argument(self, name: int, value: bool | int | float | str) -> bytes:
         if isinstance(value, str):
-            if isinstance(value, Unique):
-                return bytes_field(wire.STRING, self.cleaned(value).encode())
-            return number_field(wire.INTERNED_STRING, self.arg_text(value))
-        if isinstance(value, bool):
-            return bytes(protos.DebugAnnotation(bool_value=value).SerializeToString())
-        if isinstance(value, float):
-            return bytes(protos.DebugAnnotation(double_value=value).SerializeToString())
-        if not -(2**63) <= value < 2**63:
-            return bytes_field(wire.STRING, b"%d" % value)
-        return number_field(wire.POINTER if isinstance(value, Address) and value >= 0 else wire.INTEGER, value)
+            if not isinstance(value, Unique):
+                return number_argument(name, wire.INTERNED_STRING, self._arg_texts[value])
+            content = bytes_field(wire.STRING, self.cleaned(value).encode())
+        elif isinstance(value, bool):
+            content = protos.DebugAnnotation(bool_value=value).SerializeToString()
+        elif isinstance(value, float):
+            content = protos.DebugAnnotation(double_value=value).SerializeToString()
+        elif -(2**63) <= value < 2**63:
+            return number_argument(name, wire.POINTER if type(value) is Address and value >= 0 else wire.INTEGER, value)
+        else:
+            content = bytes_field(wire.STRING, b"%d" % value)
+        return bytes_field(wire.ANNOTATION, number_field(wire.ANNOTATION_NAME, name), content)
 
 
 class Labels:
@@ -127,7 +133,7 @@ class Labels:
 
     def extend_to(self, count: int) -> None:
         if (more := count - len(self.at)) > 0:
-            self.at, self.size = np.pad(self.at, (0, more)), np.pad(self.size, (0, more))
+            self.at, self.size = (np.append(column, np.zeros(more, np.int64)) for column in (self.at, self.size))
 
     def prepare(self, used: Ints, strings: Strings) -> None:
         new = unmade_labels(used, self.size)
@@ -135,5 +141,5 @@ class Labels:
             return
         parts = [strings.serialised(self._make(number)) for number in new.tolist()]
         sizes = np.array([len(part) for part in parts], np.int64)
-        self.at[new], self.size[new] = len(self.blob) + np.cumsum(sizes) - sizes, sizes
+        self.at[new], self.size[new] = len(self.blob) + sizes.cumsum() - sizes, sizes
         self.blob += b"".join(parts)

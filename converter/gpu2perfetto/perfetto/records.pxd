@@ -24,6 +24,10 @@ ctypedef struct Phrase:
     uint8_t text[16]
     i64 size
 
+# Room for a whole argument that holds a number.
+ctypedef struct Argument:
+    uint8_t text[32]
+
 # An argument that differs from row to row: all of it that comes before the value, and the address of its column.
 ctypedef struct ArgRow:
     Phrase opening

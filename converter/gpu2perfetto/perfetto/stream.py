@@ -14,6 +14,7 @@ from gpu2perfetto.workers import Workers
 
 GATHERED_BYTES = 400_000  # small packets are compressed together, up to about this many
 LEAST_DETAIL_BYTES = 32_000  # less is not worth a chunk of its own
+LEAST_HANDED_OVER = 12_000  # events: handing fewer to a worker costs more in waiting for the GIL than it saves
 
 
 @dataclass
@@ -97,7 +98,8 @@ class PacketStream:
         else:
             gathered, self._outline = self._outline, _Gathered()
         first = gathered.packets
-        job = self._workers.start(lambda: chunks.chunk(first + make() if first else make(), self._compression, detail))
+        start = self._workers.start if events >= LEAST_HANDED_OVER else self._workers.at_once
+        job = start(lambda: chunks.chunk(first + make() if first else make(), self._compression, detail))
         self._running.append((job, gathered.events + events))
         self._drain(leave=32 * (self._workers.jobs - 1))
 

@@ -34,6 +34,13 @@ NAME = _tag(protos.TrackEvent, "name", _BYTES)
 INTERNED_NAME = _tag(protos.TrackEvent, "name_iid", _VARINT)
 CATEGORY = _tag(protos.TrackEvent, "category_iids", _VARINT)
 CORRELATION = _tag(protos.TrackEvent, "correlation_id", _VARINT)
+INTERNED = _tag(protos.TracePacket, "interned_data", _BYTES)
+CATEGORIES = _tag(protos.InternedData, "event_categories", _BYTES)
+NAMES = _tag(protos.InternedData, "event_names", _BYTES)
+ARG_NAMES = _tag(protos.InternedData, "debug_annotation_names", _BYTES)
+ARG_TEXTS = _tag(protos.InternedData, "debug_annotation_string_values", _BYTES)
+ENTRY_ID = _tag(protos.InternedString, "iid", _VARINT)  # the entries of all four tables have these two
+ENTRY_TEXT = _tag(protos.InternedString, "str", _BYTES)
 DEFLATED = _tag(protos.TracePacket, "compressed_packets", _BYTES)
 ZSTD_COMPRESSED = _tag(protos.TracePacket, "zstd_compressed_packets", _BYTES)
 

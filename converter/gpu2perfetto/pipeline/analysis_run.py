@@ -1,10 +1,11 @@
 """Reads and analyses the SEs of the chosen captures, several at a time, and gives them in order."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import groupby
-from typing import TypeAlias
+from itertools import chain, groupby, islice
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -24,6 +25,15 @@ from gpu2perfetto.workers import Workers
 _Begun: TypeAlias = tuple[LoadedCapture, Iterator[SeResult]]
 
 
+class Elsewhere(Protocol):
+    """Some of a run's captures, which other processes analyse."""
+
+    captures: list[Capture]
+
+    def analysed(self) -> AbstractContextManager[Iterator[list[SeResult]]]:
+        """The units of each, in order."""
+
+
 class AnalysisRun:
     """The analysis of some captures. It begins to read as soon as it is made, and can be gone through several times.
 
@@ -32,7 +42,12 @@ class AnalysisRun:
     """
 
     def __init__(
-        self, captures: list[Capture], options: Options, workers: Workers, tick: Callable[[int, int], None]
+        self,
+        captures: list[Capture],
+        options: Options,
+        workers: Workers,
+        tick: Callable[[int, int], None],
+        elsewhere: Elsewhere | None = None,
     ) -> None:
         self.alignments = {capture: align(capture) for capture in captures}
         self.learned = False
@@ -41,7 +56,8 @@ class AnalysisRun:
         self._total, self._done, self._waves = sum(len(self._ses(capture)) for capture in captures), 0, 0
         self._kept: list[tuple[LoadedCapture, list[SeResult]]] | None = None
         self._check_range()
-        self._begun = [workers.results(self._tasks())]
+        self._elsewhere, self._not_here = elsewhere, set(elsewhere.captures if elsewhere else ())
+        self._begun = [] if self._not_here else [workers.results(self._tasks(iter(())))]
 
     def _ses(self, capture: Capture) -> list[int]:
         return [summary.se for summary in capture.summaries if summary.se in self._options.se]
@@ -57,7 +73,7 @@ class AnalysisRun:
 
     def keep_results(self) -> None:
         """Hold the units in memory, so that going through again reads nothing."""
-        self._kept = []
+        self._kept = None if self._not_here else []
 
     def __iter__(self) -> Iterator[tuple[LoadedCapture, Iterator[SeResult]]]:
         """Each capture with its units, SE after SE and in order of time."""
@@ -67,11 +83,12 @@ class AnalysisRun:
         self._kept = None if self._kept is None else []
         self.learned, self._waves, self._done = False, 0, 0
         self._tick(0, self._total)
-        everything = self._begun.pop() if self._begun else self._workers.results(self._tasks())
-        for loaded, ses in groupby(everything, key=lambda begun: begun[0]):
-            if self._kept is not None:
-                self._kept.append((loaded, []))
-            yield loaded, self._units(loaded, ses)
+        with self._elsewhere.analysed() if self._elsewhere else nullcontext(iter(())) as received:
+            everything = self._begun.pop() if self._begun else self._workers.results(self._tasks(received))
+            for loaded, ses in groupby(everything, key=lambda begun: begun[0]):
+                if self._kept is not None:
+                    self._kept.append((loaded, []))
+                yield loaded, self._units(loaded, ses)
 
     def _units(self, loaded: LoadedCapture, ses: Iterator[_Begun]) -> Iterator[SeResult]:
         seen: list[tuple[dict[int, int], Ints]] = []
@@ -92,13 +109,16 @@ class AnalysisRun:
         if any(misses_a_loop(known, ran, loops) for known, ran in seen):
             self._loops[loaded.capture], self.learned = loops, True
 
-    def _tasks(self) -> Iterator[Callable[[], _Begun]]:
-        """One for each SE, or one that only announces a capture that has none."""
+    def _tasks(self, received: Iterator[list[SeResult]]) -> Iterator[Callable[[], _Begun]]:
+        """One for each SE, or one that only announces a capture that has none or is analysed elsewhere."""
         for capture, alignment in self.alignments.items():
             contents = capture.contents()
             matrix, wait_rules = _tables(contents.code, capture.gpu.name, capture.generation)
             problems = [*capture.problems, *alignment.problems, *contents.problems]
             loaded = LoadedCapture(capture, alignment, contents.code, matrix, problems)
+            if capture in self._not_here:
+                yield partial(_receive, loaded, received)
+                continue
             rules = WaveRules(len(contents.code), wait_rules, self._loops.get(capture))
             if not self._ses(capture):
                 yield partial(_begin, loaded, None)
@@ -111,6 +131,11 @@ def _begin(loaded: LoadedCapture, work: SeWork | None) -> _Begun:
         return loaded, iter(())
     # A tiny SE is mostly Python's time, so a worker would only fight the consumer for the GIL.
     return loaded, _on_demand(work) if work.is_tiny else work.begin()
+
+
+def _receive(loaded: LoadedCapture, received: Iterator[list[SeResult]]) -> _Begun:
+    """Nothing is taken until the consumer asks, so that captures are taken in order."""
+    return loaded, chain.from_iterable(islice(received, 1))
 
 
 def _on_demand(work: SeWork) -> Iterator[SeResult]:

@@ -1,10 +1,12 @@
 """The convert command."""
 
 import os
+import sys
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture
@@ -15,7 +17,11 @@ from gpu2perfetto.reports.input_descriptions import describe
 from gpu2perfetto.results import Conversion
 from gpu2perfetto.text import ARCHIVE_SUFFIX
 
+if TYPE_CHECKING:
+    from gpu2perfetto.pipeline.trace_job import Written
+
 SUFFIX = ".pftrace"
+MANY_CAPTURES = 32  # fewer are not worth copies of the process
 
 
 @light_dataclass
@@ -48,15 +54,7 @@ def write(opened: Opened, output: Path) -> Outcome:
         for path, part in parts.items():
             refuse_to_overwrite(path, opened.files)
             with unfinished.enter_context(replacing(path)) as file:
-                analysis_run = opened.analysis_run(part.captures)
-                from gpu2perfetto.pipeline.trace_job import (  # a tenth of a second, while the workers read
-                    Job,
-                    write_trace,
-                )
-
-                written.append(
-                    write_trace(file, Job(part, opened.request.paths, analysis_run, options, opened.workers))
-                )
+                written.append(_write_one(file, opened, part))
             enforce_strict(written[-1].problems, options)
     drawn = [capture for trace in written for capture in trace.captures]
     result = Conversion(
@@ -67,6 +65,24 @@ def write(opened: Opened, output: Path) -> Outcome:
         problems=tuple(dict.fromkeys(problem for trace in written for problem in public_problems(trace.problems))),
     )
     return Outcome(options.redaction.tree(result), describe(inputs).phrases, written[0].in_cycles)
+
+
+def _write_one(file: BinaryIO, opened: Opened, part: Inputs) -> "Written":
+    request, small = opened.request, None
+    if (
+        request.may_fork
+        and sys.platform == "linux"
+        and request.options.jobs > 1
+        and len(part.captures) >= MANY_CAPTURES
+    ):
+        from gpu2perfetto.pipeline.small_captures import SmallCaptures
+
+        small = SmallCaptures(part.captures, request.options)
+    analysis_run = opened.analysis_run(part.captures, small)
+    from gpu2perfetto.pipeline.trace_job import Job, write_trace  # a tenth of a second, while the workers read
+
+    accounts = small.accounts if small else {}
+    return write_trace(file, Job(part, request.paths, analysis_run, accounts, request.options, opened.workers))
 
 
 def _each(opened: Opened, output: Path) -> dict[Path, Inputs]:

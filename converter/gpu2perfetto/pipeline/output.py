@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +15,7 @@ BUFFER_BYTES = 2**21  # each write to the disk hands the GIL to another thread
 def refuse_to_overwrite(output: Path, inputs: Iterable[Path]) -> None:
     if output.is_dir():
         raise Gpu2PerfettoError(f"{output}: is a folder; give the name of a file to write")
-    if output.exists() and any(output.samefile(path) for path in inputs):
+    if output.exists() and any(map(partial(os.path.samestat, output.stat()), map(os.stat, inputs))):
         raise Gpu2PerfettoError(f"{output}: is one of the inputs, and will not be overwritten; choose another with -o")
 
 

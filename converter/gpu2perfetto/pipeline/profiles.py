@@ -18,14 +18,15 @@ def capture_profiles(opened: Opened) -> tuple[list[Profile], list[Problem]]:
     while True:
         profiles, problems = [], []
         for loaded, units in analysis_run:
-            sums, of_capture = _sum_up(loaded, units)
+            sums, of_capture = sum_up(loaded, units)
             profiles.append(with_rows(profile_of(loaded, sums, of_capture, opened.request.options)))
             problems += of_capture
         if not analysis_run.learned:
             return profiles, problems
 
 
-def _sum_up(loaded: LoadedCapture, units: Iterator[SeResult]) -> tuple[ProfileSums, list[Problem]]:
+def sum_up(loaded: LoadedCapture, units: Iterator[SeResult]) -> tuple[ProfileSums, list[Problem]]:
+    """A capture's sums and its problems."""
     sums, problems = ProfileSums(), list(loaded.problems)
     for unit in units:
         se_trace = unit.analysis.se_trace

@@ -16,7 +16,7 @@ from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.options import Numbers, Options
-from gpu2perfetto.pipeline.analysis_run import AnalysisRun
+from gpu2perfetto.pipeline.analysis_run import AnalysisRun, Elsewhere
 from gpu2perfetto.pipeline.selection import wanted_captures
 from gpu2perfetto.workers import Workers
 
@@ -25,11 +25,15 @@ MOST_CAUSES_SHOWN = 8
 
 @light_dataclass
 class Request:
-    """What a command was asked to do. `tick` hears how many of how many SEs are done."""
+    """What a command was asked to do. `tick` hears how many of how many SEs are done.
+
+    Only the command line `may_fork`, since a program that calls the functions may have threads or a GPU runtime.
+    """
 
     paths: list[Path]
     options: Options
     tick: Callable[[int, int], None] = lambda done, total: None
+    may_fork: bool = False
 
     @classmethod
     def of(cls, paths: Iterable[str | os.PathLike[str]], keywords: dict[str, Any]) -> "Request":
@@ -64,9 +68,9 @@ class Opened:
     files: set[Path]
     workers: Workers
 
-    def analysis_run(self, captures: list[Capture] | None = None) -> AnalysisRun:
+    def analysis_run(self, captures: list[Capture] | None = None, elsewhere: Elsewhere | None = None) -> AnalysisRun:
         captures = self.inputs.captures if captures is None else captures
-        return AnalysisRun(captures, self.request.options, self.workers, self.request.tick)
+        return AnalysisRun(captures, self.request.options, self.workers, self.request.tick, elsewhere)
 
 
 def public_problems(problems: Iterable[Problem]) -> tuple[results.Problem, ...]:

@@ -16,6 +16,7 @@ from gpu2perfetto.perfetto.stream import PacketStream
 from gpu2perfetto.pipeline.analysis_run import AnalysisRun
 from gpu2perfetto.pipeline.plans import Pass, Plan
 from gpu2perfetto.tracks import notes
+from gpu2perfetto.tracks.amd.accounts import Account
 from gpu2perfetto.tracks.amd.captures import CaptureDrawer, Drawn, omissions
 from gpu2perfetto.tracks.amd.kernel_traces import draw_kernel_trace
 from gpu2perfetto.tracks.amd.ruler import Ruler
@@ -39,11 +40,12 @@ class Written:
 
 @light_dataclass
 class Job:
-    """What goes into one trace."""
+    """What goes into one trace. `accounts` receives those that other processes make."""
 
     inputs: Inputs
     paths: Sequence[Path]
     analysis_run: AnalysisRun
+    accounts: dict[Capture, Account]
     options: Options
     workers: Workers
 
@@ -85,7 +87,7 @@ class _TracePass:
 
     def write(self) -> tuple[Written, Pass]:
         inputs, options, stream = self._job.inputs, self._job.options, self._stream
-        drawn = self._drawer.draw(inputs.captures, self._job.analysis_run)
+        drawn = self._drawer.draw(inputs.captures, self._job.analysis_run, self._job.accounts)
         start = self._draw_other_inputs(drawn)
         packed = self._drawer.store.packed(options, options.redaction.tree(inputs.problems), self._plan.profile_room)
         self._problems += packed.problems

@@ -14,7 +14,7 @@ from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_analysis import Iterations, Waits
 from gpu2perfetto.model.se_reader import UNWANTED
 from gpu2perfetto.model.se_trace import Instructions, SeTrace, States
-from gpu2perfetto.model.table import Flags, Ints, Table, bounds_of, distinct, sums
+from gpu2perfetto.model.table import Flags, Ints, Table, counts_of, distinct, picker, sums
 from gpu2perfetto.model.unit import Crossings, Unit, WaveCounts
 from gpu2perfetto.model.window import Window
 from gpu2perfetto.pipeline.blocks import Runs, SeTable, ShelvedTable
@@ -41,8 +41,8 @@ class UnitRecords:
 def whole_se(se_trace: SeTrace, waves: AnalysedWaves, rows: Ints, window: Window) -> UnitRecords:
     """The one unit of an SE that is one batch, whose waves have these ascending rows."""
     instructions, states, iterations = waves.instructions, waves.states, waves.iterations
-    for wave in (instructions.wave, states.wave, iterations.wave):
-        wave[:] = np.repeat(rows.astype(np.int32), np.diff(bounds_of(wave, len(rows))))
+    for wave in filter(len, (instructions.wave, states.wave, iterations.wave)):
+        wave[:] = rows.astype(np.int32).repeat(counts_of(wave, len(rows)))
     waves = replace(waves, count=len(se_trace.waves))
     unit = Unit(Window(), 0, 1, waves.counts(window))
     return UnitRecords(unit, replace(se_trace, instructions=instructions, states=states), waves, Crossings.empty())
@@ -167,8 +167,8 @@ def _by_row(counts: WaveCounts, rows: Ints, waves: int) -> WaveCounts:
 
 def _beginning_in(table: SeTable, begin: str, owned: Window) -> dict[str, Ints]:
     columns, _ = table.gather((table.blocks.begin < owned.end) & (table.blocks.end >= owned.begin))
-    inside = owned.holds(columns[begin]).nonzero()[0]
-    return {name: column.take(inside) for name, column in columns.items()}
+    inside = picker(owned.holds(columns[begin]))
+    return {name: inside(column) for name, column in columns.items()}
 
 
 def _pairs(to_wait: Ints, counters: Ints, runs: Runs, is_owned: Flags) -> tuple[Waits, Crossings]:

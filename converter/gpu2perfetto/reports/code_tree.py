@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Literal, TypeAlias
 
 from gpu2perfetto.model.code import CHAIN_ARROW, SourcePlace, source_places
@@ -38,13 +40,13 @@ class CodeNode:
     rows: list[int] = field(default_factory=list)
     children: list["CodeNode"] = field(default_factory=list)
 
-    def _add(self, row: int, instruction: ListedInstruction) -> None:
-        self.rows.append(row)
-        self.simd_cycles += instruction.simd_cycles
-        self.hits += instruction.hits
-        self.latency += instruction.latency
-        self.stall += instruction.stall
-        self.exposed += instruction.exposed
+    def _add(self, run: "CodeNode") -> None:
+        self.rows += run.rows
+        self.simd_cycles += run.simd_cycles
+        self.hits += run.hits
+        self.latency += run.latency
+        self.stall += run.stall
+        self.exposed += run.exposed
 
 
 def code_tree(profile: Profile) -> CodeNode:
@@ -54,24 +56,37 @@ def code_tree(profile: Profile) -> CodeNode:
     nests = loop_nests(profile)
     root = CodeNode("kernel", profile.kernel)
     nodes: dict[tuple[CodeNode, _Step], CodeNode] = {}
-    for row, instruction in ran:
+    places = [(listed.function, nests[row], listed.source, listed.frames) for row, listed in ran]
+    for (function, nest, source, frames), neighbours in groupby(zip(places, ran, strict=True), itemgetter(0)):
         steps: list[_Step] = []
         if several_functions:
-            steps.append(("function", demangled(instruction.function or "unknown function"), None, None))
-        steps += map(_loop_step, nests[row])
-        steps += _source_steps(instruction.source, instruction.frames)
-        parent = root
-        root._add(row, instruction)
-        for step in steps:
+            steps.append(("function", demangled(function or "unknown function"), None, None))
+        run, parent = _run_of([instruction for _, instruction in neighbours]), root
+        root._add(run)
+        for step in (*steps, *map(_loop_step, nest), *_source_steps(source, frames)):
             if (node := nodes.get((parent, step))) is None:
                 node = nodes[parent, step] = CodeNode(*step)
                 parent.children.append(node)
-            node._add(row, instruction)
+            node._add(run)
             parent = node
-        leaf = CodeNode("instruction", instruction_name(instruction), pc=instruction.pc)
-        leaf._add(row, instruction)
-        parent.children.append(leaf)
+        parent.children += run.children
     return root
+
+
+def _run_of(instructions: list[tuple[int, ListedInstruction]]) -> CodeNode:
+    """A node that only sums up instructions which follow each other in one place of the tree, given with their rows."""
+    leaves = [
+        CodeNode("instruction", instruction_name(each), None, each.pc, *_figures(each), [row], [])
+        for row, each in instructions
+    ]
+    run = CodeNode("line", "", children=leaves)
+    for leaf in leaves:
+        run._add(leaf)
+    return run
+
+
+def _figures(listed: ListedInstruction) -> tuple[int, int, int, int, int]:
+    return listed.simd_cycles, listed.hits, listed.latency, listed.stall, listed.exposed
 
 
 def instruction_name(instruction: ListedInstruction) -> str:

@@ -80,7 +80,7 @@ class Listing:
         """For each branch target, the rows of the branches that lead to it."""
         branches = defaultdict(list)
         for row, branch in enumerate(self.instructions):
-            if (target := self.row_at(branch.code_object, branch.target)) is not None:
+            if branch.target is not None and (target := self.row_at(branch.code_object, branch.target)) is not None:
                 branches[target].append(row)
         return dict(branches)
 

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpu2perfetto.model.code import SourcePlace, SourceTexts, source_places
-from gpu2perfetto.model.profile import ListedInstruction, Loop, Profile
+from gpu2perfetto.model.code import SourcePlace, source_places
+from gpu2perfetto.model.profile import ListedInstruction, Loop
 from gpu2perfetto.reports.code_tree import instruction_name, loop_name
 from gpu2perfetto.reports.listing import Listing, SourceLineCost, capture_title, loop_summary
 from gpu2perfetto.reports.pages import BAR_CELLS, bar
@@ -52,19 +52,18 @@ def annotated(listing: Listing, rows: Sequence[int], by_source: bool) -> Iterato
         yield "The text of the source lines takes rocprofv3's snapshots or --source-root, and no --redact."
 
 
-def listing_argument(profile: Profile, sources: SourceTexts) -> str:
+def listing_argument(listing: Listing) -> str:
     """The listing for Perfetto's details panel. Of a long one, only the costliest instructions are kept."""
-    listing = Listing(profile, sources)
-    rows: Sequence[int] = range(len(profile.listing))
+    rows: Sequence[int] = range(len(listing.instructions))
     if len(rows) > MOST_IN_ARGUMENT:
-        costliest = sorted(rows, key=lambda row: -profile.listing[row].simd_cycles)
+        costliest = sorted(rows, key=lambda row: -listing.instructions[row].simd_cycles)
         rows = listing.with_context(costliest[: MOST_IN_ARGUMENT // (2 * _ARGUMENT_CONTEXT + 1)], _ARGUMENT_CONTEXT)
     return _for_argument(_instruction_view(listing, rows))
 
 
-def source_argument(profile: Profile, sources: SourceTexts) -> str:
+def source_argument(listing: Listing) -> str:
     """The source lines with their costs, for Perfetto's details panel. It is empty if the code has no lines."""
-    view = _source_view(Listing(profile, sources), range(len(profile.listing)))
+    view = _source_view(listing, [row for row, listed in enumerate(listing.instructions) if listed.source])
     if (more := len(view.lines) - MOST_IN_ARGUMENT) > 0:
         view.lines[MOST_IN_ARGUMENT:] = [Line(f"… {counted(more, 'more line')}; annotate --source shows them")]
     return _for_argument(view)
@@ -74,21 +73,22 @@ def _instruction_view(listing: Listing, rows: Sequence[int]) -> View:
     hottest = max((listing.instructions[row].simd_cycles for row in rows), default=0) or 1
     lines: list[Line] = []
     previous: int | None = None
+    # Most instructions have neither a remark nor a note, and a listing can have tens of thousands.
+    loop_ends = {pc for loop in listing.profile.loops for pc in (loop.pc, loop.last_pc)}
+    linked, origin = listing.branches_to.keys() | listing.waits_covering.keys(), None
     for row in rows:
-        listed, nest = listing.instructions[row], listing.nests[row]
-        lines += map(Line, _remarks_before(listing, row, previous))
-        figures = listed.hits, listed.latency / listed.hits if listed.hits else None, listed.stall or None
+        listed = listing.instructions[row]
+        if previous != row - 1 or origin != (listed.function, listed.source) or listed.pc in loop_ends:
+            lines += map(Line, _remarks_before(listing, row, previous))
+            origin = listed.function, listed.source
+        hits, stall, cycles = listed.hits, listed.stall, listed.simd_cycles
         mark = ">" if row in listing.branches_to else " "
-        lines.append(
-            Line(
-                f"{_gutter(nest)}{mark}{listed.pc:#06x}  {instruction_name(listed)}{_note(listing, row)}",
-                listing.share(listed.simd_cycles),
-                listed.simd_cycles / hottest,
-                figures,
-                listed.reason if listed.stall else "",
-            )
-        )
-        lines += map(Line, _remarks_after(listing, row))
+        note = _note(listing, row) if row in linked or listed.target is not None else ""
+        text = f"{_gutter(listing.nests[row])}{mark}{listed.pc:#06x}  {instruction_name(listed)}{note}"
+        figures = hits, listed.latency / hits if hits else None, stall or None
+        lines.append(Line(text, listing.share(cycles), cycles / hottest, figures, listed.reason if stall else ""))
+        if row in listing.waits or listed.pc in loop_ends:
+            lines += map(Line, _remarks_after(listing, row))
         previous = row
     return View({"hits": 0, "cycles/hit": 1, "stall": 0}, "pc, instruction", lines)
 
@@ -216,14 +216,14 @@ def _for_argument(view: View) -> str:
         return ""
     columns = zip(*(line.figures for line in view.lines if line.figures), strict=True)
     widths = [len(f"{max(filter(None, column), default=0):.0f}") + 2 for column in columns]
-    figures = "".join([f"{{:{_FIGURE_SPACE}>7.2%}}", *(f"{{:{_FIGURE_SPACE}>{width}.0f}}" for width in widths)])
+    figures = "".join(["%6.2f%%", *(f"%{width}.0f" for width in widths), "  "])
     indent = _FIGURE_SPACE * (7 + sum(widths) + 2)  # a point and a per cent sign are together as wide as two digits
     lines = [f"share of the SIMD cycles, {', '.join(view.columns)}, {view.heading} [stall reason]"]
     for text, share, heat, numbers, reason in view.lines:
         text = one_line(text).replace("  ", _FIGURE_SPACE).rstrip()
         if numbers:
-            text = figures.format(share, *[number or 0 for number in numbers]) + 2 * _FIGURE_SPACE + text
-            lines.append(f"{text}{reason and f' [{reason}]'} {'█' * round(heat * BAR_WIDTH)}".rstrip())
+            start = (figures % (100 * share, *[number or 0 for number in numbers])).replace(" ", _FIGURE_SPACE)
+            lines.append(f"{start}{text}{reason and f' [{reason}]'} {'█' * round(heat * BAR_WIDTH)}".rstrip())
         else:
             lines.append(text and indent + text)
     return "\n".join(lines)

@@ -44,7 +44,7 @@ def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[
     residency = residency_of(lifetimes, traced_simds, sum(simd in options.simd for simd in range(SIMDS)))
     model = _occupancy_model(ledger)
     costs = Costs(ledger)
-    listing = costs.listing()
+    listing = costs.listing
     structure = structure_of(ledger, model.resources.get("wave_size") or chip_named(model.chip).wave_size)
     groups, bounds = group_waves(traced, len(listing)), sentences.bounds_of(ledger)
     verdict = sentences.verdict_of(ledger, bounds, groups, residency, len(listing))

@@ -15,11 +15,11 @@ from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.model.profile import Profile, Rows, T
+from gpu2perfetto.model.profile_encoding import EncodedRecord, ListNumbers, encoded
 from gpu2perfetto.model.stored_profile import (
     PACKET_FIELD,
     VERSION,
     RecordDecoder,
-    RecordEncoder,
     StoredCapture,
     StoreHeader,
 )
@@ -46,27 +46,35 @@ class PackedProfiles:
     smallest: bool
 
 
+def record_of(capture: Capture, profile: Profile, sources: SourceTexts) -> EncodedRecord:
+    """The profile is as `report` would give it, so already redacted if the trace is."""
+    kernels = tuple(kernel for kernel in dict.fromkeys(capture.kernels) if kernel != UNKNOWN_KERNEL)
+    # A name that redaction changed is not stored, and --kernel then goes by the profile's.
+    return encoded("capture", StoredCapture(profile, kernels if capture.kernel == profile.kernel else (), sources))
+
+
 class ProfileStore:
     """The profiles of one trace, compressed as they are added, so that a thousand take little memory."""
 
     def __init__(self) -> None:
         self._count = 0
         self._has_sources = self._has_markers = False
-        self._encoder = RecordEncoder()
+        self._lists = ListNumbers()
         self._compressor = zstd.ZstdCompressor(options=_ZSTD)
         self._records = bytearray()
 
-    def add(self, capture: Capture, profile: Profile, sources: SourceTexts) -> None:
-        """Add the profile as `report` would give it, so already redacted if the trace is."""
+    def add(self, capture: Capture, record: EncodedRecord, has_sources: bool) -> None:
         self._has_markers |= any(summary.words for summary in capture.summaries)
-        kernels = tuple(kernel for kernel in dict.fromkeys(capture.kernels) if kernel != UNKNOWN_KERNEL)
-        # A name that redaction changed is not stored, and --kernel then goes by the profile's.
-        self.add_record(StoredCapture(profile, kernels if capture.kernel == profile.kernel else (), sources))
+        self._has_sources |= has_sources
+        self._add(record)
 
     def add_record(self, record: StoredCapture) -> None:
-        self._count += 1
         self._has_sources |= bool(record.sources)
-        self._records += self._compressor.compress(self._encoder.line("capture", record))
+        self._add(encoded("capture", record))
+
+    def _add(self, record: EncodedRecord) -> None:
+        self._count += 1
+        self._records += self._compressor.compress(self._lists.line(record))
 
     def packed(self, options: Options, input_problems: Iterable[Problem], room: float) -> PackedProfiles:
         """Ends the store, with as much of the profiles as fits in `room` bytes. The problems are already redacted."""
@@ -136,6 +144,6 @@ def _omission(left_out: str | None) -> list[Problem]:
 
 
 def _packets(header: StoreHeader, records: bytes) -> bytes:
-    stored = zstd.compress(RecordEncoder().line("header", header), options=_ZSTD) + records
+    stored = zstd.compress(ListNumbers().line(encoded("header", header)), options=_ZSTD) + records
     pieces = (stored[first : first + PIECE_BYTES] for first in range(0, len(stored), PIECE_BYTES))
     return b"".join(bytes_field(wire.PACKET, bytes_field(_PROFILE_TAG, piece)) for piece in pieces)

@@ -3,7 +3,7 @@
 import json
 import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from gpu2perfetto.tracks import schema
 
@@ -15,8 +15,8 @@ _CONSTANT = re.compile(r"@([A-Z_]+)(?:\.(\w+))?")
 @cache
 def views() -> str:
     """The SQL that defines every view. The files of sql/views run in the order of their names."""
-    paths = sorted(files("gpu2perfetto").joinpath("sql/views").iterdir(), key=lambda path: path.name)
-    return with_constants("\n".join(path.read_text(encoding="utf-8") for path in paths if path.name.endswith(".sql")))
+    paths = sorted(Path(__file__).parents[1].glob("sql/views/*.sql"))
+    return with_constants("\n".join(path.read_text(encoding="utf-8") for path in paths))
 
 
 def with_constants(sql: str) -> str:

@@ -2,12 +2,14 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from gpu2perfetto.inputs.amd.decoded import number_rows
-from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, Scan
+from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, ColumnKind, Scan
 
 ROWS = [[number, -number, 10**17 + number] for number in range(7)]
+KINDS = ColumnKind(np.uint8, 0, 7), ColumnKind(np.int32, -6, 1), ColumnKind(np.int64, 0, 2**62)
 
 
 def rows_of(scan, key):
@@ -32,3 +34,31 @@ def test_rows_and_the_rest_of_the_document(style, monkeypatch):
 def test_anything_else_is_declined(array):
     with pytest.raises(ValueError):
         rows_of(Scan(b'{"a":' + array.encode()), "a")
+    with pytest.raises(ValueError):
+        Scan(b'{"a":' + array.encode()).columns("a", KINDS[:1])
+
+
+@pytest.mark.parametrize("style", [{"separators": (",", ":")}, {"indent": 1}])
+def test_columns_have_their_types(style):
+    scan = Scan(json.dumps({"a": [[*row, 9] for row in ROWS], "b": []}, **style).encode())
+    columns, empty = scan.columns("a", KINDS), scan.columns("b", KINDS)
+    assert [column.dtype for column in columns] == [np.uint8, np.int32, np.int64]
+    assert np.column_stack(columns).tolist() == ROWS and [len(column) for column in empty] == [0, 0, 0]
+    assert scan.document() == {"a": TAKEN, "b": TAKEN}
+
+
+@pytest.mark.parametrize("row", [[7, 0, 0], [-1, 0, 0], [256, 0, 0], [0, 2**32, 0], [0, -7, 0], [0, 0]])
+def test_a_value_out_of_range_is_declined(row):
+    with pytest.raises(ValueError):
+        Scan(json.dumps({"a": [row]}).encode()).columns("a", KINDS)
+
+
+@pytest.mark.parametrize("style", [{"separators": (",", ":")}, {"indent": 1}])
+def test_rows_are_shortened_only_by_whole_numbers(style):
+    rows = [['a, "b", 1, 2]\\', 1, 2, -3], ["c", 1, "d", 4], ["e", 1, 0.5], ["f"], ["g", 1]]
+    text = json.dumps({"before": [[1, 2, 3]], "code": rows, "after": [[1, 2, 3]]}, **style).encode()
+    expected = {"before": [[1, 2, 3]], "code": [rows[0][:2], *rows[1:]], "after": [[1, 2, 3]]}
+    assert json.loads(Scan(text).shortened("code", 2)) == expected
+    for cut in range(text.index(b'"a,'), text.index(b"after")):
+        with pytest.raises(ValueError):
+            json.loads(Scan(text[:cut]).shortened("code", 2))

@@ -147,6 +147,6 @@ def _unpack(capture_files: CaptureFiles, form: str, options: Options) -> None:
     """Unpack now what would be unpacked later, so that damaged compression is known before any output is made."""
     streams = (stream for se, stream in capture_files.streams.items() if se in options.se)
     for file in streams if form == "raw" else capture_files.folder.values():
-        if file.basename != file.path.name:
-            with suppress(InputError):  # its reader will say so
+        with suppress(InputError):  # its reader will say so
+            if file.is_compressed:
                 file.read(0)

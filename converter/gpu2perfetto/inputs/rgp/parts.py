@@ -14,9 +14,17 @@ from gpu2perfetto.inputs.files import HEAD_BYTES, File
 class _InnerFile(File):
     """A file whose bytes are not those at its path, and come from `open` alone."""
 
+    is_compressed = False
+
     @cached_property
-    def head(self) -> bytes:
-        return self.read(HEAD_BYTES)
+    def _stored_start(self) -> tuple[bytes, int]:
+        with self.open() as stream:
+            return stream.read(HEAD_BYTES), stream.seek(0, os.SEEK_END)
+
+    def _read(self, first: int, size: int) -> bytes:
+        with self.open() as stream:
+            stream.seek(first)
+            return stream.read(size)
 
 
 class FilePart(_InnerFile):

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, operations_of
+from gpu2perfetto.analysis.profile_sums import NO_BARRIER
 from gpu2perfetto.model.profile import Cause, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES
 from gpu2perfetto.model.se_trace import SIMDS
@@ -29,13 +30,14 @@ _NOPS = (Activity.MATRIX_NOP, Activity.VALU_NOP, Activity.SCALAR_NOP)
 _DEPENDENCIES = (Activity.VALU_STALL, Activity.SCALAR_STALL)
 # A barrier is the cause where the late wave was merely running. Where that wave was held up, what held it is.
 _RUNNING = (Activity.MATRIX_WORK, Activity.MATRIX_STALL, *_ARITHMETIC, *_DEPENDENCIES, Activity.FETCH, Activity.START)
+_IS_RUNNING = np.array([activity in _RUNNING for activity in Activity])
 
 
 def causes_of(evidence: Evidence) -> Rows[Cause]:
     least = max(LEAST_SHARE * evidence.ledger.total, 1)
-    claims = [(cycles, explainer) for cycles, explainer in _Claims(evidence).all() if cycles.sum() >= least]
-    claims.sort(key=lambda claim: -claim[0].sum())
-    suspects = ((Suspects(evidence, cycles), explainer) for cycles, explainer in claims[:MOST_CAUSES])
+    claims = [(total, *claim) for claim in _Claims(evidence).all() if (total := claim[0].sum()) >= least]
+    claims.sort(key=lambda claim: -claim[0])
+    suspects = ((Suspects(evidence, cycles), explainer) for _, cycles, explainer in claims[:MOST_CAUSES])
     return tuple(_cause(each, explainer(each)) for each, explainer in suspects)
 
 
@@ -94,14 +96,17 @@ class _Claims:
                     yield self._take(entries & in_phase, activities), explainer
 
     def _take(self, entries: Flags, activities: Sequence[int]) -> Ints:
-        cells = np.ix_(np.flatnonzero(entries), np.array(activities))
-        taken: Ints = np.zeros_like(self._left)
-        taken[cells], self._left[cells] = self._left[cells], 0
+        taken: Ints = np.zeros(self._left.shape)
+        for activity in activities:
+            left = self._left[:, activity]
+            taken[:, activity], left[entries] = left * entries, 0
         return taken
 
     def _imbalances(self) -> Iterator[tuple[Ints, Explainer]]:
         ledger = self._ledger
-        running = ledger.passed * np.isin(np.arange(len(Activity)), _RUNNING)
+        if ledger.rows.barrier.max(initial=NO_BARRIER) == NO_BARRIER:
+            return
+        running = ledger.passed * _IS_RUNNING
         by_barrier = np.bincount(ledger.rows.barrier + 1, running.sum(axis=1))[1:]
         for barrier in np.flatnonzero(by_barrier >= max(self._least, 1)).tolist():
             taken = running * (ledger.rows.barrier == barrier)[:, None]
@@ -137,8 +142,8 @@ class _Claims:
         """The waits that come before even quick memory could answer, and those whose answer takes far too long."""
         too_soon, saturated = np.zeros((2, len(self._ledger.rows)), np.bool_)
         typical = TYPICAL_LATENCY[WAITS[activity].operation]
-        for row, (lead, stall) in self._ledger.wait_timings.items():
-            entry = self._ledger.entry_of[row]
+        timings = self._ledger.wait_timings
+        for entry, (lead, stall) in zip(self._ledger.entries(list(timings)).tolist(), timings.values(), strict=True):
             too_soon[entry] = lead.median < min(typical / 2, stall.mean)
             saturated[entry] = explain_waits.is_saturated(lead, stall, WAITS[activity].operation)
         return too_soon, saturated

@@ -37,7 +37,8 @@ class Ledger:
 
     def __init__(self, loaded: LoadedCapture, sums: ProfileSums) -> None:
         self.capture, self.code, self.matrix, self.sums = loaded.capture, loaded.code, loaded.matrix, sums
-        self.rows = sums.rows.take((sums.rows.counts[:, Count.HITS] > 0) | (sums.rows.best > 0))
+        ran = (sums.rows.counts[:, Count.HITS] > 0) | (sums.rows.best > 0)
+        self.rows = sums.rows if ran.all() else sums.rows.take(ran)
         self.placed = int(np.searchsorted(self.rows.row, len(self.code)))  # the entries before this have a pc
         self.passed = self.rows.passed / PARTS_OF_A_CYCLE
         self.cycles = (self.rows.direct + self.rows.passed) / PARTS_OF_A_CYCLE
@@ -52,8 +53,9 @@ class Ledger:
         )
         self.has_text = operation != Operation.NO_TEXT
         self.operation = np.where(self.has_text, operation, OPERATION_OF_CATEGORY[self.rows.category])
-        stalled = self.stall_by_reason.any(axis=1)
-        self.reason = np.where(stalled, self.stall_by_reason.argmax(axis=1), REASON_OF[self.operation])
+        reason = self.stall_by_reason.argmax(axis=1)
+        stalled = self.stall_by_reason[np.arange(len(reason)), reason] != 0
+        self.reason = np.where(stalled, reason, REASON_OF[self.operation])
 
     @cached_property
     def entry_of(self) -> dict[int, int]:
@@ -73,9 +75,9 @@ class Ledger:
         wait, pair, count = self.sums.covered.columns()
         return Covers(wait, pair >> COUNTER_BITS, pair % (1 << COUNTER_BITS), count)
 
-    def entries(self, rows: Ints) -> Ints:
+    def entries(self, rows: Ints | list[int]) -> Ints:
         """The entries of rows that ran."""
-        return np.searchsorted(self.rows.row, rows)
+        return self.rows.row.searchsorted(rows)
 
     @cached_property
     def wait_timings(self) -> dict[int, tuple[Spread, Spread]]:

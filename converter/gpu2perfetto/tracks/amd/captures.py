@@ -17,6 +17,7 @@ from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.reports.profile import profile_of
 from gpu2perfetto.text import counted
 from gpu2perfetto.tracks.allowance import Allowance
+from gpu2perfetto.tracks.amd.accounts import Account
 from gpu2perfetto.tracks.amd.capture_slices import draw_capture_slice, draw_problems
 from gpu2perfetto.tracks.amd.labels import CodeLabels
 from gpu2perfetto.tracks.amd.layout import GpuLayout, Layout
@@ -68,10 +69,15 @@ class CaptureDrawer:
         self._labels: dict[Code, CodeLabels] = {}  # the most recently used last
 
     def draw(
-        self, captures: Sequence[Capture], analysis_run: Iterable[tuple[LoadedCapture, Iterator[SeResult]]]
+        self,
+        captures: Sequence[Capture],
+        analysis_run: Iterable[tuple[LoadedCapture, Iterator[SeResult]]],
+        accounts: dict[Capture, Account],
     ) -> list[Drawn]:
+        """By the time that a capture's units have come, `accounts` has its account if another process has made that."""
         self.layout.expect(captures)
-        return [self._capture(number, loaded, units) for number, (loaded, units) in enumerate(analysis_run)]
+        self.summaries.expect(captures)
+        return [self._capture(number, *analysed, accounts) for number, analysed in enumerate(analysis_run)]
 
     def _labels_of(self, loaded: LoadedCapture) -> CodeLabels:
         labels = self._labels.pop(loaded.code, None) or CodeLabels(loaded, self._options.redaction)
@@ -80,7 +86,9 @@ class CaptureDrawer:
         self._labels[loaded.code] = labels
         return labels
 
-    def _capture(self, number: int, loaded: LoadedCapture, units: Iterator[SeResult]) -> Drawn:
+    def _capture(
+        self, number: int, loaded: LoadedCapture, units: Iterator[SeResult], accounts: dict[Capture, Account]
+    ) -> Drawn:
         capture, placement = loaded.capture, self._ruler.place(loaded.capture)
         gpu = self.layout.gpu_of(capture)
         tracks = CaptureTracks(
@@ -91,17 +99,21 @@ class CaptureDrawer:
         problems, (begin, end), waves = _draw_ses(tracks, placement, units, sums)
         self._ruler.occupy(capture, placement, max(tracks.end, end))
         problems = [replace(problem, dispatch=capture.dispatch) for problem in problems]
-        profile = profile_of(loaded, sums, problems, self._options)
-        sources, instructions = self._source_texts(capture, profile), profile.totals.hits
-        self.store.add(capture, profile, sources)
+        account = accounts.pop(capture, None) or self._account(loaded, sums, problems)
+        instructions = account.profile.totals.hits
+        self.store.add(capture, account.record, bool(account.sources))
         draw_capture_slice(tracks, placement, (begin, end), waves, instructions)
-        draw_totals(tracks, begin, profile)
-        self.summaries.draw(tracks, placement, (begin, end), profile, sources)
+        draw_totals(tracks, begin, account.totals)
+        self.summaries.draw(tracks, placement, (begin, end), account.profile, account.sources)
         problems += placement.problems
         problems += omissions(tracks.left_out, self._options, tracks.cut_waves)
         problems = [replace(problem, dispatch=capture.dispatch) for problem in problems]
         draw_problems(tracks, placement, begin, problems)
         return Drawn(capture, gpu, begin, end, waves, instructions, problems)
+
+    def _account(self, loaded: LoadedCapture, sums: ProfileSums, problems: list[Problem]) -> Account:
+        profile = profile_of(loaded, sums, problems, self._options)
+        return Account.of(loaded.capture, profile, self._source_texts(loaded.capture, profile))
 
 
 def _draw_ses(

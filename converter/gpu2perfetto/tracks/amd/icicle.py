@@ -41,8 +41,10 @@ class Stretch(NamedTuple):
 
 def summary_label(name: str, colour: int, **args: ArgValue) -> Label:
     """The label for text from a profile, which is redacted already."""
-    texts = {key: Verbatim(printable(value)) for key, value in args.items() if isinstance(value, str)}
-    return Label(Verbatim(printable(name)), CATEGORY, colour, args | texts)
+    for key, value in args.items():
+        if isinstance(value, str):
+            args[key] = Verbatim(printable(value))
+    return Label(Verbatim(printable(name)), CATEGORY, colour, args)
 
 
 def bar(begin: int, end: int, parts: Sequence[tuple[int, Label]]) -> list[Span]:
@@ -89,6 +91,8 @@ class _Icicle:
             return
         begin, end = self._stretch.at(before), self._stretch.at(before + node.simd_cycles)
         yield Span(begin, end, self._label(node, depth + position), depth)
+        if not node.children:
+            return
         children = sorted(node.children, key=lambda child: -child.simd_cycles)
         shown = [child for child in children if child in self._chosen]
         for number, child in enumerate(shown):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from gpu2perfetto.model.markers import MarkerName
 from gpu2perfetto.model.reasons import REASON_NAMES, Reason
 from gpu2perfetto.model.se_analysis import PIPE_NAMES, Iterations
 from gpu2perfetto.model.se_trace import Category, Event, Instructions, State
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Ints, numbered
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.labels import Address, ArgValue, Label, Labels, Unique
 from gpu2perfetto.redaction import Redaction
@@ -102,7 +103,8 @@ class CodeLabels:
     """
 
     def __init__(self, loaded: LoadedCapture, redaction: Redaction) -> None:
-        self.code, self._matrix, self._redaction = loaded.code, loaded.matrix, redaction
+        self.code, self._redaction = loaded.code, redaction
+        self._is_matrix: list[bool] = (loaded.matrix != NOT_MATRIX).tolist()
         objects = Counter(row.code_object for row in self.code.rows)
         self.usual_code_object = max(objects, key=objects.__getitem__, default=None)
         self._instructions, self._iterations = Labels(0, self._instruction), Labels(0, self._iteration)
@@ -125,15 +127,12 @@ class CodeLabels:
         return self._instructions, block
 
     def _instruction(self, number: int) -> Label:
-        block, row = divmod(number, len(self.code) + 1)
-        category_number, reason_number = divmod(self._pairs[block], len(Reason))
-        category, reason, row = Category(category_number), Reason(reason_number), row + UNPLACED
-        args: dict[str, ArgValue] = {"reason": REASON_NAMES[reason]}
+        block, row = divmod(number, len(self.code.rows) + 1)
+        row += UNPLACED
+        category, reason, colour = _kind(self._pairs[block], row != UNPLACED and self._is_matrix[row])
         if row == UNPLACED:
-            return Label(category.name, category.name, instruction_colour(category, reason), args)
-        is_matrix = category == Category.VALU and self._matrix[row] != NOT_MATRIX
-        colour = instruction_colour(category, Reason.MATRIX if is_matrix else reason)
-        return Label(self.code.rows[row].text or category.name, category.name, colour, args | self._location(row))
+            return Label(category, category, colour, {"reason": reason})
+        return Label(self.code.rows[row].text or category, category, colour, {"reason": reason, **self._location(row)})
 
     def states(self, state: Ints, reason: Ints) -> tuple[Labels, Ints]:
         return self._states, state * np.uint8(NO_REASON + 1) + reason
@@ -142,7 +141,7 @@ class CodeLabels:
         number = table.number.astype(np.int64)
         step = 10 ** np.maximum(np.log10(number + 0.5).astype(np.int64) - 2, 0)
         named = np.where(number < NAMED_ITERATIONS, number, number // step * step + number % 2)
-        keys, position = np.unique(named * len(self.code) + table.head, return_inverse=True)
+        keys, position = numbered(named * len(self.code) + table.head)
         new = [key for key in keys.tolist() if key not in self._iteration_numbers]
         self._iteration_numbers |= {key: label for label, key in enumerate(new, len(self._iteration_keys))}
         self._iteration_keys += new
@@ -164,6 +163,14 @@ class CodeLabels:
         code_object = None if code_row.code_object == self.usual_code_object else code_row.code_object
         source = shown_source(code_row.source, self._redaction)
         return {"code_object": code_object, "source": source, "pc": Address(code_row.pc)}
+
+
+@cache
+def _kind(pair: int, is_matrix: bool) -> tuple[str, str, int]:
+    """The names of an instruction's category and reason, and its colour."""
+    category, reason = Category(pair // len(Reason)), Reason(pair % len(Reason))
+    colour = instruction_colour(category, Reason.MATRIX if is_matrix and category == Category.VALU else reason)
+    return category.name, REASON_NAMES[reason], colour
 
 
 def _state(number: int) -> Label:

@@ -49,9 +49,8 @@ def _remembered(
 
     @wraps(method)
     def track(gpu: "GpuLayout", /, *args: Parameters.args, **keywords: Parameters.kwargs) -> int:
-        if (key := (method, args, *keywords.items())) not in gpu.known_tracks:
-            gpu.known_tracks[key] = method(gpu, *args, **keywords)
-        return gpu.known_tracks[key]
+        key = method, args, *keywords.items()
+        return gpu.known_tracks.get(key) or gpu.known_tracks.setdefault(key, method(gpu, *args, **keywords))
 
     return track
 
@@ -74,10 +73,6 @@ class Layout:
         for capture in captures:
             self._traced_gpus.setdefault((capture.run, capture.agent), []).append(capture)
         self._numbers = {key: number for number, key in enumerate(self._traced_gpus)}
-
-    @property
-    def gpu_count(self) -> int:
-        return len(self._traced_gpus)
 
     @property
     def capture_count(self) -> int:
@@ -141,6 +136,7 @@ class GpuLayout:
         self._traced: set[tuple[int, int]] = set()
         self._marked: set[tuple[int, int] | None] = set()
         self.known_tracks: dict[Hashable, int] = {}
+        self._slots: dict[Hashable, dict[int, int]] = {}
         # A slot's row shows its states or, failing those, its instructions.
         self._row_kind = schema.STATES if "states" in layout.options.tracks else schema.INSTRUCTIONS
 
@@ -194,6 +190,12 @@ class GpuLayout:
             self._marked.add(self.featured)
         elif places and not self._marked:
             self._marked.add(places[0])
+
+    def slots(self, kind: TrackKind, se: int, wave_slots: list[int]) -> list[int]:
+        """The tracks of several slots. Those of WAVES depend on which SIMDs are known to be traced or marked."""
+        key = (kind, se, len(self._traced), len(self._marked)) if kind is schema.WAVES else (kind, se)
+        known = self._slots.setdefault(key, {})
+        return [known.get(slot) or known.setdefault(slot, self.slot(kind, se, slot)) for slot in wave_slots]
 
     def slot(self, kind: TrackKind, se: int, wave_slot: int) -> int:
         """A slot's STATES, WAVES, INSTRUCTIONS or LOOPS. The slots of untraced SIMDs share a track for each CU."""

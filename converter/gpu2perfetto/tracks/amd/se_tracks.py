@@ -10,7 +10,7 @@ from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import SeSummary
 from gpu2perfetto.model.se_trace import SLOTS, Waves
-from gpu2perfetto.model.table import Flags, Ints, distinct, run_starts
+from gpu2perfetto.model.table import Flags, Ints, distinct, numbered, run_lengths, run_starts
 from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto.batches import ArgColumn
 from gpu2perfetto.perfetto.canvas import Canvas
@@ -64,9 +64,9 @@ class SeTracks:
     def tracks(self, wave: Ints, kind: TrackKind) -> tuple[list[int], Ints]:
         """The tracks for rows that are in order of wave, and each row's position among them."""
         starts = run_starts(wave)
-        wave_slots, position = np.unique(self.waves.wave_slot[wave[starts]], return_inverse=True)
-        tracks = [self.capture_tracks.gpu.slot(kind, self.se, wave_slot) for wave_slot in wave_slots.tolist()]
-        return tracks, np.repeat(position.astype(np.int16), np.diff(np.append(starts, len(wave))))
+        wave_slots, position = numbered(self.waves.wave_slot[wave[starts]])
+        tracks = self.capture_tracks.gpu.slots(kind, self.se, wave_slots.tolist())
+        return tracks, position.astype(np.int16).repeat(run_lengths(starts, len(wave)))
 
     @cached_property
     def wave_ts(self) -> Ints:

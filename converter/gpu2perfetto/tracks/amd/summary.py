@@ -1,14 +1,17 @@
 """Draws the answer that a trace opens on: each capture's verdict, causes and cycles by code, and its documents."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.profile import Cause, Profile
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.canvas import Span
 from gpu2perfetto.perfetto.labels import Address, Label
+from gpu2perfetto.reports.listing import Listing
 from gpu2perfetto.reports.listing_text import listing_argument, source_argument
 from gpu2perfetto.reports.report_sections import sections
 from gpu2perfetto.reports.wording import percent
@@ -32,6 +35,20 @@ _DOCUMENTS = {"report": "the report", "listing": "the listing", "source": "the c
 _ELSEWHERE = "`gpu2perfetto report` and `annotate` take this trace, and give the whole report and the listing"
 
 
+def summed_up_in_full(captures: Sequence[Capture]) -> set[Capture]:
+    """All captures are if they are few; else each GPU's first ones, and the first of each further kernel."""
+    by_gpu = defaultdict(list)
+    for capture in captures:
+        by_gpu[capture.run, capture.agent].append(capture)
+    chosen: set[Capture] = set()
+    for of_gpu in by_gpu.values():
+        most = max(MOST_IN_FULL // len(by_gpu), 1)
+        first_of_kernel = {capture.kernel: capture for capture in reversed(of_gpu)}
+        wanted = {*of_gpu[: most if len(of_gpu) <= most else FIRST_CAPTURES], *first_of_kernel.values()}
+        chosen.update([capture for capture in of_gpu if capture in wanted][:most])
+    return chosen
+
+
 @light_dataclass
 class _Summary:
     """One capture's profile, and the stretch of its GPU's summary tracks that it has."""
@@ -49,9 +66,11 @@ class Summaries:
         self._layout, self._allowance = layout, allowance
         self._free_from: dict[GpuLayout, int] = {}
         self._seen: Counter[GpuLayout] = Counter()
-        self._in_full: Counter[GpuLayout] = Counter()
-        self._kernels: set[tuple[GpuLayout, str]] = set()
+        self._in_full: set[Capture] = set()
         self._first_spans: list[tuple[int, int]] = []
+
+    def expect(self, captures: Sequence[Capture]) -> None:
+        self._in_full = summed_up_in_full(captures)
 
     @property
     def first_view(self) -> tuple[int, int] | None:
@@ -69,7 +88,8 @@ class Summaries:
     ) -> None:
         """`span` runs from the capture's first wave to the end of its last."""
         summary = _Summary(tracks, profile, *self._stretch(tracks.gpu, *span))
-        in_full = self._is_in_full(tracks.gpu, profile.kernel)
+        in_full = tracks.loaded.capture in self._in_full
+        self._seen[tracks.gpu] += 1
         if self._seen[tracks.gpu] <= FIRST_CAPTURES or tracks.gpu.capture_count <= 2 * FIRST_CAPTURES:
             self._first_spans += [span] if tracks.gpu.shown else []
         self._draw_verdict(summary, sources if in_full else None)
@@ -82,15 +102,6 @@ class Summaries:
         begin = min(max(begin, self._free_from.get(gpu, begin)), end)
         self._free_from[gpu] = max(end, self._free_from.get(gpu, end))
         return begin, end
-
-    def _is_in_full(self, gpu: GpuLayout, kernel: str) -> bool:
-        """All captures are if they are few; else each GPU's first ones, and the first of each further kernel."""
-        most = max(MOST_IN_FULL // self._layout.gpu_count, 1)
-        self._seen[gpu] += 1
-        wanted = gpu.capture_count <= most or self._seen[gpu] <= FIRST_CAPTURES or (gpu, kernel) not in self._kernels
-        self._kernels.add((gpu, kernel))
-        self._in_full[gpu] += wanted
-        return wanted and self._in_full[gpu] <= most
 
     def _draw_verdict(self, summary: _Summary, sources: SourceTexts | None) -> None:
         """One row each for the verdict, the first causes and the documents. A GPU that is not shown has one row."""
@@ -107,10 +118,11 @@ class Summaries:
         self._draw(summary, schema.FINDINGS, [span._replace(depth=span.depth - 1) for span in spans[on_top:]])
 
     def _documents(self, profile: Profile, sources: SourceTexts) -> list[Label]:
+        listing = Listing(profile, sources)
         texts = {
             "report": report_text(sections(profile, REPORT_ROWS)),
-            "listing": listing_argument(profile, sources),
-            "source": source_argument(profile, sources),
+            "listing": listing_argument(listing),
+            "source": source_argument(listing),
         }
         shades = (colours.LAVENDER, colours.BLUE)
         return [

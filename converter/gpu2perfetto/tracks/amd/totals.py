@@ -1,9 +1,12 @@
 """Stores a capture's sums for SQL, as JSON. As slices of their own, they would use up the budget."""
 
 import json
+from functools import lru_cache
+from typing import Any
 
+from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.by_column import column_of
-from gpu2perfetto.model.profile import Profile
+from gpu2perfetto.model.profile import Location, Profile
 from gpu2perfetto.perfetto.canvas import Span
 from gpu2perfetto.perfetto.labels import Label, Verbatim
 from gpu2perfetto.text import printable
@@ -14,29 +17,61 @@ from gpu2perfetto.tracks.budget import Tier
 ROWS_PER_SLICE = 2000
 EVENTS_PER_ROW = 4  # a row takes about as many bytes as so many events
 
+_LOCATION_COLUMNS = len(Location.__match_args__)
+_OPEN = {"@": 0}  # stands for a row's figures; no string can hold it as JSON, where quotes are escaped
+_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
-def draw_totals(tracks: CaptureTracks, ts: int, profile: Profile) -> None:
-    """The rows of att_hotspot, and those of the report's tables that the ready-made queries read."""
-    rows = list(zip(*(column_of(profile.listing, name) for name in schema.HOTSPOT), strict=True))
-    parts = [{"rows": _json(rows[first : first + ROWS_PER_SLICE])} for first in range(0, len(rows), ROWS_PER_SLICE)]
-    if not tracks.budget.admit_one(Tier.TOTALS, len(parts), EVENTS_PER_ROW * len(rows)):
-        tracks.left_out["rows of att_hotspot"] += len(rows)
-        parts = []
+
+@light_dataclass
+class Totals:
+    """The rows of att_hotspot, in parts, and the report's tables that the ready-made queries read. All are JSON."""
+
+    hotspot_parts: list[str]
+    hotspot_rows: int
+    tables: str
+    table_rows: int
+
+
+def totals_of(profile: Profile) -> Totals:
+    columns, count = [column_of(profile.listing, name) for name in schema.HOTSPOT], len(profile.listing)
+    firsts = range(0, count, ROWS_PER_SLICE)
+    parts = [_hotspot_json([column[first : first + ROWS_PER_SLICE] for column in columns]) for first in firsts]
     tables = {
-        name: [[getattr(row, column) for column in columns] for row in _rows(getattr(profile, name))]
-        for name, columns in schema.SUMS.items()
+        name: [[getattr(row, item) for item in items] for row in _rows(getattr(profile, name))]
+        for name, items in schema.SUMS.items()
     }
-    if tracks.budget.admit_one(Tier.TOTALS, 1, EVENTS_PER_ROW * sum(map(len, tables.values()))):
-        parts.append({"tables": _json(tables)})
+    return Totals(parts, count, printable(_json(tables)), sum(map(len, tables.values())))
+
+
+def draw_totals(tracks: CaptureTracks, ts: int, totals: Totals) -> None:
+    parts = [{"rows": Verbatim(part)} for part in totals.hotspot_parts]
+    if not tracks.budget.admit_one(Tier.TOTALS, len(parts), EVENTS_PER_ROW * totals.hotspot_rows):
+        tracks.left_out["rows of att_hotspot"] += totals.hotspot_rows
+        parts = []
+    if tracks.budget.admit_one(Tier.TOTALS, 1, EVENTS_PER_ROW * totals.table_rows):
+        parts.append({"tables": Verbatim(totals.tables)})
     else:
-        tracks.left_out["tables of sums"] += len(tables)
+        tracks.left_out["tables of sums"] += len(schema.SUMS)
     if spans := [Span(ts, ts, Label("totals", "totals", args={"capture": tracks.number, **part})) for part in parts]:
         tracks.canvas.labelled(tracks.gpu.child(schema.TOTALS), spans)
 
 
+def _hotspot_json(columns: list[tuple[Any, ...]]) -> str:
+    """The columns are those of a `Location`, then whole numbers, and last the reason, which needs no escaping."""
+    locations, figures = columns[:_LOCATION_COLUMNS], columns[_LOCATION_COLUMNS:]
+    cells: list[Any] = [None] * (len(figures) * len(columns[0]))
+    for number, column in enumerate(figures):
+        cells[number :: len(figures)] = column
+    return _hotspot_form(*locations) % tuple(cells)
+
+
+@lru_cache(maxsize=16)
+def _hotspot_form(*locations: tuple[Any, ...]) -> str:
+    """The rows with their figures left open. Dispatches of one kernel share it."""
+    rows = _json([(*location, _OPEN) for location in zip(*locations, strict=True)])
+    figures = "%d," * (len(schema.HOTSPOT) - _LOCATION_COLUMNS - 1) + '"%s"'
+    return printable(rows).replace("%", "%%").replace(_json(_OPEN), figures)
+
+
 def _rows(table: object) -> tuple[object, ...]:
     return table if isinstance(table, tuple) else (table,)
-
-
-def _json(value: object) -> Verbatim:
-    return Verbatim(printable(json.dumps(value, ensure_ascii=False, separators=(",", ":"))))

@@ -1,6 +1,7 @@
 """A decoded folder's code.json: the text, address and source line of each instruction."""
 
 from bisect import bisect_left, bisect_right
+from contextlib import suppress
 from dataclasses import field, replace
 from functools import lru_cache
 from itertools import islice, pairwise
@@ -8,10 +9,12 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
+import simdjson
 
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.addresses import Pc
+from gpu2perfetto.inputs.amd.decoded.number_rows import Scan
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.code import UNPLACED, Code, CodeRow
@@ -19,6 +22,7 @@ from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
 
 MOST_LINES = 1 << 24
+CODE_COLUMNS = 6  # of a row; the others are the statistics of one dispatch
 LONGEST_PROLOGUE = 256  # with preloaded arguments, a kernel's waves start this far behind its symbol
 
 
@@ -60,28 +64,41 @@ def read_code_json(file: File | None) -> CodeJson:
         return _with_shared_code[file]
     problems: list[Problem] = []
     try:
-        document = jsonfile.load(file, problems)
-        with jsonfile.shaped(file, "the code listing"):
-            code_json = _read(document, file, problems)
+        listing, has_no_lines = _read(file, problems)
     except InputError as error:
         return CodeJson(problems=[Problem("code_unusable", error.cause, file.name)])
+    if has_no_lines:
+        cause = "gives line 0 for every source file, so there are no source lines; compile with -g"
+        problems.append(Problem("no_source_lines", cause, file.name))
+    code_json = replace(listing, problems=problems)
     if code_json.code in _codes_seen:
         _with_shared_code[file] = code_json
     _codes_seen.add(code_json.code)
     return code_json
 
 
-def _read(document: dict[str, Any], file: File, problems: list[Problem]) -> CodeJson:
+def _read(file: File, problems: list[Problem]) -> tuple[CodeJson, bool]:
+    """Without their statistics, the files of one kernel's dispatches have one text, which is parsed once."""
+    with suppress(ValueError, RuntimeError, TypeError, LookupError, AttributeError, OverflowError):
+        return _of_text(Scan(file.read()).shortened("code", CODE_COLUMNS))
+    document = jsonfile.load(file, problems)
+    with jsonfile.shaped(file, "the code listing"):
+        return _of_document(document)
+
+
+@lru_cache(maxsize=16)
+def _of_text(text: bytes) -> tuple[CodeJson, bool]:
+    return _of_document(simdjson.Parser().parse(text, True))
+
+
+def _of_document(document: Any) -> tuple[CodeJson, bool]:
     tables = {key: value for key, value in document.items() if key.startswith("sqtt_funcmap")}
     if not document["code"]:
-        return CodeJson(tables=tables, problems=problems)
+        return CodeJson(tables=tables), False
     # Only the Python writer has `kernels`. It also labels branch targets, and alters the labels' names.
     symbols = tuple((str(k["name"]), Pc(int(k["codeobj"]), int(k["address"]))) for k in document.get("kernels") or [])
-    listing, has_no_lines = _listing(tuple(islice(zip(*document["code"], strict=False), 6)), symbols)
-    if has_no_lines:
-        cause = "gives line 0 for every source file, so there are no source lines; compile with -g"
-        problems.append(Problem("no_source_lines", cause, file.name))
-    return replace(listing, tables=tables, problems=problems)
+    listing, has_no_lines = _listing(tuple(islice(zip(*document["code"], strict=False), CODE_COLUMNS)), symbols)
+    return replace(listing, tables=tables), has_no_lines
 
 
 @lru_cache(maxsize=16)

@@ -32,6 +32,7 @@ from gpu2perfetto.options import Options
 REALTIME = "realtime.json"
 ADDRESS_NAME = re.compile(r"(\d{1,18}) / 0x([0-9a-fA-F]{1,15})")
 TAIL_BYTES = 16
+MOST_HELD_BYTES = 2**14  # a larger list of waves is read again when its turn comes, since a run may have thousands
 
 
 def is_complete(capture_files: CaptureFiles) -> bool:
@@ -50,9 +51,7 @@ def is_complete(capture_files: CaptureFiles) -> bool:
 
 def _ends_whole(file: File) -> bool:
     try:
-        with file.open() as stream:
-            stream.seek(max(0, stream.seek(0, os.SEEK_END) - TAIL_BYTES))
-            return stream.read().rstrip(b" \t\r\n\0").endswith(b"}")
+        return file.tail(TAIL_BYTES).rstrip(b" \t\r\n\0").endswith(b"}")
     except InputError:
         return False
 
@@ -83,10 +82,13 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
         summaries.append(replace(summary, instructions=wave_bytes // BYTES_PER_INSTRUCTION, words=words))
     launch = next((launch for events in occupancy.se_events.values() for launch in events.launches), None)
     resources = {key: value for key, value in launch.args.items() if isinstance(value, int)} if launch else {}
+    held = occupancy if capture_files.folder[OCCUPANCY].size <= MOST_HELD_BYTES else None
 
     def contents() -> Contents:
-        code_json, again = read_code_json(capture_files.code), read_occupancy(capture_files.folder[OCCUPANCY])
-        waves = {se: replace(table, kernel=np.searchsorted(ids, table.kernel)) for se, table in again.waves.items()}
+        code_json, again = read_code_json(capture_files.code), held or read_occupancy(capture_files.folder[OCCUPANCY])
+        waves = {
+            se: replace(table, kernel=np.array(ids).searchsorted(table.kernel)) for se, table in again.waves.items()
+        }
         tables = MarkerTables(kernels, homes, library, code_json, (index.generation, gpu.name), options)
         folder = Folder(capture_files.folder, index, replace(again, waves=waves), ids.index(0), code_json, tables)
         return Contents(

@@ -1,5 +1,6 @@
 """A folder's filenames.json: which files it should have."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from gpu2perfetto import limits
@@ -35,6 +36,7 @@ class Index:
         return [wave.name for waves in self.waves.values() for wave in waves] + batches
 
 
+@lru_cache(maxsize=1)
 def read_index(file: File) -> Index:
     document = jsonfile.load(file)
     with jsonfile.shaped(file, "the list of files"):

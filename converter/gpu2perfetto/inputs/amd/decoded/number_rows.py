@@ -5,12 +5,15 @@ Only the regular case is read here. Whatever else raises ValueError, and is left
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import cython
 import numpy as np
-from cython.cimports.gpu2perfetto.compiled.types import Blob, Bytes, I64Grid, Row, flag, i64
+from cython.cimports.gpu2perfetto.compiled.rows import Rows
+from cython.cimports.gpu2perfetto.compiled.types import Address, Blob, Bytes, I64Grid, NarrowRow, Row, U8s, flag, i64
+from cython.cimports.gpu2perfetto.inputs.amd.decoded.targets import Target
 
 from gpu2perfetto.model.table import Ints
 
@@ -18,6 +21,19 @@ TAKEN = "taken"  # stands in the document for an array that has been read
 CHUNK_ROWS = 2**15
 MOST_COLUMNS = 16
 MOST_DIGITS = cython.declare(i64, 18)
+
+
+class ColumnKind(NamedTuple):
+    """A column's type, of one, four or eight bytes, and its values: from `low` up to but not including `high`."""
+
+    dtype: Any
+    low: int
+    high: int
+
+
+@cache
+def _opening(key: str) -> re.Pattern[bytes]:
+    return re.compile(rb'"%b"[ \t\r\n]*:[ \t\r\n]*\[' % key.encode())
 
 
 @cython.final
@@ -40,21 +56,24 @@ class Scan:
         self.start = self.at = cython.cast(Bytes, cython.address(view[0]))
 
     def _open(self, key: str) -> bool:
-        opening = re.compile(rb'"%b"[ \t\r\n]*:[ \t\r\n]*\[' % key.encode()).search(self.data, self.copied)
+        opening = _opening(key).search(self.data, self.copied)
         if opening:
             self.rest += [self.data[self.copied : opening.end() - 1], b'"%b"' % TAKEN.encode()]
             position: i64 = opening.end()
             self.at = self.start + position
         return opening is not None
 
-    def rows(self, key: str) -> Iterator[Ints]:
-        """The rows under a key, as grids with a line for each column. A grid is overwritten by the next."""
+    def _open_rows(self, key: str) -> int:
+        """Go to the first row under a key, and count its cells."""
         if not self._open(key):
             raise ValueError
-        first: i64 = self.at - self.start
-        width = self.data.count(b",", first, self.data.index(b"]", first)) + 1
-        grid = np.empty((min(width, MOST_COLUMNS), min(CHUNK_ROWS, len(self.data))), np.int64)
         self.at = past_space(self.at)
+        first: i64 = self.at - self.start
+        return self.data.count(b",", first, self.data.index(b"]", first)) + 1
+
+    def rows(self, key: str) -> Iterator[Ints]:
+        """The rows under a key, as grids with a line for each column. A grid is overwritten by the next."""
+        grid = np.empty((min(self._open_rows(key), MOST_COLUMNS), min(CHUNK_ROWS, len(self.data))), np.int64)
         while self.at[0] != ord("]"):
             yield grid[:, : self._fill(grid)]
         self.copied = self.at - self.start + 1
@@ -79,18 +98,78 @@ class Scan:
         self.at = at
         return count
 
-    def skip(self, key: str) -> None:
-        """Pass over nested arrays of numbers, if the key is there."""
-        depth: i64 = self._open(key)
-        at: Bytes = self.at
-        if depth:
-            with cython.nogil:
-                while depth and at[0] and at[0] != ord('"'):
-                    depth += (at[0] == ord("[")) - (at[0] == ord("]"))
-                    at += 1
-            if depth:
+    def columns(self, key: str, kinds: Sequence[ColumnKind]) -> list[Ints]:
+        """The first columns of the rows under a key. Memory that is never touched costs nothing, so they have room for
+        as many rows as the text could hold.
+        """
+        width, most = self._open_rows(key), len(self.data) // len(b"[%b]" % (b"0," * len(kinds)))
+        columns = [np.empty(most, kind.dtype) for kind in kinds]
+        count = 0
+        if self.at[0] != ord("]"):
+            if not len(kinds) <= width <= MOST_COLUMNS:
                 raise ValueError
-            self.copied = at - self.start
+            count = self._fill_columns(columns, kinds, width, most)
+        self.copied = self.at - self.start + 1
+        return [column[:count] for column in columns]
+
+    def _fill_columns(self, columns: list[Ints], kinds: Sequence[ColumnKind], width: i64, most: i64) -> int:
+        targets: Rows = Rows("address size low high")
+        for array, kind in zip(columns, kinds, strict=True):
+            data: U8s = array.view(np.uint8)
+            targets.add(cython.cast(i64, cython.address(data[0])), array.itemsize, kind.low, kind.high)
+        scratch: Rows = Rows("cell")
+        cells: Row = scratch.more(width)
+        at: Bytes = self.at
+        count: i64 = 0
+        more: flag = True
+        fits: flag = True
+        column: i64
+        with cython.nogil:
+            while more and count < most:
+                at = past_row(at, cells, width, 1)
+                if not at:
+                    break
+                for column in range(targets.count):
+                    fits &= store(cython.cast(Target, targets.data) + column, count, cells[column])
+                count += 1
+                more = at[0] == ord(",")
+                at = past_space(at + more)
+        if not at or more or at[0] != ord("]") or not fits:
+            raise ValueError
+        self.at = at
+        return count
+
+    def skip(self, key: str) -> None:
+        """Pass over nested arrays of numbers, if the key is there. They end before the next key or the object does."""
+        if self._open(key):
+            first: i64 = self.at - self.start
+            stop = self.data.index(b"}", first)
+            following = self.data.find(b'"', first, stop)
+            self.copied = self.data.rindex(b"]", first, stop if following < 0 else following) + 1
+
+    def shortened(self, key: str, cells: i64) -> bytes:
+        """The whole text, but that each row under a key ends after so many cells if only whole numbers follow."""
+        if not self._open(key):
+            raise ValueError
+        buffer: U8s = np.empty(len(self.data), np.uint8)
+        first: Bytes = cython.address(buffer[0])
+        body: i64 = self.at - self.start
+        out: Bytes = first
+        at: Bytes = self.at
+        depth: i64 = 1
+        commas: i64 = 0
+        with cython.nogil:
+            while depth and at[0]:
+                stop: Bytes = past_string(at) if at[0] == ord('"') else at + 1
+                depth += (at[0] == ord("[")) - (at[0] == ord("]"))
+                commas = 0 if depth != 2 else commas + (at[0] == ord(","))
+                if commas == cells and at[0] == ord(",") and past_numbers(at)[0] == ord("]"):
+                    at = past_numbers(at)
+                while stop - at > 0:
+                    out[0] = at[0]
+                    out += 1
+                    at += 1
+        return b"".join((self.data[:body], first[: out - first], self.data[at - self.start :]))
 
     def document(self) -> Any:
         """What is left of the text."""
@@ -130,3 +209,41 @@ def past_row(at: Bytes, cell: Row, width: i64, stride: i64) -> Bytes:
         cell[column * stride] = -value if negative else value
         at = past_space(at)
     return past_space(at + 1) if at[0] == ord("]") else cython.cast(Bytes, cython.NULL)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.inline
+@cython.exceptval(check=False)
+def past_string(at: Bytes) -> Bytes:
+    at += 1
+    while at[0] and at[0] != ord('"'):
+        at += 1 + (at[0] == ord("\\") and at[1] != 0)
+    return at + (at[0] != 0)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.inline
+@cython.exceptval(check=False)
+def past_numbers(at: Bytes) -> Bytes:
+    """Past whole numbers and what stands between them."""
+    while ord("0") <= at[0] <= ord("9") or at[0] in (ord(","), ord("-"), ord(" "), ord("\n"), ord("\r"), ord("\t")):
+        at += 1
+    return at
+
+
+@cython.cfunc
+@cython.nogil
+@cython.inline
+@cython.exceptval(check=False)
+def store(target: Target, row: i64, value: i64) -> flag:
+    """Says whether the value is one that the column may have."""
+    address: Address = cython.cast(Address, target.address)
+    if target.size == 8:
+        cython.cast(Row, address)[row] = value
+    elif target.size == 4:
+        cython.cast(NarrowRow, address)[row] = value
+    else:
+        cython.cast(Bytes, address)[row] = value
+    return (target.low <= value) & (value < target.high)

@@ -49,7 +49,7 @@ def read_occupancy(file: File) -> Occupancy:
     document = jsonfile.parse(file)
     waves, step, entries = {}, 1, dict[int, Pc]()
     with jsonfile.shaped(file, "the top level"):
-        order = [list(document.get("occupancy_fields") or COLUMNS).index(column) for column in COLUMNS]
+        order = list(map(list(document.get("occupancy_fields") or COLUMNS).index, COLUMNS))
         names = {int(key): str(document["dispatches"][key]) for key in document.get("dispatches") or {}}
         ses = {int(key): key for key in document.keys() if key.isdecimal() and int(key) < MOST_SES}  # noqa: SIM118
     for se, key in ses.items():
@@ -71,17 +71,19 @@ def _paired(time: Ints, cu: Ints, simd: Ints, slot: Ints, start: Ints, kernel: I
     """Each start with the end that follows it in its slot. A cut or lossy trace can leave either half alone."""
     within(time, 0, limits.CYCLE, "time")
     wave_slot = wave_slot_of(within(cu, 0, CUS, "CU"), within(simd, 0, SIMDS, "SIMD"), within(slot, 0, SLOTS, "slot"))
-    order = np.argsort(wave_slot, kind="stable")
+    order = wave_slot.argsort(kind="stable")
     time, wave_slot, start, kernel = time[order], wave_slot[order], start[order] != 0, kernel[order]
-    same_as_next = np.append(wave_slot[1:] == wave_slot[:-1], False)
-    paired = start & same_as_next & ~np.roll(start, -1)
-    previous = np.where(np.roll(same_as_next, 1), np.roll(time, 1), 0)
-    begin, end = np.where(start, time, previous), np.where(paired, np.roll(time, -1), time)
+    follows = wave_slot[1:] == wave_slot[:-1]
+    ends_a_pair = np.zeros(len(time) + 1, np.bool_)
+    ends_a_pair[1:-1] = follows & start[:-1] & ~start[1:]
+    paired, begin, end = ends_a_pair[1:], time * start, time.copy()
+    np.copyto(begin[1:], time[:-1], where=follows & ~start[1:])
+    np.copyto(end[:-1], time[1:], where=paired[:-1])
     # AMD's decoder makes up a start at time 0, of no kernel, for a wave that was already running.
     started = start & ((time > 0) | (kernel > 0))
     waves = Waves(wave_slot, begin, end, kernel, started, paired | ~start, np.full(len(time), NOT_RESUMED))
-    waves = waves.take(~np.roll(paired, 1))
-    return waves.take(np.lexsort((waves.begin, waves.wave_slot)))
+    rows = (~ends_a_pair[:-1]).nonzero()[0]
+    return waves.take(rows[np.lexsort((begin[rows], wave_slot[rows]))])
 
 
 def _se_events(listed: list[dict[str, Any]], entries: dict[int, Pc]) -> SeEvents:

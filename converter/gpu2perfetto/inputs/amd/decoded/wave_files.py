@@ -1,6 +1,6 @@
 """A folder's wave files: the instructions and the timeline of each wave on the traced CU."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from gpu2perfetto import limits
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.decoded.index import WaveFile
-from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, Scan
+from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, ColumnKind, Scan
 from gpu2perfetto.inputs.amd.se_records import negative_duration_problems, negative_durations
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import integer_rows, within
@@ -18,7 +18,17 @@ from gpu2perfetto.model.se_trace import CUS, NOT_RESUMED, Category, Instructions
 from gpu2perfetto.model.table import Ints
 
 INT32 = 2**31
-SHORTEST_ROW = len("[0,0,0,0,0]")
+
+# An instruction's row has its time, category, stall, duration and line. A span's has its state and duration.
+_CYCLES = ColumnKind(np.int32, -INT32, INT32)
+_INSTRUCTION_COLUMNS = (
+    ColumnKind(np.int64, 0, limits.CYCLE),
+    ColumnKind(np.uint8, 0, 2**8),
+    _CYCLES,
+    _CYCLES,
+    ColumnKind(np.int64, 0, 2**62),
+)
+_SPAN_COLUMNS = ColumnKind(np.uint8, 0, len(State)), ColumnKind(np.int64, -INT32, INT32)
 
 
 @light_dataclass
@@ -42,15 +52,13 @@ def read_wave(file: File, listed: WaveFile, row_of_line: Ints, problems: list[Pr
 
 def _scanned(file: File, row_of_line: Ints) -> tuple[int, Instructions, tuple[Ints, Ints]]:
     """A file as rocprofv3 writes it."""
-    data = file.read()
-    scan = Scan(data)
-    instructions = _instructions(scan.rows("instructions"), len(data) // SHORTEST_ROW, row_of_line)
-    timeline = _timeline(scan.rows("timeline"))
+    scan = Scan(file.read())
+    columns, (state, span) = scan.columns("instructions", _INSTRUCTION_COLUMNS), scan.columns("timeline", _SPAN_COLUMNS)
     scan.skip("waitcnt")
     wave = scan.document()["wave"]
     if not wave["instructions"] == wave["timeline"] == TAKEN:
         raise ValueError
-    return _cu(wave), instructions, timeline
+    return _cu(wave), _instructions(columns, row_of_line), (state, span)
 
 
 def _parsed(file: File, row_of_line: Ints, problems: list[Problem]) -> tuple[int, Instructions, tuple[Ints, Ints]]:
@@ -60,41 +68,34 @@ def _parsed(file: File, row_of_line: Ints, problems: list[Problem]) -> tuple[int
         wave = document["wave"]
         cu = _cu(wave)
     with jsonfile.shaped(file, "the list of instructions"):
-        rows = integer_rows(wave.get("instructions"), 5)
-        instructions = _instructions([rows.T], len(rows), row_of_line)
+        time, category, stall, duration, line, *_ = integer_rows(wave.get("instructions"), 5).T
+        columns = (
+            within(time, 0, limits.CYCLE, "time").copy(),
+            np.where((category >= 0) & (category < len(Category)), category, Category.NONE).astype(np.uint8),
+            within(stall, -INT32, INT32, "stall").astype(np.int32),
+            within(duration, -INT32, INT32, "duration").astype(np.int32),
+            np.where(line < 0, len(row_of_line), line),
+        )
     with jsonfile.shaped(file, "the timeline"):
-        return cu, instructions, _timeline([integer_rows(wave.get("timeline"), 2).T])
+        state, span, *_ = integer_rows(wave.get("timeline"), 2).T
+        timeline = (
+            within(state, 0, len(State), "state").astype(np.uint8),
+            within(span, -INT32, INT32, "duration").copy(),
+        )
+    return cu, _instructions(columns, row_of_line), timeline
 
 
 def _cu(wave: Any) -> int:
-    return int(within(np.array([wave["cu"]], np.int64), 0, CUS, "CU")[0])
+    cu = wave["cu"]
+    return cu if type(cu) is int and 0 <= cu < CUS else int(within(np.array([cu], np.int64), 0, CUS, "CU")[0])
 
 
-def _instructions(grids: Iterable[Ints], most: int, row_of_line: Ints) -> Instructions:
-    """Memory that is never touched costs nothing, so `most` can be far too many."""
-    table, count = Instructions(*(np.empty(most, width) for width in Instructions.WIDTHS)), 0
-    for time, category, stall, duration, line, *_ in grids:
-        part = table.take(slice(count, count + len(time)))
-        part.wave[:] = 0
-        part.time[:] = within(time, 0, limits.CYCLE, "time")
-        part.stall[:] = within(stall, -INT32, INT32, "stall")
-        part.duration[:] = within(duration, -INT32, INT32, "duration")
-        # AMD's decoder leaves placeholders above the last category for instructions whose kind never arrived.
-        is_known = category.view(np.uint64).max(initial=0) < len(Category)
-        part.category[:] = category if is_known else category * (category.view(np.uint64) < len(Category))
-        lines = line if line.min(initial=0) >= 0 else np.where(line < 0, len(row_of_line), line)
-        row_of_line.take(lines, out=part.row, mode="clip")
-        count += len(time)
-    return table.take(slice(count))
-
-
-def _timeline(grids: Iterable[Ints]) -> tuple[Ints, Ints]:
-    """The states and their durations."""
-    states, spans = [np.empty(0, np.uint8)], [np.empty(0, np.int64)]
-    for state, span, *_ in grids:
-        states.append(within(state, 0, len(State), "state").astype(np.uint8))
-        spans.append(within(span, -INT32, INT32, "duration").copy())
-    return np.concatenate(states), np.concatenate(spans)
+def _instructions(columns: Sequence[Ints], row_of_line: Ints) -> Instructions:
+    time, category, stall, duration, line = columns
+    # AMD's decoder leaves placeholders above the last category for instructions whose kind never arrived.
+    category[category >= len(Category)] = Category.NONE
+    wave = np.zeros(len(time), np.int32)
+    return Instructions(wave, time, category, stall, duration, row_of_line.take(line, mode="clip"))
 
 
 def joined(waves: Waves, traced: list[tuple[int, WaveFile]], step: int, unknown_kernel: int) -> tuple[Waves, Ints]:
@@ -106,7 +107,8 @@ def joined(waves: Waves, traced: list[tuple[int, WaveFile]], step: int, unknown_
     cu, simd, slot, begin, end = np.array([(cu, *listed[1:]) for cu, listed in traced], np.int64).reshape(-1, 5).T
     wave_slot = wave_slot_of(cu, simd, slot)
     by_begin = {key: row for row, key in enumerate(_keys(waves.wave_slot, waves.begin, step))}
-    by_end = {key: row for row, key in enumerate(_keys(waves.wave_slot, waves.end, step)) if not waves.started[row]}
+    unstarted = (~waves.started).nonzero()[0]
+    by_end = dict(zip(_keys(waves.wave_slot[unstarted], waves.end[unstarted], step), unstarted.tolist(), strict=True))
     keys = zip(_keys(wave_slot, begin, step), _keys(wave_slot, end, step), strict=True)
     rows = np.array([by_begin.get(first, by_end.get(last, -1)) for first, last in keys], np.int64)
     new, yes = rows < 0, np.ones(len(rows), np.bool_)

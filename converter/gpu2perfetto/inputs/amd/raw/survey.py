@@ -69,13 +69,16 @@ def completed(capture: Capture, streams: dict[int, File]) -> Capture:
     summaries, resources = list(capture.summaries), capture.resources
     for position, summary in enumerate(summaries if unaligned else summaries[:1]):
         try:
-            surveyed = survey(streams[summary.se], summary.se)
+            if unaligned:
+                surveyed = survey(streams[summary.se], summary.se)
+                clocks, launches = surveyed.summary, surveyed.launches
+                summaries[position] = replace(summary, realtime=clocks.realtime, launch=clocks.launch)
+            else:
+                launches = stream.first_launches(streams[summary.se])
         except (KeyError, InputError):
             continue
-        if unaligned:
-            summaries[position] = replace(summary, realtime=surveyed.summary.realtime, launch=surveyed.summary.launch)
-        if len(surveyed.launches["time"]):
-            resources = with_launch(capture.resources, launch_resources(surveyed.launches, 0, capture.gpu.name))
+        if len(launches["time"]):
+            resources = with_launch(capture.resources, launch_resources(launches, 0, capture.gpu.name))
     return replace(capture, summaries=summaries, resources=resources)
 
 

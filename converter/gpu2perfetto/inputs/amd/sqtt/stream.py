@@ -84,6 +84,15 @@ def survey(file: File, registers: Collection[int] = ()) -> DecodedStream:
     return decoder.run()
 
 
+def first_launches(file: File) -> dict[str, Ints]:
+    """The launches at the beginning of a stream, which is read only until there is one."""
+    decoder = Decoder(file, lambda words: None, _SURVEYED)
+    for _ in decoder.steps():
+        if decoder.records.launches.count:
+            break
+    return decoder.records.launches.drain()
+
+
 def decode(file: File, take_words: TakeWords) -> DecodedStream:
     """Shaderdata goes to `take_words` in batches, since there can be tens of millions of words."""
     return Decoder(file, take_words).run()

@@ -22,6 +22,9 @@ class Parent:
     end: int
     outer: int
 
+class Argument:
+    text: Bytes
+
 class Arg:
     def __add__(self, offset: int) -> Arg: ...
     opening: Phrase
