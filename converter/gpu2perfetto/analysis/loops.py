@@ -8,17 +8,22 @@ import numpy as np
 
 from gpu2perfetto.analysis.value_counts import value_counts
 from gpu2perfetto.model.se_trace import Category, Instructions
-from gpu2perfetto.model.table import Ints, distinct
+from gpu2perfetto.model.table import Flags, Ints, distinct
 
 ROW_BITS = 32
 
 
 def jumps_of(instructions: Instructions) -> Ints:
     """The taken branches of which it is known where they are, and where they went."""
-    jumps = np.flatnonzero(instructions.category[:-1] == Category.JUMP.value)
-    placed = (instructions.row[jumps] >= 0) & (instructions.row[jumps + 1] >= 0)
-    known: Ints = jumps[placed & (instructions.wave[jumps] == instructions.wave[jumps + 1])]
-    return known
+    return _known_steps(instructions, instructions.category[:-1] == Category.JUMP.value)
+
+
+def _known_steps(instructions: Instructions, chosen: Flags) -> Ints:
+    """Those of the chosen instructions that have a place, and are followed in their wave by one that has."""
+    known = chosen & (instructions.wave[:-1] == instructions.wave[1:])
+    if instructions.row.min(initial=0) < 0:
+        known &= (instructions.row[:-1] | instructions.row[1:]) >= 0
+    return np.flatnonzero(known)
 
 
 def find_loops(instructions: Instructions) -> dict[int, int]:
@@ -28,7 +33,7 @@ def find_loops(instructions: Instructions) -> dict[int, int]:
     in that the jump cannot be reached from its target without going to an earlier row.
     """
     jumps = jumps_of(instructions)
-    taken = _distinct_steps(instructions, jumps)
+    taken = _distinct_steps(instructions, jumps) if len(jumps) else []
     backward = [(tail, head) for tail, head in taken if head <= tail]
     if not backward:
         return {}
@@ -38,18 +43,20 @@ def find_loops(instructions: Instructions) -> dict[int, int]:
 
 def _flow_of(instructions: Instructions) -> "Flow":
     """The trace has calls and far branches as scalar instructions. A call is taken to come back to the next row."""
-    row, wave = instructions.row, instructions.wave
-    leaps = np.flatnonzero(np.diff(row) != 1)
+    row = instructions.row
+    leaps = (leaping := row[1:] != row[:-1] + 1).nonzero()[0]
     # The straight runs between the leaps. Rows count from 1 here, to make room for those that are unplaced.
     first, last, size = row[np.append(0, leaps + 1)] + 1, row[np.append(leaps, -1)] + 1, int(row.max()) + 2
     runs_on = np.cumsum(np.bincount(first, minlength=size) - np.bincount(last, minlength=size)) > 0
-    leaps = leaps[(row[leaps] >= 0) & (row[leaps + 1] >= 0) & (wave[leaps] == wave[leaps + 1])]
+    leaps = _known_steps(instructions, leaping)
     runs_on[row[leaps[instructions.category[leaps] == Category.SALU.value]] + 1] = True
     return Flow(_distinct_steps(instructions, leaps), (distinct(last[~runs_on[last]]) - 1).tolist())
 
 
 def _distinct_steps(instructions: Instructions, jumps: Ints) -> list[tuple[int, int]]:
-    steps, _ = value_counts(instructions.row[jumps].astype(np.int64) << ROW_BITS | instructions.row[jumps + 1])
+    steps, _ = value_counts(
+        instructions.row.take(jumps).astype(np.int64) << ROW_BITS | instructions.row.take(jumps + 1)
+    )
     return [divmod(step, 1 << ROW_BITS) for step in steps.tolist()]
 
 

@@ -151,7 +151,7 @@ def _is_wave64(text: str) -> bool:
 def _registers_named(text: str, chip: Chip) -> tuple[int, int]:
     """The VGPRs and the SGPRs that reach up to the highest ones in the text."""
     counts = dict.fromkeys("vas", 0)
-    for kind, single, last_of_range in set(_REGISTER.findall(text)):
+    for kind, single, last_of_range in _REGISTER.findall(" ".join(set(text.split()))):
         counts[kind] = max(counts[kind], int(single or last_of_range) + 1)
     if chip.unified_registers and counts["a"]:
         return _rounded_up(counts["v"], _ACCUMULATORS_ALIGNMENT) + counts["a"], counts["s"]

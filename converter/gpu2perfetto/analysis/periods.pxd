@@ -8,5 +8,6 @@ ctypedef struct PeriodRow:
 ctypedef PeriodRow* Period
 
 
-cdef inline Period period_at(Rows periods, i64 index) except NULL nogil:
-    return <Period>periods.at(index)
+cdef inline Period period_at(Rows periods, i64 index) noexcept nogil:
+    """The caller keeps the index below the table's count."""
+    return <Period>periods.data + index

@@ -53,15 +53,26 @@ class RowSums(Table):
     def plus(self, other: "RowSums") -> "RowSums":
         if not len(self) or not len(other):
             return self if len(self) else other
-        both = RowSums.joined([self, other])
+        names = "row", "category", "barrier", "best", "best_cycle", "best_se", "best_simd"
+        both = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names}
         # The trace opens on the first SE, so an example from a later one has to be much better.
-        better = both.best * np.where(both.best_se > both.best_se.min(), 1, EXAMPLE_HANDICAP)
-        both = both.take(np.lexsort((-better, both.row)))
-        starts = run_starts(both.row)
-        sums = (np.add.reduceat(column, starts) for column in (both.counts, both.direct, both.passed))
-        example = (column[starts] for column in (both.best, both.best_cycle, both.best_se, both.best_simd))
-        barrier = np.maximum.reduceat(both.barrier, starts)
-        return RowSums(both.row[starts], both.category[starts], *(*sums, barrier, *example))
+        better = both["best"] * np.where(both["best_se"] > both["best_se"].min(), 1, EXAMPLE_HANDICAP)
+        order = np.lexsort((-better, both["row"]))
+        starts = run_starts(both["row"][order])
+        columns = {name: column[order[starts]] for name, column in both.items()}
+        columns["barrier"] = np.maximum.reduceat(both["barrier"][order], starts)
+        for name in ("counts", "direct", "passed"):
+            columns[name] = self._spread(name, columns["row"]) + other._spread(name, columns["row"])
+        return RowSums(**columns)
+
+    def _spread(self, name: str, rows: Ints) -> Ints:
+        """A column, with zeros for those of the rows that did not run here."""
+        column: Ints = getattr(self, name)
+        if len(rows) == len(self):
+            return column
+        spread = np.zeros((len(rows), column.shape[1]), column.dtype)
+        spread[rows.searchsorted(self.row)] = column
+        return spread
 
 
 @light_dataclass

@@ -4,21 +4,17 @@ from enum import IntEnum
 
 import cython
 import numpy as np
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, I64s, Row, U8s, Void, i64
+from cython.cimports.gpu2perfetto.analysis.wave_rows import Counts
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, I64s, U8s, Void, i64
 
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import SeAnalysis
-from gpu2perfetto.model.se_trace import Category, Instructions
+from gpu2perfetto.model.se_trace import Category, Instructions, State
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.window import Window
 
-# The columns of the sums. The stall of each reason follows them.
+# The columns of the sums, as wave_rows.pxd has them too. The stall of each reason follows them.
 Count = IntEnum("Count", "HITS LATENCY STALL IDLE HIDDEN", start=0)
-HITS = cython.declare(i64, Count.HITS)
-LATENCY = cython.declare(i64, Count.LATENCY)
-STALL = cython.declare(i64, Count.STALL)
-IDLE = cython.declare(i64, Count.IDLE)
-HIDDEN = cython.declare(i64, Count.HIDDEN)
 FIRST_REASON = cython.declare(i64, len(Count))
 
 
@@ -90,21 +86,32 @@ def count_rows(
             length[wave[index]] += 1
             path[wave[index]] += marks[number[index]]
             if begin < window_end and (begin >= window_begin or begin + duration[index] > window_begin):
-                of_row: Row = cython.address(by_number[number[index], 0])
-                of_category: Row = cython.address(by_category[category[index], 0])
+                of_row: Counts = cython.cast(Counts, cython.address(by_number[number[index], 0]))
+                of_category: Counts = cython.cast(Counts, cython.address(by_category[category[index], 0]))
                 add(of_row, duration[index], stall[index], idle[index], hidden[index])
                 add(of_category, duration[index], stall[index], idle[index], hidden[index])
                 by_number[number[index], FIRST_REASON + reason[index]] += stall[index]
     return results
 
 
+def state_cycles(state: U8s, duration: I64s) -> Ints:
+    """The cycles in each state."""
+    result = np.zeros(len(State), np.int64)
+    cycles: I64s = result
+    span: i64
+    with cython.nogil:
+        for span in range(state.shape[0]):
+            cycles[state[span]] += duration[span]
+    return result
+
+
 @cython.cfunc
 @cython.nogil
 @cython.inline
 @cython.exceptval(check=False)
-def add(sums: Row, duration: i64, stall: i64, idle: i64, hidden: i64) -> Void:
-    sums[HITS] += 1
-    sums[LATENCY] += duration
-    sums[STALL] += stall
-    sums[IDLE] += idle
-    sums[HIDDEN] += hidden
+def add(sums: Counts, duration: i64, stall: i64, idle: i64, hidden: i64) -> Void:
+    sums.hits += 1
+    sums.latency += duration
+    sums.stall += stall
+    sums.idle += idle
+    sums.hidden += hidden

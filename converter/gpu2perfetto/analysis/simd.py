@@ -6,7 +6,7 @@ import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.analysis.periods import Period, period_at
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, U8s, Void, flag, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, U8s, Void, flag, i64
 
 from gpu2perfetto.analysis import matrix_unit
 from gpu2perfetto.model.se_analysis import Busy, Pipe
@@ -20,6 +20,7 @@ MATRIX = cython.declare(i64, Pipe.MATRIX)
 NOT_MATRIX = cython.declare(i64, matrix_unit.NOT_MATRIX)
 MATRIX_QUEUE = cython.declare(i64, 8)
 SEVERAL = cython.declare(i64, -1)
+STRIDE = cython.declare(i64, 1024)  # instructions for which room is made at a time
 LONG_AGO = cython.declare(i64, -(2**62))
 
 _PIPES = {
@@ -50,82 +51,67 @@ class Simd:
     row: I32s
     matrix_cycles: I32s
     pipe_of: I64s
-    last_of_pipe: I64s
     issuing: Rows
     busy: Rows
 
     def __init__(self, instructions: Instructions, matrix_cycles: I32s) -> None:
         self.wave, self.time, self.category = instructions.wave, instructions.time, instructions.category
         self.stall, self.duration, self.row = instructions.stall, instructions.duration, instructions.row
-        self.matrix_cycles = matrix_cycles
-        self.pipe_of, self.last_of_pipe = _PIPE_OF, np.zeros(NO_PIPE + 1, np.int64)
+        self.matrix_cycles, self.pipe_of = matrix_cycles, _PIPE_OF
         self.issuing, self.busy = Rows("begin end owner before"), Rows("begin end owner before")
         # Each table opens with a period that is long over, so that there is always a last one.
         self.issuing.add(LONG_AGO, LONG_AGO, SEVERAL)
         self.busy.add(LONG_AGO, LONG_AGO, NO_PIPE)
 
     def sweep(self, order: I64s) -> None:
-        """Take the instructions in order of issue."""
-        position: i64
+        """Take the instructions in order of issue. Each adds at most three periods of issue, and one of work."""
+        lasts: Rows = Rows("period")  # by pipe: the row of its last busy period
+        while lasts.count <= NO_PIPE:
+            lasts.add(0)
+        position: i64 = 0
         with cython.nogil:
-            for position in range(order.shape[0]):
-                index: i64 = order[position]
-                pipe: i64 = self.pipe_of[self.category[index]]
-                begin: i64 = self.time[index] + self.stall[index]
-                cycles: i64 = self.duration[index] - self.stall[index]
-                if pipe == NO_ISSUE or cycles <= 0:
-                    continue
-                self.issue(self.wave[index], begin, begin + cycles)
-                modelled: i64 = self.matrix_cycles[self.row[index]] if self.row[index] >= 0 else NOT_MATRIX
-                is_matrix: flag = (pipe == VALU) & (modelled != NOT_MATRIX)
-                self.work(MATRIX if is_matrix else pipe, begin, modelled if is_matrix & (modelled > 0) else cycles)
+            while position < order.shape[0]:
+                stop: i64 = min(position + STRIDE, order.shape[0])
+                self.issuing.reserve(self.issuing.count + 3 * STRIDE + 1)
+                self.busy.reserve(self.busy.count + STRIDE + 1)
+                self.take(cython.address(order[position]), stop - position, lasts.data)
+                position = stop
 
     @cython.cfunc
     @cython.nogil
-    @cython.inline
-    @cython.exceptval(-1)
-    def work(self, pipe: i64, begin: i64, cycles: i64) -> Void:
+    @cython.exceptval(check=False)
+    def take(self, order: Row, count: i64, last_of_pipe: Row) -> Void:
         """Vector instructions of two waves can issue in one cycle, so a pipe's busy time is the union of its jobs.
 
         The matrix unit does one job at a time, and takes the next before it is done. So there a job that finds it busy
         lengthens the period, behind at most MATRIX_QUEUE others.
         """
-        goes_on: flag = period_at(self.busy, self.last_of_pipe[pipe]).end >= begin
-        # A period is added in any case, and taken back if the last goes on: no branch could predict that.
-        self.last_of_pipe[pipe] += (self.busy.count - self.last_of_pipe[pipe]) * (not goes_on)
-        self.busy.add(begin, begin, pipe)
-        self.busy.count -= goes_on
-        period: Period = period_at(self.busy, self.last_of_pipe[pipe])
-        period.end = max(period.end, min(period.end, begin + (pipe == MATRIX) * MATRIX_QUEUE * cycles) + cycles)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.inline
-    @cython.exceptval(-1)
-    def issue(self, wave: i64, begin: i64, end: i64) -> Void:
-        """Only the last periods can reach past `begin`: at most one of SEVERAL waves, and then one of a single wave."""
         last: Period = period_at(self.issuing, self.issuing.count - 1)
-        owner: i64 = last.owner
-        old_end: i64 = last.end
-        shared_from: i64 = max(begin, last.begin)
-        if shared_from < min(end, old_end) and owner != wave:
-            last.end = shared_from
-            self.issuing.count -= shared_from == last.begin
-            self.period(shared_from, min(end, old_end), SEVERAL)
-            self.period(end, old_end, owner)
-        self.period(max(begin, old_end), end, wave)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.inline
-    @cython.exceptval(-1)
-    def period(self, begin: i64, end: i64, owner: i64) -> Void:
-        if begin < end:
-            last: Period = period_at(self.issuing, self.issuing.count - 1)
-            goes_on: flag = (last.end == begin) & (last.owner == owner)
-            self.issuing.add(begin, end, owner, last.before + last.end - last.begin)
-            self.issuing.count -= goes_on
-            period_at(self.issuing, self.issuing.count - 1).end = end
+        busy: Period = period_at(self.busy, 0)
+        busy_count: i64 = self.busy.count
+        position: i64
+        for position in range(count):
+            index: i64 = order[position]
+            pipe: i64 = self.pipe_of[self.category[index]]
+            begin: i64 = self.time[index] + self.stall[index]
+            cycles: i64 = self.duration[index] - self.stall[index]
+            if pipe == NO_ISSUE or cycles <= 0:
+                continue
+            last = with_issue(last, self.wave[index], begin, begin + cycles)
+            modelled: i64 = self.matrix_cycles[self.row[index]] if self.row[index] >= 0 else NOT_MATRIX
+            queue: i64 = 0
+            if modelled != NOT_MATRIX and pipe == VALU:
+                pipe, cycles = MATRIX, modelled if modelled > 0 else cycles
+                queue = MATRIX_QUEUE * cycles
+            # A period is added in any case, and taken back if the last goes on: no branch could predict that.
+            is_new: flag = (busy + last_of_pipe[pipe]).end < begin
+            period: Period = busy + busy_count
+            period.begin, period.end, period.owner = begin, begin, pipe
+            last_of_pipe[pipe] += (busy_count - last_of_pipe[pipe]) * is_new
+            busy_count += is_new
+            period = busy + last_of_pipe[pipe]
+            period.end = max(period.end, min(period.end, begin + queue) + cycles)
+        self.issuing.count, self.busy.count = last - period_at(self.issuing, 0) + 1, busy_count
 
     def busy_periods(self, number: int) -> Busy:
         """The periods in order of pipe, for the SIMD with this number."""
@@ -169,7 +155,7 @@ class Simd:
     @cython.cfunc
     @cython.nogil
     @cython.inline
-    @cython.exceptval(-1)
+    @cython.exceptval(check=False)
     def is_overtaken(self, index: i64, end: i64) -> i64:
         return (
             index + 1 < self.wave.shape[0] and self.wave[index + 1] == self.wave[index] and self.time[index + 1] < end
@@ -178,7 +164,7 @@ class Simd:
     @cython.cfunc
     @cython.nogil
     @cython.inline
-    @cython.exceptval(-1)
+    @cython.exceptval(check=False)
     def first_ending_after(self, time: i64, near: i64) -> i64:
         """The first period that ends after a time. It is usually at or just after `near`."""
         low: i64 = near if near and period_at(self.issuing, near - 1).end <= time else 0
@@ -195,7 +181,7 @@ class Simd:
     @cython.cfunc
     @cython.nogil
     @cython.inline
-    @cython.exceptval(-1)
+    @cython.exceptval(check=False)
     def issued_until(self, time: i64, at: i64) -> i64:
         period: Period = period_at(self.issuing, min(at, self.issuing.count - 1))
         return period.before + max(0, min(time, period.end) - period.begin)
@@ -203,7 +189,7 @@ class Simd:
     @cython.cfunc
     @cython.nogil
     @cython.inline
-    @cython.exceptval(-1)
+    @cython.exceptval(check=False)
     def own_cycles(self, wave: i64, begin: i64, end: i64, at: i64) -> i64:
         cycles: i64 = 0
         while begin < end and at < self.issuing.count and period_at(self.issuing, at).begin < end:
@@ -211,6 +197,39 @@ class Simd:
             cycles += (min(end, period.end) - max(begin, period.begin)) * (period.owner == wave)
             at += 1
         return cycles
+
+
+@cython.cfunc
+@cython.nogil
+@cython.inline
+@cython.exceptval(check=False)
+def with_issue(last: Period, wave: i64, begin: i64, end: i64) -> Period:
+    """Add an instruction to the periods of issue, and give the new last one.
+
+    Only the last periods can reach past `begin`: at most one of SEVERAL waves, and then one of a single wave.
+    """
+    owner: i64 = last.owner
+    old_end: i64 = last.end
+    shared_from: i64 = max(begin, last.begin)
+    if shared_from < min(end, old_end) and owner != wave:
+        last.end = shared_from
+        last = with_period(last + -(shared_from == last.begin), shared_from, min(end, old_end), SEVERAL)
+        last = with_period(last, end, old_end, owner)
+    return with_period(last, max(begin, old_end), end, wave)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.inline
+@cython.exceptval(check=False)
+def with_period(last: Period, begin: i64, end: i64, owner: i64) -> Period:
+    """There is room after `last`."""
+    if begin < end:
+        following: Period = last + 1
+        following.begin, following.owner, following.before = begin, owner, last.before + last.end - last.begin
+        last += (last.end != begin) | (last.owner != owner)
+        last.end = end
+    return last
 
 
 def share_simds(instructions: Instructions, waves: Waves, matrix_cycles: Ints) -> tuple[Busy, Ints]:

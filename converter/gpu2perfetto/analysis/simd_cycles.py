@@ -19,11 +19,12 @@ from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe, SeAnalysis
 from gpu2perfetto.model.se_trace import SLOTS, Category
-from gpu2perfetto.model.table import Ints, Table, bounds_of, run_starts
+from gpu2perfetto.model.table import Ints, Table, bounds_of, counts_of, run_starts
 from gpu2perfetto.model.window import Window
 
 # A cycle has this many parts. Up to 16 waves can share it with nothing left over, so sums are exact in any order.
 PARTS_OF_A_CYCLE = 720_720
+NO_NUMBER = -1  # in place of a barrier, for a row to which none passed anything on
 PARTS = cython.declare(i64, PARTS_OF_A_CYCLE)
 NEVER = cython.declare(i64, 2**62)
 LONG_GAP = cython.declare(i64, 100)  # no result takes this long, so the wave had no instruction to run
@@ -367,16 +368,19 @@ def share_cycles(analysis: SeAnalysis, number: Ints, operation: Ints, meetings: 
     instructions, waves = analysis.se_trace.instructions, analysis.se_trace.waves
     earned = np.zeros((len(operation), 2 * len(Activity)), np.int64)
     examples = np.zeros((4, len(operation)), np.int64)
+    examples[0] = NO_NUMBER
     late = np.zeros(len(instructions), np.int32)
     late[meetings.first] = late[meetings.last] = meetings.late - NOT_TRACED
     sweep = Sweep(analysis, number, operation, late, [earned, *examples])
     first_rows = bounds_of(instructions.wave, len(waves))
-    traced = np.flatnonzero(np.diff(first_rows))
+    traced = counts_of(instructions.wave, len(waves)).nonzero()[0]
     begin = np.minimum(np.where(waves.started, waves.begin, NEVER)[traced], instructions.time[first_rows[traced]])
     simd = waves.wave_slot[traced] // SLOTS
     order = np.lexsort((begin, simd))
     matrix = analysis.busy.take(analysis.busy.pipe == Pipe.MATRIX.value)
+    traced, begin = traced[order], begin[order]
+    firsts, stops = matrix.simd.searchsorted(simd), matrix.simd.searchsorted(simd + 1)
     for first, stop in pairwise([*run_starts(simd).tolist(), len(simd)]):
-        periods = matrix.take(slice(*np.searchsorted(matrix.simd, [simd[first], simd[first] + 1])))
-        sweep.run(traced[order[first:stop]], begin[order[first:stop]], periods.begin, periods.end, window)
+        periods = slice(firsts[first], stops[first])
+        sweep.run(traced[first:stop], begin[first:stop], matrix.begin[periods], matrix.end[periods], window)
     return SimdCycles(earned[:, : len(Activity)], earned[:, len(Activity) :], *examples)

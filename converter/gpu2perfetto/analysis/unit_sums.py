@@ -10,12 +10,12 @@ from gpu2perfetto.analysis.barriers import NOT_TRACED, Meetings, find_meetings
 from gpu2perfetto.analysis.loops import jumps_of
 from gpu2perfetto.analysis.operations import Operation
 from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, NO_BARRIER, Lifetimes, Paths, ProfileSums, RowSums
-from gpu2perfetto.analysis.row_counts import count_rows, number_rows
-from gpu2perfetto.analysis.simd_cycles import share_cycles
+from gpu2perfetto.analysis.row_counts import count_rows, number_rows, state_cycles
+from gpu2perfetto.analysis.simd_cycles import NO_NUMBER, share_cycles
 from gpu2perfetto.analysis.value_counts import value_counts
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.se_analysis import Busy, Iterations, Pipe, SeAnalysis
-from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, State, Waves
+from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, Waves
 from gpu2perfetto.model.table import Flags, Ints, run_lengths, run_starts, sums
 from gpu2perfetto.model.window import Window
 
@@ -86,7 +86,7 @@ class _Unit:
         states, duration = self._trace.states, self._trace.states.duration
         if self._window:
             duration = duration * self._window.overlaps(states.time, states.time + duration)
-        self.sums.states += sums(states.state, duration, len(State))
+        self.sums.states += state_cycles(states.state, duration)
 
     def add_counters(self) -> None:
         counters = self._trace.counters
@@ -98,9 +98,11 @@ class _Unit:
         known = operations.operations_of(self._code)
         number, row, category = number_rows(self._instructions, len(self._code))
         code_row = np.minimum(row, len(self._code))
-        has_text = known.operation[code_row] != Operation.NO_TEXT
+        has_text = known.operation[code_row] != Operation.NO_TEXT.value
         operation = np.where(has_text, known.operation[code_row], operations.OPERATION_OF_CATEGORY[category])
-        results = known.stores[code_row] | (operation == np.where(has_text, Operation.MATRIX, Operation.VMEM))
+        results = known.stores[code_row] | (
+            operation == np.where(has_text, Operation.MATRIX.value, Operation.VMEM.value)
+        )
         marks = ((row + 1) * MARK_FACTOR >> RESULT_BITS) ** 2 << RESULT_BITS | results
         counts, by_category, length, path = count_rows(self._analysis, number, marks, self._owned, self._window)
         self.sums.by_category += by_category
@@ -108,11 +110,11 @@ class _Unit:
         cycles = share_cycles(
             self._analysis, number, operation, self._meet(number, operation, generation), self._inside
         )
-        barrier = np.where(cycles.passed.any(axis=1), row[cycles.barrier], NO_BARRIER)
+        barrier = np.where(cycles.barrier == NO_NUMBER, NO_BARRIER, row[cycles.barrier])
         simd = self._trace.waves.wave_slot[cycles.best_wave] // SLOTS
         example = cycles.best, cycles.best_time + self._shift, np.full(len(row), self._trace.se), simd
         rows = RowSums(row, category, counts, cycles.direct, cycles.passed, barrier, *example)
-        self.sums.rows = rows.take(np.argsort(row))
+        self.sums.rows = rows if (row[1:] > row[:-1]).all() else rows.take(row.argsort())
 
     def _add_paths(self, length: Ints, path: Ints) -> None:
         waves, window = self._trace.waves, self._window
@@ -122,7 +124,7 @@ class _Unit:
         self.sums.paths.append(paths.take(length > 0))
 
     def _meet(self, number: Ints, operation: Ints, generation: int) -> Meetings:
-        if not (operation == Operation.BARRIER).any():
+        if not (operation == Operation.BARRIER.value).any():
             return Meetings.empty()
         executed, kinds = operation.take(number), (Operation.BARRIER, Operation.BARRIER_SIGNAL)
         barriers, signals = (np.flatnonzero(executed == kind.value) for kind in kinds)
@@ -160,7 +162,7 @@ class _Unit:
     def add_loops(self) -> None:
         row, iterations = self._instructions.row, self._analysis.iterations
         jumps = jumps_of(self._instructions)
-        jumps = jumps[self._counted(jumps)]
+        jumps = jumps[self._counted(jumps)] if self._inside else jumps
         self.sums.jumps.count(row[jumps], row[jumps + 1])
         self.sums.loop_tails = dict(self._analysis.loops)
         if len(iterations):
@@ -173,10 +175,11 @@ class _Unit:
 
     def add_pipes(self) -> None:
         busy, inside = self._analysis.busy, self._inside
-        cycles = busy.end.clip(inside.begin, inside.end) - busy.begin.clip(inside.begin, inside.end)
+        begin, end = (times.clip(inside.begin, inside.end) if inside else times for times in (busy.begin, busy.end))
         starts = run_starts(busy.pipe)
-        self.sums.busy += sums(busy.pipe[starts], np.add.reduceat(cycles, starts), len(Pipe))
-        self._add_matrix_gaps(busy.take((busy.pipe == Pipe.MATRIX.value) & (busy.begin < self._owned.end)))
+        self.sums.busy += sums(busy.pipe[starts], np.add.reduceat(end - begin, starts), len(Pipe))
+        if Pipe.MATRIX.value in busy.pipe[starts]:
+            self._add_matrix_gaps(busy.take((busy.pipe == Pipe.MATRIX.value) & (busy.begin < self._owned.end)))
 
     def _add_matrix_gaps(self, matrix: Busy) -> None:
         """A gap belongs to the unit in which it ends."""

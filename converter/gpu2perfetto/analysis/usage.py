@@ -13,8 +13,9 @@ def resident_waves(begin: Ints, end: Ints) -> tuple[Ints, Ints]:
 
 
 def covered_until(times: Ints, begin: Ints, end: Ints) -> Ints:
-    """The cycles before each time that the periods cover. They are in order and do not overlap."""
-    ended = np.searchsorted(end, times, "right")
-    before = np.append(0, np.cumsum(end - begin))[ended]
-    covered: Ints = before + np.maximum(times - np.append(begin, np.iinfo(np.int64).max // 2)[ended], 0)
+    """The cycles before each time that the periods cover. There are some, in order and apart."""
+    latest = np.maximum(begin.searchsorted(times, "right") - 1, 0)
+    covered: Ints = (
+        (end - begin).cumsum()[latest] - end[latest] + np.minimum(np.maximum(times, begin[latest]), end[latest])
+    )
     return covered

@@ -25,3 +25,8 @@ cdef enum:
 ctypedef struct IterationRow:
     i64 first, stop, number, depth
 ctypedef IterationRow* Iteration
+
+# The first columns of a row of sums, as `row_counts.Count` names them.
+ctypedef struct CountsRow:
+    i64 hits, latency, stall, idle, hidden
+ctypedef CountsRow* Counts

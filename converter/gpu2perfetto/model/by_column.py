@@ -1,6 +1,6 @@
 """A profile's long tables as columns. A trace stores them so, and most of its captures need no record for each row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
@@ -22,8 +22,9 @@ class ByColumn(Sequence[Any]):
     def __len__(self) -> int:
         return len(self.columns[self._kind.__match_args__[0]])
 
-    def column(self, name: str) -> Any:
-        return self.columns[name]
+    def _cells(self, name: str) -> Iterable[Any]:
+        cells: Iterable[Any] = self.columns[name]
+        return cells
 
     def __getitem__(self, rows: Any) -> Any:
         """A report shows only a table's first rows, so those are made without the others."""
@@ -41,9 +42,9 @@ class ByColumn(Sequence[Any]):
     def _records(self, count: int) -> Rows[Any]:
         """A frozen dataclass's constructor sets one field at a time, which takes three times as long as this."""
         names, records = self._kind.__match_args__, []
-        for row in islice(zip(*map(self.column, names), strict=True), count):
+        for row in zip(*(islice(self._cells(name), count) for name in names), strict=True):
             records.append(record := object.__new__(self._kind))
-            record.__dict__.update(zip(names, row, strict=True))
+            object.__setattr__(record, "__dict__", dict(zip(names, row, strict=True)))
         return tuple(records)
 
 
@@ -52,15 +53,17 @@ class Excerpt(ByColumn):
 
     def __init__(self, kind: Any, listing: ByColumn, positions: list[int], columns: dict[str, Any]) -> None:
         super().__init__(kind, columns)
-        self.listing, self.positions = listing, positions
+        self._listing, self.positions = listing, positions
 
     def __len__(self) -> int:
         return len(self.positions)
 
-    def column(self, name: str) -> Any:
-        if name in self.columns:
-            return self.columns[name]
-        return tuple(map(self.listing.column(name).__getitem__, self.positions))
+    def _cells(self, name: str) -> Iterable[Any]:
+        return (
+            super()._cells(name)
+            if name in self.columns
+            else map(self._listing.columns[name].__getitem__, self.positions)
+        )
 
 
 @light_dataclass
@@ -91,7 +94,9 @@ def excerpt(kind: type[T], listing: Sequence[Any], positions: list[int], **colum
 
 
 def column_of(table: Sequence[Any], name: str) -> Any:
-    return table.column(name) if isinstance(table, ByColumn) else tuple(map(attrgetter(name), table))
+    if isinstance(table, ByColumn) and name in table.columns:
+        return table.columns[name]
+    return tuple(map(attrgetter(name), table))
 
 
 def with_rows(profile: Profile) -> Profile:

@@ -8,7 +8,7 @@ import json
 import typing
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache, partial
-from hashlib import blake2b
+from hashlib import sha256
 from itertools import chain
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -93,7 +93,7 @@ class _Encoding:
 
     def floats(self, values: Sequence[float | None]) -> Any:
         """These are not looked up among the recent lists, because 1 equals 1.0, but not as JSON."""
-        return values if len(values) < SHORTEST_SHARED else self._shared(_shared_list(values))
+        return values if len(values) < SHORTEST_SHARED else self._shared(_shared_list(_as_json(values)))
 
     def _shared(self, shared: SharedList) -> Any:
         self.lists.append(shared)
@@ -158,12 +158,14 @@ def _positions(code_objects: tuple[int, ...], pcs: tuple[int, ...]) -> dict[tupl
     return {address: position for position, address in enumerate(zip(code_objects, pcs, strict=True))}
 
 
-def _shared_list(values: Sequence[Any]) -> SharedList:
-    text = _as_json(values)
-    return SharedList(blake2b(text.encode(), digest_size=16).digest(), text)
+def _shared_list(text: str) -> SharedList:
+    return SharedList(sha256(text.encode()).digest(), text)
 
 
 @lru_cache(maxsize=256)
 def _recent_list(kind: str, values: tuple[Any, ...]) -> SharedList:
-    """`kind` keeps a list of numbers apart from an equal one of truth values."""
-    return _shared_list(values)
+    """A listing repeats a few values thousands of times, so each is made JSON once. `kind` keeps 1 apart from True."""
+    if 4 * len(distinct := set(values)) > len(values):
+        return _shared_list(_as_json(values))
+    texts = {value: str(value) if type(value) is int else _as_json(value) for value in distinct}
+    return _shared_list(f"[{','.join(map(texts.__getitem__, values))}]")

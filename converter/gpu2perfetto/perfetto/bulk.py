@@ -57,6 +57,11 @@ NARROW = "?bBhHi"  # NumPy's codes of the types whose values fit in 32 bits
 @cython.inline
 @cython.exceptval(check=False)
 def varint(at: Bytes, value: u64) -> Bytes:
+    """It may overwrite the byte after a value of one byte."""
+    if value < 1 << 14:  # whether that takes one byte or two, no branch could predict
+        is_long: u64 = value > 127
+        at[0], at[1] = value | is_long << 7, value >> 7
+        return at + 1 + is_long
     while value > 127:
         at[0] = value & 127 | 128
         value >>= 7
@@ -80,10 +85,11 @@ def field(at: Bytes, tag: u64, value: u64) -> Bytes:
 def closed(body: Bytes, end: Bytes) -> Bytes:
     """Fill in the length before a message's body. One byte was left for it, so a long body has to move."""
     size: u64 = end - body
-    more: i64 = 0
-    if size > 127:
-        more = 1 + (size >= 1 << 14) + (size >= 1 << 21) + (size >= 1 << 28)
-        memmove(body + more, body, size)
+    if size <= 127:
+        (body + -1)[0] = size
+        return end
+    more: i64 = 1 + (size >= 1 << 14) + (size >= 1 << 21) + (size >= 1 << 28)
+    memmove(body + more, body, size)
     varint(body + -1, size)
     return end + more
 
@@ -140,16 +146,27 @@ def number_argument(name_iid: i64, tag: u64, value: i64) -> bytes:
     return start[: closed(body, field(field(body, ANNOTATION_NAME, name_iid), tag, value)) - start]
 
 
-def unmade_labels(used: I32s, size: I64s) -> Ints:
+def unmade_labels(used: I32s, size: Ints) -> Ints:
     """The numbers of the labels that are used and as yet have no size, in order."""
-    result = np.zeros(len(size), np.uint8)
-    is_unmade: U8s = result
+    flags = np.zeros(len(size), np.uint8)
+    is_used: U8s = flags
     row: i64
     with cython.nogil:
         for row in range(used.shape[0]):
-            if not size[used[row]]:
-                is_unmade[used[row]] = True
-    return result.view(np.bool_).nonzero()[0]
+            is_used[used[row]] = True
+    return (flags > size).nonzero()[0]
+
+
+def looked_up(positions: Ints, ids: I32s) -> Ints:
+    """The id at each position. A number that is no position stays as it is."""
+    result = positions.astype(np.int32)
+    values: I32s = result
+    row: i64
+    with cython.nogil:
+        for row in range(values.shape[0]):
+            if not is_outside(values[row], ids.shape[0]):
+                values[row] = ids[values[row]]
+    return result
 
 
 @cython.final

@@ -13,9 +13,9 @@ from gpu2perfetto.errors import LimitError
 from gpu2perfetto.model.table import Ints, run_starts
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.batches import ArgColumn, Prepared, Samples, Slices
-from gpu2perfetto.perfetto.bulk import ArgColumns
+from gpu2perfetto.perfetto.bulk import ArgColumns, looked_up
 from gpu2perfetto.perfetto.labels import Label, Labels, Strings, Verbatim
-from gpu2perfetto.perfetto.lanes import Lanes, by_lane
+from gpu2perfetto.perfetto.lanes import Lanes, are_forwards, by_lane
 from gpu2perfetto.perfetto.stream import PacketStream
 from gpu2perfetto.perfetto.wire import protos
 
@@ -127,11 +127,17 @@ class Canvas:
         self.slices(batch, detail=False)
 
     def slices(self, batch: Slices, detail: bool = True) -> None:
-        """Draw slices. One that ends before it begins is drawn with no length."""
+        """Draw slices. One that ends before it begins is drawn with no length.
+
+        They are encoded later, so the caller must not change the batch's columns.
+        """
         if not len(batch.track):
             return
-        begin = np.maximum(batch.begin, 0, dtype=np.int64)
-        end, label = np.maximum(batch.end, begin, dtype=np.int64), np.ascontiguousarray(batch.label, np.int32)
+        begin, end = np.ascontiguousarray(batch.begin, np.int64), np.ascontiguousarray(batch.end, np.int64)
+        if not are_forwards(begin, end):
+            begin = np.maximum(begin, 0)
+            end = np.maximum(end, begin)
+        label = np.ascontiguousarray(batch.label, np.int32)
         depth = None if batch.depth is None else batch.depth.astype(np.int32)
         batch = Slices(
             batch.tracks, batch.track, begin, end, batch.labels, label, batch.arg_columns, depth, batch.flows
@@ -174,8 +180,7 @@ class Canvas:
     def _arg_values(self, column: ArgColumn) -> Ints:
         if not column.texts:
             return column.values
-        ids = np.array([self._strings.arg_text(text) for text in column.texts], np.int32)
-        return np.where(column.values == column.absent, column.values, ids.take(column.values, mode="clip"))
+        return looked_up(column.values, np.array([self._strings.arg_text(text) for text in column.texts], np.int32))
 
     def _write(self, prepared: Prepared, events_each: int, detail: bool) -> None:
         for first, stop in pairwise([*range(0, len(prepared.order), CHUNK_ROWS), len(prepared.order)]):

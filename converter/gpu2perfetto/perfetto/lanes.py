@@ -161,6 +161,16 @@ class Lanes:
         return row
 
 
+def are_forwards(begin: I64s, end: I64s) -> bool:
+    """Whether no slice begins before 0, or ends before it begins."""
+    signs: i64 = 0
+    row: i64
+    with cython.nogil:
+        for row in range(begin.shape[0]):
+            signs |= begin[row] | end[row] | end[row] - begin[row]
+    return signs >= 0
+
+
 @cython.boundscheck(False)  # `bounds` and `lane` are those of `pack` or `nest`, which have checked them
 def by_lane(bounds: I64s, tracks: I64s, lane: I32s) -> tuple[Ints, dict[str, Ints]]:
     """The order of rows that puts each lane's together, and those lanes with their counts of rows."""

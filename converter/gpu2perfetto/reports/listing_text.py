@@ -216,13 +216,13 @@ def _for_argument(view: View) -> str:
         return ""
     columns = zip(*(line.figures for line in view.lines if line.figures), strict=True)
     widths = [len(f"{max(filter(None, column), default=0):.0f}") + 2 for column in columns]
-    figures = "".join(["%6.2f%%", *(f"%{width}.0f" for width in widths), "  "])
+    figures = "".join(["%6.2f%%", *(f"%{width}d" for width in widths), "  "])
     indent = _FIGURE_SPACE * (7 + sum(widths) + 2)  # a point and a per cent sign are together as wide as two digits
     lines = [f"share of the SIMD cycles, {', '.join(view.columns)}, {view.heading} [stall reason]"]
     for text, share, heat, numbers, reason in view.lines:
         text = one_line(text).replace("  ", _FIGURE_SPACE).rstrip()
         if numbers:
-            start = (figures % (100 * share, *[number or 0 for number in numbers])).replace(" ", _FIGURE_SPACE)
+            start = (figures % (100 * share, *[round(number or 0) for number in numbers])).replace(" ", _FIGURE_SPACE)
             lines.append(f"{start}{text}{reason and f' [{reason}]'} {'█' * round(heat * BAR_WIDTH)}".rstrip())
         else:
             lines.append(text and indent + text)

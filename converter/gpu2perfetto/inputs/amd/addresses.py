@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Ints, numbered
 
 
 class Pc(NamedTuple):
@@ -37,7 +37,7 @@ def resolve(addresses: Ints, times: Ints, sources: Sequence[Sequence[CodeLoad]])
     and another took its place, the latest at that time does.
     """
     pcs: dict[Pc, int] = {}
-    distinct, inverse = np.unique(addresses, return_inverse=True)
+    distinct, inverse = numbered(addresses)
     first_choice = np.empty(len(distinct), np.int64)
     later_choices = []
     for number, address in enumerate(distinct.tolist()):
@@ -49,7 +49,7 @@ def resolve(addresses: Ints, times: Ints, sources: Sequence[Sequence[CodeLoad]])
     positions = first_choice[inverse]
     for number, since, pc in later_choices:
         positions[(inverse == number) & (times >= since)] = pcs.setdefault(pc, len(pcs))
-    used, positions = np.unique(positions, return_inverse=True)
+    used, positions = numbered(positions)
     listed = list(pcs)
     return [listed[position] for position in used.tolist()], positions
 

@@ -37,6 +37,8 @@ class Clock:
         return np.add(offsets, min(self.origin, 4 * FURTHEST_NS), dtype=np.int64)
 
     def at(self, cycle: int) -> int:
+        if self.curve is None:
+            return cycle + min(self.origin, 4 * FURTHEST_NS)
         return int(self(np.array([cycle]))[0])
 
     @property

@@ -360,7 +360,7 @@ class Gfx9Recorder(Recorder):
     @cython.exceptval(-1)
     def issue(self, simd: i64, codes: i64, time: i64) -> Void:
         while codes:
-            slot: i64 = lowest_bit(codes) // 2
+            slot: i64 = lowest_bit(codes) >> 1
             wave: Address = self.wave(simd, slot)
             if cython.cast(Gfx9Wave, wave).is_running():
                 cython.cast(Gfx9Wave, wave).issue(codes >> CODE_BITS * slot & CODE_MASK, time)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, U8s, Void, flag, i64
+from cython.cimports.gpu2perfetto.compiled.types import Address, I32s, I64s, Row, U8s, Void, flag, i64
 from cython.cimports.gpu2perfetto.inputs.amd.sqtt.recorder import anchor_at, end_of
 from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import (
     Anchor,
@@ -311,30 +311,46 @@ class Unpacker:
         self.current = -1
         table.row.fill(code.UNPLACED)
 
+    def add(self, waves: I64s, begins: I64s, entries: I64s, cells: list[Ints]) -> None:
+        """Unpack the next pieces, each of the wave that began at its `begins`. A piece's spans follow its entries."""
+        places: Rows = Rows("address cells")
+        for array in cells:
+            view: I64s = array
+            places.add(cython.cast(i64, cython.address(view[0])) if view.shape[0] else 0, view.shape[0])
+        piece: i64
+        with cython.nogil:
+            for piece in range(places.count):
+                first: Row = cython.cast(Row, cython.cast(Address, places.at(piece)[0]))
+                self.unpack(
+                    waves[piece], begins[piece], first, entries[piece], places.at(piece)[1] - 2 * entries[piece]
+                )
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
     @cython.boundscheck(False)  # the piece is checked whole
-    def add(self, wave: i64, begin: i64, cells: I64s, entries: i64) -> None:
-        """Unpack the next piece of the wave that began at `begin`. Its spans follow its entries."""
-        spans: i64 = cells.shape[0] - 2 * entries
-        if not (0 <= entries <= self.time.shape[0] - self.entries and 0 <= spans <= len(self.span_time) - self.spans):
+    def unpack(self, wave: i64, begin: i64, cells: Row, entries: i64, spans: i64) -> Void:
+        if not (
+            0 <= entries <= self.time.shape[0] - self.entries and 0 <= spans <= self.span_time.shape[0] - self.spans
+        ):
             raise IndexError("the piece does not fit")
         clock: i64 = self.clock if wave == self.current else begin
         out: i64 = self.entries
         index: i64
-        with cython.nogil:
-            for index in range(entries):
-                rest: i64 = cells[2 * index + 1]
-                self.wave[out], self.time[out], self.category[out] = wave, cells[2 * index], rest & LOWEST
-                self.stall[out], self.duration[out] = rest >> STALL_AT & LONGEST_STALL, rest >> DURATION_AT
-                out += 1
-            self.entries, out = out, self.spans
-            for index in range(2 * entries, cells.shape[0]):
-                duration: i64 = cells[index] >> STALL_AT
-                state: i64 = cells[index] & LOWEST
-                self.span_wave[out], self.span_time[out] = wave, clock
-                self.span_duration[out], self.span_state[out] = duration, state
-                clock += duration
-                self.negative_spans += duration < 0
-                out += (duration > 0) & (state != EMPTY)
+        for index in range(entries):
+            rest: i64 = cells[2 * index + 1]
+            self.wave[out], self.time[out], self.category[out] = wave, cells[2 * index], rest & LOWEST
+            self.stall[out], self.duration[out] = rest >> STALL_AT & LONGEST_STALL, rest >> DURATION_AT
+            out += 1
+        self.entries, out = out, self.spans
+        for index in range(2 * entries, 2 * entries + spans):
+            duration: i64 = cells[index] >> STALL_AT
+            state: i64 = cells[index] & LOWEST
+            self.span_wave[out], self.span_time[out] = wave, clock
+            self.span_duration[out], self.span_state[out] = duration, state
+            clock += duration
+            self.negative_spans += duration < 0
+            out += (duration > 0) & (state != EMPTY)
         self.spans, self.current, self.clock = out, wave, clock
 
     def tables(self) -> tuple[se_trace.Instructions, se_trace.States]:

@@ -1,6 +1,4 @@
 # The rows that the decoders write. Each type points at a row of a `Rows`, whose columns are the struct's fields.
-from libc.string cimport memcpy
-
 from gpu2perfetto.compiled.types cimport i64
 
 # An instruction of a wave.
@@ -60,9 +58,14 @@ cdef inline i64 wave_slot_of(i64 cu, i64 simd, i64 slot) noexcept nogil:
     return (cu * 4 + simd) * 32 + slot  # as in model/se_trace.py
 
 
-cdef inline i64 lowest_bit(i64 value) noexcept nogil:
-    """Read off the exponent of a double: portable, and with no branch to mispredict."""
-    cdef double power = value & -value
-    cdef i64 bits = 0
-    memcpy(&bits, &power, 8)
-    return (bits >> 52) - 1023
+cdef extern from *:
+    """
+    #ifdef _MSC_VER
+    #include <intrin.h>
+    #define lowest_bit(value) ((int64_t)_tzcnt_u64(value))
+    #else
+    #define lowest_bit(value) ((int64_t)__builtin_ctzll(value))
+    #endif
+    """
+    # The position of the lowest bit that is set, in a value that is not 0.
+    i64 lowest_bit(i64 value) noexcept nogil

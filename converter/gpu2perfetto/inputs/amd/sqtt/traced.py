@@ -1,14 +1,17 @@
 """The instructions and timelines of a stream's traced waves, kept packed until they are stitched."""
 
+from itertools import pairwise, starmap
+
 import numpy as np
 
 from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder, Unpacker
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import Instructions, States
-from gpu2perfetto.model.table import Ints, Table, distinct, ranges
+from gpu2perfetto.model.table import Ints, Table, distinct, ranges, run_starts
 from gpu2perfetto.shelf import Held, Shelf, Shelved
 
 MOST_FRESH_BYTES = 2**24
+CELLS_AT_ONCE = 2**18  # that are taken from the shelf
 
 
 @light_dataclass
@@ -62,10 +65,11 @@ class TracedRecords:
         unpacker = Unpacker(int(waves.entries.sum()), int(waves.spans.sum()))
         pieces = self._pieces.take(ranges(waves.first_piece, waves.pieces))
         wave = np.repeat(np.arange(len(waves)), waves.pieces)
-        stop_cell = pieces.first_cell + 2 * pieces.entries + pieces.spans
-        columns = wave, waves.begin[wave], pieces.array, pieces.first_cell, stop_cell, pieces.entries
-        for number, begin, array, first, stop, entries in np.column_stack(columns).tolist():
-            unpacker.add(number, begin, self._cells[array].rows(first, stop)[0], entries)
+        begin, size = waves.begin[wave], 2 * pieces.entries + pieces.spans
+        places = list(zip(pieces.array.tolist(), pieces.first_cell.tolist(), size.tolist(), strict=True))
+        for part in starmap(slice, pairwise([*run_starts(size.cumsum() // CELLS_AT_ONCE).tolist(), len(size)])):
+            cells = [self._cells[array].rows(first, first + count)[0] for array, first, count in places[part]]
+            unpacker.add(wave[part], begin[part], pieces.entries[part], cells)
         return *unpacker.tables(), unpacker.negative_spans
 
 

@@ -1,6 +1,8 @@
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
 
 class Period:
+    def __add__(self, offset: int) -> Period: ...
+    def __sub__(self, other: Period) -> int: ...
     begin: int
     end: int
     owner: int

@@ -27,3 +27,10 @@ DIRECT: int
 FLATS: int
 LATE_FLATS: int
 QUEUES: int
+
+class Counts:
+    hits: int
+    latency: int
+    stall: int
+    idle: int
+    hidden: int
