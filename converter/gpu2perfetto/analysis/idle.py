@@ -10,6 +10,7 @@ from gpu2perfetto.model.table import Ints
 LONGEST = cython.declare(i64, 2**31 - 1)
 
 
+@cython.boundscheck(False)  # every index is a position in a table that this package made
 def idle_before(instructions: Instructions, begin: I64s) -> Ints:
     """The cycles before each instruction that no earlier one of its wave covers. `begin` has each wave's.
 

@@ -4,7 +4,7 @@ import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.analysis.wave_rows import Iteration
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Void, flag, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, NarrowRow, Void, flag, i64, u64
 
 from gpu2perfetto.model.se_analysis import Iterations
 from gpu2perfetto.model.se_trace import Instructions
@@ -32,11 +32,13 @@ class Cutter:
         self.open_heads, self.iterations = Rows("head"), Rows("first stop number depth")
 
     def run(self, wave: I32s) -> None:
+        row: I32s = self.row
+        tail: I64s = self.tail
         index: i64
         with cython.nogil:
             for index in range(wave.shape[0]):
-                if self.row[index] >= 0 and self.tail[self.row[index]] != NO_LOOP:
-                    self.begin(self.row[index], index)
+                if row[index] >= 0 and tail[row[index]] != NO_LOOP:
+                    self.begin(row[index], index)
                 if index + 1 == wave.shape[0] or wave[index + 1] != wave[index]:
                     self.close_all(index + 1)
             self.measure_depths()
@@ -66,8 +68,10 @@ class Cutter:
     @cython.nogil
     @cython.exceptval(-1)
     def close(self, head: i64, stop: i64) -> Void:
-        tail: i64 = self.tail[head]
-        while not head <= self.row[stop - 1] <= tail:
+        """The search ends at the latest where the head ran."""
+        length: u64 = self.tail[head] - head
+        row: NarrowRow = cython.address(self.row[0])
+        while cython.cast(u64, row[stop - 1] - head) > length:
             stop -= 1
         cython.cast(Iteration, self.iterations.at(self.latest[head])).stop = stop
 

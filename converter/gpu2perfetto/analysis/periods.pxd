@@ -1,8 +1,8 @@
-# A period in which a SIMD issues or a pipe is busy. The type points at a row of a `Rows` with the struct's columns.
+# A period in which a SIMD issues. The type points at a row of a `Rows` with the struct's columns.
 from gpu2perfetto.compiled.rows cimport Rows
 from gpu2perfetto.compiled.types cimport i64
 
-# `owner` is the wave that issues, or the pipe. `before` sums the cycles of all earlier periods of issue.
+# `owner` is the wave that issues. `before` sums the cycles of all earlier periods.
 ctypedef struct PeriodRow:
     i64 begin, end, owner, before
 ctypedef PeriodRow* Period

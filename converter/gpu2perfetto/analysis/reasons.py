@@ -16,6 +16,7 @@ SMEM = cython.declare(i64, Operation.SMEM)
 SCALE = cython.declare(i64, 1024)
 
 
+@cython.boundscheck(False)  # every index is a position in a table that this package made
 def reasons_of(instructions: Instructions, waits: Waits, code: Code) -> Ints:
     """A `Reason` for each instruction."""
     result = np.empty(len(instructions), np.uint8)

@@ -6,7 +6,7 @@ import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.analysis.periods import Period, period_at
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, U8s, Void, flag, i64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, U8s, Void, i64
 
 from gpu2perfetto.analysis import matrix_unit
 from gpu2perfetto.model.se_analysis import Busy, Pipe
@@ -52,43 +52,46 @@ class Simd:
     matrix_cycles: I32s
     pipe_of: I64s
     issuing: Rows
-    busy: Rows
+    busy_begin: I64s  # the periods of each pipe, with room for as many as there are instructions
+    busy_end: I64s
+    last_of_pipe: I64s
+    end_of_pipe: I64s
 
     def __init__(self, instructions: Instructions, matrix_cycles: I32s) -> None:
         self.wave, self.time, self.category = instructions.wave, instructions.time, instructions.category
         self.stall, self.duration, self.row = instructions.stall, instructions.duration, instructions.row
         self.matrix_cycles, self.pipe_of = matrix_cycles, _PIPE_OF
-        self.issuing, self.busy = Rows("begin end owner before"), Rows("begin end owner before")
-        # Each table opens with a period that is long over, so that there is always a last one.
-        self.issuing.add(LONG_AGO, LONG_AGO, SEVERAL)
-        self.busy.add(LONG_AGO, LONG_AGO, NO_PIPE)
+        self.issuing = Rows("begin end owner before")
+        self.issuing.add(LONG_AGO, LONG_AGO, SEVERAL)  # long over, so that there is always a last period
 
-    def sweep(self, order: I64s) -> None:
-        """Take the instructions in order of issue. Each adds at most three periods of issue, and one of work."""
-        lasts: Rows = Rows("period")  # by pipe: the row of its last busy period
-        while lasts.count <= NO_PIPE:
-            lasts.add(0)
+    def sweep(self, order: I64s) -> list[Ints]:
+        """Take the instructions in order of issue. Gives for each pipe the begins of its periods, above their ends.
+
+        An instruction adds at most three periods of issue, and one of work. Room that is not used is never touched.
+        """
+        periods = np.empty((2, NO_PIPE + 1, len(order) + 1), np.int64)
+        self.busy_begin, self.busy_end = periods.reshape(2, -1)
+        firsts = np.arange(NO_PIPE + 1) * (len(order) + 1)
+        self.last_of_pipe, self.end_of_pipe = (lasts := firsts - 1), np.full(NO_PIPE + 1, LONG_AGO)
         position: i64 = 0
         with cython.nogil:
             while position < order.shape[0]:
                 stop: i64 = min(position + STRIDE, order.shape[0])
                 self.issuing.reserve(self.issuing.count + 3 * STRIDE + 1)
-                self.busy.reserve(self.busy.count + STRIDE + 1)
-                self.take(cython.address(order[position]), stop - position, lasts.data)
+                self.take(cython.address(order[position]), stop - position)
                 position = stop
+        return [periods[:, pipe, :size] for pipe, size in enumerate((lasts + 1 - firsts)[:NO_PIPE].tolist())]
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def take(self, order: Row, count: i64, last_of_pipe: Row) -> Void:
+    def take(self, order: Row, count: i64) -> Void:
         """Vector instructions of two waves can issue in one cycle, so a pipe's busy time is the union of its jobs.
 
         The matrix unit does one job at a time, and takes the next before it is done. So there a job that finds it busy
         lengthens the period, behind at most MATRIX_QUEUE others.
         """
         last: Period = period_at(self.issuing, self.issuing.count - 1)
-        busy: Period = period_at(self.busy, 0)
-        busy_count: i64 = self.busy.count
         position: i64
         for position in range(count):
             index: i64 = order[position]
@@ -103,35 +106,15 @@ class Simd:
             if modelled != NOT_MATRIX and pipe == VALU:
                 pipe, cycles = MATRIX, modelled if modelled > 0 else cycles
                 queue = MATRIX_QUEUE * cycles
-            # A period is added in any case, and taken back if the last goes on: no branch could predict that.
-            is_new: flag = (busy + last_of_pipe[pipe]).end < begin
-            period: Period = busy + busy_count
-            period.begin, period.end, period.owner = begin, begin, pipe
-            last_of_pipe[pipe] += (busy_count - last_of_pipe[pipe]) * is_new
-            busy_count += is_new
-            period = busy + last_of_pipe[pipe]
-            period.end = max(period.end, min(period.end, begin + queue) + cycles)
-        self.issuing.count, self.busy.count = last - period_at(self.issuing, 0) + 1, busy_count
-
-    def busy_periods(self, number: int) -> Busy:
-        """The periods in order of pipe, for the SIMD with this number."""
-        counts = np.zeros(NO_PIPE + 1, np.int64)
-        place: I64s = counts  # by pipe: first its count, then where its next period goes
-        columns = np.empty(self.busy.count, np.int64), np.empty(self.busy.count, np.int64)
-        begin: I64s = columns[0]
-        end: I64s = columns[1]
-        row: i64
-        with cython.nogil:
-            for row in range(self.busy.count):
-                place[period_at(self.busy, row).owner] += 1
-        place = counts.cumsum() - counts
-        with cython.nogil:
-            for row in range(self.busy.count):
-                period: Period = period_at(self.busy, row)
-                begin[place[period.owner]], end[place[period.owner]] = period.begin, period.end
-                place[period.owner] += 1
-        pipe = np.arange(NO_PIPE, dtype=np.uint8).repeat(counts[:NO_PIPE])
-        return Busy(np.full(len(pipe), number, np.int16), pipe, columns[0][: len(pipe)], columns[1][: len(pipe)])
+            # A period is begun in any case, and counts only if the last has ended: no branch could predict that.
+            end: i64 = self.end_of_pipe[pipe]
+            period: i64 = self.last_of_pipe[pipe]
+            self.busy_begin[period + 1] = begin
+            period += end < begin
+            end = max(end, begin)
+            end = max(end, min(end, begin + queue) + cycles)
+            self.last_of_pipe[pipe], self.end_of_pipe[pipe], self.busy_end[period] = period, end, end
+        self.issuing.count = last - period_at(self.issuing, 0) + 1
 
     def hide(self, hidden: I32s) -> None:
         """Count the stalled cycles of each instruction in which another wave issued."""
@@ -240,10 +223,13 @@ def share_simds(instructions: Instructions, waves: Waves, matrix_cycles: Ints) -
     starts = run_starts(simds)
     bounds = [*first_rows[starts].tolist(), len(instructions)]
     parts = []
-    for number, (first, stop) in zip(simds[starts].tolist(), pairwise(bounds), strict=True):
+    for first, stop in pairwise(bounds):
         of_simd = instructions.take(slice(first, stop))
         simd = Simd(of_simd, matrix_cycles)
-        simd.sweep((of_simd.time + of_simd.stall).argsort(kind="stable"))
+        parts += simd.sweep((of_simd.time + of_simd.stall).argsort(kind="stable"))
         simd.hide(hidden[first:stop])
-        parts.append(simd.busy_periods(number))
-    return Busy.joined(parts), hidden
+    if not parts:
+        return Busy.empty(), hidden
+    sizes = np.array([part.shape[1] for part in parts])
+    simd_of, pipe_of = simds[starts].astype(np.int16).repeat(NO_PIPE), np.arange(len(parts)) % NO_PIPE
+    return Busy(simd_of.repeat(sizes), pipe_of.astype(np.uint8).repeat(sizes), *np.concatenate(parts, axis=1)), hidden

@@ -4,6 +4,8 @@ A chunk of detail holds only events that nothing else in the file depends on, so
 field after its content, which Perfetto ignores.
 """
 
+from typing import NamedTuple
+
 from isal import isal_zlib
 
 from gpu2perfetto.compat import zstd
@@ -19,14 +21,26 @@ _NOTE_TRACK = 2**62  # above the tracks that are drawn or merged
 ZSTD_NOTE = "This trace needs Perfetto v58 or later. For older versions, convert it without --compression zstd."
 
 
-def chunk(packets: bytes | bytearray | memoryview, compression: str, detail: bool) -> bytes:
-    """The packets as one chunk, as it stands in the file."""
+class Chunk(NamedTuple):
+    """A chunk as it stands in the file, and a checksum of its packets.
+
+    The checksum is not of the deflated bytes, since about one time in a thousand ISA-L gives others for the same input.
+    """
+
+    data: bytes
+    checksum: bytes
+
+
+def chunk(packets: bytes | bytearray | memoryview, compression: str, detail: bool) -> Chunk:
     if compression == "zstd":
         tag, content = wire.ZSTD_COMPRESSED, zstd.compress(packets, ZSTD_LEVEL)
+        checksum = isal_zlib.crc32(content).to_bytes(4)
     else:
         tag, content = wire.DEFLATED, isal_zlib.compress(packets, DEFLATE_LEVEL)
+        checksum = content[-4:]  # the zlib format ends with the Adler-32 of its input
     opening, mark = number_field(tag, len(content)), DETAIL_MARK if detail else b""
-    return b"".join((number_field(wire.PACKET, len(opening) + len(content) + len(mark)), opening, content, mark))
+    parts = number_field(wire.PACKET, len(opening) + len(content) + len(mark)), opening, content, mark
+    return Chunk(b"".join(parts), len(packets).to_bytes(8) + checksum)
 
 
 def zstd_note(begin_ns: int, end_ns: int) -> bytes:

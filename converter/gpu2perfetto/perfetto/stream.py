@@ -7,8 +7,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from isal import isal_zlib
-
 from gpu2perfetto.perfetto import chunks
 from gpu2perfetto.workers import Workers
 
@@ -41,7 +39,7 @@ class PacketStream:
         self._hash = hashlib.blake2b(digest_size=16)
         self._file, self._workers, self._compression = file, workers, compression
         self._outline, self._detail = _Gathered(), _Gathered()
-        self._running: deque[tuple[Future[bytes], int]] = deque()
+        self._running: deque[tuple[Future[chunks.Chunk], int]] = deque()
 
     def write(self, packets: bytes | memoryview, events: int = 0, detail: bool = False) -> None:
         if events and not detail:
@@ -106,9 +104,10 @@ class PacketStream:
     def _drain(self, leave: int) -> None:
         while self._running and (len(self._running) > leave or self._running[0][0].done()):
             job, events = self._running.popleft()
-            self._put(self._workers.result(job), events)
+            chunk = self._workers.result(job)
+            self._hash.update(chunk.checksum)
+            self._put(chunk.data, events)
 
     def _put(self, data: bytes, events: int) -> None:
         self.bytes += self._file.write(data)
         self.events += events
-        self._hash.update(b"%d %d " % (len(data), isal_zlib.crc32(data)))

@@ -109,7 +109,7 @@ class DetailDrawer:
 
 def _draw_instructions(se_tracks: SeTracks, analysis: SeAnalysis, crossings: Crossings, unit: Unit) -> None:
     table = analysis.se_trace.instructions
-    begin, end, arg_columns = se_tracks.times(table.wave, table.time, table.time + table.duration)
+    begin, end, arg_columns = se_tracks.times(table.wave, table.time, table.duration)
     tracks, track = se_tracks.tracks(table.wave, schema.INSTRUCTIONS)
     arg_columns += [
         ArgColumn("stall", table.stall, 0),
@@ -133,7 +133,7 @@ def _draw_instructions(se_tracks: SeTracks, analysis: SeAnalysis, crossings: Cro
 
 
 def _draw_states(se_tracks: SeTracks, states: States, analysis: SeAnalysis) -> None:
-    begin, end, arg_columns = se_tracks.times(states.wave, states.time, states.time + states.duration)
+    begin, end, arg_columns = se_tracks.times(states.wave, states.time, states.duration)
     arg_columns += se_tracks.owners(states.wave, begin)
     tracks, track = se_tracks.tracks(states.wave, schema.STATES)
     reason = state_reasons(states, analysis.se_trace.instructions, analysis.reason)
@@ -142,7 +142,7 @@ def _draw_states(se_tracks: SeTracks, states: States, analysis: SeAnalysis) -> N
 
 
 def _draw_iterations(se_tracks: SeTracks, table: Iterations) -> None:
-    begin, end, arg_columns = se_tracks.times(table.wave, table.begin, table.end)
+    begin, end, arg_columns = se_tracks.times(table.wave, table.begin, table.end - table.begin)
     arg_columns += [ArgColumn("iteration", table.number), *se_tracks.owners(table.wave, begin)]
     tracks, track = se_tracks.tracks(table.wave, schema.LOOPS)
     labels, label = se_tracks.capture_tracks.labels.iterations(table)

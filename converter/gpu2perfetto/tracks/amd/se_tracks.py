@@ -83,14 +83,15 @@ class SeTracks:
         cohorts[order] = np.cumsum(nth % (2 * slots) == 0) - 1
         return cohorts
 
-    def times(self, wave: Ints, begin: Ints, end: Ints) -> tuple[Ints, Ints, list[ArgColumn]]:
+    def times(self, wave: Ints, begin: Ints, cycles: Ints) -> tuple[Ints, Ints, list[ArgColumn]]:
         """Trace times, and the arguments from which the views get the exact cycles back, if the ruler loses them."""
-        ts, end_ts = self.clock(begin), self.clock(end)
+        ts = self.clock(begin)
+        end_ts = ts + cycles if self.clock.curve is None else self.clock(begin + cycles)
         self.capture_tracks.end = max(self.capture_tracks.end, int(end_ts.max(initial=0)))
         if self.clock.curve is None and ts.min(initial=0) >= 0:
             return ts, end_ts, []
         estimate = self.waves.begin[wave] + ((np.maximum(ts, 0) - self.wave_ts[wave]) * self.clock.rate >> RATE_BITS)
-        return ts, end_ts, [ArgColumn("cycles", end - begin), ArgColumn("cycle_rounding", begin - estimate, absent=0)]
+        return ts, end_ts, [ArgColumn("cycles", cycles), ArgColumn("cycle_rounding", begin - estimate, absent=0)]
 
     @cached_property
     def _owns_until(self) -> Ints:

@@ -93,9 +93,8 @@ def _draw(se_tracks: SeTracks, wave_rows: Ints, markers: Markers) -> None:
         return values
 
     wave = column(wave_rows, rows.wave)
-    begin, end, arg_columns = se_tracks.times(
-        wave, column(waves.begin, rows.begin), column(np.maximum(waves.end, waves.begin), rows.end)
-    )
+    cycles = column(np.maximum(waves.end - waves.begin, 0), rows.end - rows.begin)
+    begin, end, arg_columns = se_tracks.times(wave, column(waves.begin, rows.begin), cycles)
     arg_columns += [ArgColumn("wave", se_tracks.first_id + wave)]
     location = {
         "cu": waves.cu,

@@ -6,7 +6,7 @@ says what they were. Those that need no execution unit, the immediates, leave on
 
 import cython
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import Address, I64Grid, I64s, Void, flag, i64
+from cython.cimports.gpu2perfetto.compiled.types import Address, Bytes, I64Grid, I64s, Void, flag, i64, u64
 from cython.cimports.gpu2perfetto.inputs.amd.sqtt.recorder import (
     Recorder,
     Wave,
@@ -24,11 +24,21 @@ from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import (
     SAVED,
     Entry,
     Sample,
+    Timed,
     lowest_bit,
     wave_slot_of,
 )
-from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, get
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import (
+    Cursor,
+    Scanner,
+    ShapeAt,
+    bits_at,
+    field_of,
+    get,
+    token_at,
+)
 
+from gpu2perfetto import limits
 from gpu2perfetto.inputs.amd.events import EventType
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, numbers
 from gpu2perfetto.inputs.amd.sqtt.gfx9_tokens import Issue
@@ -37,8 +47,12 @@ from gpu2perfetto.inputs.amd.sqtt.numbers import Oddity, Register
 from gpu2perfetto.model import se_trace
 from gpu2perfetto.model.se_trace import Category, State
 
-ISSUE = cython.declare(i64, TokenKind.ISSUE)
-INST = cython.declare(i64, TokenKind.INST)
+_KIND_BY_PREFIX = gfx9_tokens.GFX9.shapes.kind[gfx9_tokens.GFX9.shapes.by_first_byte].tolist()
+ISSUE_PREFIX = cython.declare(u64, _KIND_BY_PREFIX.index(TokenKind.ISSUE))
+INST_PREFIX = cython.declare(u64, _KIND_BY_PREFIX.index(TokenKind.INST))
+PREFIX_MASK = cython.declare(u64, 15)
+LAST_CYCLE = cython.declare(i64, limits.CYCLE)
+
 START = cython.declare(i64, TokenKind.START)
 END = cython.declare(i64, TokenKind.END)
 NEW_PC = cython.declare(i64, TokenKind.NEW_PC)
@@ -322,17 +336,43 @@ class Gfx9Recorder(Recorder):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
+    def take_block(self) -> Void:
+        """No branch could predict a token's kind, so each token is loaded a turn ahead, and decided on at once."""
+        block: Timed = cython.cast(Timed, self.scanner.block.data)
+        last: i64 = self.scanner.block.count - 1
+        origin: Bytes = cython.cast(Bytes, self.scanner.origin)
+        issue: ShapeAt = self.scanner.by_first_byte[0][ISSUE_PREFIX]
+        inst: ShapeAt = self.scanner.by_first_byte[0][INST_PREFIX]
+        following: u64 = bits_at(origin, block[0].position & ~7)
+        row: i64
+        for row in range(last + 1):
+            word: u64 = following
+            following = bits_at(origin, block[min(row + 1, last)].position & ~7)
+            time: i64 = block[row].time
+            if not -1 <= time < LAST_CYCLE:
+                self.absurd_at = block[row].position
+                return 0
+            slot: i64 = field_of(word, inst, SLOT)
+            codes: i64 = field_of(word, issue, CODE)
+            simd: i64 = field_of(word, issue, SIMD)
+            if word & PREFIX_MASK == ISSUE_PREFIX:
+                self.issue(simd, codes, time)
+            elif word & PREFIX_MASK == INST_PREFIX and slot < SLOTS:
+                simd = field_of(word, inst, SIMD)
+                self.inst(
+                    cython.cast(Gfx9Wave, self.wave(simd, slot)), simd, slot, field_of(word, inst, OP), block + row
+                )
+            else:
+                self.take(token_at(self.scanner, block[row].position), time)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
     def take(self, token: Cursor, time: i64) -> Void:
-        kind: i64 = token.shape.kind
-        if kind == ISSUE:
-            return self.issue(get(token, SIMD), get(token, CODE), time)
         slot: i64 = get(token, SLOT)
         if slot >= SLOTS:
             return self.odd(IMPOSSIBLE_SLOT, token, time)
-        simd: i64 = get(token, SIMD)
-        if kind == INST:
-            return self.inst(cython.cast(Gfx9Wave, self.wave(simd, slot)), simd, get(token, OP), token, time)
-        return self.take_rare(self.wave(simd, slot), token, time)
+        return self.take_rare(self.wave(get(token, SIMD), slot), token, time)
 
     @cython.cfunc
     @cython.nogil
@@ -370,16 +410,17 @@ class Gfx9Recorder(Recorder):
     @cython.nogil
     @cython.inline
     @cython.exceptval(-1)
-    def inst(self, wave: Gfx9Wave, simd: i64, op: i64, token: Cursor, time: i64) -> Void:
+    def inst(self, wave: Gfx9Wave, simd: i64, slot: i64, op: i64, token: Timed) -> Void:
+        time: i64 = token.time
         if not wave.is_open:
-            wave_slot: i64 = wave_slot_of(self.target_cu, simd, get(token, SLOT))
+            wave_slot: i64 = wave_slot_of(self.target_cu, simd, slot)
             wave.start(self.begin_lifetime(wave_slot, time, 0, False, NOT_RESUMED), time, 0)
         elif wave.mode == RETURNING and op == WRITE_PC_OP:
             wave.come_back(time)
         elif wave.mode == RUNNING and wave.unanswered.count:
             index: i64 = wave.take_unanswered()
             if not max(0, wave.entries.count - MOST_UNANSWERED) <= index < wave.entries.count:
-                return self.odd(ANSWER_WITHOUT_ISSUE, token, time)
+                return self.odd(ANSWER_WITHOUT_ISSUE, token_at(self.scanner, token.position), time)
             self.answer(wave, index, op, simd, time)
 
     @cython.cfunc

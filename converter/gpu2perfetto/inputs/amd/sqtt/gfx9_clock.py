@@ -16,6 +16,10 @@ RESET = cython.declare(i64, gfx9_tokens.Effect.RESET)
 TICK = cython.declare(i64, gfx9_tokens.CYCLES_PER_DELTA)
 BLOCK_TOKENS = cython.declare(i64, 1024)
 
+# A token's first four bits say what it is. Here they choose four bits that hold its size in bytes.
+_SHAPES = gfx9_tokens.GFX9.shapes
+SIZES = cython.declare(u64, sum([int(_SHAPES.bits[_SHAPES.by_first_byte[n]]) // 8 << 4 * n for n in range(16)]))
+
 
 @cython.final
 @cython.cclass
@@ -32,22 +36,25 @@ class Gfx9Scanner(Scanner):
     def fill(self) -> Void:
         """Most tokens only advance the clock, so this reads their two fields in place, from one load.
 
-        Every token has its delta at the same offset, and a first byte of 0 is a MISC.
+        Every token has its delta at the same offset, and a first byte of 0 is a MISC. Where a token begins depends on
+        the size of the one before, so the sizes are looked up in a register, which is quicker than a table.
         """
         self.block.reserve(BLOCK_TOKENS)
         rows: Timed = cython.cast(Timed, self.block.data)
         count: i64 = 0
         origin: Bytes = cython.cast(Bytes, self.origin)
-        stop: i64 = self.stop
+        stop: i64 = self.stop >> 3
+        sizes: u64 = SIZES
         delta_at: i64 = self.by_first_byte[0][0].offset[DELTA]
         reset: u64 = RESET << self.by_first_byte[0][0].offset[EFFECT]
-        position: i64 = self.position
+        byte: i64 = self.position >> 3
         clock: i64 = self.clock
         partner: i64 = self.partner
         while count < BLOCK_TOKENS:
-            word: u64 = bits_at(origin, position & ~7)
+            word: u64 = bits_at(origin + byte, 0)
             first: i64 = word & 255
-            following: i64 = position + self.bits_by_first_byte[first]
+            position: i64 = 8 * byte
+            following: i64 = byte + (sizes >> (4 * word & 63) & 15)
             if following > stop:
                 break
             self.seen_by_first_byte[first] += 1
@@ -55,14 +62,14 @@ class Gfx9Scanner(Scanner):
             if position != partner:
                 clock += TICK * ((word & self.delta_bits[first]) >> delta_at)
                 if effect == reset:
-                    clock = self.after_reset(following, clock)
+                    clock = self.after_reset(8 * following, clock)
                     partner = self.partner
             # Half of all tokens are unwanted, in no order that a branch could predict.
             rows[count].position, rows[count].time = position, clock
             count += self.wanted_by_first_byte[first] | (effect != 0)
-            position = following
+            byte = following
         self.block.count = count
-        self.position, self.clock = position, clock
+        self.position, self.clock = 8 * byte, clock
 
     @cython.cfunc
     @cython.nogil

@@ -13,6 +13,7 @@ ctypedef struct Shape:
     i64 skip
     uint8_t offset[48]
     u64 mask[48]
+ctypedef Shape* ShapeAt
 
 # A token in a stream. It is no larger than two registers, and so is passed in them.
 ctypedef struct Cursor:
@@ -26,7 +27,6 @@ cdef class Scanner:
     cdef i64 stop
     cdef Shape shapes[2][32]
     cdef Shape* by_first_byte[2][256]
-    cdef uint8_t bits_by_first_byte[256]
     cdef uint8_t wanted_by_first_byte[256]
     cdef uint16_t delta_bits[256]
     cdef uint16_t effect_bits[256]
@@ -61,3 +61,8 @@ cdef inline i64 position_of(Scanner scanner, Cursor token) noexcept nogil:
 
 cdef inline i64 get(Cursor token, i64 field) noexcept nogil:
     return bits_at(token.byte, token.shape.offset[field]) & token.shape.mask[field]
+
+
+cdef inline i64 field_of(u64 word, Shape* shape, i64 field) noexcept nogil:
+    """Like `get`, for a token that lies whole in `word`."""
+    return word >> shape.offset[field] & shape.mask[field]

@@ -30,7 +30,6 @@ class Scanner:
 
     shapes: Any
     by_first_byte: Any
-    bits_by_first_byte: Any
     wanted_by_first_byte: Any
     seen_by_first_byte: Any
     delta_bits: Any
@@ -68,7 +67,7 @@ class Scanner:
                 self.by_first_byte[nibble][row] = cython.address(self.shapes[nibble][rows[row]])
         for byte in range(rows.shape[0]):
             row = rows[byte]
-            self.bits_by_first_byte[byte], self.wanted_by_first_byte[byte] = sizes[row], self.shapes[0][row].wanted
+            self.wanted_by_first_byte[byte] = self.shapes[0][row].wanted
             self.delta_bits[byte] = self.shapes[0][row].mask[DELTA] << offsets[row, DELTA]
             self.effect_bits[byte] = self.shapes[0][row].mask[EFFECT] << offsets[row, EFFECT]
 
