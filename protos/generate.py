@@ -1,4 +1,4 @@
-"""Regenerates the Python code of the .proto files in this folder, or with --check says whether it is current."""
+"""Regenerates the Python code of the .proto files below this folder, or with --check says whether it is current."""
 
 import argparse
 import subprocess
@@ -11,23 +11,24 @@ from pathlib import Path
 GRPCIO_TOOLS = "1.73.1"
 
 PROTOS = Path(__file__).resolve().parent
-# Also the files' path in protobuf's descriptor pool, which keeps them apart from a user's own copies.
-PACKAGE = "gpu2perfetto/inputs/smartperf/schemas"
-TARGET = PROTOS.parent / "converter" / PACKAGE
+SOURCE_ROOT = PROTOS.parent / "converter"
+# For each folder. It is also the files' path in protobuf's descriptor pool, which keeps them apart from a user's own.
+PACKAGES = {"smartperf": "gpu2perfetto/inputs/smartperf/schemas", "perfetto": "gpu2perfetto/perfetto"}
 STUB_HEAD = '# mypy: disable-error-code="type-arg"\n'  # protoc's stubs do not pass strict checking
 
 
-def code_in(folder: Path) -> dict[str, str]:
-    return {path.name: path.read_text(encoding="utf-8") for path in folder.glob("*_pb2.py*")}
+def code_in(root: Path) -> dict[Path, str]:
+    return {path.relative_to(root): path.read_text(encoding="utf-8") for path in root.rglob("*_pb2.py*")}
 
 
-def generated() -> dict[str, str]:
-    sources = [f"{PACKAGE}/{path.name}" for path in sorted(PROTOS.glob("*.proto"))]
+def generated() -> dict[Path, str]:
     with tempfile.TemporaryDirectory() as scratch:
-        flags = [f"-I{PACKAGE}={PROTOS}", f"--python_out={scratch}", f"--pyi_out={scratch}"]
-        subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *flags, *sources], check=True)
-        code = code_in(Path(scratch, PACKAGE))
-    return {name: STUB_HEAD + text if name.endswith(".pyi") else text for name, text in code.items()}
+        for folder, package in PACKAGES.items():
+            sources = [f"{package}/{path.name}" for path in sorted((PROTOS / folder).glob("*.proto"))]
+            flags = [f"-I{package}={PROTOS / folder}", f"--python_out={scratch}", f"--pyi_out={scratch}"]
+            subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *flags, *sources], check=True)
+        code = code_in(Path(scratch))
+    return {path: STUB_HEAD + text if path.suffix == ".pyi" else text for path, text in code.items()}
 
 
 def main() -> None:
@@ -36,15 +37,15 @@ def main() -> None:
     check = parser.parse_args().check
     if [found.version for found in metadata.distributions(name="grpcio-tools")][:1] != [GRPCIO_TOOLS]:
         sys.exit(f"this needs `pip install grpcio-tools=={GRPCIO_TOOLS}`, best in an environment of its own")
-    wanted, present = generated(), code_in(TARGET)
-    stale = sorted(name for name in wanted | present if wanted.get(name) != present.get(name))
+    wanted, present = generated(), code_in(SOURCE_ROOT)
+    stale = sorted(path for path in wanted | present if wanted.get(path) != present.get(path))
     if check and stale:
-        sys.exit(f"out of date: {', '.join(stale)}; run python protos/generate.py")
-    for name in stale:
-        if name in wanted:
-            (TARGET / name).write_text(wanted[name], encoding="utf-8", newline="\n")
+        sys.exit(f"out of date: {', '.join(path.name for path in stale)}; run python protos/generate.py")
+    for path in stale:
+        if path in wanted:
+            (SOURCE_ROOT / path).write_text(wanted[path], encoding="utf-8", newline="\n")
         else:
-            (TARGET / name).unlink()
+            (SOURCE_ROOT / path).unlink()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Relates the SEs of a capture to each other, and cycles to nanoseconds."""
 
-from statistics import median
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -105,7 +104,7 @@ def _real_time(capture: Traced) -> _RealTime:
     first_tick = min((int(pairs[0, 1]) for pairs in samples.values()), default=0)
     spans = (pairs[-1] - pairs[0] for pairs in samples.values() if len(pairs) > 1)
     slopes = [cycles / ticks for cycles, ticks in spans]
-    cycles_per_tick, tick_ns, guess = _rates(capture, float(median(slopes)) if slopes else None)
+    cycles_per_tick, tick_ns, guess = _rates(capture, _median(slopes) if slopes else None)
     cycle_ns = tick_ns / cycles_per_tick
     curves = {
         se: Curve(pairs[:, 0].astype(np.float64), (pairs[:, 1] - first_tick) * tick_ns, cycle_ns)
@@ -184,3 +183,9 @@ def _rates(capture: Traced, cycles_per_tick: float | None) -> tuple[float, float
     cause = f"does not state the realtime counter's rate; {hz // 10**6} MHz is assumed, which gives a shader clock of "
     cause += f"{cycles_per_tick * hz / 10**6:.0f} MHz"
     return cycles_per_tick, 10**9 / hz, Problem("clock_assumed", cause, capture.file)
+
+
+def _median(values: list[float]) -> float:
+    from statistics import median  # slow to import, and most captures have no clock samples
+
+    return float(median(values))

@@ -1,12 +1,15 @@
 """Counts of pairs of numbers. They add up over units of work, and give exact medians without keeping every value."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpu2perfetto.analysis.value_counts import value_counts
-from gpu2perfetto.model.profile import Spread
 from gpu2perfetto.model.table import Ints, run_lengths, run_starts
+
+if TYPE_CHECKING:
+    from gpu2perfetto.model.profile import Spread
 
 VALUE_BITS = 39
 LARGEST_VALUE = (1 << VALUE_BITS) - 1
@@ -45,12 +48,14 @@ class Tally:
         groups, values, counts = self.columns()
         return zip(groups.tolist(), values.tolist(), counts.tolist(), strict=True)
 
-    def spreads(self) -> dict[int, Spread]:
+    def spreads(self) -> dict[int, "Spread"]:
         return _spreads(*self.columns())
 
 
-def _spreads(groups: Ints, values: Ints, counts: Ints) -> dict[int, Spread]:
+def _spreads(groups: Ints, values: Ints, counts: Ints) -> dict[int, "Spread"]:
     """The rows are in order of group and value. A median or a percentile is a value that occurred."""
+    from gpu2perfetto.model.profile import Spread  # slow to import, so not before the workers have begun to read
+
     if not len(groups):
         return {}
     starts = run_starts(groups)

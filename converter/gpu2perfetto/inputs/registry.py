@@ -14,12 +14,12 @@ A reader may also have `passed_over(files)`, which gives a problem for each file
 expect this one to.
 """
 
-from dataclasses import dataclass
 from enum import Flag, auto
 from importlib import import_module
 from typing import Any, Protocol, cast
 
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.light_dataclass import light_value
 from gpu2perfetto.model.description import Description
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
@@ -45,7 +45,7 @@ class Reader(Protocol):
     def read(self, files: list[File], options: Options, workers: Workers) -> Inputs: ...
 
 
-@dataclass(frozen=True)
+@light_value
 class InputKind:
     """A kind of input. `noun` is what a message calls it, and `filters` are those that apply to it.
 

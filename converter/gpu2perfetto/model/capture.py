@@ -1,11 +1,11 @@
 """A thread trace of one GPU, outlined up front and read one SE at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TypeAlias
 
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
 from gpu2perfetto.model.problems import Problem
@@ -18,7 +18,7 @@ from gpu2perfetto.model.table import Flags, Ints
 WaveFilter: TypeAlias = Callable[[Waves], Flags]
 
 
-@dataclass(frozen=True)
+@light_value
 class Kernel:
     """A kernel that waves ran."""
 

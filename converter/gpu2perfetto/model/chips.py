@@ -5,10 +5,11 @@ docs/hardware.md gives the sources. tests/llvm holds the table against LLVM.
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
+from gpu2perfetto.light_dataclass import light_value
 from gpu2perfetto.model.dispatches import Gpu
 
 KIB = 1024
@@ -16,7 +17,7 @@ SGPR_GRANULE = 16
 WAVE64 = 64
 
 
-@dataclass(frozen=True)
+@light_value
 class Chip:
     """One chip, or one of LLVM's generic targets. From gfx10, what is said of a CU holds for a workgroup processor.
 

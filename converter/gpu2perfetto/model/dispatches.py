@@ -1,11 +1,11 @@
 """GPUs and kernel dispatches as the host saw them."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.light_dataclass import light_dataclass, light_value
 
 
-@dataclass(frozen=True)
+@light_value
 class Gpu:
     """A GPU as the files describe it. `name` is the chip, or else its generation. A number that is not known is 0."""
 
@@ -16,7 +16,7 @@ class Gpu:
     wave_size: int = 0
 
 
-@dataclass(frozen=True)
+@light_value
 class Dispatch:
     """One kernel launch, in host nanoseconds on boottime.
 

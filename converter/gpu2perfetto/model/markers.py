@@ -1,9 +1,9 @@
 """Named markers, and shaderdata words that have no name."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum
 
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Flags, Ints, Table
 
@@ -18,7 +18,7 @@ class MarkerKind(IntEnum):
     WORD = 2  # raw shaderdata
 
 
-@dataclass(frozen=True)
+@light_value
 class MarkerName:
     """What a marker table says of one id."""
 

@@ -1,12 +1,13 @@
 """Losses, omissions and guesses: what a user must know to trust the result."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from gpu2perfetto.light_dataclass import light_value
 from gpu2perfetto.model.problem_kinds import PROBLEM_KINDS
 
 
-@dataclass(frozen=True)
+@light_value
 class Problem:
     """One loss, omission or guess.
 

@@ -1,12 +1,12 @@
 """What one shader engine (SE) recorded. Every time is in cycles on that SE's own axis."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum
 
 import numpy as np
 
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Flags, Ints, Table
@@ -137,7 +137,7 @@ class OtherSimd(Table):
     category: Ints
 
 
-@dataclass(frozen=True)
+@light_value
 class Event:
     """Something that happened to the whole SE, such as a launch or a cache flush."""
 

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from gpu2perfetto.light_dataclass import light_value
+
 BOOTTIME = "boottime"
 REALTIME = "realtime"
 
 
-@dataclass(frozen=True)
+@light_value
 class Clock:
     """The clock of a source's times, and the stretch of it that they cover.
 

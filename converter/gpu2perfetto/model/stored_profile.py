@@ -18,6 +18,7 @@ from operator import attrgetter
 from typing import Any
 
 from gpu2perfetto.errors import LimitError
+from gpu2perfetto.light_dataclass import light_value
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem
@@ -31,7 +32,7 @@ LISTED = "listed"  # in place of a column that equals the listing's
 _SCALARS: dict[Any, set[type]] = {int: {int}, float: {int, float}, str: {str}, bool: {bool}, type(None): {type(None)}}
 
 
-@dataclass(frozen=True)
+@light_value
 class StoreHeader:
     """What a trace says about all of its profiles.
 
@@ -46,7 +47,7 @@ class StoreHeader:
     problems: Rows[Problem]
 
 
-@dataclass(frozen=True)
+@light_value
 class StoredCapture:
     """One capture's profile, with the kernels that --kernel is matched against, and any source text."""
 

@@ -1,12 +1,11 @@
 """A span of cycles, by which both `--range` and the units of work choose records."""
 
-from dataclasses import dataclass
-
 from gpu2perfetto import limits
+from gpu2perfetto.light_dataclass import light_value
 from gpu2perfetto.model.table import Flags, Ints
 
 
-@dataclass(frozen=True)
+@light_value
 class Window:
     """Cycles on one SE's axis, from `begin` up to `end`."""
 

@@ -1,10 +1,10 @@
-"""The protobuf tags and numbers that the bulk writer needs, taken from Perfetto's own descriptors."""
+"""The protobuf tags and numbers that the bulk writer needs, taken from protos/perfetto/packets.proto."""
 
 from typing import Any
 
-from perfetto.protos.perfetto.trace import perfetto_trace_pb2
+from gpu2perfetto.perfetto import packets_pb2
 
-protos = perfetto_trace_pb2
+protos: Any = packets_pb2
 
 _VARINT, _FIXED64, _BYTES = 0, 1, 2
 

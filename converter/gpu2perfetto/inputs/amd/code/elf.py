@@ -5,7 +5,7 @@ pyelftools' `ELFFile` trusts every size in a file and refuses tinygrad's incompl
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gpu2perfetto import limits
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.chips import BY_MACHINE, SGPR_GRANULE, WAVE64, Chip
 
 __all__ = ["CodeObject", "Function", "is_code_object", "layouts"]
@@ -73,7 +73,7 @@ def _is_incomplete(head: bytes) -> bool:
     return not any(head[:_BEFORE_E_SHOFF].removeprefix(_MAGIC)) and any(head[_BEFORE_E_SHOFF:_HEADER_BYTES])
 
 
-@dataclass(frozen=True)
+@light_value
 class Function:
     """A function of a code object. `size` is 0 if its symbol states none."""
 

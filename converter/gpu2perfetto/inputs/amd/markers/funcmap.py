@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpu2perfetto.light_dataclass import light_value
 from gpu2perfetto.text import demangled
 
 SECTION = ".sqtt_funcmap"
@@ -18,7 +19,7 @@ _JSON_KINDS = {"f": "F", "function": "F", "func": "F", "k": "K", "kernel": "K", 
 _JSON_KINDS |= {"u": "U", "user": "U", "user_scope": "U", "userscope": "U"}
 
 
-@dataclass(frozen=True)
+@light_value
 class Entry:
     """What a table says of one id."""
 

@@ -4,14 +4,13 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 from gpu2perfetto.errors import InputError
 from gpu2perfetto.inputs.amd.results.records import NUMBER_END, Results, displayed, gpu, resources
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import as_text
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.dispatches import Dispatch
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.text import shortened
@@ -27,7 +26,7 @@ _SCIENTIFIC = re.compile(r"([0-9])[.,]?([0-9]{0,17})e\+?([0-9]{1,2})", re.IGNORE
 _AGENT = re.compile(r"(agent|gpu|)\s*([0-9]{1,18})", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@light_value
 class _Header:
     lines_before: int
     delimiter: str

@@ -1,11 +1,12 @@
 """What a results file gives, whatever its form."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 from math import prod
 from typing import Any
 
+from gpu2perfetto.light_dataclass import light_value
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.text import demangled, shortened
@@ -13,7 +14,7 @@ from gpu2perfetto.text import demangled, shortened
 NUMBER_END = 2**63
 
 
-@dataclass(frozen=True)
+@light_value
 class RecordedLoad:
     """A loaded code object. An absolute address, less `base`, is an ELF address."""
 
@@ -23,7 +24,7 @@ class RecordedLoad:
     node: int | None
 
 
-@dataclass(frozen=True)
+@light_value
 class Results:
     """What the results files of one run say.
 
