@@ -9,7 +9,7 @@ import numpy as np
 from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.table import Flags, Ints, Table
+from gpu2perfetto.model.table import Flags, Ints, Table, run_lengths, run_starts
 
 Category = IntEnum("Category", "NONE SMEM SALU VMEM FLAT LDS VALU JUMP NEXT IMMED CONTEXT MESSAGE BVH", start=0)
 State = IntEnum("State", "EMPTY IDLE EXEC WAIT STALL", start=0)
@@ -107,12 +107,13 @@ class States(Table):
         return cls(*(np.empty(0, width) for width in cls.WIDTHS))
 
     @classmethod
-    def from_timeline(cls, wave: int, begin: int, state: Ints, duration: Ints) -> "States":
-        """From one of AMD's timelines, whose spans run back to back from the wave's begin."""
+    def from_timelines(cls, begin: Ints, wave: Ints, state: Ints, duration: Ints) -> "States":
+        """From AMD's timelines, in order of wave. A wave's spans run back to back from its `begin`."""
         time = duration.cumsum()
         time -= duration
-        time += begin
-        spans = cls(np.full(len(time), wave, np.int32), time, duration, state)
+        starts = run_starts(wave)
+        time += (begin[wave[starts]] - time[starts]).repeat(run_lengths(starts, len(wave)))
+        spans = cls(wave, time, duration, state)
         drawn = (duration > 0) & (state != State.EMPTY.value)
         return spans if drawn.all() else spans.take(drawn)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress
+from itertools import compress, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.decoded import batches
 from gpu2perfetto.inputs.amd.decoded.index import Index, WaveFile
 from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy
-from gpu2perfetto.inputs.amd.decoded.wave_files import joined, read_wave
+from gpu2perfetto.inputs.amd.decoded.wave_files import batch_of, joined, read_wave
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.markers.words import Words
 from gpu2perfetto.inputs.amd.se_records import Tally
@@ -28,7 +28,7 @@ from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_reader import UNWANTED, Batch, WaveBatch, in_batches
 from gpu2perfetto.model.se_trace import Category, Counters, Instructions, OtherSimd, SeTrace, States, Waves
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Ints, bounds_of
 from gpu2perfetto.text import counted
 
 T = TypeVar("T")
@@ -119,25 +119,21 @@ class DecodedSe:
         return (Batch(size, partial(self._read, batch)) for batch, size in enumerate(self._sizes))
 
     def _read(self, batch: int) -> WaveBatch:
-        notes, row_of_line = self._notes[batch], self._folder.code_json.row_of_line
-        instructions: list[Instructions] = []
-        states: list[States] = []
+        notes, waves = self._notes[batch], []
         for listed in self._batches[batch]:
             try:
-                wave = read_wave(self._folder.files[listed.name], listed, row_of_line, notes.problems)
+                waves.append(read_wave(self._folder.files[listed.name], listed, notes.problems))
             except InputError as error:
                 notes.problems.append(Problem("unusable_file", error.cause, error.file))
-                continue
-            wave.instructions.wave[:] = wave.states.wave[:] = len(notes.traced)
-            instructions.append(wave.instructions)
-            states.append(wave.states)
-            notes.traced.append((wave.cu, listed))
-            notes.unplaced.append(self._unplaced(wave.instructions, listed.name))
-            if not self._waves.finished.all():
-                ends = wave.instructions.time + wave.instructions.duration
-                notes.last_end = max(notes.last_end, int(ends.max(initial=0)))
-        begin = np.array([listed.begin for _, listed in notes.traced], np.int64)
-        return WaveBatch(begin, Instructions.joined(instructions), States.joined(states))
+        read = batch_of(waves, self._folder.code_json.row_of_line, notes.problems)
+        instructions = read.instructions
+        notes.traced, notes.unplaced = [(wave.cu, wave.listed) for wave in waves], [Tally()] * len(waves)
+        if instructions.row.min(initial=0) == UNPLACED:
+            for number, rows in enumerate(pairwise(bounds_of(instructions.wave, len(waves)))):
+                notes.unplaced[number] = self._unplaced(instructions.take(slice(*rows)), waves[number].listed.name)
+        if not self._waves.finished.all():
+            notes.last_end = int((instructions.time + instructions.duration).max(initial=0))
+        return read
 
     def _unplaced(self, instructions: Instructions, name: str) -> Tally:
         if instructions.row.min(initial=0) != UNPLACED:

@@ -1,6 +1,7 @@
 """A folder's wave files: the instructions and the timeline of each wave on the traced CU."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import integer_rows, within
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.se_reader import WaveBatch
 from gpu2perfetto.model.se_trace import CUS, NOT_RESUMED, Category, Instructions, State, States, Waves, wave_slot_of
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Ints, bounds_of
 
 INT32 = 2**31
+_NO_LINE = 2**62  # beyond the code, like any line that is not there
 
 # An instruction's row has its time, category, stall, duration and line. A span's has its state and duration.
 _CYCLES = ColumnKind(np.int32, -INT32, INT32)
@@ -26,42 +29,64 @@ _INSTRUCTION_COLUMNS = (
     ColumnKind(np.uint8, 0, 2**8),
     _CYCLES,
     _CYCLES,
-    ColumnKind(np.int64, 0, 2**62),
+    ColumnKind(np.int64, 0, _NO_LINE),
 )
 _SPAN_COLUMNS = ColumnKind(np.uint8, 0, len(State)), ColumnKind(np.int64, -INT32, INT32)
 
 
 @light_dataclass
 class TracedWave:
-    """What a wave file holds, with 0 for its wave's number."""
+    """What a wave file holds, in the columns above."""
 
+    file: File
+    listed: WaveFile
     cu: int
-    instructions: Instructions
-    states: States
+    instructions: Sequence[Ints]
+    timeline: Sequence[Ints]
 
 
-def read_wave(file: File, listed: WaveFile, row_of_line: Ints, problems: list[Problem]) -> TracedWave:
+def read_wave(file: File, listed: WaveFile, problems: list[Problem]) -> TracedWave:
     try:
-        cu, instructions, (state, span) = _scanned(file, row_of_line)
+        return TracedWave(file, listed, *_scanned(file))
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
-        cu, instructions, (state, span) = _parsed(file, row_of_line, problems)
-    negative = negative_durations(instructions, int(np.count_nonzero(span < 0)))
-    problems += negative_duration_problems(negative, file.name)
-    return TracedWave(cu, instructions, States.from_timeline(0, listed.begin, state, span))
+        return TracedWave(file, listed, *_parsed(file, problems))
 
 
-def _scanned(file: File, row_of_line: Ints) -> tuple[int, Instructions, tuple[Ints, Ints]]:
+def batch_of(waves: Sequence[TracedWave], row_of_line: Ints, problems: list[Problem]) -> WaveBatch:
+    """NumPy works on all these waves at once, since after each of its calls a thread has to wait for the GIL."""
+    begin = np.array([wave.listed.begin for wave in waves], np.int64)
+    if not waves:
+        return WaveBatch(begin, Instructions.empty(), States.empty())
+    wave, time, category, stall, duration, line = _numbered([wave.instructions for wave in waves])
+    # AMD's decoder leaves placeholders above the last category for instructions whose kind never arrived.
+    category[category >= len(Category)] = Category.NONE
+    instructions = Instructions(wave, time, category, stall, duration, row_of_line.take(line, mode="clip"))
+    span_wave, state, span = _numbered([wave.timeline for wave in waves])
+    if min(duration.min(initial=0), span.min(initial=0)) < 0:
+        for traced, rows in zip(waves, pairwise(bounds_of(wave, len(waves))), strict=True):
+            negative = negative_durations(instructions.take(slice(*rows)), int((traced.timeline[1] < 0).sum()))
+            problems += negative_duration_problems(negative, traced.file.name)
+    return WaveBatch(begin, instructions, States.from_timelines(begin, span_wave, state, span))
+
+
+def _numbered(tables: list[Sequence[Ints]]) -> list[Ints]:
+    """The tables as one, whose first column says which each row is from."""
+    number = np.arange(len(tables), dtype=np.int32).repeat([len(table[0]) for table in tables])
+    return [number, *(tables[0] if len(tables) == 1 else map(np.concatenate, zip(*tables, strict=True)))]
+
+
+def _scanned(file: File) -> tuple[int, Sequence[Ints], Sequence[Ints]]:
     """A file as rocprofv3 writes it."""
     scan = Scan(file.read())
-    columns, (state, span) = scan.columns("instructions", _INSTRUCTION_COLUMNS), scan.columns("timeline", _SPAN_COLUMNS)
+    columns, timeline = scan.columns("instructions", _INSTRUCTION_COLUMNS), scan.columns("timeline", _SPAN_COLUMNS)
     scan.skip("waitcnt")
     wave = scan.document()["wave"]
     if not wave["instructions"] == wave["timeline"] == TAKEN:
         raise ValueError
-    return _cu(wave), _instructions(columns, row_of_line), (state, span)
+    return _cu(wave), columns, timeline
 
 
-def _parsed(file: File, row_of_line: Ints, problems: list[Problem]) -> tuple[int, Instructions, tuple[Ints, Ints]]:
+def _parsed(file: File, problems: list[Problem]) -> tuple[int, Sequence[Ints], Sequence[Ints]]:
     """Any file, with a message for what is wrong in it."""
     document = jsonfile.parse(file, problems)
     with jsonfile.shaped(file, "the wave"):
@@ -74,7 +99,7 @@ def _parsed(file: File, row_of_line: Ints, problems: list[Problem]) -> tuple[int
             np.where((category >= 0) & (category < len(Category)), category, Category.NONE).astype(np.uint8),
             within(stall, -INT32, INT32, "stall").astype(np.int32),
             within(duration, -INT32, INT32, "duration").astype(np.int32),
-            np.where(line < 0, len(row_of_line), line),
+            np.where(line < 0, _NO_LINE, line),
         )
     with jsonfile.shaped(file, "the timeline"):
         state, span, *_ = integer_rows(wave.get("timeline"), 2).T
@@ -82,20 +107,12 @@ def _parsed(file: File, row_of_line: Ints, problems: list[Problem]) -> tuple[int
             within(state, 0, len(State), "state").astype(np.uint8),
             within(span, -INT32, INT32, "duration").copy(),
         )
-    return cu, _instructions(columns, row_of_line), timeline
+    return cu, columns, timeline
 
 
 def _cu(wave: Any) -> int:
     cu = wave["cu"]
     return cu if type(cu) is int and 0 <= cu < CUS else int(within(np.array([cu], np.int64), 0, CUS, "CU")[0])
-
-
-def _instructions(columns: Sequence[Ints], row_of_line: Ints) -> Instructions:
-    time, category, stall, duration, line = columns
-    # AMD's decoder leaves placeholders above the last category for instructions whose kind never arrived.
-    category[category >= len(Category)] = Category.NONE
-    wave = np.zeros(len(time), np.int32)
-    return Instructions(wave, time, category, stall, duration, row_of_line.take(line, mode="clip"))
 
 
 def joined(waves: Waves, traced: list[tuple[int, WaveFile]], step: int, unknown_kernel: int) -> tuple[Waves, Ints]:
