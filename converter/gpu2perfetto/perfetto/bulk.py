@@ -1,5 +1,6 @@
 """Writes the three packet shapes that come in millions: slice begin, slice end and counter sample."""
 
+from collections.abc import Callable
 from typing import Any
 
 import cython
@@ -38,6 +39,9 @@ FLOW = cython.declare(u64, wire.FLOW)
 FLOW_END = cython.declare(u64, wire.FLOW_END)
 ANNOTATION = cython.declare(u64, wire.ANNOTATION)
 ANNOTATION_NAME = cython.declare(u64, wire.ANNOTATION_NAME)
+INTEGER = cython.declare(u64, wire.INTEGER)
+POINTER = cython.declare(u64, wire.POINTER)
+INTERNED_STRING = cython.declare(u64, wire.INTERNED_STRING)
 BEGIN = cython.declare(u64, wire.SLICE_BEGIN)
 END = cython.declare(u64, wire.SLICE_END)
 SAMPLE = cython.declare(u64, wire.COUNTER)
@@ -49,6 +53,7 @@ PACKET_BYTES = cython.declare(i64, 128)
 ARG_BYTES = cython.declare(i64, 32)
 FLOW_BYTES = cython.declare(i64, 10)
 
+LEAST, MOST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 NARROW = "?bBhHi"  # NumPy's codes of the types whose values fit in 32 bits
 
 
@@ -138,12 +143,28 @@ def bytes_field(tag: u64, *parts: bytes) -> bytes:
     return start[: field(start, tag, len(body)) - start] + body
 
 
-def number_argument(name_iid: i64, tag: u64, value: i64) -> bytes:
-    """The field of an event that holds an argument whose value is an integer or an interned string."""
+def arguments(args: Any, names: Any, texts: Any, pointer_type: type, other: Callable[[Any], bytes]) -> bytes:
+    """The fields of an event that hold these arguments, but for those that are None.
+
+    `names` and `texts` give the ids of interned strings. `other` gives the field for a value that is neither a plain
+    string nor an integer of 64 bits.
+    """
     argument = cython.declare(Argument)
     start: Bytes = argument.text
-    body: Bytes = field(start, ANNOTATION, 0)
-    return start[: closed(body, field(field(body, ANNOTATION_NAME, name_iid), tag, value)) - start]
+    parts: list[bytes] = []
+    for name, value in args.items():
+        if value is None:
+            continue
+        name_iid: i64 = names[name]
+        kind = type(value)
+        tag: u64 = INTERNED_STRING if kind is str else POINTER if kind is pointer_type and value >= 0 else INTEGER
+        if kind is str or ((kind is int or kind is pointer_type) and LEAST <= value <= MOST):
+            number: i64 = texts[value] if kind is str else value
+            body: Bytes = field(start, ANNOTATION, 0)
+            parts.append(start[: closed(body, field(field(body, ANNOTATION_NAME, name_iid), tag, number)) - start])
+        else:
+            parts.append(bytes_field(ANNOTATION, number_field(ANNOTATION_NAME, name_iid), other(value)))
+    return b"".join(parts)
 
 
 def unmade_labels(used: I32s, size: Ints) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.perfetto import wire
-from gpu2perfetto.perfetto.bulk import bytes_field, number_argument, number_field, unmade_labels
+from gpu2perfetto.perfetto.bulk import arguments, bytes_field, number_field, unmade_labels
 from gpu2perfetto.perfetto.wire import protos
 
 _SEQUENCE = number_field(wire.SEQUENCE, wire.SEQUENCE_ID)
@@ -97,25 +97,20 @@ class Strings:
             title = bytes_field(wire.NAME, self.cleaned(label.name).encode())
         else:
             title = number_field(wire.INTERNED_NAME, self._names[label.name])
-        parts += [
-            self._argument(self._arg_names[name], value) for name, value in label.args.items() if value is not None
-        ]
-        return b"".join(parts) + title
+        return b"".join(parts) + arguments(label.args, self._arg_names, self._arg_texts, Address, self._value) + title
 
-    def _argument(self, name: int, value: bool | int | float | str) -> bytes:
+    def _value(self, value: bool | int | float | str) -> bytes:
+        """The field of an argument that holds its value."""
+        if isinstance(value, Unique):
+            return bytes_field(wire.STRING, self.cleaned(value).encode())
         if isinstance(value, str):
-            if not isinstance(value, Unique):
-                return number_argument(name, wire.INTERNED_STRING, self._arg_texts[value])
-            content = bytes_field(wire.STRING, self.cleaned(value).encode())
-        elif isinstance(value, bool):
-            content = protos.DebugAnnotation(bool_value=value).SerializeToString()
-        elif isinstance(value, float):
-            content = protos.DebugAnnotation(double_value=value).SerializeToString()
-        elif -(2**63) <= value < 2**63:
-            return number_argument(name, wire.POINTER if type(value) is Address and value >= 0 else wire.INTEGER, value)
-        else:
-            content = bytes_field(wire.STRING, b"%d" % value)
-        return bytes_field(wire.ANNOTATION, number_field(wire.ANNOTATION_NAME, name), content)
+            return number_field(wire.INTERNED_STRING, self._arg_texts[value])
+        if isinstance(value, bool | float):
+            fields = {"bool_value" if isinstance(value, bool) else "double_value": value}
+            return bytes(protos.DebugAnnotation(**fields).SerializeToString())
+        if -(2**63) <= value < 2**63:
+            return number_field(wire.INTEGER, value)
+        return bytes_field(wire.STRING, b"%d" % value)
 
 
 class Labels:

@@ -219,10 +219,13 @@ def _for_argument(view: View) -> str:
     figures = "".join(["%6.2f%%", *(f"%{width}d" for width in widths), "  "])
     indent = _FIGURE_SPACE * (7 + sum(widths) + 2)  # a point and a per cent sign are together as wide as two digits
     lines = [f"share of the SIMD cycles, {', '.join(view.columns)}, {view.heading} [stall reason]"]
+    starts: dict[object, str] = {}  # many lines have the same figures
     for text, share, heat, numbers, reason in view.lines:
         text = one_line(text).replace("  ", _FIGURE_SPACE).rstrip()
         if numbers:
-            start = (figures % (100 * share, *[round(number or 0) for number in numbers])).replace(" ", _FIGURE_SPACE)
+            if (start := starts.get((share, numbers))) is None:
+                start = figures % (100 * share, *[round(number or 0) for number in numbers])
+                start = starts[share, numbers] = start.replace(" ", _FIGURE_SPACE)
             lines.append(f"{start}{text}{reason and f' [{reason}]'} {'█' * round(heat * BAR_WIDTH)}".rstrip())
         else:
             lines.append(text and indent + text)

@@ -141,9 +141,10 @@ def _each_iteration(totals: dict[str, int], iterations: int) -> dict[str, float]
 def _bytes_of_a_lane(ledger: Ledger, body: Flags) -> tuple[int, int, int]:
     """Loaded from memory, stored to it, and moved to or from LDS."""
     loaded = stored = lds = 0
-    for entry in np.flatnonzero(body & np.isin(ledger.operation, (Operation.VMEM, Operation.LDS))).tolist():
+    is_lds = ledger.operation == Operation.LDS.value
+    for entry in np.flatnonzero(body & (is_lds | (ledger.operation == Operation.VMEM.value))).tolist():
         moved = bytes_per_lane(ledger.names[entry]) * int(ledger.hits[entry])
-        if ledger.operation[entry] == Operation.LDS:
+        if is_lds[entry]:
             lds += moved
         elif is_store(ledger.names[entry]):
             stored += moved
