@@ -33,7 +33,7 @@ from gpu2perfetto.inputs.amd.code.walk import Walker
 from gpu2perfetto.inputs.amd.decoded import batches
 from gpu2perfetto.inputs.amd.decoded.index import WaveFile, read_index
 from gpu2perfetto.inputs.amd.decoded.occupancy import read_occupancy
-from gpu2perfetto.inputs.amd.decoded.wave_files import read_wave
+from gpu2perfetto.inputs.amd.decoded.wave_files import batch_of, read_wave
 from gpu2perfetto.inputs.amd.markers import stack
 from gpu2perfetto.inputs.amd.markers.decoder import Decoder, Rules
 from gpu2perfetto.inputs.amd.markers.funcmap import parse_funcmap
@@ -185,7 +185,7 @@ def _folder_file(data: bytes) -> None:
     """The first byte says which file of a decoded folder the rest is."""
     file, kind = file_of("a.json", data[1:]), sum(data[:1]) % 4
     if kind == 3:
-        read_wave(file, WaveFile("", 0, 0, 0, 0), np.zeros(2, np.int32), [])
+        batch_of([read_wave(file, WaveFile("", 0, 0, 0, 0), [])], np.zeros(2, np.int32), [])
     else:
         (read_index, read_occupancy, lambda file: read_code_json.__wrapped__(file).row_of_line)[kind](file)
 

@@ -1,12 +1,13 @@
 """Counts of pairs of numbers. They add up over units of work, and give exact medians without keeping every value."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpu2perfetto.analysis.value_counts import value_counts
-from gpu2perfetto.model.table import Ints, run_lengths, run_starts
+from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.model.table import Ints, Table, run_lengths, run_starts
 
 if TYPE_CHECKING:
     from gpu2perfetto.model.profile import Spread
@@ -14,6 +15,29 @@ if TYPE_CHECKING:
 VALUE_BITS = 39
 LARGEST_VALUE = (1 << VALUE_BITS) - 1
 _NOTHING: Ints = np.empty(0, np.int64)
+
+
+@light_dataclass
+class Spreads(Table):
+    """Groups in order, each with the fields of a `Spread`."""
+
+    group: Ints
+    count: Ints
+    cycles: Ints
+    mean: Ints
+    min: Ints
+    median: Ints
+    p90: Ints
+    max: Ints
+    deviation: Ints
+
+    def figures(self) -> list[list[Any]]:
+        return [getattr(self, name).tolist() for name in self.__match_args__[1:]]
+
+    def by_group(self) -> dict[int, "Spread"]:
+        from gpu2perfetto.model.profile import Spread  # slow to import, so not before the workers have begun to read
+
+        return dict(zip(self.group.tolist(), map(Spread, *self.figures()), strict=True))
 
 
 class Tally:
@@ -49,22 +73,19 @@ class Tally:
         return zip(groups.tolist(), values.tolist(), counts.tolist(), strict=True)
 
     def spreads(self) -> dict[int, "Spread"]:
-        return _spreads(*self.columns())
+        return self.spread_table().by_group() if len(self._keys) else {}
 
-
-def _spreads(groups: Ints, values: Ints, counts: Ints) -> dict[int, "Spread"]:
-    """The rows are in order of group and value. A median or a percentile is a value that occurred."""
-    from gpu2perfetto.model.profile import Spread  # slow to import, so not before the workers have begun to read
-
-    if not len(groups):
-        return {}
-    starts = run_starts(groups)
-    lengths = run_lengths(starts, len(groups))
-    count, total = np.add.reduceat(counts, starts), np.add.reduceat(values * counts, starts)
-    mean = total / count
-    deviation = np.sqrt(np.add.reduceat((values - mean.repeat(lengths)) ** 2 * counts, starts) / count)
-    reached, before = counts.cumsum(), count.cumsum() - count
-    median, p90 = (values[reached.searchsorted(before - (-count * tenths // 10))] for tenths in (5, 9))
-    columns = count, total, mean, values[starts], median, p90, values[starts + lengths - 1], deviation
-    spreads = map(Spread, *(column.tolist() for column in columns))
-    return dict(zip(groups[starts].tolist(), spreads, strict=True))
+    def spread_table(self) -> Spreads:
+        """A median or a percentile is a value that occurred."""
+        if not len(self._keys):
+            return Spreads.empty()
+        groups, values, counts = self.columns()
+        starts = run_starts(groups)
+        lengths = run_lengths(starts, len(groups))
+        count, total = np.add.reduceat(counts, starts), np.add.reduceat(values * counts, starts)
+        mean = total / count
+        deviation = np.sqrt(np.add.reduceat((values - mean.repeat(lengths)) ** 2 * counts, starts) / count)
+        reached, before = counts.cumsum(), count.cumsum() - count
+        median, p90 = (values[reached.searchsorted(before - (-count * tenths // 10))] for tenths in (5, 9))
+        least, most = values[starts], values[starts + lengths - 1]
+        return Spreads(groups[starts], count, total, mean, least, median, p90, most, deviation)

@@ -87,12 +87,12 @@ def _ignored_filters(kind: InputKind, inputs: Inputs, options: Options) -> Itera
 
 def _fruitless_roots(roots: list[str], files: list[File], read: set[File], kinds: list[InputKind]) -> list[InputError]:
     """A refusal for each of the user's paths under which nothing was recognised."""
-    fruitful, origins = {file.root for file in read}, {file.origin for file in read}
+    fruitful = {file.root for file in read}
     named = {file.root: file for file in files if file.named}
     return [
         InputError(root, _why_not(named.get(root), kinds))
         for root in roots
-        if root not in fruitful and not any(path.is_relative_to(Path(root).resolve()) for path in origins)
+        if root not in fruitful and not any(file.origin.is_relative_to(Path(root).resolve()) for file in read)
     ]
 
 

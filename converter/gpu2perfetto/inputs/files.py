@@ -117,7 +117,7 @@ class File:
                 raise self.error(str(error)) from None
         return head[:HEAD_BYTES]
 
-    @property
+    @cached_property
     def is_compressed(self) -> bool:
         return compression.is_compressed(self._stored_start[0])
 

@@ -79,20 +79,28 @@ class Groups:
     def of(cls, tables: Sequence[Sequence[Any]]) -> "Groups":
         return cls(list(map(len, tables)), tables[0] if len(tables) == 1 else list(chain.from_iterable(tables)))
 
-    def __iter__(self) -> Iterator[Rows[Any]]:
+    def __iter__(self) -> Iterator[Any]:
         items = iter(self.items)
         return (tuple(islice(items, length)) for length in self.lengths)
+
+
+class Optionals(Groups):
+    """A column in which each cell is one of the `items`, or else None."""
+
+    def __iter__(self) -> Iterator[Any]:
+        items = iter(self.items)
+        return (next(items) if length else None for length in self.lengths)
 
 
 def by_column(kind: type[T], *columns: Column) -> Rows[T]:
     """A stand-in for a table, from a column for each field. `with_rows` turns it into a real tuple."""
     names = cast(Any, kind).__match_args__
-    return cast(Rows[T], ByColumn(kind, dict(zip(names, columns, strict=True))))
+    return cast("Rows[T]", ByColumn(kind, dict(zip(names, columns, strict=True))))
 
 
 def excerpt(kind: type[T], listing: Sequence[Any], positions: list[int], **columns: Column) -> Rows[T]:
     """The same for a table that repeats the listing's columns at these positions, but for those that are given."""
-    return cast(Rows[T], Excerpt(kind, cast(ByColumn, listing), positions, columns))
+    return cast("Rows[T]", Excerpt(kind, cast(ByColumn, listing), positions, columns))
 
 
 def column_of(table: Sequence[Any], name: str) -> Any:

@@ -14,7 +14,7 @@ from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from gpu2perfetto.light_dataclass import light_dataclass
-from gpu2perfetto.model.by_column import ByColumn, Excerpt, Groups
+from gpu2perfetto.model.by_column import ByColumn, Excerpt, Groups, Optionals
 from gpu2perfetto.model.profile import ListedInstruction, Location
 from gpu2perfetto.model.stored_profile import LISTED, StoredCapture, StoreHeader, choices_of, is_scalar, stored_fields
 
@@ -103,8 +103,9 @@ class _Encoding:
         keys = self.scalars(list(chain.from_iterable(values)))
         return {"keys": keys, **self.groups([list(value.values()) for value in values], item)}
 
-    def optionals(self, values: Sequence[Any], item: _ColumnEncoder) -> dict[str, Any]:
-        return self.groups([() if value is None else (value,) for value in values], item)
+    def optionals(self, values: Sequence[Any] | Optionals, item: _ColumnEncoder) -> dict[str, Any]:
+        tables = values if isinstance(values, Optionals) else [() if value is None else (value,) for value in values]
+        return self.groups(tables, item)
 
     def groups(self, tables: Sequence[Any] | Groups, item: _ColumnEncoder) -> dict[str, Any]:
         groups = tables if isinstance(tables, Groups) else Groups.of(tables)

@@ -9,7 +9,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from gpu2perfetto.analysis.clocks import align
+from gpu2perfetto.analysis.clocks import Alignment
 from gpu2perfetto.analysis.matrix_unit import matrix_cycles
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.analysis.wait_rules import rule_table
@@ -30,7 +30,7 @@ class Elsewhere(Protocol):
 
     captures: list[Capture]
 
-    def analysed(self) -> AbstractContextManager[Iterator[list[SeResult]]]:
+    def analysed(self, alignments: dict[Capture, Alignment]) -> AbstractContextManager[Iterator[list[SeResult]]]:
         """The units of each, in order."""
 
 
@@ -43,17 +43,17 @@ class AnalysisRun:
 
     def __init__(
         self,
-        captures: list[Capture],
+        alignments: dict[Capture, Alignment],
         options: Options,
         workers: Workers,
         tick: Callable[[int, int], None],
         elsewhere: Elsewhere | None = None,
     ) -> None:
-        self.alignments = {capture: align(capture) for capture in captures}
+        self.alignments = alignments
         self.learned = False
         self._options, self._workers, self._tick = options, workers, tick
         self._loops: dict[Capture, dict[int, int]] = {}
-        self._total, self._done, self._waves = sum(len(self._ses(capture)) for capture in captures), 0, 0
+        self._total, self._done, self._waves = sum(len(self._ses(capture)) for capture in alignments), 0, 0
         self._kept: list[tuple[LoadedCapture, list[SeResult]]] | None = None
         self._check_range()
         self._elsewhere, self._not_here = elsewhere, set(elsewhere.captures if elsewhere else ())
@@ -83,7 +83,7 @@ class AnalysisRun:
         self._kept = None if self._kept is None else []
         self.learned, self._waves, self._done = False, 0, 0
         self._tick(0, self._total)
-        with self._elsewhere.analysed() if self._elsewhere else nullcontext(iter(())) as received:
+        with self._elsewhere.analysed(self.alignments) if self._elsewhere else nullcontext(iter(())) as received:
             everything = self._begun.pop() if self._begun else self._workers.results(self._tasks(received))
             for loaded, ses in groupby(everything, key=lambda begun: begun[0]):
                 if self._kept is not None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu2perfetto import results
+from gpu2perfetto.analysis.clocks import align
 from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
 from gpu2perfetto.inputs import opened
 from gpu2perfetto.inputs.registry import Purpose
@@ -70,7 +71,8 @@ class Opened:
 
     def analysis_run(self, captures: list[Capture] | None = None, elsewhere: Elsewhere | None = None) -> AnalysisRun:
         captures = self.inputs.captures if captures is None else captures
-        return AnalysisRun(captures, self.request.options, self.workers, self.request.tick, elsewhere)
+        alignments = {capture: align(capture) for capture in captures}
+        return AnalysisRun(alignments, self.request.options, self.workers, self.request.tick, elsewhere)
 
 
 def public_problems(problems: Iterable[Problem]) -> tuple[results.Problem, ...]:

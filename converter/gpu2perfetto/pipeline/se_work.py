@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 
-import numpy as np
-
 from gpu2perfetto.analysis.reasons import reasons_of
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.analysis.simd import share_simds
@@ -66,7 +64,7 @@ class SeWork:
             return self._units(reader, self.workers.all_results(tasks))
         waves = analyse_waves(first.read(), self.rules)
         se_trace, (rows,) = self._finish(reader)
-        if (np.diff(rows, prepend=UNWANTED) > 0).all():
+        if (rows[:1] != UNWANTED).all() and (rows[1:] > rows[:-1]).all():
             return iter([self._analyse(whole_se(se_trace, waves, rows, self.window))])
         shelved = ShelvedSe(se_trace, [self._shelved(waves, shelf)], [rows])
         return (self._unit(shelved, number) for number in range(len(shelved)))

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import chain
 from typing import TypeAlias
 
+from gpu2perfetto.analysis.clocks import Alignment
 from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.forks import forked
@@ -42,11 +43,11 @@ class SmallCaptures:
         self._options = options
 
     @contextmanager
-    def analysed(self) -> Iterator[Iterator[list[SeResult]]]:
+    def analysed(self, alignments: dict[Capture, Alignment]) -> Iterator[Iterator[list[SeResult]]]:
         """The units of each capture, in order. They have no sums."""
         groups = [self.captures[first : first + GROUP] for first in range(0, len(self.captures), GROUP)]
         copies = min(self._options.jobs, MOST_COPIES, len(groups))
-        with forked(partial(_analyse, options=self._options), groups, copies) as results:
+        with forked(partial(_analyse, alignments=alignments, options=self._options), groups, copies) as results:
             yield map(self._units, self.captures, chain.from_iterable(results))
 
     def _units(self, capture: Capture, result: _Analysed) -> list[SeResult]:
@@ -59,17 +60,19 @@ def _is_small(capture: Capture) -> bool:
     return capture.recording is None and records <= MOST_RECORDS
 
 
-def _analyse(captures: list[Capture], options: Options) -> list[_Analysed]:
+def _analyse(captures: list[Capture], alignments: dict[Capture, Alignment], options: Options) -> list[_Analysed]:
     """Each step is taken for all captures before the next. Its code then stays in the caches, which saves a fifth."""
     workers, no_sums = Workers(1), ProfileSums()
-    analysed = [_units_of(capture, options, workers) for capture in captures]
+    analysed = [_units_of({capture: alignments[capture]}, options, workers) for capture in captures]
     profiles = [profile_of(loaded, *sum_up(loaded, iter(units)), options) for loaded, units in analysed]
     accounts = [Account.of(capture, profile, {}).brief() for capture, profile in zip(captures, profiles, strict=True)]
     return list(zip(([replace(unit, sums=no_sums) for unit in units] for _, units in analysed), accounts, strict=True))
 
 
-def _units_of(capture: Capture, options: Options, workers: Workers) -> tuple[LoadedCapture, list[SeResult]]:
-    analysis_run = AnalysisRun([capture], options, workers, lambda done, total: None)
+def _units_of(
+    aligned: dict[Capture, Alignment], options: Options, workers: Workers
+) -> tuple[LoadedCapture, list[SeResult]]:
+    analysis_run = AnalysisRun(aligned, options, workers, lambda done, total: None)
     while True:
         (analysed,) = [(loaded, list(map(_with_markers_decoded, units))) for loaded, units in analysis_run]
         if not analysis_run.learned:

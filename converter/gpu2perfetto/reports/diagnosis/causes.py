@@ -14,9 +14,9 @@ from gpu2perfetto.analysis.profile_sums import NO_BARRIER
 from gpu2perfetto.model.profile import Cause, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES
 from gpu2perfetto.model.se_trace import SIMDS
-from gpu2perfetto.model.table import Flags, Ints, distinct
+from gpu2perfetto.model.table import Flags, distinct
 from gpu2perfetto.reports.diagnosis import explain_control, explain_issue, explain_waits
-from gpu2perfetto.reports.diagnosis.evidence import Evidence, Suspects
+from gpu2perfetto.reports.diagnosis.evidence import Claim, Evidence, Suspects
 from gpu2perfetto.reports.diagnosis.explain_waits import WAITS
 from gpu2perfetto.reports.diagnosis.explanations import Explanation
 from gpu2perfetto.reports.diagnosis.ledger import Ledger, by_bound
@@ -30,14 +30,13 @@ _NOPS = (Activity.MATRIX_NOP, Activity.VALU_NOP, Activity.SCALAR_NOP)
 _DEPENDENCIES = (Activity.VALU_STALL, Activity.SCALAR_STALL)
 # A barrier is the cause where the late wave was merely running. Where that wave was held up, what held it is.
 _RUNNING = (Activity.MATRIX_WORK, Activity.MATRIX_STALL, *_ARITHMETIC, *_DEPENDENCIES, Activity.FETCH, Activity.START)
-_IS_RUNNING = np.array([activity in _RUNNING for activity in Activity])
 
 
 def causes_of(evidence: Evidence) -> Rows[Cause]:
     least = max(LEAST_SHARE * evidence.ledger.total, 1)
-    claims = [(total, *claim) for claim in _Claims(evidence).all() if (total := claim[0].sum()) >= least]
+    claims = [(total, *claim) for claim in _Claims(evidence).all() if (total := claim[0].cycles.sum()) >= least]
     claims.sort(key=lambda claim: -claim[0])
-    suspects = ((Suspects(evidence, cycles), explainer) for _, cycles, explainer in claims[:MOST_CAUSES])
+    suspects = ((Suspects(evidence, claim), explainer) for _, claim, explainer in claims[:MOST_CAUSES])
     return tuple(_cause(each, explainer(each)) for each, explainer in suspects)
 
 
@@ -45,11 +44,11 @@ def _cause(suspects: Suspects, explanation: Explanation) -> Cause:
     ledger, worst = suspects.ledger, suspects.worst
     row = int(ledger.rows.row[worst]) if explanation.row is None else explanation.row
     code_object, pc, _, source = ledger.location(row) if row < len(ledger.code) else (None, None, None, None)
-    rows = map(ledger.code.rows.__getitem__, sorted(suspects.rows))
+    rows = [ledger.code.rows[row] for row in sorted(suspects.rows)]
     sentences = [*explanation.sentences, suspects.barrier_sentence() * (explanation.kind != "barrier")]
     cu, simd = divmod(int(ledger.rows.best_simd[worst]), SIMDS)
     return Cause(
-        bound=BOUND_NAMES[by_bound(suspects.cycles.sum(axis=0)).argmax()],
+        bound=BOUND_NAMES[by_bound(suspects.by_activity).argmax()],
         kind=explanation.kind,
         code_object=code_object,
         pc=pc,
@@ -63,7 +62,7 @@ def _cause(suspects: Suspects, explanation: Explanation) -> Cause:
         title=explanation.title,
         text=" ".join(_capitalised(sentence) for sentence in sentences if sentence),
         advice=explanation.advice,
-        pcs=tuple(row.pc for row in rows if row.code_object == code_object),
+        pcs=tuple([row.pc for row in rows if row.code_object == code_object]),
     )
 
 
@@ -73,14 +72,14 @@ def _capitalised(sentence: str) -> str:
 
 
 class _Claims:
-    """The cycles of each ledger entry and activity that no cause has claimed yet."""
+    """The cycles of each activity and ledger entry that no cause has claimed yet."""
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence, self._ledger = evidence, evidence.ledger
-        self._left = evidence.ledger.cycles.copy()
+        self._left = evidence.ledger.cycles.T.copy()
         self._least = LEAST_SHARE * evidence.ledger.total
 
-    def all(self) -> Iterator[tuple[Ints, Explainer]]:
+    def all(self) -> Iterator[tuple[Claim, Explainer]]:
         ledger, phase = self._ledger, self._evidence.structure.phase
         if ledger.scratch.any():
             yield (
@@ -90,28 +89,28 @@ class _Claims:
         yield from self._imbalances()
         rules = list(self._rules())
         for in_phase in (phase == number for number in distinct(phase)):
-            at_most = (in_phase @ self._left).tolist()
+            at_most = (self._left @ in_phase).tolist()
             for entries, activities, explainer in rules:
-                if sum(at_most[activity] for activity in activities) >= self._least:
+                if sum(map(at_most.__getitem__, activities)) >= self._least:
                     yield self._take(entries & in_phase, activities), explainer
 
-    def _take(self, entries: Flags, activities: Sequence[int]) -> Ints:
-        taken: Ints = np.zeros(self._left.shape)
-        for activity in activities:
-            left = self._left[:, activity]
-            taken[:, activity], left[entries] = left * entries, 0
-        return taken
+    def _take(self, entries: Flags, activities: Sequence[int]) -> Claim:
+        rows = sorted(map(int, activities))
+        left = self._left[rows]
+        self._left[rows] = left * ~entries
+        return Claim(rows, left * entries)
 
-    def _imbalances(self) -> Iterator[tuple[Ints, Explainer]]:
+    def _imbalances(self) -> Iterator[tuple[Claim, Explainer]]:
         ledger = self._ledger
         if ledger.rows.barrier.max(initial=NO_BARRIER) == NO_BARRIER:
             return
-        running = ledger.passed * _IS_RUNNING
-        by_barrier = np.bincount(ledger.rows.barrier + 1, running.sum(axis=1))[1:]
-        for barrier in np.flatnonzero(by_barrier >= max(self._least, 1)).tolist():
-            taken = running * (ledger.rows.barrier == barrier)[:, None]
-            self._left = np.maximum(self._left - taken, 0)
-            yield taken, explain_control.imbalance
+        rows = sorted(map(int, _RUNNING))
+        running = ledger.passed.T[rows]
+        by_barrier = np.bincount(ledger.rows.barrier + 1, running.sum(axis=0))[1:]
+        for barrier in (by_barrier >= max(self._least, 1)).nonzero()[0].tolist():
+            taken = running * (ledger.rows.barrier == barrier)
+            self._left[rows] = np.maximum(self._left[rows] - taken, 0)
+            yield Claim(rows, taken), explain_control.imbalance
 
     def _rules(self) -> Iterator[tuple[Flags, Sequence[int], Explainer]]:
         ledger = self._ledger
@@ -141,11 +140,10 @@ class _Claims:
     def _timing(self, activity: Activity) -> tuple[Flags, Flags]:
         """The waits that come before even quick memory could answer, and those whose answer takes far too long."""
         too_soon, saturated = np.zeros((2, len(self._ledger.rows)), np.bool_)
-        typical = TYPICAL_LATENCY[WAITS[activity].operation]
-        timings = self._ledger.wait_timings
-        for entry, (lead, stall) in zip(self._ledger.entries(list(timings)).tolist(), timings.values(), strict=True):
-            too_soon[entry] = lead.median < min(typical / 2, stall.mean)
-            saturated[entry] = explain_waits.is_saturated(lead, stall, WAITS[activity].operation)
+        operation, (leads, stalls) = WAITS[activity].operation, self._ledger.wait_timings
+        entries = self._ledger.entries(leads.group)
+        too_soon[entries] = leads.median < np.minimum(TYPICAL_LATENCY[operation] / 2, stalls.mean)
+        saturated[entries] = explain_waits.is_saturated(leads.median, stalls.median, operation)
         return too_soon, saturated
 
 
@@ -159,7 +157,7 @@ def _scratch_entries(ledger: Ledger) -> Flags:
 
 def _between_matrix_instructions(evidence: Evidence) -> Flags:
     """In a loop that has matrix instructions, all the code lies between two of them."""
-    is_matrix, structure = evidence.ledger.operation == Operation.MATRIX, evidence.structure
+    is_matrix, structure = evidence.ledger.operation == Operation.MATRIX.value, evidence.structure
     between: Flags = np.maximum.accumulate(is_matrix) & np.maximum.accumulate(is_matrix[::-1])[::-1]
     for phase in distinct(structure.phase[is_matrix & structure.in_a_loop]).tolist():
         between |= structure.in_a_loop & (structure.phase == phase)

@@ -13,13 +13,13 @@ from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.inputs.amd.code.isa import WORD_BYTES, offset_of_text
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model import profile
-from gpu2perfetto.model.by_column import Groups, by_column, excerpt
+from gpu2perfetto.model.by_column import Groups, Optionals, by_column, excerpt
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.profile import Rows
 from gpu2perfetto.model.reasons import REASON_NAMES
 from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.model.table import Ints, distinct, is_among, ranges, run_lengths, run_starts
-from gpu2perfetto.reports.diagnosis.ledger import Ledger, locations_of, whole_numbers
+from gpu2perfetto.reports.diagnosis.ledger import Covers, Ledger, whole_numbers
 
 _COUNTER_NAMES = [counter.name for counter in wait_rules.Counter]
 _CATEGORY_NAMES = [category.name for category in Category]
@@ -177,18 +177,26 @@ class Costs:
         lengths, entries = run_lengths(starts, len(covers)), ledger.entries(covers.wait[starts])
         order = (-self._sums[entries, Count.STALL]).argsort(kind="stable")
         waits, covers = covers.wait[starts[order]], covers.take(ranges(starts[order], lengths[order]))
-        counters = tuple(map(_COUNTER_NAMES.__getitem__, covers.counter.tolist()))
-        locations = tuple(zip(*map(locations_of(ledger.code).__getitem__, covers.memory.tolist()), strict=True))
-        covered = by_column(profile.Covered, *locations or [()] * 4, counters, tuple(covers.count.tolist()))
-        timings = [ledger.wait_timings.get(wait, (None, None)) for wait in waits.tolist()]
+        leads, stalls = ledger.wait_timings
+        is_timed = is_among(waits, leads.group)
+        timed, counts = leads.group.searchsorted(waits[is_timed]), is_timed.astype(np.int64).tolist()
         return excerpt(
             profile.WaitCost,
             self.listing,
             self._positions[entries[order]].tolist(),
-            covers=Groups(lengths[order].tolist(), covered),
-            lead=tuple(lead for lead, _ in timings),
-            stalls=tuple(stall for _, stall in timings),
+            covers=Groups(lengths[order].tolist(), self._covered(covers)),
+            lead=Optionals(counts, by_column(profile.Spread, *leads.take(timed).figures())),
+            stalls=Optionals(counts, by_column(profile.Spread, *stalls.take(timed).figures())),
         )
+
+    def _covered(self, covers: Covers) -> Rows[profile.Covered]:
+        """With --range, a wait can cover an instruction of a function that is not listed."""
+        counters, counts = tuple(map(_COUNTER_NAMES.__getitem__, covers.counter.tolist())), covers.count.tolist()
+        if is_among(covers.memory, self._code.rows).all():
+            positions = self._code.rows.searchsorted(covers.memory).tolist()
+            return excerpt(profile.Covered, self.listing, positions, counter=counters, count=counts)
+        locations = zip(*map(self._ledger.location, covers.memory.tolist()), strict=True)
+        return by_column(profile.Covered, *locations, counters, counts)
 
 
 def _waited_for(ledger: Ledger) -> Ints:

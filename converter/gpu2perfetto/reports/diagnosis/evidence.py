@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Evidence:
     @cached_property
     def memory_path_is_full(self) -> bool:
         """Whether memory instructions so often cannot issue that more requests would only queue."""
-        return self.ledger.share(self.ledger.cycles[:, Activity.VMEM_STALL].sum()) >= FULL_PATH_SHARE
+        return self.ledger.share(self.ledger.by_activity[Activity.VMEM_STALL]) >= FULL_PATH_SHARE
 
     def waves_sentence(self) -> str:
         waves = self.residency.traced_mean
@@ -87,16 +88,29 @@ class Evidence:
         return f"the last wave, which varies (most often {wave}, {percent(count, counts.total())})"
 
 
-class Suspects:
-    """The ledger entries behind one cause, with the most cycles first. `cycles` has a row of activities for each."""
+class Claim(NamedTuple):
+    """The SIMD cycles that a cause accounts for. `cycles` has a row for each of the activities, by ledger entry."""
 
-    def __init__(self, evidence: Evidence, cycles: Ints) -> None:
-        by_entry = cycles.sum(axis=1)
-        self.evidence, self.ledger = evidence, evidence.ledger
-        self.entries = np.argsort(-by_entry, kind="stable")[: np.count_nonzero(by_entry)]
-        self.cycles, self.total = cycles[self.entries], float(by_entry.sum())
+    activities: list[int]
+    cycles: Ints
+
+
+class Suspects:
+    """The ledger entries behind one cause, and the `cycles` of each, with the most first."""
+
+    def __init__(self, evidence: Evidence, claim: Claim) -> None:
+        by_entry = claim.cycles.sum(axis=0)
+        self.evidence, self.ledger, self._claim = evidence, evidence.ledger, claim
+        self.entries = (-by_entry).argsort(kind="stable")[: np.count_nonzero(by_entry)]
+        self.cycles, self.total = by_entry[self.entries], float(by_entry.sum())
+        self.by_activity = np.bincount(claim.activities, claim.cycles.sum(axis=1), len(Activity))
         self.worst = int(self.entries[0])
         self.rows: list[int] = self.ledger.rows.row[self.entries[self.entries < self.ledger.placed]].tolist()
+
+    @property
+    def activity(self) -> Activity:
+        """The one with the most cycles."""
+        return Activity(int(self.by_activity.argmax()))
 
     @property
     def in_a_loop(self) -> bool:
@@ -117,9 +131,9 @@ class Suspects:
         """An entry, by default the worst, with its address. Only a wait's operands say something."""
         entry = self.worst if entry is None else entry
         if entry >= self.ledger.placed:
-            return f"an instruction of class {self.ledger.names[entry]} with no pc"
+            return f"an instruction of class {self.ledger.name(entry)} with no pc"
         row = self.ledger.code.rows[self.ledger.rows.row[entry]]
-        text = shortened(row.text, 50) if row.text.startswith(("s_wait", "s_nop")) else self.ledger.names[entry]
+        text = shortened(row.text, 50) if row.text.startswith(("s_wait", "s_nop")) else self.ledger.name(entry)
         return f"{text} at {address(row.pc, row.source)}"
 
     def with_others(self, noun: str) -> str:
@@ -131,7 +145,7 @@ class Suspects:
         return float(self.ledger.rows.counts[self.worst, column] / max(self.ledger.hits[self.worst], 1))
 
     def mnemonics(self) -> Counter[str]:
-        return self._summed([self.ledger.names[entry] for entry in self.entries.tolist()])
+        return self._summed([self.ledger.name(entry) for entry in self.entries.tolist()])
 
     def lines(self) -> Counter[str]:
         """The cycles by source line; empty unless they all have one."""
@@ -140,16 +154,16 @@ class Suspects:
 
     def _summed(self, keys: list[str]) -> Counter[str]:
         sums: defaultdict[str, int] = defaultdict(int)
-        for key, cycles in zip(keys, self.cycles.sum(axis=1).tolist(), strict=True):
+        for key, cycles in zip(keys, self.cycles.tolist(), strict=True):
             sums[key or "code with no line"] += cycles
         return Counter(sums)
 
     def awaited(self, reason: Reason) -> Counter[int]:
         """The rows of one kind that the worst of these waits covered, with their counts."""
         covers, operation = self.ledger.covers, operations_of(self.ledger.code).operation
-        chosen = (covers.wait == self.ledger.rows.row[self.worst]) & (
-            WAIT_REASON_OF[operation[covers.memory]] == reason
-        )
+        row = self.ledger.rows.row[self.worst]
+        covers = covers.take(slice(*covers.wait.searchsorted((row, row + 1))))
+        chosen = WAIT_REASON_OF[operation[covers.memory]] == reason.value
         awaited: Counter[int] = Counter()
         for row, count in zip(covers.memory[chosen].tolist(), covers.count[chosen].tolist(), strict=True):
             awaited[row] += count
@@ -157,7 +171,7 @@ class Suspects:
 
     def barrier_sentence(self) -> str:
         """Says so if a notable part of the cycles were passed on by a barrier."""
-        passed = (self.ledger.passed[self.entries] * (self.cycles > 0)).sum(axis=1)
+        passed = (self.ledger.passed.T[self._claim.activities] * (self._claim.cycles > 0)).sum(axis=0)[self.entries]
         barrier = int(self.ledger.rows.barrier[self.entries[passed.argmax()]])
         if passed.sum() < 0.1 * self.total or barrier == NO_BARRIER or barrier >= len(self.ledger.code):
             return ""

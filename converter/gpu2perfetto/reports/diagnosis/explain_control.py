@@ -16,9 +16,9 @@ def imbalance(suspects: Suspects) -> Explanation:
     barrier = int(ledger.rows.barrier[suspects.worst])
     placed = barrier < len(ledger.code)
     where = f" at {address(ledger.code.rows[barrier].pc, ledger.code.rows[barrier].source)}" if placed else ""
-    bound = BOUND_NAMES[by_bound(suspects.cycles.sum(axis=0)).argmax()]
+    bound = BOUND_NAMES[by_bound(suspects.by_activity).argmax()]
     waiting = f"Waves stand at the barrier{where} for {suspects.evidence.late_wave(barrier)}."
-    if 2 * suspects.cycles[:, Activity.START].sum() > suspects.total:
+    if 2 * suspects.by_activity[Activity.START] > suspects.total:
         return Explanation("barrier", "A barrier waits for a wave that starts late", [waiting], None, barrier)
     sentences = [waiting, f"That wave is still busy with {BOUND_PHRASES[bound]}, such as {suspects.name()}."]
     advice = advice_of("share the work before the barrier evenly among the waves", "synchronise less often")
@@ -52,7 +52,7 @@ def barrier(suspects: Suspects) -> Explanation:
 
 def fetch(suspects: Suspects) -> Explanation:
     ledger = suspects.ledger
-    if "branch" not in ledger.names[suspects.worst] and ledger.names[suspects.worst] != "JUMP":
+    if "branch" not in ledger.name(suspects.worst) and ledger.name(suspects.worst) != "JUMP":
         sentence = (
             f"The wave is idle for {suspects.each_time(Count.IDLE):,.0f} cycles on average before {suspects.name()}, "
             "as after a miss in the instruction cache."

@@ -20,11 +20,11 @@ def _issue_sentences(suspects: Suspects, noun: str) -> list[str]:
 
 
 def _is_stalled(suspects: Suspects, stall: Activity) -> bool:
-    return bool(2 * suspects.cycles[:, stall].sum() >= suspects.total)
+    return bool(2 * suspects.by_activity[stall] >= suspects.total)
 
 
 def memory_issue(suspects: Suspects) -> Explanation:
-    noun = "stores" if is_store(suspects.ledger.names[suspects.worst]) else "loads"
+    noun = "stores" if is_store(suspects.ledger.name(suspects.worst)) else "loads"
     noun = noun if suspects.ledger.has_text[suspects.worst] else "memory instructions"
     sentences = _issue_sentences(suspects, noun)
     if not _is_stalled(suspects, Activity.VMEM_STALL):
@@ -61,7 +61,7 @@ def scalar_memory_issue(suspects: Suspects) -> Explanation:
 def hazards(suspects: Suspects) -> Explanation:
     units = {Activity.MATRIX_NOP: "matrix", Activity.VALU_NOP: "vector", Activity.SCALAR_NOP: "scalar"}
     mostly = "mostly " * (len(suspects.entries) > 1)
-    unit = units[Activity(suspects.cycles.sum(axis=0).argmax())]
+    unit = units[suspects.activity]
     sentences = [
         f"{suspects.with_others('no-op')} pass the hazards of {mostly}{unit} instructions.",
         lines_sentence(suspects),
@@ -85,7 +85,7 @@ def dependency(suspects: Suspects) -> Explanation:
     sentences = [f"No wave issues while {suspects.with_others('instruction')} cannot start."]
     if not ledger.has_text[suspects.worst]:
         return Explanation("dependency", f"Arithmetic cannot issue{suspects.place}", sentences)
-    before = np.bincount(ledger.operation[suspects.entries - 1], suspects.cycles.sum(axis=1), len(Operation))
+    before = np.bincount(ledger.operation[suspects.entries - 1], suspects.cycles, len(Operation))
     after_arithmetic = before[Operation.VALU] + before[Operation.SCALAR]
     advice = None
     if 2 * after_arithmetic > suspects.total:
@@ -103,7 +103,7 @@ def matrix_gap(suspects: Suspects) -> Explanation:
     ledger = suspects.ledger
     is_matrix = ledger.operation == Operation.MATRIX
     gap = np.cumsum(is_matrix)[suspects.entries]
-    by_gap = np.bincount(gap, suspects.cycles.sum(axis=1))
+    by_gap = np.bincount(gap, suspects.cycles)
     before = int(np.flatnonzero(is_matrix)[by_gap.argmax() - 1])
     largest = f"{percent(by_gap.max(), suspects.total)} of that lies" if np.count_nonzero(by_gap) > 1 else "That lies"
     sentences = [
@@ -119,7 +119,7 @@ def matrix_gap(suspects: Suspects) -> Explanation:
 
 
 def arithmetic(suspects: Suspects) -> Explanation:
-    unit = "Vector" if suspects.cycles[:, Activity.VALU_WORK].any() else "Scalar"
+    unit = "Vector" if suspects.by_activity[Activity.VALU_WORK] else "Scalar"
     sentences = [
         f"This is work, not waiting, and is led by {largest_parts(suspects.mnemonics())}.",
         lines_sentence(suspects),

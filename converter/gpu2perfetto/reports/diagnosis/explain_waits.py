@@ -3,11 +3,13 @@
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
+
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, is_store
 from gpu2perfetto.analysis.row_counts import Count
-from gpu2perfetto.model.profile import Spread
 from gpu2perfetto.model.reasons import Reason
+from gpu2perfetto.model.table import Flags, Ints, is_among
 from gpu2perfetto.reports.diagnosis.evidence import Suspects
 from gpu2perfetto.reports.diagnosis.explanations import (
     MORE_WORK,
@@ -38,10 +40,10 @@ WAITS = {
 }
 
 
-def is_saturated(lead: Spread, stall: Spread, operation: Operation) -> bool:
-    """Only a wait that usually stalls measures a latency."""
+def is_saturated(lead: Ints | int, stall: Ints | int, operation: Operation) -> Flags | bool:
+    """Judges by the medians. Only a wait that usually stalls measures a latency."""
     typical = TYPICAL_LATENCY[operation]
-    return lead.median + stall.median >= SATURATED_LATENCIES * typical and 4 * stall.median >= typical
+    return (lead + stall >= SATURATED_LATENCIES * typical) & (4 * stall >= typical)
 
 
 class _Wait:
@@ -49,14 +51,15 @@ class _Wait:
 
     def __init__(self, suspects: Suspects) -> None:
         ledger = suspects.ledger
-        self.suspects, self.kind = suspects, WAITS[Activity(suspects.cycles.sum(axis=0).argmax())]
-        self.timing = ledger.wait_timings.get(int(ledger.rows.row[suspects.worst]))
+        self.suspects, self.kind = suspects, WAITS[suspects.activity]
+        self.timing = ledger.timing_of(int(ledger.rows.row[suspects.worst]))
         self.mnemonics: Counter[str] = Counter()
         self.lines: Counter[str] = Counter()
-        for row, count in suspects.awaited(self.kind.reason).items():
+        self.awaited = suspects.awaited(self.kind.reason)
+        for row, count in self.awaited.items():
             self.mnemonics[ledger.code.mnemonics[row]] += count
             self.lines[innermost(ledger.code.rows[row].source)] += count
-        usual = suspects.awaited(self.kind.reason).most_common(1)
+        usual = self.awaited.most_common(1)
         self.usual_text = ledger.code.rows[usual[0][0]].text if usual else ""
         self.for_stores = bool(self.mnemonics) and all(map(is_store, self.mnemonics))
 
@@ -66,15 +69,15 @@ class _Wait:
 
     @property
     def is_saturated(self) -> bool:
-        return self.timing is not None and is_saturated(*self.timing, self.kind.operation)
+        return bool(self.timing and is_saturated(self.timing[0].median, self.timing[1].median, self.kind.operation))
 
     @property
     def is_for_arguments(self) -> bool:
         """Whether it waits for the scalar loads with which a kernel begins."""
-        ledger = self.suspects.ledger
-        rows = self.suspects.awaited(self.kind.reason)
-        is_early = bool(rows) and max(ledger.entry_of.get(row, 0) for row in rows) < FIRST_INSTRUCTIONS
-        return self.kind.operation == Operation.SMEM and is_early and not self.suspects.in_a_loop
+        if self.kind.operation != Operation.SMEM or self.suspects.in_a_loop or not self.awaited:
+            return False
+        later = self.suspects.ledger.rows.row[FIRST_INSTRUCTIONS:]
+        return not is_among(np.array(list(self.awaited)), later).any()
 
     def sentences(self) -> list[str]:
         suspects = self.suspects

@@ -1,6 +1,6 @@
 """A capture's sums beside its code: what the parts of a profile are worked out from."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, ProfileSums
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.simd_cycles import PARTS_OF_A_CYCLE
+from gpu2perfetto.analysis.tally import Spreads
 from gpu2perfetto.light_dataclass import light_dataclass
-from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.profile import Spread
 from gpu2perfetto.model.reasons import Bound
 from gpu2perfetto.model.se_trace import Category
@@ -42,7 +42,7 @@ class Ledger:
         self.placed = int(np.searchsorted(self.rows.row, len(self.code)))  # the entries before this have a pc
         self.passed = self.rows.passed / PARTS_OF_A_CYCLE
         self.cycles = (self.rows.direct + self.rows.passed) / PARTS_OF_A_CYCLE
-        self.total = round(float(self.cycles.sum()))
+        self.total, self.by_activity = round(float(self.cycles.sum())), self.cycles.sum(axis=0)
         self.hits = self.rows.counts[:, Count.HITS]
         self.stall_by_reason = self.rows.counts[:, len(Count) :]
         known, code_row = operations_of(self.code), np.minimum(self.rows.row, len(self.code))
@@ -51,7 +51,7 @@ class Ledger:
             known.stores[code_row],
             known.scratch[code_row],
         )
-        self.has_text = operation != Operation.NO_TEXT
+        self.has_text = operation != Operation.NO_TEXT.value
         self.operation = np.where(self.has_text, operation, OPERATION_OF_CATEGORY[self.rows.category])
         reason = self.stall_by_reason.argmax(axis=1)
         stalled = self.stall_by_reason[np.arange(len(reason)), reason] != 0
@@ -62,13 +62,10 @@ class Ledger:
         """By row of the code."""
         return {row: entry for entry, row in enumerate(self.rows.row[: self.placed].tolist())}
 
-    @cached_property
-    def names(self) -> list[str]:
-        """Each entry's mnemonic, or else its category."""
-        names = list(map([*self.code.mnemonics, *[""] * len(Category)].__getitem__, self.rows.row.tolist()))
-        for entry in np.flatnonzero(~self.has_text).tolist():
-            names[entry] = names[entry] or Category(self.rows.category[entry]).name
-        return names
+    def name(self, entry: int) -> str:
+        """An entry's mnemonic, or else its category."""
+        mnemonic = self.code.mnemonics[self.rows.row[entry]] if entry < self.placed else ""
+        return mnemonic or Category(self.rows.category[entry]).name
 
     @cached_property
     def covers(self) -> Covers:
@@ -80,23 +77,23 @@ class Ledger:
         return self.rows.row.searchsorted(rows)
 
     @cached_property
-    def wait_timings(self) -> dict[int, tuple[Spread, Spread]]:
+    def wait_timings(self) -> tuple[Spreads, Spreads]:
         """By a wait's row: how long after the newest operation that it waits for it comes, and how long it stalls."""
-        stalls = self.sums.wait_stalls.spreads()
-        return {row: (lead, stalls[row]) for row, lead in self.sums.wait_leads.spreads().items()}
+        return self.sums.wait_leads.spread_table(), self.sums.wait_stalls.spread_table()
+
+    def timing_of(self, row: int) -> tuple[Spread, Spread] | None:
+        """The same of one wait."""
+        leads, stalls = self.wait_timings
+        place = slice(*leads.group.searchsorted((row, row + 1)))
+        return (lead[row], stalls.take(place).by_group()[row]) if (lead := leads.take(place).by_group()) else None
 
     def location(self, row: int) -> tuple[int, int, str | None, str | None]:
         """The fields of a `Location`."""
-        return locations_of(self.code)[row]
+        code_row = self.code.rows[row]
+        return code_row.code_object, code_row.pc, code_row.text or None, code_row.source or None
 
     def share(self, cycles: float) -> float:
         return min(float(cycles) / self.total, 1.0) if self.total else 0.0
-
-
-@lru_cache(maxsize=8)
-def locations_of(code: Code) -> list[tuple[int, int, str | None, str | None]]:
-    """The fields of a `Location` for each row."""
-    return [(row.code_object, row.pc, row.text or None, row.source or None) for row in code.rows]
 
 
 def by_bound(by_activity: Ints) -> Ints:
@@ -106,5 +103,5 @@ def by_bound(by_activity: Ints) -> Ints:
 def whole_numbers(values: Ints, total: int) -> Ints:
     """The values rounded so that they add up to the total. The largest remainders round up."""
     floors = np.floor(values).astype(np.int64)
-    floors[np.argsort(floors - values, kind="stable")[: max(total - int(floors.sum()), 0)]] += 1
+    floors[(floors - values).argsort(kind="stable")[: max(total - int(floors.sum()), 0)]] += 1
     return floors

@@ -143,10 +143,10 @@ def _bytes_of_a_lane(ledger: Ledger, body: Flags) -> tuple[int, int, int]:
     loaded = stored = lds = 0
     is_lds = ledger.operation == Operation.LDS.value
     for entry in np.flatnonzero(body & (is_lds | (ledger.operation == Operation.VMEM.value))).tolist():
-        moved = bytes_per_lane(ledger.names[entry]) * int(ledger.hits[entry])
+        moved = bytes_per_lane(ledger.name(entry)) * int(ledger.hits[entry])
         if is_lds[entry]:
             lds += moved
-        elif is_store(ledger.names[entry]):
+        elif is_store(ledger.name(entry)):
             stored += moved
         else:
             loaded += moved

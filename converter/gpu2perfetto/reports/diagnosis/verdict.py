@@ -22,7 +22,7 @@ OFTEN_EMPTY, MOSTLY_EMPTY = 0.15, 0.3  # of the SIMDs' time
 
 def bounds_of(ledger: Ledger) -> Rows[BoundShare]:
     """A cycle that a barrier passed on is lost, even if the late wave worked in it."""
-    activities = ledger.cycles.sum(axis=0)
+    activities = ledger.by_activity
     cycles = whole_numbers(by_bound(activities), ledger.total).tolist()
     worked = by_bound((activities - ledger.passed.sum(axis=0)) * IS_WORK).tolist()
     rows = [
@@ -81,7 +81,7 @@ def _bound(ledger: Ledger, bounds: Rows[BoundShare], residency: Residency) -> It
 
 def _kind_of_memory_bound(ledger: Ledger, residency: Residency) -> Iterator[str]:
     """The trace cannot measure bandwidth, so this speaks only where the signs agree."""
-    activities = ledger.cycles.sum(axis=0)
+    activities = ledger.by_activity
     refused, waiting = activities[Activity.VMEM_STALL], activities[[Activity.VMEM_WAIT, Activity.LAST_STORES]].sum()
     if refused > waiting:
         yield "Memory instructions mostly cannot even issue, which points to throughput and not to latency."

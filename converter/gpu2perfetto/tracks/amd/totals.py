@@ -7,10 +7,12 @@ from typing import Any
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.by_column import column_of
 from gpu2perfetto.model.profile import Location, Profile
+from gpu2perfetto.model.reasons import REASON_NAMES
 from gpu2perfetto.perfetto.canvas import Span
 from gpu2perfetto.perfetto.labels import Label, Verbatim
 from gpu2perfetto.text import printable
 from gpu2perfetto.tracks import schema
+from gpu2perfetto.tracks.amd.json_rows import rows_text
 from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks
 from gpu2perfetto.tracks.budget import Tier
 
@@ -19,6 +21,7 @@ EVENTS_PER_ROW = 4  # a row takes about as many bytes as so many events
 
 _LOCATION_COLUMNS = len(Location.__match_args__)
 _OPEN = {"@": 0}  # stands for a row's figures; no string can hold it as JSON, where quotes are escaped
+_CLOSINGS = {reason: f'"{reason}"],'.encode() for reason in REASON_NAMES}
 _json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
@@ -58,19 +61,15 @@ def draw_totals(tracks: CaptureTracks, ts: int, totals: Totals) -> None:
 
 def _hotspot_json(columns: list[tuple[Any, ...]]) -> str:
     """The columns are those of a `Location`, then whole numbers, and last the reason, which needs no escaping."""
-    locations, figures = columns[:_LOCATION_COLUMNS], columns[_LOCATION_COLUMNS:]
-    cells: list[Any] = [None] * (len(figures) * len(columns[0]))
-    for number, column in enumerate(figures):
-        cells[number :: len(figures)] = column
-    return _hotspot_form(*locations) % tuple(cells)
+    closings = list(map(_CLOSINGS.__getitem__, columns[-1]))
+    return f"[{rows_text(_openings(*columns[:_LOCATION_COLUMNS]), columns[_LOCATION_COLUMNS:-1], closings)[:-1]}]"
 
 
 @lru_cache(maxsize=16)
-def _hotspot_form(*locations: tuple[Any, ...]) -> str:
-    """The rows with their figures left open. Dispatches of one kernel share it."""
-    rows = _json([(*location, _OPEN) for location in zip(*locations, strict=True)])
-    figures = "%d," * (len(schema.HOTSPOT) - _LOCATION_COLUMNS - 1) + '"%s"'
-    return printable(rows).replace("%", "%%").replace(_json(_OPEN), figures)
+def _openings(*locations: tuple[Any, ...]) -> tuple[bytes, ...]:
+    """The text of each row up to its figures. Dispatches of one kernel share it."""
+    rows = printable(_json([(*location, _OPEN) for location in zip(*locations, strict=True)])).encode()
+    return tuple((rows[1:-1] + b",").split(f"{_json(_OPEN)}],".encode())[:-1])
 
 
 def _rows(table: object) -> tuple[object, ...]:

@@ -14,6 +14,7 @@ import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
 from cython.cimports.gpu2perfetto.compiled.types import Address, Blob, Bytes, I64Grid, NarrowRow, Row, U8s, flag, i64
 from cython.cimports.gpu2perfetto.inputs.amd.decoded.targets import Target
+from cython.cimports.libc.string import memcpy
 
 from gpu2perfetto.model.table import Ints
 
@@ -156,20 +157,23 @@ class Scan:
         body: i64 = self.at - self.start
         out: Bytes = first
         at: Bytes = self.at
+        kept: Bytes = at  # where the text begins that is still to be copied
         depth: i64 = 1
         commas: i64 = 0
         with cython.nogil:
             while depth and at[0]:
-                stop: Bytes = past_string(at) if at[0] == ord('"') else at + 1
-                depth += (at[0] == ord("[")) - (at[0] == ord("]"))
-                commas = 0 if depth != 2 else commas + (at[0] == ord(","))
-                if commas == cells and at[0] == ord(",") and past_numbers(at)[0] == ord("]"):
-                    at = past_numbers(at)
-                while stop - at > 0:
-                    out[0] = at[0]
-                    out += 1
-                    at += 1
-        return b"".join((self.data[:body], first[: out - first], self.data[at - self.start :]))
+                character: i64 = at[0]
+                if character == ord("[") or character == ord("]"):
+                    depth, commas = depth + (1 if character == ord("[") else -1), 0
+                elif character == ord(",") and depth == 2:
+                    commas += 1
+                    if commas == cells and past_numbers(at)[0] == ord("]"):
+                        memcpy(out, kept, at - kept)
+                        out += at - kept
+                        at = kept = past_numbers(at)
+                        continue
+                at = past_string(at) if character == ord('"') else at + 1
+        return b"".join((self.data[:body], first[: out - first], self.data[kept - self.start :]))
 
     def document(self) -> Any:
         """What is left of the text."""
@@ -218,7 +222,9 @@ def past_row(at: Bytes, cell: Row, width: i64, stride: i64) -> Bytes:
 def past_string(at: Bytes) -> Bytes:
     at += 1
     while at[0] and at[0] != ord('"'):
-        at += 1 + (at[0] == ord("\\") and at[1] != 0)
+        if at[0] == ord("\\") and at[1]:
+            at += 1
+        at += 1
     return at + (at[0] != 0)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, rdna_tokens
-from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, TokenKind, to_bits
+from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, TokenKind, fields_at
 from gpu2perfetto.inputs.amd.sqtt.numbers import Register
 from gpu2perfetto.inputs.files import File
 
@@ -35,10 +35,10 @@ def read_header(file: File) -> Header:
         raise file.error("is a Git LFS pointer in place of the trace; run git lfs pull")
     if not any(head):
         raise file.error("holds only zeros where a trace's header should be; the trace buffer was never written")
-    gfx9 = gfx9_tokens.HEADER.parse(to_bits(head[:HEADER_BYTES]))
-    if gfx9.magic in GFX9_MAGICS and gfx9.family in GFX9_FAMILIES:
+    gfx9 = fields_at(gfx9_tokens.HEADER, head, 0)
+    if gfx9["magic"] in GFX9_MAGICS and gfx9["family"] in GFX9_FAMILIES:
         _check_gfx9_start(file)
-        return Header(gfx9_tokens.GFX9, gfx9.cu, gfx9.se)
+        return Header(gfx9_tokens.GFX9, gfx9["cu"], gfx9["se"])
     first, fields = rdna_tokens.dialect("gfx10").parse(head, 0)
     if first.kind == TokenKind.HEADER and fields["version"] in RDNA_VERSIONS:
         return Header(rdna_tokens.dialect(RDNA_VERSIONS[fields["version"]]))
@@ -58,7 +58,8 @@ def _check_gfx9_start(file: File) -> None:
     for count in range(OPENING_TOKENS):
         if position >= end:
             return
-        token, fields = gfx9_tokens.GFX9.parse(file.head, position)
+        token = gfx9_tokens.GFX9.by_first_byte[file.head[position // 8]]
+        fields = fields_at(token.layout, file.head, position // 8)
         if fields.get("effect") == gfx9_tokens.Effect.RESET:
             return
         if token.kind in (TokenKind.REG, TokenKind.REG_CS) and count == len(registers):

@@ -3,10 +3,10 @@
 A stream is one little-endian string of bits. construct sees it with one bit to a byte, lowest first.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -52,6 +52,20 @@ def from_bits(bits: bytes) -> bytes:
     return np.packbits(np.frombuffer(bits, np.uint8), bitorder="little").tobytes()
 
 
+@cache
+def fields_of(layout: Any) -> list[tuple[str, int, int]]:
+    """The name, offset and width of each field."""
+    sizes = [part.sizeof() for part in layout.subcons]
+    parts = zip((part.name for part in layout.subcons), accumulate(sizes, initial=0), sizes, strict=False)
+    return [part for part in parts if part[0] not in (None, "prefix")]
+
+
+def fields_at(layout: Any, data: bytes, byte: int) -> dict[str, int]:
+    """What construct would read of at most 64 bits, in a tenth of the time. The prefix is not checked."""
+    word = int.from_bytes(data[byte : byte + 8], "little")
+    return {name: word >> offset & (1 << width) - 1 for name, offset, width in fields_of(layout)}
+
+
 def parse_word(layout: Any, word: int) -> Any:
     return layout.parse(to_bits(word.to_bytes(8, "little")))
 
@@ -70,13 +84,8 @@ class Token:
     def bits(self) -> int:
         return int(self.layout.sizeof())
 
-    def fields(self) -> Iterator[tuple[str, int, int]]:
-        """The name, offset and width of each field."""
-        offset = 0
-        for part in self.layout.subcons:
-            if part.name not in (None, "prefix"):
-                yield part.name, offset, part.sizeof()
-            offset += part.sizeof()
+    def fields(self) -> list[tuple[str, int, int]]:
+        return fields_of(self.layout)
 
 
 def token(name: str, kind: TokenKind, prefix: str, size: int, bias: int = 0, /, **fields: Bits) -> Token:
