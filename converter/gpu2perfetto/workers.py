@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -17,6 +18,10 @@ _Queue: TypeAlias = deque[tuple[Callable[[], Any], Future[Any]]]
 def _keep_freed_memory() -> None:
     """Fresh pages are slow to touch. Once glibc has seen a block this large freed, it reuses smaller ones."""
     np.empty(31 * 2**20, np.uint8)
+
+
+class Instant(partial[T]):
+    """A task that is over at once, so that waking a thread would cost more than running it."""
 
 
 class Workers:
@@ -107,7 +112,7 @@ class Workers:
 
     def results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
         """Begins at once, but runs only as far ahead of the consumer as keeps the threads busy, to bound the memory."""
-        futures = (self.start(task, long=True) for task in tasks)
+        futures = (self.at_once(task) if isinstance(task, Instant) else self.start(task, long=True) for task in tasks)
         running = deque(islice(futures, self.jobs if self._pool else 0))
 
         def in_order() -> Iterator[T]:

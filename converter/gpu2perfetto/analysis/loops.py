@@ -23,7 +23,8 @@ def _known_steps(instructions: Instructions, chosen: Flags) -> Ints:
     known = chosen & (instructions.wave[:-1] == instructions.wave[1:])
     if instructions.row.min(initial=0) < 0:
         known &= (instructions.row[:-1] | instructions.row[1:]) >= 0
-    return np.flatnonzero(known)
+    steps: Ints = known.nonzero()[0]
+    return steps
 
 
 def find_loops(instructions: Instructions) -> dict[int, int]:

@@ -6,7 +6,7 @@ from gpu2perfetto.analysis.profile_sums import Lifetimes
 from gpu2perfetto.analysis.usage import resident_waves
 from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import SIMDS
-from gpu2perfetto.model.table import Ints, distinct, is_among, run_starts
+from gpu2perfetto.model.table import Ints, distinct, is_among, run_lengths, run_starts
 
 STEPS = 40
 
@@ -35,13 +35,17 @@ def residency_of(waves: Lifetimes, traced_simds: Ints, simds_of_a_cu: int) -> Re
     if len(times) < 2:
         return Residency()
     cycles, simds = int(times[-1] - times[0]), len(distinct(waves.simd // SIMDS)) * simds_of_a_cu
-    wave_cycles = np.append(0, np.cumsum(resident[:-1] * np.diff(times).astype(np.float64))) / simds
-    steps = np.diff(np.interp(np.linspace(times[0], times[-1], STEPS + 1), times, wave_cycles)) / (cycles / STEPS)
+    wave_cycles = np.zeros(len(times))
+    wave_cycles[1:] = (resident[:-1] * (times[1:] - times[:-1]).astype(np.float64)).cumsum() / simds
+    edges = np.arange(STEPS + 1) * (cycles / STEPS) + times[0]
+    edges[-1] = times[-1]
+    reached = np.interp(edges, times, wave_cycles)
+    steps = (reached[1:] - reached[:-1]) / (cycles / STEPS)
     simd, time, held = _changes(waves)
-    lasts = np.where(held[:-1] > 0, np.diff(time), 0)
+    lasts = (time[1:] - time[:-1]) * (held[:-1] > 0)
     traced = is_among(simd, traced_simds)
     starts = run_starts(simd)
-    spans = (time[np.append(starts[1:], len(time)) - 1] - time[starts])[traced[starts]]
+    spans = (time[starts + run_lengths(starts, len(time)) - 1] - time[starts])[traced[starts]]
     traced_mean = float((lasts * held[:-1])[traced[:-1]].sum() / max(lasts[traced[:-1]].sum(), 1))
     empty = 1 - float(lasts.sum()) / (simds * cycles)
     mean = float(wave_cycles[-1] / cycles)

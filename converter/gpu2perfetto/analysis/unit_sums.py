@@ -127,7 +127,7 @@ class _Unit:
         if not (operation == Operation.BARRIER.value).any():
             return Meetings.empty()
         executed, kinds = operation.take(number), (Operation.BARRIER, Operation.BARRIER_SIGNAL)
-        barriers, signals = (np.flatnonzero(executed == kind.value) for kind in kinds)
+        barriers, signals = ((executed == kind.value).nonzero()[0] for kind in kinds)
         meetings = find_meetings(self._instructions, self._trace.waves, barriers, signals, generation)
         waiting = meetings.take((meetings.late != NOT_TRACED) & (meetings.late != meetings.first))
         waiting = waiting.take(self._counted(waiting.last))

@@ -24,7 +24,7 @@ MOST_REFUSALS_SHOWN = 5
 @contextmanager
 def opened(
     paths: Sequence[Path], options: Options, workers: Workers, purpose: Purpose = Purpose.TRACE
-) -> Iterator[tuple[Inputs, set[Path]]]:
+) -> Iterator[tuple[Inputs, set[str]]]:
     """The inputs under the paths, and the files on the user's disk that they come from.
 
     Captures read their files as they are used, so archives stay unpacked until the context ends.
@@ -44,8 +44,8 @@ def opened(
         options.redaction.learn_hosts(host for source in inputs.sources for host in source.hosts)
         inputs.refusals += _fruitless_roots(roots, files, read, kinds)
         _settle_refusals(inputs, f"{roots[0]}: {_why_not(None, kinds)}")
-        used = {file.origin for file in files if file.named or file.origin != file.path}
-        yield inputs, used | {file.origin for file in read} | set(_named_by_options(options))
+        used = (file for file in files if file in read or file.named or file.origin != file.path)
+        yield inputs, {file.origin_text for file in used} | set(map(str, _named_by_options(options)))
 
 
 def _named_by_options(options: Options) -> list[Path]:

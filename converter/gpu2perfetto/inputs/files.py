@@ -54,6 +54,14 @@ class File:
     def folder(self) -> Path:
         return self.path.parent
 
+    @cached_property
+    def path_text(self) -> str:
+        return str(self.path)
+
+    @property
+    def origin_text(self) -> str:
+        return self.path_text if self.origin is self.path else str(self.origin)
+
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """A stream of the file's bytes, which can seek."""
@@ -75,7 +83,7 @@ class File:
     def _read(self, first: int, size: int) -> bytes:
         """A run has tens of thousands of small files, for which `open` takes longer than the reading."""
         try:
-            with FileIO(self.plain_path) as stream:
+            with FileIO(self.plain_path if self.is_compressed else self.path_text) as stream:
                 if first:
                     stream.seek(first)
                 return stream.read(size)
@@ -86,7 +94,7 @@ class File:
     def _stored_start(self) -> tuple[bytes, int]:
         """The first bytes as they are stored, and how many there are in all."""
         try:
-            with FileIO(self.path) as stream:
+            with FileIO(self.path_text) as stream:
                 return stream.read(HEAD_BYTES), stream.seek(0, os.SEEK_END)
         except OSError as error:
             raise self._unreadable(error) from None
@@ -259,11 +267,10 @@ class _Walk:
         return children
 
     def _add_file(self, folder: Path, child: str, name: str, root: str) -> None:
-        path = folder / child
-        file = self._files.setdefault(
-            os.path.join(folder, child), File(path, name, root, False, self._origin or path, self._unpacker)
-        )
-        vars(file)["folder"] = folder  # shared, since making and hashing paths is most of the cost of a walk
+        """A run has tens of thousands of files, and taking their paths apart would be most of the cost of a walk."""
+        path, text = folder / child, os.path.join(folder, child)
+        file = self._files.setdefault(text, File(path, name, root, False, self._origin or path, self._unpacker))
+        vars(file).update(folder=folder, path_text=text, basename=compression.without_suffix(child))
 
     def _is_unwanted(self, folder: Path) -> bool:
         decoded = _DECODED_FOLDER.fullmatch(folder.name)

@@ -20,7 +20,7 @@ from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.options import Options
 from gpu2perfetto.pipeline.se_work import SeWork
-from gpu2perfetto.workers import Workers
+from gpu2perfetto.workers import Instant, Workers
 
 _Begun: TypeAlias = tuple[LoadedCapture, Iterator[SeResult]]
 
@@ -117,13 +117,14 @@ class AnalysisRun:
             problems = [*capture.problems, *alignment.problems, *contents.problems]
             loaded = LoadedCapture(capture, alignment, contents.code, matrix, problems)
             if capture in self._not_here:
-                yield partial(_receive, loaded, received)
+                yield Instant(_receive, loaded, received)
                 continue
             rules = WaveRules(len(contents.code), wait_rules, self._loops.get(capture))
             if not self._ses(capture):
-                yield partial(_begin, loaded, None)
+                yield Instant(_begin, loaded, None)
             for se in self._ses(capture):
-                yield partial(_begin, loaded, SeWork(loaded, contents, rules, se, self._options, self._workers))
+                work = SeWork(loaded, contents, rules, se, self._options, self._workers)
+                yield (Instant if work.is_tiny else partial)(_begin, loaded, work)
 
 
 def _begin(loaded: LoadedCapture, work: SeWork | None) -> _Begun:

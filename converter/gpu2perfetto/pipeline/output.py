@@ -12,7 +12,7 @@ from gpu2perfetto.errors import Gpu2PerfettoError
 BUFFER_BYTES = 2**21  # each write to the disk hands the GIL to another thread
 
 
-def refuse_to_overwrite(output: Path, inputs: Iterable[Path]) -> None:
+def refuse_to_overwrite(output: Path, inputs: Iterable[str | Path]) -> None:
     if output.is_dir():
         raise Gpu2PerfettoError(f"{output}: is a folder; give the name of a file to write")
     if output.exists() and any(map(partial(os.path.samestat, output.stat()), map(os.stat, inputs))):

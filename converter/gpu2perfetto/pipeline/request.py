@@ -66,7 +66,7 @@ class Opened:
 
     request: Request
     inputs: Inputs
-    files: set[Path]
+    files: set[str]
     workers: Workers
 
     def analysis_run(self, captures: list[Capture] | None = None, elsewhere: Elsewhere | None = None) -> AnalysisRun:

@@ -44,7 +44,7 @@ def _cause(suspects: Suspects, explanation: Explanation) -> Cause:
     ledger, worst = suspects.ledger, suspects.worst
     row = int(ledger.rows.row[worst]) if explanation.row is None else explanation.row
     code_object, pc, _, source = ledger.location(row) if row < len(ledger.code) else (None, None, None, None)
-    rows = [ledger.code.rows[row] for row in sorted(suspects.rows)]
+    rows = map(ledger.code.rows.__getitem__, sorted(suspects.rows))
     sentences = [*explanation.sentences, suspects.barrier_sentence() * (explanation.kind != "barrier")]
     cu, simd = divmod(int(ledger.rows.best_simd[worst]), SIMDS)
     return Cause(

@@ -24,10 +24,10 @@ def flow_ids(waits: Waits, ts: Ints, tracks: list[int], track: Ints, unit: int) 
     neighbouring units share none.
     """
     starts = run_starts(of_memory := track[waits.memory])
-    runs = np.append(starts, len(waits))
+    runs = np.concatenate([starts, [len(waits)]])
     number = Lanes(FLOWS_PER_TRACK).pack(runs, np.arange(len(starts)), ts[waits.memory], ts[waits.wait] + 1)
     first_ids = FIRST_FLOW + unit % 2 * ODD_UNIT + np.array(tracks, np.int64)[of_memory[starts]] * FLOWS_PER_TRACK
-    return np.asarray(np.repeat(first_ids, np.diff(runs)) + number)
+    return np.asarray(first_ids.repeat(runs[1:] - runs[:-1]) + number)
 
 
 def flows_by_row(rows: int, waits: Waits, ids: Ints, crossings: Crossings, first_wave_id: int) -> Flows:

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import compress, pairwise
+from functools import cached_property, partial
+from itertools import accumulate, compress, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -59,7 +59,11 @@ class Folder:
     marker_tables: MarkerTables
 
     def name_of(self, name: str) -> str:
-        return os.path.join(os.path.dirname(self.files[INDEX].name), name)
+        return self._start + name
+
+    @cached_property
+    def _start(self) -> str:
+        return os.path.join(os.path.dirname(self.files[INDEX].name), "")
 
     def present(self, names: Sequence[str], problems: list[Problem]) -> list[str]:
         """The names of the files that are there."""
@@ -163,9 +167,8 @@ class DecodedSe:
         source = folder.name_of(word_files[0] if len(word_files) == 1 else INDEX)
         markers = folder.marker_tables.decoder(words, waves, kept, se_events.losses, source)
         tables = Instructions.empty(), States.empty(), counters, other_simd, se_events.events
-        stops = np.cumsum([len(notes.traced) for notes in self._notes])
-        rows_by_batch = np.split(np.where(kept[rows], rows, UNWANTED), stops[:-1])
-        return SeTrace(se, waves, kept, *tables, problems, markers), rows_by_batch
+        rows, bounds = np.where(kept[rows], rows, UNWANTED), [0, *accumulate(len(n.traced) for n in self._notes)]
+        return SeTrace(se, waves, kept, *tables, problems, markers), [rows[slice(*part)] for part in pairwise(bounds)]
 
     def _other_records(self, problems: list[Problem]) -> tuple[Words, Counters, OtherSimd]:
         folder, se, words = self._folder, self._se, Words()

@@ -1,6 +1,7 @@
 """A folder's wave files: the instructions and the timeline of each wave on the traced CU."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -128,15 +129,17 @@ def joined(waves: Waves, traced: list[tuple[int, WaveFile]], step: int, unknown_
     by_end = dict(zip(_keys(waves.wave_slot[unstarted], waves.end[unstarted], step), unstarted.tolist(), strict=True))
     keys = zip(_keys(wave_slot, begin, step), _keys(wave_slot, end, step), strict=True)
     rows = np.array([by_begin.get(first, by_end.get(last, -1)) for first, last in keys], np.int64)
-    new, yes = rows < 0, np.ones(len(rows), np.bool_)
-    added = Waves(wave_slot, begin, end, np.full(len(rows), unknown_kernel), ~yes, yes, np.full(len(rows), NOT_RESUMED))
-    rows[new] = len(waves) + np.arange(new.sum())
-    waves = Waves.joined([waves, added.take(new)])
+    waves = replace(waves, begin=waves.begin.copy(), end=waves.end.copy())
+    if (new := rows < 0).any():
+        yes, kernel = np.ones(len(rows), np.bool_), np.full(len(rows), unknown_kernel)
+        added = Waves(wave_slot, begin, end, kernel, ~yes, yes, np.full(len(rows), NOT_RESUMED))
+        rows[new] = len(waves) + np.arange(new.sum())
+        waves = Waves.joined([waves, added.take(new)])
     waves.begin[rows] = begin
     exact = waves.finished[rows] & (waves.end[rows] // step == end // step)
     waves.end[rows[exact]] = end[exact]
     order = np.lexsort((waves.begin, waves.wave_slot))
-    return waves.take(order), np.argsort(order)[rows]
+    return waves.take(order), order.argsort()[rows]
 
 
 def _keys(wave_slot: Ints, time: Ints, step: int) -> list[tuple[int, int]]:

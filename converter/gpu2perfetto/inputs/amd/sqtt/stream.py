@@ -22,6 +22,7 @@ from gpu2perfetto.text import counted
 TakeWords: TypeAlias = Callable[[dict[str, Ints]], None]
 
 PART_BYTES = 2**22  # of a stream, that are in memory at once
+FIRST_PART_BYTES = OVERLAP + 2**12  # where the answer is mostly at the very beginning
 BUFFER_UNIT_BITS = 256  # the hardware writes whole units, and can stop in the middle of a token
 
 _SURVEYED = {
@@ -86,7 +87,7 @@ def survey(file: File, registers: Collection[int] = ()) -> DecodedStream:
 
 def first_launches(file: File) -> dict[str, Ints]:
     """The launches at the beginning of a stream, which is read only until there is one."""
-    decoder = Decoder(file, lambda words: None, _SURVEYED)
+    decoder = Decoder(file, lambda words: None, _SURVEYED, FIRST_PART_BYTES)
     for _ in decoder.steps():
         if decoder.records.launches.count:
             break
@@ -110,28 +111,30 @@ def recorder(data: Ints, dialect: Dialect, cu: int, wanted: set[TokenKind] = _DE
     return RdnaRecorder(tokens, dialect), tokens
 
 
-def _parts(file: File) -> Iterator[tuple[Ints, int, bool]]:
+def _parts(file: File, first_size: int) -> Iterator[tuple[Ints, int, bool]]:
     """Overlapping parts of a stream in one padded buffer, each with its first byte and whether it is the last."""
     with file.open() as stream:
-        size, first = file.size, 0
+        size, first, wanted = file.size, 0, min(first_size, PART_BYTES)
         buffer = np.empty(min(size, PART_BYTES) + PADDING, np.uint8)
         while True:
             stream.seek(first)
-            count = stream.readinto(buffer.data[:-PADDING])  # type: ignore[attr-defined]
+            count = stream.readinto(buffer.data[: min(wanted, size)])  # type: ignore[attr-defined]
             buffer[count : count + PADDING] = 0
-            is_last = count < PART_BYTES or first + count >= size
+            is_last = count < wanted or first + count >= size
             yield buffer[: count + PADDING], first, is_last
             if is_last:
                 return
-            first += count - OVERLAP
+            first, wanted = first + count - OVERLAP, PART_BYTES
 
 
 class Decoder:
     """A stream while it is decoded. Between its `steps`, the waves that have ended can be taken from `traced`."""
 
-    def __init__(self, file: File, take_words: TakeWords, wanted: set[TokenKind] = _DECODED) -> None:
+    def __init__(
+        self, file: File, take_words: TakeWords, wanted: set[TokenKind] = _DECODED, first_size: int = PART_BYTES
+    ) -> None:
         header, self._file, self._take_words = read_header(file), file, take_words
-        self.dialect, parts = header.dialect, _parts(file)
+        self.dialect, parts = header.dialect, _parts(file, first_size)
         first = next(parts)
         self._parts = chain([first], parts)
         self.records, self._tokens = recorder(first[0], header.dialect, header.cu, wanted)
