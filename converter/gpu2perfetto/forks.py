@@ -1,6 +1,7 @@
 """Copies of this process, for work that is mostly Python's time, which threads cannot share. It takes Linux."""
 
 import fcntl
+import gc
 import os
 import pickle
 import signal
@@ -22,7 +23,9 @@ def forked(task: Callable[[Item], Result], items: Sequence[Item], copies: int) -
     If a copy fails or cannot be started, this process does what is left of its items. So an error is raised here, just
     as it would be without copies.
     """
+    gc.freeze()  # or each copy would go through all that is there now, and so copy its pages
     with ExitStack() as cleanup:
+        cleanup.callback(gc.unfreeze)
         pipes: list[BinaryIO] = []
         for number in range(copies):
             reading, writing = os.pipe()
