@@ -10,7 +10,7 @@ import pytest
 import gpu2perfetto
 from gpu2perfetto import keywords, options
 from gpu2perfetto.cli.commands import program
-from tests.harness import DEMO, FIXTURES, SETTING, run, trace_processor
+from tests.harness import DEMO, FIXTURES, SETTING, inflated, run, trace_processor
 from tests.reports.loop_kernels import capture
 
 PREFETCH = FIXTURES / "demo-prefetch"
@@ -54,7 +54,7 @@ def test_numpy_values_are_like_plain_ones(tmp_path):
     plain = {"se": 0, "simd": [0, 1], "cu": "0-9", "range": (0, 900), "jobs": 1, "max_size": 10**6, "strict": False}
     numpy = {name: np.array(value)[()] for name, value in plain.items()} | {"simd": (n for n in np.arange(2))}
     outputs = [gpu2perfetto.convert(DEMO, output=tmp_path / str(id(form)), **form).output for form in (plain, numpy)]
-    assert outputs[0].read_bytes() == outputs[1].read_bytes()
+    assert inflated(outputs[0]) == inflated(outputs[1])
 
 
 def assert_has_fields(result, document):

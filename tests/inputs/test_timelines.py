@@ -13,7 +13,7 @@ from fixtures.builders.intel import EPOCH_US, pytorch, unitrace, write_json
 from fixtures.builders.smartperf import BOOTTIME
 from gpu2perfetto.compat import zstd
 from gpu2perfetto.errors import Gpu2PerfettoError
-from tests.harness import FIXTURES
+from tests.harness import FIXTURES, inflated
 
 HOST = FIXTURES / "timelines" / "host.pftrace"
 PYTORCH = FIXTURES / "timelines" / "pytorch.json"
@@ -331,10 +331,10 @@ def test_timelines_that_lie_beside_an_input_are_named_but_for_our_own_traces(tmp
         ]
 
 
-def test_the_same_input_gives_the_same_bytes(tmp_path, sources):
+def test_the_same_input_gives_the_same_packets(tmp_path, sources):
     for jobs in (1, 2):
         gpu2perfetto.convert(*sources, FRAMES, FIXTURES / "intel", output=tmp_path / f"{jobs}.pftrace", jobs=jobs)
-    assert (tmp_path / "1.pftrace").read_bytes() == (tmp_path / "2.pftrace").read_bytes()
+    assert inflated(tmp_path / "1.pftrace") == inflated(tmp_path / "2.pftrace")
 
 
 @pytest.mark.parametrize(

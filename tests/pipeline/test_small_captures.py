@@ -1,4 +1,4 @@
-"""A trace of many small captures has the same bytes, whichever process analysed them."""
+"""A trace of many small captures has the same packets, whichever process analysed them."""
 
 import gzip
 import shutil
@@ -12,7 +12,7 @@ from gpu2perfetto.pipeline import conversion, se_work, small_captures
 from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.tracks.amd import summary
 from tests.analysis.test_analysis import running
-from tests.harness import DEMO
+from tests.harness import DEMO, inflated
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="copies are made only on Linux"),
@@ -42,7 +42,7 @@ def convert(tmp_path, monkeypatch):
         read.clear()
         request = Request.of([folder], {"jobs": 2, **options})
         result = conversion.convert(Request(request.paths, request.options, may_fork=may_fork), tmp_path / "out").result
-        return Converted(result.output.read_bytes(), result.problems, set(read))
+        return Converted(inflated(result.output), result.problems, set(read))
 
     return convert
 

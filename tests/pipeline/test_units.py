@@ -16,7 +16,7 @@ from gpu2perfetto.inputs.amd.raw.se_reader import StreamSe
 from gpu2perfetto.inputs.amd.sqtt import stream, traced
 from gpu2perfetto.model import se_reader
 from gpu2perfetto.pipeline import blocks, se_work, trace_job, units
-from tests.harness import DEMO
+from tests.harness import DEMO, inflated
 from tests.model import Decoded, parts
 
 QUERIES = {
@@ -59,11 +59,11 @@ def test_units_give_the_same_rows_and_profile(session, monkeypatch, options):
     assert [(cause.text, cause.cycles) for cause in profile.causes] == [(c.text, c.cycles) for c in whole.causes]
 
 
-def test_the_bytes_do_not_depend_on_the_threads(tmp_path, monkeypatch):
+def test_the_packets_do_not_depend_on_the_threads(tmp_path, monkeypatch):
     cut_finely(monkeypatch)
     for options in ({}, {"max_size": "60kB"}):
         outputs = [gpu2perfetto.convert(DEMO, output=tmp_path / str(n), jobs=n, **options).output for n in (1, 4)]
-        assert outputs[0].read_bytes() == outputs[1].read_bytes()
+        assert inflated(outputs[0]) == inflated(outputs[1])
 
 
 @pytest.mark.parametrize("name", ["gfx9", "gfx12"])

@@ -8,7 +8,8 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from fixtures.builders.streams import Gfx9Stream
-from tests.harness import DEMO, DEMO_FOLDER, packets
+from gpu2perfetto.perfetto import chunks
+from tests.harness import DEMO, DEMO_FOLDER, inflated, packets
 
 CATEGORIES = [
     "NONE",
@@ -106,12 +107,24 @@ def test_the_file_is_a_trace_message_that_states_its_origin(demo):
     assert (about["cr-gpu2perfetto_format_version"], about["cr-gpu2perfetto_inputs"]) == ("2", str(DEMO))
 
 
-def test_the_bytes_do_not_depend_on_the_threads(tmp_path):
+def test_the_packets_do_not_depend_on_the_threads(tmp_path):
     for options in ({}, {"from_": "raw", "max_size": "40kB"}):
         outputs = [
             gpu2perfetto.convert(DEMO, output=tmp_path / str(jobs), jobs=jobs, **options).output for jobs in (1, 2, 7)
         ]
-        assert len({path.read_bytes() for path in outputs}) == 1
+        assert len(set(map(inflated, outputs))) == 1
+
+
+def test_the_uuid_follows_the_packets_and_not_how_they_were_deflated(tmp_path, monkeypatch):
+    def converted(name, **options):
+        path = gpu2perfetto.convert(DEMO, output=tmp_path / name, **options).output
+        (uuid,) = (packet.trace_uuid for packet in packets(path) if packet.HasField("trace_uuid"))
+        return path.read_bytes(), (uuid.msb, uuid.lsb)
+
+    (usual_bytes, usual), (_, of_a_part) = converted("usual"), converted("part", se=0)
+    monkeypatch.setattr(chunks, "DEFLATE_LEVEL", 0)
+    other_bytes, other = converted("other")
+    assert other_bytes != usual_bytes and other == usual != of_a_part
 
 
 CODE = code_rows("_Z1kPf", [("v_nop", "/a/k.hip:1 -> /a/main.hip:9"), ("s_nop 0", ""), ("s_endpgm", "")])

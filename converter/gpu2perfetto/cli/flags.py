@@ -53,7 +53,7 @@ def reading(command: F) -> F:
         option("--cu", metavar="N,N-N", help="Keep these CUs; from gfx10, 128 x shader array + WGP."),
         option("--simd", metavar="N,N-N", help="Keep these SIMDs."),
         option("--range", metavar="BEGIN:END", help="Keep what overlaps these cycles, counted from the first wave."),
-        option("--jobs", "-j", metavar="N", type=int, help="Threads. Default: all cores."),
+        option("--jobs", "-j", metavar="N", type=int, help="Cores to use. Default: all."),
         option("--strict", is_flag=True, help="Fail on partial data."),
     )(command)
 

@@ -190,13 +190,10 @@ class Costs:
         )
 
     def _covered(self, covers: Covers) -> Rows[profile.Covered]:
-        """With --range, a wait can cover an instruction of a function that is not listed."""
-        counters, counts = tuple(map(_COUNTER_NAMES.__getitem__, covers.counter.tolist())), covers.count.tolist()
-        if is_among(covers.memory, self._code.rows).all():
-            positions = self._code.rows.searchsorted(covers.memory).tolist()
-            return excerpt(profile.Covered, self.listing, positions, counter=counters, count=counts)
-        locations = zip(*map(self._ledger.location, covers.memory.tolist()), strict=True)
-        return by_column(profile.Covered, *locations, counters, counts)
+        """A pair counts only if its memory instruction does, so that is in the listing."""
+        counters = tuple(map(_COUNTER_NAMES.__getitem__, covers.counter.tolist()))
+        positions = self._code.rows.searchsorted(covers.memory).tolist()
+        return excerpt(profile.Covered, self.listing, positions, counter=counters, count=covers.count.tolist())
 
 
 def _waited_for(ledger: Ledger) -> Ints:
