@@ -19,7 +19,7 @@ from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe, SeAnalysis
 from gpu2perfetto.model.se_trace import SLOTS, Category
-from gpu2perfetto.model.table import Ints, Table, bounds_of, counts_of, run_starts
+from gpu2perfetto.model.table import Ints, Table, bounds_of, run_starts
 from gpu2perfetto.model.window import Window
 
 # A cycle has this many parts. Up to 16 waves can share it with nothing left over, so sums are exact in any order.
@@ -373,7 +373,7 @@ def share_cycles(analysis: SeAnalysis, number: Ints, operation: Ints, meetings: 
     late[meetings.first] = late[meetings.last] = meetings.late - NOT_TRACED
     sweep = Sweep(analysis, number, operation, late, [earned, *examples])
     first_rows = bounds_of(instructions.wave, len(waves))
-    traced = counts_of(instructions.wave, len(waves)).nonzero()[0]
+    traced = (first_rows[1:] > first_rows[:-1]).nonzero()[0]
     begin = np.minimum(np.where(waves.started, waves.begin, NEVER)[traced], instructions.time[first_rows[traced]])
     simd = waves.wave_slot[traced] // SLOTS
     order = np.lexsort((begin, simd))

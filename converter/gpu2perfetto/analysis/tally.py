@@ -73,7 +73,7 @@ class Tally:
         return zip(groups.tolist(), values.tolist(), counts.tolist(), strict=True)
 
     def spreads(self) -> dict[int, "Spread"]:
-        return self.spread_table().by_group() if len(self._keys) else {}
+        return self.spread_table().by_group()
 
     def spread_table(self) -> Spreads:
         """A median or a percentile is a value that occurred."""

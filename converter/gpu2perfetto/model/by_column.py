@@ -110,7 +110,7 @@ def column_of(table: Sequence[Any], name: str) -> Any:
 
 
 def with_quick_listing(profile: Profile) -> Profile:
-    """The profile with named tuples for the rows of its listing. They read alike, and take a tenth as long to make."""
+    """The profile with named tuples for the rows of its listing. They read alike, and are far quicker to make."""
     listing: Any = profile.listing
     if not isinstance(listing, ByColumn):
         return profile

@@ -45,6 +45,11 @@ class SeSummary:
     instructions: int
     words: int = 0
 
+    @property
+    def records(self) -> int:
+        """A measure of the work that the SE takes."""
+        return self.instructions + self.waves + self.words
+
 
 @light_dataclass
 class Contents:

@@ -1,10 +1,10 @@
 """Reads and analyses the SEs of the chosen captures, several at a time, and gives them in order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import chain, groupby, islice
+from itertools import groupby
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -117,30 +117,28 @@ class AnalysisRun:
             problems = [*capture.problems, *alignment.problems, *contents.problems]
             loaded = LoadedCapture(capture, alignment, contents.code, matrix, problems)
             if capture in self._not_here:
-                yield Instant(_receive, loaded, received)
+                yield _on_demand(loaded, partial(next, received))
                 continue
             rules = WaveRules(len(contents.code), wait_rules, self._loops.get(capture))
             if not self._ses(capture):
-                yield Instant(_begin, loaded, None)
+                yield _on_demand(loaded, tuple)
             for se in self._ses(capture):
                 work = SeWork(loaded, contents, rules, se, self._options, self._workers)
-                yield (Instant if work.is_tiny else partial)(_begin, loaded, work)
+                # A tiny SE is mostly Python's time, so a worker would only fight the consumer for the GIL.
+                yield _on_demand(loaded, work.begin) if work.is_tiny else partial(_begin, work)
 
 
-def _begin(loaded: LoadedCapture, work: SeWork | None) -> _Begun:
-    if work is None:
-        return loaded, iter(())
-    # A tiny SE is mostly Python's time, so a worker would only fight the consumer for the GIL.
-    return loaded, _on_demand(work) if work.is_tiny else work.begin()
+def _begin(work: SeWork) -> _Begun:
+    return work.loaded, work.begin()
 
 
-def _receive(loaded: LoadedCapture, received: Iterator[list[SeResult]]) -> _Begun:
-    """Nothing is taken until the consumer asks, so that captures are taken in order."""
-    return loaded, chain.from_iterable(islice(received, 1))
+def _on_demand(loaded: LoadedCapture, units: Callable[[], Iterable[SeResult]]) -> Instant[_Begun]:
+    """A task that leaves all to the consumer: `units` is called when that asks, and so in the order of the captures."""
 
+    def when_asked() -> Iterator[SeResult]:
+        yield from units()
 
-def _on_demand(work: SeWork) -> Iterator[SeResult]:
-    yield from work.begin()
+    return Instant(lambda: (loaded, when_asked()))
 
 
 @lru_cache(maxsize=16)

@@ -48,7 +48,7 @@ class SeWork:
     @property
     def is_tiny(self) -> bool:
         summary = next(summary for summary in self.loaded.capture.summaries if summary.se == self.se)
-        return summary.instructions + summary.waves + summary.words < TINY_SE_RECORDS
+        return summary.records < TINY_SE_RECORDS
 
     def begin(self) -> Iterator[SeResult]:
         """A task for any thread, which does all of a small SE, and starts the batches of a large one.

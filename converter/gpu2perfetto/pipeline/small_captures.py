@@ -56,8 +56,7 @@ class SmallCaptures:
 
 
 def _is_small(capture: Capture) -> bool:
-    records = sum(summary.instructions + summary.waves + summary.words for summary in capture.summaries)
-    return capture.recording is None and records <= MOST_RECORDS
+    return capture.recording is None and sum(summary.records for summary in capture.summaries) <= MOST_RECORDS
 
 
 def _analyse(captures: list[Capture], alignments: dict[Capture, Alignment], options: Options) -> list[_Analysed]:

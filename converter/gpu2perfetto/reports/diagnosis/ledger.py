@@ -72,7 +72,7 @@ class Ledger:
         wait, pair, count = self.sums.covered.columns()
         return Covers(wait, pair >> COUNTER_BITS, pair % (1 << COUNTER_BITS), count)
 
-    def entries(self, rows: Ints | list[int]) -> Ints:
+    def entries(self, rows: Ints) -> Ints:
         """The entries of rows that ran."""
         return self.rows.row.searchsorted(rows)
 

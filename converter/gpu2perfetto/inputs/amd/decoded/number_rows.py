@@ -6,7 +6,6 @@ Only the regular case is read here. Whatever else raises ValueError, and is left
 import json
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import cython
@@ -32,11 +31,6 @@ class ColumnKind(NamedTuple):
     high: int
 
 
-@cache
-def _opening(key: str) -> re.Pattern[bytes]:
-    return re.compile(rb'"%b"[ \t\r\n]*:[ \t\r\n]*\[' % key.encode())
-
-
 @cython.final
 @cython.cclass
 class Scan:
@@ -57,7 +51,7 @@ class Scan:
         self.start = self.at = cython.cast(Bytes, cython.address(view[0]))
 
     def _open(self, key: str) -> bool:
-        opening = _opening(key).search(self.data, self.copied)
+        opening = re.compile(rb'"%b"[ \t\r\n]*:[ \t\r\n]*\[' % key.encode()).search(self.data, self.copied)
         if opening:
             self.rest += [self.data[self.copied : opening.end() - 1], b'"%b"' % TAKEN.encode()]
             position: i64 = opening.end()

@@ -369,15 +369,11 @@ class Gfx9Recorder(Recorder):
     @cython.nogil
     @cython.exceptval(-1)
     def take(self, token: Cursor, time: i64) -> Void:
+        """The rare tokens, which `take_block` does not take itself."""
         slot: i64 = get(token, SLOT)
         if slot >= SLOTS:
             return self.odd(IMPOSSIBLE_SLOT, token, time)
-        return self.take_rare(self.wave(get(token, SIMD), slot), token, time)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def take_rare(self, wave: Address, token: Cursor, time: i64) -> Void:
+        wave: Address = self.wave(get(token, SIMD), slot)
         kind: i64 = token.shape.kind
         if kind == START:
             self.start(cython.cast(Gfx9Wave, wave), token, time)

@@ -61,7 +61,7 @@ def fields_of(layout: Any) -> list[tuple[str, int, int]]:
 
 
 def fields_at(layout: Any, data: bytes, byte: int) -> dict[str, int]:
-    """What construct would read of at most 64 bits, in a tenth of the time. The prefix is not checked."""
+    """What construct would read of at most 64 bits, but far quicker. The prefix is not checked."""
     word = int.from_bytes(data[byte : byte + 8], "little")
     return {name: word >> offset & (1 << width) - 1 for name, offset, width in fields_of(layout)}
 
