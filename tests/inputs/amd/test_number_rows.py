@@ -62,3 +62,11 @@ def test_rows_are_shortened_only_by_whole_numbers(style):
     for cut in range(text.index(b'"a,'), text.index(b"after")):
         with pytest.raises(ValueError):
             json.loads(Scan(text[:cut]).shortened("code", 2))
+
+
+@pytest.mark.parametrize("array", ["[[[1,2]]", "[[1,2]]]", "[1]],[[2]"])
+def test_an_array_that_is_passed_over_must_close_its_brackets(array):
+    scan = Scan(f'{{"c":{array},"cu":1}}'.encode())
+    with pytest.raises(ValueError):
+        scan.skip("c")
+        scan.document()

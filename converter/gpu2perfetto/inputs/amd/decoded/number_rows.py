@@ -135,12 +135,17 @@ class Scan:
         return count
 
     def skip(self, key: str) -> None:
-        """Pass over nested arrays of numbers, if the key is there. They end before the next key or the object does."""
-        if self._open(key):
-            first: i64 = self.at - self.start
-            stop = self.data.index(b"}", first)
-            following = self.data.find(b'"', first, stop)
-            self.copied = self.data.rindex(b"]", first, stop if following < 0 else following) + 1
+        """Pass over nested arrays of numbers, if the key is there."""
+        depth: i64 = self._open(key)
+        at: Bytes = self.at
+        if depth:
+            with cython.nogil:
+                while depth and at[0] and at[0] != ord('"'):
+                    depth += (at[0] == ord("[")) - (at[0] == ord("]"))
+                    at += 1
+            if depth:
+                raise ValueError
+            self.copied = at - self.start
 
     def shortened(self, key: str, cells: i64) -> bytes:
         """The whole text, but that each row under a key ends after so many cells if only whole numbers follow."""
