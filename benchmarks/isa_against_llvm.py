@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.inputs.amd.code import isa
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.files import File

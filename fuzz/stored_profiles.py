@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from gpu2perfetto.compat import zstd
+from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.stored.packets import read_records, read_trace
 from gpu2perfetto.model.profile_encoding import ListNumbers, encoded

@@ -22,7 +22,9 @@ from fuzz import stored_profiles
 from fuzz.target import FIXTURES, Target, file_of, fixtures, scratch
 from fuzz.timeline_targets import chrome_json, chrome_json_seeds
 from gpu2perfetto.analysis.wait_rules import rule_of
-from gpu2perfetto.compat import zstd
+from gpu2perfetto.common.compat import zstd
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs import intel, smartperf, timelines
 from gpu2perfetto.inputs.amd.code import dwarf, isa
 from gpu2perfetto.inputs.amd.code.code_json import read_code_json
@@ -50,10 +52,8 @@ from gpu2perfetto.inputs.protobuf_fields import Fields
 from gpu2perfetto.inputs.smartperf.payloads import is_array
 from gpu2perfetto.inputs.wrappers import Stream
 from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
-from gpu2perfetto.options import Options
 from gpu2perfetto.pipeline import conversion, reports
 from gpu2perfetto.pipeline.request import Request
-from gpu2perfetto.workers import Workers
 
 DEMO = FIXTURES / "demo/ui_output_agent_4711_dispatch_1"
 OPTIONS = Options(sdk_payload=True, jobs=1)

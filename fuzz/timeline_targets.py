@@ -1,9 +1,9 @@
 """The fuzz target of the Chrome JSON scanner."""
 
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.timelines.chrome import read_chrome
 from gpu2perfetto.inputs.timelines.json_document import read_document
-from gpu2perfetto.options import Options
 
 SMALL_BLOCK = 16
 

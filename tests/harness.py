@@ -13,7 +13,7 @@ from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
 from perfetto.trace_processor.platform import PlatformDelegate
 
 import gpu2perfetto
-from gpu2perfetto.compat import zstd
+from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.sql import views
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -8,8 +8,8 @@ import pandas
 import pytest
 
 import gpu2perfetto
-from gpu2perfetto import keywords, options
 from gpu2perfetto.cli.commands import program
+from gpu2perfetto.common import keywords, options
 from tests.harness import DEMO, FIXTURES, SETTING, inflated, run, trace_processor
 from tests.reports.loop_kernels import capture
 

@@ -5,23 +5,18 @@ import ast
 from tests.harness import ROOT
 
 PACKAGE = ROOT / "converter" / "gpu2perfetto"
-BASE = "a module at the top of the package"
 LAYERS = [
-    {BASE, "compiled"},
+    {"version", "common", "compiled"},
     {"model"},
     {"inputs", "analysis", "perfetto"},
     {"reports"},
     {"tracks"},
     {"pipeline"},
-    {"sql"},
+    {"sql", "record"},
     {"cli"},
     {"__init__", "__main__"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
-
-
-def part_named(name):
-    return name if name in DEPTH or (PACKAGE / name).is_dir() else BASE
 
 
 def imported_parts(source):
@@ -32,7 +27,7 @@ def imported_parts(source):
             for alias in node.names:
                 package, *rest = (prefix + alias.name).removeprefix("cython.cimports.").split(".")
                 if package == "gpu2perfetto":
-                    yield part_named(rest[0] if rest else "__init__")
+                    yield rest[0] if rest and rest[0] in DEPTH else "__init__"
 
 
 def wrong_imports(importer, source):
@@ -48,7 +43,7 @@ def test_imports_point_to_earlier_layers():
         f"{path.relative_to(PACKAGE)} imports {part}"
         for path in sorted(PACKAGE.rglob("*.py"))
         for part in wrong_imports(
-            part_named(path.relative_to(PACKAGE).parts[0].removesuffix(".py")), path.read_text(encoding="utf-8")
+            path.relative_to(PACKAGE).parts[0].removesuffix(".py"), path.read_text(encoding="utf-8")
         )
     ]
     assert faults == []
@@ -56,7 +51,7 @@ def test_imports_point_to_earlier_layers():
 
 def test_upward_sideways_and_hidden_imports_are_seen():
     source = """
-from gpu2perfetto import cli, errors
+from gpu2perfetto import cli, version
 from cython.cimports.gpu2perfetto.inputs.amd import x
 import gpu2perfetto.model.table
 def later():

@@ -11,7 +11,7 @@ from pyarrow import parquet
 
 import gpu2perfetto
 from fixtures.builders import demo_kernel, intel, rgp, smartperf
-from gpu2perfetto.compat import zstd
+from gpu2perfetto.common.compat import zstd
 from tests.harness import DEMO, FIXTURES, inflated, run
 
 SECRET = re.compile(rb"secret", re.IGNORECASE)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from gpu2perfetto.redaction import Redaction
+from gpu2perfetto.common.redaction import Redaction
 
 
 @pytest.mark.parametrize(

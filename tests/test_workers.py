@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from gpu2perfetto.workers import Workers
+from gpu2perfetto.common.workers import Workers
 
 
 @pytest.mark.parametrize("jobs", [1, 2, 5])

@@ -10,9 +10,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from gpu2perfetto.errors import Gpu2PerfettoError
-from gpu2perfetto.keywords import CompareKeywords, ConvertKeywords, InfoKeywords, Paths, ReadingKeywords
-from gpu2perfetto.results import CaptureInfo, Conversion, Problem
+from gpu2perfetto.common.errors import Gpu2PerfettoError
+from gpu2perfetto.common.keywords import CompareKeywords, ConvertKeywords, InfoKeywords, Paths, ReadingKeywords
+from gpu2perfetto.common.results import CaptureInfo, Conversion, Problem
 from gpu2perfetto.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def info(*paths: Paths, **options: Unpack[InfoKeywords]) -> list[CaptureInfo]:
 
 def report(*paths: Paths, **options: Unpack[ReadingKeywords]) -> "Report":
     """What bounds each capture under the paths, and why. A path may also be a trace that `convert` wrote."""
-    from gpu2perfetto.display import with_records
+    from gpu2perfetto.common.display import with_records
     from gpu2perfetto.pipeline import reports
 
     result, _ = reports.report(_request(paths, options, ReadingKeywords))
@@ -93,8 +93,8 @@ def compare(
 
     With an `output`, both sides are also written into one trace, starting together.
     """
-    from gpu2perfetto.display import with_records
-    from gpu2perfetto.options import flat_paths
+    from gpu2perfetto.common.display import with_records
+    from gpu2perfetto.common.options import flat_paths
     from gpu2perfetto.pipeline import reports
 
     before, after = flat_paths([a]), flat_paths([b])
@@ -117,7 +117,7 @@ def tables(*paths: Paths, **options: Unpack[ReadingKeywords]) -> "dict[str, pyar
 
 
 def _request(paths: Iterable[Paths], options: Mapping[str, object], keywords: Any) -> "Request":
-    from gpu2perfetto.options import flat_paths, refuse_unknown
+    from gpu2perfetto.common.options import flat_paths, refuse_unknown
     from gpu2perfetto.pipeline.request import Request
 
     refuse_unknown(options, keywords.__optional_keys__)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import gpu2perfetto
-from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.smartperf.container import Container
 from gpu2perfetto.inputs.smartperf.layout import HEADER

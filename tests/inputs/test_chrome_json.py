@@ -10,10 +10,10 @@ from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
 
 import gpu2perfetto
 from benchmarks.pytorch_profile import write_profile
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.inputs.timelines import read
 from gpu2perfetto.inputs.timelines.json_document import read_document
-from gpu2perfetto.options import Options
 from tests.harness import trace_processor
 
 SLICES = "select name, ts, dur from slice where ifnull(category, '') not in ('about', 'problem') order by ts, name"

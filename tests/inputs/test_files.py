@@ -14,7 +14,8 @@ import pytest
 import gpu2perfetto
 from fixtures.builders.folders import write_folder, write_json
 from fixtures.builders.streams import Gfx9Stream
-from gpu2perfetto import Gpu2PerfettoError, limits
+from gpu2perfetto import Gpu2PerfettoError
+from gpu2perfetto.common import limits
 from tests.harness import DEMO, DEMO_FOLDER, run
 from tests.model import parts, table
 

@@ -13,8 +13,9 @@ import zipfile
 import pytest
 
 import gpu2perfetto
-from gpu2perfetto import Gpu2PerfettoError, limits
-from gpu2perfetto.compat import zstd
+from gpu2perfetto import Gpu2PerfettoError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.inputs.archives import Unpacker
 from gpu2perfetto.inputs.files import find_files
 from gpu2perfetto.pipeline.request import Request

@@ -18,7 +18,7 @@ from fixtures.builders.intel import (
     write_statistics,
     write_zeinfo,
 )
-from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.common.errors import Gpu2PerfettoError
 from tests.harness import FIXTURES, run
 
 DUMP = FIXTURES / "intel" / "dump"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import gpu2perfetto
-from gpu2perfetto.compat import zstd
+from gpu2perfetto.common.compat import zstd
 from tests.harness import FIXTURES, run
 
 LINE = '    InputKind("toy", "a toy log"),\n'

@@ -16,8 +16,8 @@ from fixtures.builders.smartperf import (
     record,
     standalone_block,
 )
-from gpu2perfetto import limits
-from gpu2perfetto.errors import Gpu2PerfettoError, LimitError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.errors import Gpu2PerfettoError, LimitError
 from gpu2perfetto.inputs.smartperf import layout
 from gpu2perfetto.inputs.smartperf.schemas import dubai_data_pb2 as dubai
 from gpu2perfetto.inputs.smartperf.schemas.ftrace_data_pb2 import ClockReading, TracePluginResult

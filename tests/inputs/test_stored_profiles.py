@@ -13,12 +13,12 @@ import pytest
 import gpu2perfetto
 from fuzz import stored_profiles as fuzzing
 from gpu2perfetto import Gpu2PerfettoError
-from gpu2perfetto.compat import zstd
+from gpu2perfetto.common.compat import zstd
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.inputs.stored.packets import read_records, scan
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.stored_profile import StoredCapture
-from gpu2perfetto.options import Options
 from gpu2perfetto.tracks.stored_profiles import ProfileStore
 from tests.harness import DEMO, FIXTURES, run
 

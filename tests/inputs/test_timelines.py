@@ -11,8 +11,8 @@ from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 import gpu2perfetto
 from fixtures.builders.intel import EPOCH_US, pytorch, unitrace, write_json
 from fixtures.builders.smartperf import BOOTTIME
-from gpu2perfetto.compat import zstd
-from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.common.compat import zstd
+from gpu2perfetto.common.errors import Gpu2PerfettoError
 from tests.harness import FIXTURES, inflated
 
 HOST = FIXTURES / "timelines" / "host.pftrace"

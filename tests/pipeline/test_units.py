@@ -10,7 +10,7 @@ import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from fixtures.builders.marked import Marked
 from fixtures.builders.streams import Gfx9Stream, RdnaStream
-from gpu2perfetto import shelf
+from gpu2perfetto.common import shelf
 from gpu2perfetto.inputs.amd.markers import words
 from gpu2perfetto.inputs.amd.raw.se_reader import StreamSe
 from gpu2perfetto.inputs.amd.sqtt import stream, traced

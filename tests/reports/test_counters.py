@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gpu2perfetto.analysis.derived import users_counters, usual_ratios
-from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
+from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
 from tests.harness import DEMO, DEMO_FOLDER
 from tests.reports.profiles import profile_of_capture
 

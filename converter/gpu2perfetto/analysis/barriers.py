@@ -4,9 +4,10 @@ The trace does not name workgroups. But a barrier releases its waves together, s
 within a few cycles of each other are taken to have met.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import Category, Instructions, Waves
 from gpu2perfetto.model.table import Ints, Table, is_among, run_lengths, run_starts
 
@@ -16,7 +17,7 @@ LONGEST_PASSAGE = 96  # the last wave passes in fewer cycles; one that stays lon
 IDLE_AT_BARRIERS = (10, 11)  # the generations whose time at a barrier shows as idle time after it
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Meetings(Table):
     """The passages of waves through barriers. `first` and `last` are rows of Instructions, as one can have two.
 

@@ -1,10 +1,10 @@
 """Relates the SEs of a capture to each other, and cycles to nanoseconds."""
 
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture, SeSummary
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording
@@ -20,7 +20,7 @@ NOMINAL_MHZ = 2000
 FEWEST_TICKS = 50  # between two samples; a tick is about 20 cycles, so a shorter span gives a noisy slope
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Curve:
     """A rising function of an SE's cycles: straight between the points, and at `slope` outside them."""
 
@@ -41,7 +41,7 @@ class Curve:
         return Curve(self.values, self.cycles, 1 / self.slope)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Alignment:
     """How the SEs of a capture lie against each other and against real time.
 

@@ -5,13 +5,13 @@ An expression is parsed as Python, but never run. Only numbers, counters, + - * 
 
 import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
-from gpu2perfetto.light_dataclass import light_value
+from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
 
 LONGEST_EXPRESSION = 500
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -36,7 +36,7 @@ _USUAL_PERCENTAGES = {
 }
 
 
-@light_value
+@dataclass(frozen=True)
 class Derived:
     """A named expression over the hardware counters in `operands`."""
 

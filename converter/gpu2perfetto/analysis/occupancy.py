@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.chips import SGPR_GRANULE, WAVE64, Chip, chips_running
 from gpu2perfetto.model.code import Code
@@ -23,7 +23,7 @@ _RESERVED_SGPRS = 6  # vcc, flat_scratch and xnack_mask
 _ACCUMULATORS_ALIGNMENT = 4
 
 
-@light_dataclass
+@dataclass(eq=False)
 class OccupancyModel:
     """What a kernel needs, and how many of its waves each resource lets a SIMD hold.
 

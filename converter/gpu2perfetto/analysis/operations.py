@@ -1,12 +1,12 @@
 """What each instruction of the code does, as far as the diagnosis cares, worked out from its text."""
 
 import re
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 
 import numpy as np
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_trace import Category
@@ -89,7 +89,7 @@ _SCRATCH_BUFFER = re.compile(r"buffer_\w+ \S+ off, s\[0:3\]")  # how compilers s
 MATRIX_HAZARD_REACH = 3  # the instructions after a matrix one in which a no-op is taken to wait for its result
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Operations:
     """The operation of each row of the code, and whether it writes to memory or uses scratch memory.
 

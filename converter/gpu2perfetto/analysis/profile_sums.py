@@ -13,7 +13,6 @@ import numpy as np
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.analysis.tally import Tally
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.markers import MarkerKind, Markers
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe
@@ -25,7 +24,7 @@ EXAMPLE_HANDICAP = 2
 COUNTER_BITS = 8
 
 
-@light_dataclass
+@dataclass(eq=False)
 class RowSums(Table):
     """The sums of the rows of the code that ran, in order. Instructions with no pc have rows after the code's.
 
@@ -75,7 +74,7 @@ class RowSums(Table):
         return spread
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Lifetimes(Table):
     """The wanted waves, cut to the range, in cycles from the capture's first wave. `simd` tells SEs and CUs apart."""
 
@@ -84,7 +83,7 @@ class Lifetimes(Table):
     end: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Paths(Table):
     """A row for each unit's part of a traced wave, which `simd`, `slot` and `begin` identify.
 

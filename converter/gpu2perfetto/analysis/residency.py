@@ -1,17 +1,18 @@
 """How many waves the SIMDs held, over a whole capture."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpu2perfetto.analysis.profile_sums import Lifetimes
 from gpu2perfetto.analysis.usage import resident_waves
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import SIMDS
 from gpu2perfetto.model.table import Ints, distinct, is_among, run_lengths, run_starts
 
 STEPS = 40
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Residency:
     """The waves on a SIMD from the capture's first wave to its last, `cycles` later.
 

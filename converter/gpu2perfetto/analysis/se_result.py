@@ -1,8 +1,9 @@
 """What the pipeline hands to the tracks and to the profile."""
 
+from dataclasses import dataclass
+
 from gpu2perfetto.analysis.clocks import Alignment
 from gpu2perfetto.analysis.profile_sums import ProfileSums
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.problems import Problem
@@ -12,7 +13,7 @@ from gpu2perfetto.model.unit import Crossings, Unit
 from gpu2perfetto.model.window import Window
 
 
-@light_dataclass
+@dataclass(eq=False)
 class LoadedCapture:
     """A capture with its code. `matrix` is as `matrix_cycles` gives it."""
 
@@ -23,7 +24,7 @@ class LoadedCapture:
     problems: list[Problem]
 
 
-@light_dataclass
+@dataclass(eq=False)
 class SeResult:
     """One unit of work, analysed, with its part of the profile.
 

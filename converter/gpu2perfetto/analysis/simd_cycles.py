@@ -5,6 +5,7 @@ wave at a barrier stands in for the wave that it waits for. The sweep goes from 
 Two clocks count what a working and a held wave have earned so far, so a change costs the same however many waves run.
 """
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import cython
@@ -15,7 +16,6 @@ from gpu2perfetto.analysis import operations
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.barriers import NOT_TRACED, Meetings
 from gpu2perfetto.analysis.operations import Operation
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe, SeAnalysis
 from gpu2perfetto.model.se_trace import SLOTS, Category
@@ -65,7 +65,7 @@ _HELD = {
 _HELD_BY = np.array([_HELD.get(operation, Activity.SCALAR_STALL) for operation in Operation], np.uint8)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class SimdCycles(Table):
     """What each row of the code earned, in parts of a cycle.
 

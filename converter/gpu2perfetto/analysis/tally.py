@@ -1,12 +1,12 @@
 """Counts of pairs of numbers. They add up over units of work, and give exact medians without keeping every value."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpu2perfetto.analysis.value_counts import value_counts
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Ints, Table, run_lengths, run_starts
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ LARGEST_VALUE = (1 << VALUE_BITS) - 1
 _NOTHING: Ints = np.empty(0, np.int64)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Spreads(Table):
     """Groups in order, each with the fields of a `Spread`."""
 

@@ -1,12 +1,13 @@
 """The analyses that follow one wave from its begin to its end, and so come before an SE is cut into units."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpu2perfetto.analysis.idle import idle_before
 from gpu2perfetto.analysis.iterations import find_iterations
 from gpu2perfetto.analysis.loops import find_loops
 from gpu2perfetto.analysis.waits import find_waits
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_analysis import Iterations, Waits
 from gpu2perfetto.model.se_reader import WaveBatch
 from gpu2perfetto.model.se_trace import Instructions, States
@@ -15,7 +16,7 @@ from gpu2perfetto.model.unit import WaveCounts
 from gpu2perfetto.model.window import Window
 
 
-@light_dataclass
+@dataclass(eq=False)
 class WaveRules:
     """What to look for in a capture's waves.
 
@@ -27,7 +28,7 @@ class WaveRules:
     loops: dict[int, int] | None
 
 
-@light_dataclass
+@dataclass(eq=False)
 class AnalysedWaves:
     """Some waves' instructions and states, with the idle time before each instruction, their waits and their loops."""
 

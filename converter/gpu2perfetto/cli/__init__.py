@@ -49,7 +49,7 @@ def _run() -> int:
 
     from gpu2perfetto.cli.commands import program
     from gpu2perfetto.cli.terminal import complain
-    from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
+    from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
 
     try:
         with program.make_context("gpu2perfetto", sys.argv[1:]) as context:

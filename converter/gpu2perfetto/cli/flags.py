@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from gpu2perfetto.options import DEFAULT_MAX_SLICES, TRACK_KINDS
+from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, TRACK_KINDS
 
 F = TypeVar("F", bound=Callable[..., Any])
 

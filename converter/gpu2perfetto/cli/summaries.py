@@ -6,11 +6,11 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from gpu2perfetto.common.results import CaptureInfo
+from gpu2perfetto.common.text import counted, shortened
 from gpu2perfetto.model.description import InfoTable
 from gpu2perfetto.reports.input_descriptions import describe
 from gpu2perfetto.reports.tables import plain_table
-from gpu2perfetto.results import CaptureInfo
-from gpu2perfetto.text import counted, shortened
 
 if TYPE_CHECKING:
     from gpu2perfetto.pipeline.conversion import Outcome

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 import click
 
+from gpu2perfetto.common.results import Problem
+from gpu2perfetto.common.text import one_line
 from gpu2perfetto.reports.pages import WIDEST_TEXT, Section, html_page, page
-from gpu2perfetto.results import Problem
-from gpu2perfetto.text import one_line
 
 MOST_OF_A_KIND = 5
 

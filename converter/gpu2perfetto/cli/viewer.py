@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from gpu2perfetto.cli.terminal import complain
-from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
+from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.sql import startup_commands
 

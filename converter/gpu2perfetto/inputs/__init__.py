@@ -7,16 +7,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import cast
 
-from gpu2perfetto.errors import Gpu2PerfettoError, InputError
+from gpu2perfetto.common.errors import Gpu2PerfettoError, InputError
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.redaction import Redaction
+from gpu2perfetto.common.text import listed, printable
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.archives import Unpacker
 from gpu2perfetto.inputs.files import File, find_files
 from gpu2perfetto.inputs.registry import FILTERS, KINDS, InputKind, Purpose
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.options import Options
-from gpu2perfetto.redaction import Redaction
-from gpu2perfetto.text import listed, printable
-from gpu2perfetto.workers import Workers
 
 MOST_REFUSALS_SHOWN = 5
 

@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, TypeAlias
 
-from gpu2perfetto import limits
-from gpu2perfetto.errors import Gpu2PerfettoError, LimitError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.errors import Gpu2PerfettoError, LimitError
+from gpu2perfetto.common.text import printable
 from gpu2perfetto.inputs.compression import CompressionError, blocks_of, decompressing, is_compressed
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.text import printable
 
 BLOCK_BYTES = 1 << 20
 NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EINVAL, errno.EILSEQ)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import IO, cast
 
-from gpu2perfetto.text import printable
+from gpu2perfetto.common.text import printable
 
 SUFFIXES = (".gz", ".zst", ".zstd", ".xz", ".bz2")
 MAGIC_BYTES = 10
@@ -36,7 +36,7 @@ def decompressing(stored: IO[bytes]) -> io.BufferedIOBase:
     stored.seek(0)
     if not magic:
         return cast(io.BufferedIOBase, stored)
-    module = import_module("gpu2perfetto.compat").zstd if magic["zstd"] else import_module(str(magic.lastgroup))
+    module = import_module("gpu2perfetto.common.compat").zstd if magic["zstd"] else import_module(str(magic.lastgroup))
     return cast(io.BufferedIOBase, module.open(stored))
 
 

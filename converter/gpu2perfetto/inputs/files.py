@@ -8,18 +8,18 @@ import weakref
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from io import FileIO
 from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.text import printable
 from gpu2perfetto.inputs import compression
 from gpu2perfetto.inputs.archives import Unpacker, has_archive_name, has_input_name, is_archive
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.text import printable
 
 HEAD_BYTES = 4096
 
@@ -29,7 +29,7 @@ _DECODED_FOLDER, _INDEX = re.compile(r"ui_output_agent_\d+_dispatch_(?P<dispatch
 _SUFFIX = re.compile(r"\.[A-Za-z]\w{0,5}(\.\d+)*$")
 
 
-@light_dataclass
+@dataclass(eq=False)
 class File:
     """One input file. Its methods give what is inside any compression.
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import simdjson
 
-from gpu2perfetto import limits
-from gpu2perfetto.errors import LimitError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.errors import LimitError
+from gpu2perfetto.common.text import shortened
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.text import shortened
 
 _STRINGS_AND_BRACKETS = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|\[[^\[\]{}"]*+\]|[\[\]{}]', re.DOTALL)
 _CLOSERS = {"[": "]", "{": "}"}

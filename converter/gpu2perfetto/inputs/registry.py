@@ -14,17 +14,17 @@ A reader may also have `passed_over(files)`, which gives a problem for each file
 expect this one to.
 """
 
+from dataclasses import dataclass
 from enum import Flag, auto
 from importlib import import_module
 from typing import Any, Protocol, cast
 
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.light_dataclass import light_value
 from gpu2perfetto.model.description import Description
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.options import Options
-from gpu2perfetto.workers import Workers
 
 FILTERS = ("kernel", "dispatch", "se", "cu", "simd", "range")
 
@@ -45,7 +45,7 @@ class Reader(Protocol):
     def read(self, files: list[File], options: Options, workers: Workers) -> Inputs: ...
 
 
-@light_value
+@dataclass(frozen=True)
 class InputKind:
     """A kind of input. `noun` is what a message calls it, and `filters` are those that apply to it.
 

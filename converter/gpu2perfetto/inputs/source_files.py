@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs import compression, jsonfile
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.model.code import SourceTexts

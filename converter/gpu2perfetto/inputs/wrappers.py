@@ -4,8 +4,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gpu2perfetto import limits
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs.archives import Allowance
 from gpu2perfetto.inputs.compression import CompressionError, blocks_of
 from gpu2perfetto.inputs.files import HEAD_BYTES, File

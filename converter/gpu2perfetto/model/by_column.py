@@ -2,13 +2,12 @@
 
 from collections import namedtuple
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, TypeAlias, cast
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.profile import ListedInstruction, Profile, Rows, T
 
 Column: TypeAlias = "Sequence[Any] | Groups"
@@ -68,7 +67,7 @@ class Excerpt(ByColumn):
         )
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Groups:
     """A column in which each cell is a table. `items` are the rows of them all."""
 

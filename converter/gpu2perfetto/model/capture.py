@@ -1,11 +1,10 @@
 """A thread trace of one GPU, outlined up front and read one SE at a time."""
 
 from collections.abc import Callable
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
 from gpu2perfetto.model.problems import Problem
@@ -18,7 +17,7 @@ from gpu2perfetto.model.table import Flags, Ints
 WaveFilter: TypeAlias = Callable[[Waves], Flags]
 
 
-@light_value
+@dataclass(frozen=True)
 class Kernel:
     """A kernel that waves ran."""
 
@@ -29,7 +28,7 @@ class Kernel:
 UNKNOWN_KERNEL = Kernel("unknown kernel", "")
 
 
-@light_dataclass
+@dataclass(eq=False)
 class SeSummary:
     """What must be known of every SE before the first can be drawn."""
 
@@ -51,7 +50,7 @@ class SeSummary:
         return self.instructions + self.waves + self.words
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Contents:
     """A capture's code, and the way to its SEs."""
 
@@ -60,7 +59,7 @@ class Contents:
     problems: list[Problem] = field(default_factory=list)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Capture:
     """One start-to-stop trace on one GPU. `file` is the one that stands for it in messages."""
 

@@ -5,11 +5,10 @@ docs/hardware.md gives the sources. tests/llvm holds the table against LLVM.
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
-from gpu2perfetto.light_dataclass import light_value
+from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
 from gpu2perfetto.model.dispatches import Gpu
 
 KIB = 1024
@@ -17,7 +16,7 @@ SGPR_GRANULE = 16
 WAVE64 = 64
 
 
-@light_value
+@dataclass(frozen=True)
 class Chip:
     """One chip, or one of LLVM's generic targets. From gfx10, what is said of a CU holds for a workgroup processor.
 

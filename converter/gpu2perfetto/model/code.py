@@ -1,10 +1,9 @@
 """The machine code that a capture's waves ran."""
 
 import re
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeAlias
-
-from gpu2perfetto.light_dataclass import light_dataclass
 
 UNPLACED = -1  # in place of a row, for an instruction whose address is unknown
 CHAIN_ARROW = " -> "
@@ -53,7 +52,7 @@ def _place(text: str) -> SourcePlace:
     return SourcePlace(place[1], int(place[2])) if place else SourcePlace(text, 0)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Code:
     """A capture's instructions, in order of code object and address. Executed ones refer to them by position."""
 

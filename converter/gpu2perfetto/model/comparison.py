@@ -7,9 +7,9 @@ of one iteration in one wave. Every figure of a side is the mean over its dispat
 
 from dataclasses import dataclass
 
-from gpu2perfetto.display import Displayed
+from gpu2perfetto.common.display import Displayed
+from gpu2perfetto.common.results import Problem
 from gpu2perfetto.model.profile import Location, Rows
-from gpu2perfetto.results import Problem
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from gpu2perfetto.common.text import demangled
 from gpu2perfetto.model.sources import Source
-from gpu2perfetto.text import demangled
 
 Value: TypeAlias = bool | int | float | str
 

@@ -1,9 +1,7 @@
 """What `info` and `convert` say about inputs."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
-from gpu2perfetto.light_dataclass import light_dataclass
 
 
 class InfoTable(NamedTuple):
@@ -14,7 +12,7 @@ class InfoTable(NamedTuple):
     rows: list[list[str]]
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Description:
     """The inputs of one kind, in words and figures.
 

@@ -1,11 +1,9 @@
 """GPUs and kernel dispatches as the host saw them."""
 
-from dataclasses import field
-
-from gpu2perfetto.light_dataclass import light_dataclass, light_value
+from dataclasses import dataclass, field
 
 
-@light_value
+@dataclass(frozen=True)
 class Gpu:
     """A GPU as the files describe it. `name` is the chip, or else its generation. A number that is not known is 0."""
 
@@ -16,7 +14,7 @@ class Gpu:
     wave_size: int = 0
 
 
-@light_value
+@dataclass(frozen=True)
 class Dispatch:
     """One kernel launch, in host nanoseconds on boottime.
 
@@ -33,7 +31,7 @@ class Dispatch:
     resources: dict[str, int] = field(default_factory=dict)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class KernelTrace:
     """All dispatches of one run. `incidental` says that it was only found lying beside a capture."""
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import TypeVar
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.dispatches import KernelTrace
 from gpu2perfetto.model.placement import SourcePlacement, place

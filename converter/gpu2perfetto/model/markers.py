@@ -1,9 +1,8 @@
 """Named markers, and shaderdata words that have no name."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from enum import IntEnum
 
-from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Flags, Ints, Table
 
@@ -18,7 +17,7 @@ class MarkerKind(IntEnum):
     WORD = 2  # raw shaderdata
 
 
-@light_value
+@dataclass(frozen=True)
 class MarkerName:
     """What a marker table says of one id."""
 
@@ -27,7 +26,7 @@ class MarkerName:
     location: str = ""
 
 
-@light_dataclass
+@dataclass(eq=False)
 class MarkerRows(Table):
     """Markers in order of wave, and within a wave in the order of entry, so a scope comes before what it holds."""
 
@@ -40,7 +39,7 @@ class MarkerRows(Table):
     finished: Flags  # False for a scope that never closed, or a point whose payload was cut off
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Markers:
     """All the markers of some waves, or the next of one long wave.
 

@@ -1,14 +1,14 @@
 """Where sources with clocks of their own go on the one timeline."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.sources import BOOTTIME, REALTIME, Clock, Source
 
 LATEST_START_NS = 2**62  # leaves room for what begins there
 
 
-@light_dataclass
+@dataclass(eq=False)
 class PlacedSource:
     """A source on the trace's timeline. `shift_ns` is added to its times, which are then on `base`, if known."""
 
@@ -26,7 +26,7 @@ class PlacedSource:
         return (self.clock.end_ns or 0) + self.shift_ns
 
 
-@light_dataclass
+@dataclass(eq=False)
 class SourcePlacement:
     """The places of all sources that have a clock: those that keep their times, and those that are moved.
 

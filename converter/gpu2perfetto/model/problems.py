@@ -1,13 +1,12 @@
 """Losses, omissions and guesses: what a user must know to trust the result."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from gpu2perfetto.light_dataclass import light_value
 from gpu2perfetto.model.problem_kinds import PROBLEM_KINDS
 
 
-@light_value
+@dataclass(frozen=True)
 class Problem:
     """One loss, omission or guess.
 

@@ -11,7 +11,7 @@ if a fifth wave issues in it.
 from dataclasses import dataclass
 from typing import TypeVar
 
-from gpu2perfetto.display import Displayed
+from gpu2perfetto.common.display import Displayed
 
 T = TypeVar("T")
 Rows = tuple[T, ...]

@@ -7,13 +7,13 @@ the others, and any process can do it. `ListNumbers` then puts the records of on
 import json
 import typing
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from hashlib import sha256
 from itertools import chain
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.by_column import ByColumn, Excerpt, Groups, Optionals
 from gpu2perfetto.model.profile import ListedInstruction, Location
 from gpu2perfetto.model.stored_profile import LISTED, StoredCapture, StoreHeader, choices_of, is_scalar, stored_fields
@@ -35,7 +35,7 @@ class SharedList(NamedTuple):
     text: str
 
 
-@light_dataclass
+@dataclass(eq=False)
 class EncodedRecord:
     """A record's JSON, in the `pieces` between which the numbers of its `lists` belong."""
 

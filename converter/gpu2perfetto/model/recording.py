@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.dispatches import Gpu
 from gpu2perfetto.model.sources import Source
 from gpu2perfetto.model.table import Ints
@@ -59,7 +58,7 @@ class Command:
     dispatches: list[int] = field(default_factory=list)
 
 
-@light_value
+@dataclass(frozen=True)
 class QueueEvent:
     """A command buffer's run, a semaphore or a present, as the driver timed it. A time that it did not take is None."""
 
@@ -78,7 +77,7 @@ class ClockPair(NamedTuple):
     tick: int
 
 
-@light_dataclass
+@dataclass(eq=False)
 class SampledCounter:
     """A counter of the whole GPU. Each of its float `values` counts the interval that ends at its sample.
 

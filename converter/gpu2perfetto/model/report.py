@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from gpu2perfetto.display import Displayed
+from gpu2perfetto.common.display import Displayed
+from gpu2perfetto.common.results import Problem
 from gpu2perfetto.model.profile import Profile, Rows
-from gpu2perfetto.results import Problem
 
 
 @dataclass(frozen=True, repr=False)

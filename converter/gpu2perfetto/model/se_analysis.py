@@ -1,8 +1,8 @@
 """What analysis adds to an SE's records."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import SeTrace
 from gpu2perfetto.model.table import Ints, Table
 
@@ -10,7 +10,7 @@ Pipe = IntEnum("Pipe", "MATRIX VALU LDS VMEM SCALAR", start=0)
 PIPE_NAMES = ("matrix", "VALU", "LDS", "vector memory", "scalar")
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Waits(Table):
     """Pairs of a memory instruction and the wait that covered it, as rows of Instructions, in order of the first."""
 
@@ -19,7 +19,7 @@ class Waits(Table):
     counter: Ints  # analysis.wait_rules.Counter
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Iterations(Table):
     """The iterations of loops, in order of wave and time. `depth` counts the iterations around one."""
 
@@ -31,7 +31,7 @@ class Iterations(Table):
     depth: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Busy(Table):
     """The periods in which a pipe of a SIMD is in use, in order of SIMD, pipe and time."""
 
@@ -41,7 +41,7 @@ class Busy(Table):
     end: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class SeAnalysis:
     """A unit's records, with what analysis adds to them.
 

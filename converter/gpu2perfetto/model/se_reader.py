@@ -1,12 +1,12 @@
 """How an SE is read: its traced waves in batches, which threads can take at once, and then everything else."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import Instructions, SeTrace, States
 from gpu2perfetto.model.table import Ints, run_starts
 
@@ -15,7 +15,7 @@ SMALL_SE_INSTRUCTIONS = 3 * BATCH_INSTRUCTIONS  # up to here, an SE is one batch
 UNWANTED = -1
 
 
-@light_dataclass
+@dataclass(eq=False)
 class WaveBatch:
     """Some whole waves. In the tables, a wave's number is its position in `begin`."""
 

@@ -1,12 +1,11 @@
 """What one shader engine (SE) recorded. Every time is in cycles on that SE's own axis."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import field
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
 
-from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Flags, Ints, Table, run_lengths, run_starts
@@ -33,7 +32,7 @@ def cu_name(generation: int, cu: int) -> str:
     return f"SA {array} WGP {processor}"
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Waves(Table):
     """Every wave of the SE, in order of wave slot and begin. A context save ends a row, and a restore begins one."""
 
@@ -68,7 +67,7 @@ NOT_RESUMED = -1
 SAVE_UNSEEN = -2
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Instructions(Table):
     """Executed instructions, in order of wave and then of execution."""
 
@@ -91,7 +90,7 @@ class Instructions(Table):
         return cls.of(*[np.empty(0)] * 6)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class States(Table):
     """State spans longer than 0, in order of wave and then of the wave's timeline."""
 
@@ -118,7 +117,7 @@ class States(Table):
         return spans if drawn.all() else spans.take(drawn)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Counters(Table):
     """Hardware counter samples. A value counts the interval that ends at `time`."""
 
@@ -128,7 +127,7 @@ class Counters(Table):
     value: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class OtherSimd(Table):
     """Memory instructions of the SIMD that shares its memory path with the traced one (gfx11 and later)."""
 
@@ -138,7 +137,7 @@ class OtherSimd(Table):
     category: Ints
 
 
-@light_value
+@dataclass(frozen=True)
 class Event:
     """Something that happened to the whole SE, such as a launch or a cache flush."""
 
@@ -147,7 +146,7 @@ class Event:
     args: dict[str, int | str] = field(default_factory=dict)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class SeTrace:
     """The records of an SE, or of a stretch of its time.
 

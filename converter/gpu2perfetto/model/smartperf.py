@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.sources import BOOTTIME, Clock, Source
 from gpu2perfetto.model.table import Ints, Table
 
 
-@light_dataclass
+@dataclass(eq=False)
 class CounterSamples(Table):
     """The samples of a plugin's counters, in order of id and time. `id` is 32 bits wide, and `ts` 64."""
 
@@ -20,7 +19,7 @@ class CounterSamples(Table):
     value: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class SdkSlices(Table):
     """A plugin's slices, in order of id and begin. `id` names a track, and `caption` is a position in `captions`."""
 

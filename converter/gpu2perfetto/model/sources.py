@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from gpu2perfetto.light_dataclass import light_value
-
 BOOTTIME = "boottime"
 REALTIME = "realtime"
 
 
-@light_value
+@dataclass(frozen=True)
 class Clock:
     """The clock of a source's times, and the stretch of it that they cover.
 

@@ -17,8 +17,7 @@ from itertools import islice, repeat
 from operator import attrgetter
 from typing import Any
 
-from gpu2perfetto.errors import LimitError
-from gpu2perfetto.light_dataclass import light_value
+from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem
@@ -32,7 +31,7 @@ LISTED = "listed"  # in place of a column that equals the listing's
 _SCALARS: dict[Any, set[type]] = {int: {int}, float: {int, float}, str: {str}, bool: {bool}, type(None): {type(None)}}
 
 
-@light_value
+@dataclass(frozen=True)
 class StoreHeader:
     """What a trace says about all of its profiles.
 
@@ -47,7 +46,7 @@ class StoreHeader:
     problems: Rows[Problem]
 
 
-@light_value
+@dataclass(frozen=True)
 class StoredCapture:
     """One capture's profile, with the kernels that --kernel is matched against, and any source text."""
 

@@ -1,11 +1,12 @@
 """The unit of work: a stretch of time of one SE."""
 
-from gpu2perfetto.light_dataclass import light_dataclass
+from dataclasses import dataclass
+
 from gpu2perfetto.model.table import Flags, Ints, Table
 from gpu2perfetto.model.window import Window
 
 
-@light_dataclass
+@dataclass(eq=False)
 class WaveCounts(Table):
     """How many rows each wave has in the whole SE, as far as they overlap `--range`."""
 
@@ -14,7 +15,7 @@ class WaveCounts(Table):
     iterations: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Crossings(Table):
     """This unit's ends of the (memory instruction, wait) pairs whose other end is in another unit.
 
@@ -27,7 +28,7 @@ class Crossings(Table):
     counter: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Unit:
     """A unit's place among those of its SE, whose `owned` windows tile the SE's time.
 

@@ -1,11 +1,12 @@
 """A span of cycles, by which both `--range` and the units of work choose records."""
 
-from gpu2perfetto import limits
-from gpu2perfetto.light_dataclass import light_value
+from dataclasses import dataclass
+
+from gpu2perfetto.common import limits
 from gpu2perfetto.model.table import Flags, Ints
 
 
-@light_value
+@dataclass(frozen=True)
 class Window:
     """Cycles on one SE's axis, from `begin` up to `end`."""
 

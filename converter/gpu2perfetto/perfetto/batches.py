@@ -2,10 +2,10 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.bulk import ArgColumns, Encoder
@@ -14,7 +14,7 @@ from gpu2perfetto.perfetto.labels import Labels, Strings
 ALWAYS = -(2**63)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class ArgColumn:
     """An argument that differs from slice to slice. Where its value is `absent`, it is left out.
 
@@ -32,7 +32,7 @@ class ArgColumn:
         return strings.arg_name(self.name), tag, self.absent
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Flows:
     """The arrows between slices.
 
@@ -43,7 +43,7 @@ class Flows:
     ids: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Slices:
     """A batch of slices. `track` is a position in `tracks`.
 
@@ -62,7 +62,7 @@ class Slices:
     flows: Flows | None = None
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Samples:
     """A batch of counter samples. `track` is a position in `tracks`; a track's rows are best together and in order."""
 
@@ -73,7 +73,7 @@ class Samples:
     arg_columns: Sequence[ArgColumn] = ()
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Prepared:
     """A batch with its lanes chosen and its strings interned, so that any thread can encode any part of it.
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu2perfetto import limits
-from gpu2perfetto.errors import LimitError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.model.table import Ints, run_starts
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.batches import ArgColumn, Prepared, Samples, Slices

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from isal import isal_zlib
 
-from gpu2perfetto.compat import zstd
+from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.bulk import number_field
 

@@ -1,12 +1,11 @@
 """What many slices have in common, serialised once, with its strings interned."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.bulk import arguments, bytes_field, number_field, unmade_labels
@@ -30,7 +29,7 @@ class Verbatim(Unique):
 ArgValue: TypeAlias = bool | int | float | str | None
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Label:
     """What a slice says. An argument of None is left out.
 

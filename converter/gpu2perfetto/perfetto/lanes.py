@@ -6,8 +6,8 @@ from cython.cimports.gpu2perfetto.compiled.rows import Rows
 from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, Void, i64
 from cython.cimports.gpu2perfetto.perfetto.records import Lane, Parent, Track
 
-from gpu2perfetto import limits
-from gpu2perfetto.errors import LimitError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.model.table import Ints
 
 NEVER_USED = cython.declare(i64, 1 - 2**63)

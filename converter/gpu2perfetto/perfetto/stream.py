@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.perfetto import chunks
-from gpu2perfetto.workers import Workers
 
 GATHERED_BYTES = 400_000  # small packets are compressed together, up to about this many
 LEAST_DETAIL_BYTES = 32_000  # less is not worth a chunk of its own

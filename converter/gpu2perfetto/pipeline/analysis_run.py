@@ -1,11 +1,10 @@
 """Reads and analyses the SEs of the chosen captures, several at a time, and gives them in order."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import groupby
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,24 +13,15 @@ from gpu2perfetto.analysis.matrix_unit import matrix_cycles
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.analysis.wait_rules import rule_table
 from gpu2perfetto.analysis.whole_waves import WaveRules, joined_loops, misses_a_loop
-from gpu2perfetto.errors import nothing_matches
+from gpu2perfetto.common.errors import nothing_matches
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Instant, Workers
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.options import Options
 from gpu2perfetto.pipeline.se_work import SeWork
-from gpu2perfetto.workers import Instant, Workers
 
 _Begun: TypeAlias = tuple[LoadedCapture, Iterator[SeResult]]
-
-
-class Elsewhere(Protocol):
-    """Some of a run's captures, which other processes analyse."""
-
-    captures: list[Capture]
-
-    def analysed(self, alignments: dict[Capture, Alignment]) -> AbstractContextManager[Iterator[list[SeResult]]]:
-        """The units of each, in order."""
 
 
 class AnalysisRun:
@@ -47,7 +37,6 @@ class AnalysisRun:
         options: Options,
         workers: Workers,
         tick: Callable[[int, int], None],
-        elsewhere: Elsewhere | None = None,
     ) -> None:
         self.alignments = alignments
         self.learned = False
@@ -56,8 +45,7 @@ class AnalysisRun:
         self._total, self._done, self._waves = sum(len(self._ses(capture)) for capture in alignments), 0, 0
         self._kept: list[tuple[LoadedCapture, list[SeResult]]] | None = None
         self._check_range()
-        self._elsewhere, self._not_here = elsewhere, set(elsewhere.captures if elsewhere else ())
-        self._begun = [] if self._not_here else [workers.results(self._tasks(iter(())))]
+        self._begun = [workers.results(self._tasks())]
 
     def _ses(self, capture: Capture) -> list[int]:
         return [summary.se for summary in capture.summaries if summary.se in self._options.se]
@@ -73,7 +61,7 @@ class AnalysisRun:
 
     def keep_results(self) -> None:
         """Hold the units in memory, so that going through again reads nothing."""
-        self._kept = None if self._not_here else []
+        self._kept = []
 
     def __iter__(self) -> Iterator[tuple[LoadedCapture, Iterator[SeResult]]]:
         """Each capture with its units, SE after SE and in order of time."""
@@ -83,12 +71,11 @@ class AnalysisRun:
         self._kept = None if self._kept is None else []
         self.learned, self._waves, self._done = False, 0, 0
         self._tick(0, self._total)
-        with self._elsewhere.analysed(self.alignments) if self._elsewhere else nullcontext(iter(())) as received:
-            everything = self._begun.pop() if self._begun else self._workers.results(self._tasks(received))
-            for loaded, ses in groupby(everything, key=lambda begun: begun[0]):
-                if self._kept is not None:
-                    self._kept.append((loaded, []))
-                yield loaded, self._units(loaded, ses)
+        everything = self._begun.pop() if self._begun else self._workers.results(self._tasks())
+        for loaded, ses in groupby(everything, key=lambda begun: begun[0]):
+            if self._kept is not None:
+                self._kept.append((loaded, []))
+            yield loaded, self._units(loaded, ses)
 
     def _units(self, loaded: LoadedCapture, ses: Iterator[_Begun]) -> Iterator[SeResult]:
         seen: list[tuple[dict[int, int], Ints]] = []
@@ -109,16 +96,13 @@ class AnalysisRun:
         if any(misses_a_loop(known, ran, loops) for known, ran in seen):
             self._loops[loaded.capture], self.learned = loops, True
 
-    def _tasks(self, received: Iterator[list[SeResult]]) -> Iterator[Callable[[], _Begun]]:
-        """One for each SE, or one that only announces a capture that has none or is analysed elsewhere."""
+    def _tasks(self) -> Iterator[Callable[[], _Begun]]:
+        """One for each SE, or one that only announces a capture that has none."""
         for capture, alignment in self.alignments.items():
             contents = capture.contents()
             matrix, wait_rules = _tables(contents.code, capture.gpu.name, capture.generation)
             problems = [*capture.problems, *alignment.problems, *contents.problems]
             loaded = LoadedCapture(capture, alignment, contents.code, matrix, problems)
-            if capture in self._not_here:
-                yield _on_demand(loaded, partial(next, received))
-                continue
             rules = WaveRules(len(contents.code), wait_rules, self._loops.get(capture))
             if not self._ses(capture):
                 yield _on_demand(loaded, tuple)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpu2perfetto import results
-from gpu2perfetto.errors import Gpu2PerfettoError, nothing_matches
+from gpu2perfetto.common import results
+from gpu2perfetto.common.errors import Gpu2PerfettoError, nothing_matches
 from gpu2perfetto.model.code import source_places
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.pipeline import reports

@@ -1,19 +1,18 @@
 """Tables of whole waves on a shelf, indexed by time, so that any stretch of them can be taken back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.shelf import Shelf
 from gpu2perfetto.model.se_reader import UNWANTED
 from gpu2perfetto.model.table import Flags, Ints, Table, bounds_of, ranges
-from gpu2perfetto.shelf import Shelf
 
 BLOCK_ROWS = 128
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Blocks(Table):
     """Runs of up to BLOCK_ROWS rows of one wave, from the row `first` on, which lie between `begin` and `end`."""
 
@@ -40,7 +39,7 @@ class ShelvedTable:
         self.blocks = Blocks(wave[first], first, np.diff(first, append=len(wave)), *extent)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Runs:
     """Where gathered rows came from. Run i begins at the row `gathered[i]`, which was row `source[i]` of the SE."""
 

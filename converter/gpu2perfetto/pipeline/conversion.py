@@ -1,30 +1,27 @@
 """The convert command."""
 
 import os
-import sys
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.results import Conversion
+from gpu2perfetto.common.text import ARCHIVE_SUFFIX
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.pipeline.output import refuse_to_overwrite, replacing
 from gpu2perfetto.pipeline.request import Opened, Request, capture_info, enforce_strict, public_problems
 from gpu2perfetto.reports.input_descriptions import describe
-from gpu2perfetto.results import Conversion
-from gpu2perfetto.text import ARCHIVE_SUFFIX
 
 if TYPE_CHECKING:
     from gpu2perfetto.pipeline.trace_job import Written
 
 SUFFIX = ".pftrace"
-MANY_CAPTURES = 32  # fewer are not worth copies of the process
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Outcome:
     """What a conversion did. `phrases` describe the inputs that are not thread traces."""
 
@@ -68,21 +65,10 @@ def write(opened: Opened, output: Path) -> Outcome:
 
 
 def _write_one(file: BinaryIO, opened: Opened, part: Inputs) -> "Written":
-    request, small = opened.request, None
-    if (
-        request.may_fork
-        and sys.platform == "linux"
-        and request.options.jobs > 1
-        and len(part.captures) >= MANY_CAPTURES
-    ):
-        from gpu2perfetto.pipeline.small_captures import SmallCaptures
-
-        small = SmallCaptures(part.captures, request.options)
-    analysis_run = opened.analysis_run(part.captures, small)
+    request, analysis_run = opened.request, opened.analysis_run(part.captures)
     from gpu2perfetto.pipeline.trace_job import Job, write_trace  # a tenth of a second, while the workers read
 
-    accounts = small.accounts if small else {}
-    return write_trace(file, Job(part, request.paths, analysis_run, accounts, request.options, opened.workers))
+    return write_trace(file, Job(part, request.paths, analysis_run, request.options, opened.workers))
 
 
 def _each(opened: Opened, output: Path) -> dict[Path, Inputs]:

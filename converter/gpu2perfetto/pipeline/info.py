@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from gpu2perfetto import results
 from gpu2perfetto.analysis.se_result import SeResult
+from gpu2perfetto.common import results
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.pipeline.request import Request, capture_info, enforce_strict, public_problems

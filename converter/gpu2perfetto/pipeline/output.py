@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.common.errors import Gpu2PerfettoError
 
 BUFFER_BYTES = 2**21  # each write to the disk hands the GIL to another thread
 

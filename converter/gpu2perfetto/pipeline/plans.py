@@ -4,13 +4,12 @@ The first plan is made from counts in the input, and is usually the only one. La
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
-from gpu2perfetto.errors import Gpu2PerfettoError
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.errors import Gpu2PerfettoError
+from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, Options
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.options import DEFAULT_MAX_SLICES, Options
 from gpu2perfetto.perfetto.stream import PacketStream
 from gpu2perfetto.tracks.allowance import SHARE_OF_SLICES
 from gpu2perfetto.tracks.budget import Amount, Budget, Forecast, Tier
@@ -33,7 +32,7 @@ PROFILE_SLACK_BYTES = 300
 MOST_REFILLS = 2
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Pass:
     """What one pass came to. `omissions` are the slices that only say what it left out."""
 
@@ -45,7 +44,7 @@ class Pass:
     smallest_profile: bool
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Plan:
     """The room of one pass. Without an `event_room`, that follows from the size of what has been written."""
 

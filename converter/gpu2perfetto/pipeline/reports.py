@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from gpu2perfetto import results
-from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.common import results
+from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.inputs.registry import Purpose
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts

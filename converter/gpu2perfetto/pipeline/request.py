@@ -3,38 +3,33 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gpu2perfetto import results
 from gpu2perfetto.analysis.clocks import align
-from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
+from gpu2perfetto.common import results
+from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
+from gpu2perfetto.common.options import Numbers, Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs import opened
 from gpu2perfetto.inputs.registry import Purpose
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem, merged
-from gpu2perfetto.options import Numbers, Options
-from gpu2perfetto.pipeline.analysis_run import AnalysisRun, Elsewhere
+from gpu2perfetto.pipeline.analysis_run import AnalysisRun
 from gpu2perfetto.pipeline.selection import wanted_captures
-from gpu2perfetto.workers import Workers
 
 MOST_CAUSES_SHOWN = 8
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Request:
-    """What a command was asked to do. `tick` hears how many of how many SEs are done.
-
-    Only the command line `may_fork`, since a program that calls the functions may have threads or a GPU runtime.
-    """
+    """What a command was asked to do. `tick` hears how many of how many SEs are done."""
 
     paths: list[Path]
     options: Options
     tick: Callable[[int, int], None] = lambda done, total: None
-    may_fork: bool = False
 
     @classmethod
     def of(cls, paths: Iterable[str | os.PathLike[str]], keywords: dict[str, Any]) -> "Request":
@@ -60,7 +55,7 @@ class Request:
             raise Gpu2PerfettoError(self.options.redaction.message(message)) from None
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Opened:
     """A request with its inputs found. `files` are those on the user's disk that the inputs come from."""
 
@@ -69,10 +64,10 @@ class Opened:
     files: set[str]
     workers: Workers
 
-    def analysis_run(self, captures: list[Capture] | None = None, elsewhere: Elsewhere | None = None) -> AnalysisRun:
+    def analysis_run(self, captures: list[Capture] | None = None) -> AnalysisRun:
         captures = self.inputs.captures if captures is None else captures
         alignments = {capture: align(capture) for capture in captures}
-        return AnalysisRun(alignments, self.request.options, self.workers, self.request.tick, elsewhere)
+        return AnalysisRun(alignments, self.request.options, self.workers, self.request.tick)
 
 
 def public_problems(problems: Iterable[Problem]) -> tuple[results.Problem, ...]:

@@ -1,7 +1,7 @@
 """The tasks that take one SE from its files to analysed units."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 
@@ -11,7 +11,9 @@ from gpu2perfetto.analysis.simd import share_simds
 from gpu2perfetto.analysis.unit_sums import sum_unit
 from gpu2perfetto.analysis.whole_waves import AnalysedWaves, WaveRules, analyse_waves
 from gpu2perfetto.analysis.window import shown_part
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.shelf import Shelf
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.model import se_reader
 from gpu2perfetto.model.capture import Contents
 from gpu2perfetto.model.se_analysis import Iterations, SeAnalysis, Waits
@@ -20,17 +22,14 @@ from gpu2perfetto.model.se_trace import SeTrace
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.unit import Crossings
 from gpu2perfetto.model.window import Window
-from gpu2perfetto.options import Options
 from gpu2perfetto.pipeline.selection import among, wanted_waves, window_of
 from gpu2perfetto.pipeline.units import ShelvedBatch, ShelvedSe, UnitRecords, whole_se
-from gpu2perfetto.shelf import Shelf
-from gpu2perfetto.workers import Workers
 
 TINY_SE_RECORDS = 20_000
 MOST_INSTRUCTIONS_AT_ONCE = 3_000_000  # in batches under way, so that many threads do not each hold a long wave
 
 
-@light_dataclass
+@dataclass(eq=False)
 class SeWork:
     """One SE of a capture, and how the user wants it read."""
 

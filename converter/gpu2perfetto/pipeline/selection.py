@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gpu2perfetto.errors import nothing_matches
+from gpu2perfetto.common.errors import nothing_matches
+from gpu2perfetto.common.options import Numbers, Options
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Kernel, SeSummary
 from gpu2perfetto.model.se_trace import SIMDS, SLOTS, Waves
 from gpu2perfetto.model.table import Flags, Ints, distinct
 from gpu2perfetto.model.window import Window
-from gpu2perfetto.options import Numbers, Options
 
 
 def window_of(options: Options, first_wave: int) -> Window:

@@ -1,12 +1,12 @@
 """The one way by which source text gets into an output."""
 
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.source_files import read_sources
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts, source_places
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.model.stored_profile import StoredCapture
-from gpu2perfetto.options import Options
 
 
 def source_texts(

@@ -1,33 +1,32 @@
 """Writes one trace. That takes one pass over the input, unless the counts misled the plan for its budgets."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
-from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.perfetto.stream import PacketStream
 from gpu2perfetto.pipeline.analysis_run import AnalysisRun
 from gpu2perfetto.pipeline.plans import Pass, Plan
 from gpu2perfetto.tracks import notes
-from gpu2perfetto.tracks.amd.accounts import Account
 from gpu2perfetto.tracks.amd.captures import CaptureDrawer, Drawn, omissions
 from gpu2perfetto.tracks.amd.kernel_traces import draw_kernel_trace
 from gpu2perfetto.tracks.amd.ruler import Ruler
 from gpu2perfetto.tracks.sources import Drawing, draw_sources
-from gpu2perfetto.workers import Workers
 
 MOST_KEPT_INSTRUCTIONS = 2_000_000  # up to here, the analysed units stay in memory in case of another pass
 MOST_KEPT_CAPTURES = 256
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Written:
     """A finished trace."""
 
@@ -38,14 +37,13 @@ class Written:
     in_cycles: bool
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Job:
-    """What goes into one trace. `accounts` receives those that other processes make."""
+    """What goes into one trace."""
 
     inputs: Inputs
     paths: Sequence[Path]
     analysis_run: AnalysisRun
-    accounts: dict[Capture, Account]
     options: Options
     workers: Workers
 
@@ -87,7 +85,7 @@ class _TracePass:
 
     def write(self) -> tuple[Written, Pass]:
         inputs, options, stream = self._job.inputs, self._job.options, self._stream
-        drawn = self._drawer.draw(inputs.captures, self._job.analysis_run, self._job.accounts)
+        drawn = self._drawer.draw(inputs.captures, self._job.analysis_run)
         start = self._draw_other_inputs(drawn)
         packed = self._drawer.store.packed(options, options.redaction.tree(inputs.problems), self._plan.profile_room)
         self._problems += packed.problems

@@ -3,14 +3,14 @@
 Batches of whole waves are read, analysed and put on a shelf. A unit then takes back a stretch of time of all waves.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from gpu2perfetto.analysis.iterations import find_iterations
 from gpu2perfetto.analysis.whole_waves import AnalysedWaves, joined_loops, misses_a_loop, rows_that_ran
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.shelf import Shelf
 from gpu2perfetto.model.se_analysis import Iterations, Waits
 from gpu2perfetto.model.se_reader import UNWANTED
 from gpu2perfetto.model.se_trace import Instructions, SeTrace, States
@@ -18,13 +18,12 @@ from gpu2perfetto.model.table import Flags, Ints, Table, counts_of, distinct, pi
 from gpu2perfetto.model.unit import Crossings, Unit, WaveCounts
 from gpu2perfetto.model.window import Window
 from gpu2perfetto.pipeline.blocks import Runs, SeTable, ShelvedTable
-from gpu2perfetto.shelf import Shelf
 
 UNIT_INSTRUCTIONS = 2**18
 MARGIN_CYCLES = 4096  # of context on each side; the matrix unit's longest job is far shorter
 
 
-@light_dataclass
+@dataclass(eq=False)
 class UnitRecords:
     """What a unit is analysed from. `se_trace` holds the tables of `waves`.
 

@@ -6,9 +6,9 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Literal, TypeAlias
 
+from gpu2perfetto.common.text import base_names, demangled
 from gpu2perfetto.model.code import CHAIN_ARROW, SourcePlace, source_places
 from gpu2perfetto.model.profile import ListedInstruction, Loop, Profile
-from gpu2perfetto.text import base_names, demangled
 
 NodeKind: TypeAlias = Literal["kernel", "function", "loop", "frame", "line", "instruction"]
 # What tells a node from its siblings: its kind, name, source and pc.

@@ -1,10 +1,10 @@
 """Describes the kernel traces and the sources among the inputs. Captures are described once they have been read."""
 
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.registry import kinds_with_sources
 from gpu2perfetto.model.description import Description, InfoTable, cell
 from gpu2perfetto.model.dispatches import KernelTrace
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.text import counted
 
 
 def describe(inputs: Inputs) -> Description:

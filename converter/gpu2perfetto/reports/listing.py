@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from gpu2perfetto.common.text import counted, shortened
 from gpu2perfetto.model.code import SourcePlace, SourceTexts, source_places
 from gpu2perfetto.model.profile import ListedInstruction, Location, Loop, Profile, WaitCost
 from gpu2perfetto.reports.code_tree import loop_nests
 from gpu2perfetto.reports.report_sections import LONGEST_KERNEL
 from gpu2perfetto.reports.wording import percent
-from gpu2perfetto.text import counted, shortened
 
 
 @dataclass(slots=True)

@@ -4,13 +4,13 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from gpu2perfetto.common.text import base_names, counted, demangled, one_line, shortened
 from gpu2perfetto.model.code import SourcePlace, source_places
 from gpu2perfetto.model.profile import ListedInstruction, Loop
 from gpu2perfetto.reports.code_tree import instruction_name, loop_name
 from gpu2perfetto.reports.listing import Listing, SourceLineCost, capture_title, loop_summary
 from gpu2perfetto.reports.pages import BAR_CELLS, bar
 from gpu2perfetto.reports.wording import innermost
-from gpu2perfetto.text import base_names, counted, demangled, one_line, shortened
 
 BAR_WIDTH = 8
 MOST_LINKS = 4  # loads named after a wait, or branches named at their target

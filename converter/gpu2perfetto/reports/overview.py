@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+from gpu2perfetto.common.text import shortened
 from gpu2perfetto.model.profile import Cause, Profile
 from gpu2perfetto.model.reasons import NO_WORK
 from gpu2perfetto.reports.pages import Section
 from gpu2perfetto.reports.report_sections import sections, title_of
 from gpu2perfetto.reports.wording import innermost, percent
-from gpu2perfetto.text import shortened
 
 MOST_CAUSES = 3
 MOST_IN_FULL = 3  # captures

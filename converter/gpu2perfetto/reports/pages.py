@@ -1,13 +1,12 @@
 """A page of titles, sentences and tables, written as plain text, as Markdown or as HTML."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from html import escape
 from textwrap import wrap
 
-from gpu2perfetto.light_dataclass import light_value
+from gpu2perfetto.common.text import one_line
 from gpu2perfetto.reports.tables import as_markdown, html_table, markdown_table, plain_table
-from gpu2perfetto.text import one_line
 
 BAR_CELLS = 16
 WIDEST_TEXT = 120
@@ -20,7 +19,7 @@ _HTML_HEAD = """<!doctype html>
 .number { text-align: right; font-variant-numeric: tabular-nums }</style>"""
 
 
-@light_value
+@dataclass(frozen=True)
 class Section:
     """A title with sentences and a table. A `major` one begins a capture, and its sentences are a list."""
 

@@ -12,6 +12,7 @@ from gpu2perfetto.analysis.residency import Residency, residency_of
 from gpu2perfetto.analysis.sampled_counters import sampled_totals
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.wave_groups import group_waves, whole_paths
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.model import profile
 from gpu2perfetto.model.by_column import with_rows
 from gpu2perfetto.model.chips import chip_named
@@ -21,7 +22,6 @@ from gpu2perfetto.model.reasons import NO_WORK
 from gpu2perfetto.model.se_analysis import PIPE_NAMES
 from gpu2perfetto.model.se_trace import CUS, SIMDS, State
 from gpu2perfetto.model.table import distinct
-from gpu2perfetto.options import Options
 from gpu2perfetto.reports.diagnosis import verdict as sentences
 from gpu2perfetto.reports.diagnosis.causes import causes_of
 from gpu2perfetto.reports.diagnosis.costs import Costs, sums_of

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from gpu2perfetto.common.text import counted, shortened
 from gpu2perfetto.model.profile import Cause, Loop, Occupancy, Profile
 from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
 from gpu2perfetto.model.se_trace import cu_name
 from gpu2perfetto.reports.pages import Section, bar, sparkline
 from gpu2perfetto.reports.wording import address, innermost, listed, percent
-from gpu2perfetto.text import counted, shortened
 
 LONGEST_TEXT, LONGEST_KERNEL = 44, 100
 LEAST_SHOWN = 0.005  # a share

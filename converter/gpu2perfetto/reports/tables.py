@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from html import escape
 
-from gpu2perfetto.text import one_line
+from gpu2perfetto.common.text import one_line
 
 _NUMBER = re.compile(r"[-+±<>]?[\d,.]+(e[-+]?\d+)?[%x]?|-|")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@!]")

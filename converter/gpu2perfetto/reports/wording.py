@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
+from gpu2perfetto.common.text import base_names
 from gpu2perfetto.model.code import CHAIN_ARROW
-from gpu2perfetto.text import base_names
 
 BOUND_PHRASES = {
     "matrix": "the matrix unit",

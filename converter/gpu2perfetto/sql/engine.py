@@ -12,7 +12,7 @@ from typing import Any
 from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig, TraceProcessorException
 from perfetto.trace_processor.platform import PlatformDelegate
 
-from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.common.errors import Gpu2PerfettoError
 
 SETTING = "GPU2PERFETTO_TRACE_PROCESSOR"
 _NO_PROXY = "no_proxy"  # urllib prefers it to NO_PROXY

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpu2perfetto.compat import zstd
-from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.common.compat import zstd
+from gpu2perfetto.common.errors import Gpu2PerfettoError
+from gpu2perfetto.common.results import Problem
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.inputs.protobuf_fields import DELIMITED, Fields
 from gpu2perfetto.inputs.wrappers import Stream
 from gpu2perfetto.perfetto import chunks, wire
-from gpu2perfetto.results import Problem
 
 PIECE_BYTES = 2**22
 LONGEST_PACKET = 2**28  # Perfetto's own bound

@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from gpu2perfetto import sql
-from gpu2perfetto.errors import Gpu2PerfettoError, UsageError
-from gpu2perfetto.results import Problem
+from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
+from gpu2perfetto.common.results import Problem
 from gpu2perfetto.sql.engine import Engine, loaded
 from gpu2perfetto.sql.loading import pieces_of
 from gpu2perfetto.sql.result import QueryResult

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gpu2perfetto.display import ROWS_SHOWN, html_table
-from gpu2perfetto.results import Problem
+from gpu2perfetto.common.display import ROWS_SHOWN, html_table
+from gpu2perfetto.common.results import Problem
 
 
 @dataclass(frozen=True, repr=False)

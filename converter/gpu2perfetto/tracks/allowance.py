@@ -2,7 +2,7 @@
 
 import math
 
-from gpu2perfetto.options import DEFAULT_MAX_SLICES, Options
+from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, Options
 
 SHARE_OF_SLICES = 0.05
 SHARE_OF_BYTES = 0.25

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpu2perfetto.common.redaction import Redaction
 from gpu2perfetto.model.compilations import Compilation, Usage, short_name
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints, distinct
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.canvas import ROOT
 from gpu2perfetto.perfetto.labels import ArgValue, Label
-from gpu2perfetto.redaction import Redaction
 from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.budget import Tier
 from gpu2perfetto.tracks.sources import LAST_RANK, Drawing

@@ -6,13 +6,13 @@ from pathlib import Path
 from urllib.parse import quote
 from uuid import UUID
 
+from gpu2perfetto.common.options import Options, flag_of
+from gpu2perfetto.common.redaction import Redaction
+from gpu2perfetto.common.text import printable
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.options import Options, flag_of
 from gpu2perfetto.perfetto import colours, wire
 from gpu2perfetto.perfetto.canvas import ROOT, Canvas, Span
 from gpu2perfetto.perfetto.labels import ArgValue, Label, Verbatim
-from gpu2perfetto.redaction import Redaction
-from gpu2perfetto.text import printable
 from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.allowance import Allowance
 from gpu2perfetto.tracks.view_text import run_query_command, statements, views

@@ -13,9 +13,8 @@ heavy, since `gpu2perfetto views` needs it.
 import json
 import re
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
-
-from gpu2perfetto.light_dataclass import light_dataclass
 
 if TYPE_CHECKING:
     from gpu2perfetto.perfetto.canvas import Canvas
@@ -27,7 +26,7 @@ RATE_BITS = 16  # a wave's `rate` is the cycles in a nanosecond, in fixed point
 _FROM_VIEW_MARK = re.compile(rf" ?{VIEW_MARK}\w+(?: \{{.*\}})?\Z", re.DOTALL)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class TrackKind:
     """A kind of track. `title` is the name of its tracks, with a `{field}` for each part that differs among them.
 

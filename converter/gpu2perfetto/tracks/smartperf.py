@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpu2perfetto.common.text import base_names
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.smartperf import Plugin, SdkCapture, SdkSlices
 from gpu2perfetto.model.table import Ints, run_starts
 from gpu2perfetto.perfetto.batches import ArgColumn, Samples, Slices
 from gpu2perfetto.perfetto.canvas import ROOT, Canvas
 from gpu2perfetto.perfetto.labels import Label, Labels, Unique
-from gpu2perfetto.text import base_names
 from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.budget import Budget, Tier
 from gpu2perfetto.tracks.sources import Drawing

@@ -1,18 +1,17 @@
 """Has each kind of input draw its sources, and says where their clocks do not agree."""
 
 from collections.abc import Iterator
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.registry import kinds_with_sources
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.placement import PlacedSource, SourcePlacement
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.sources import BOOTTIME
-from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.tracks.amd.captures import Drawn
 from gpu2perfetto.tracks.amd.layout import Layout
@@ -25,7 +24,7 @@ LATEST_NS = 2**63 - 1
 SAME_RUN_NS = 600 * 10**9  # inputs further apart than this hardly share the clock that they both name
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Drawing:
     """What a kind of input needs to draw its sources, once the captures and kernel traces are `drawn` on the `ruler`.
 

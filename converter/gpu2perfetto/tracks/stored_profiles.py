@@ -6,11 +6,11 @@ slice and no time to load, and are found without inflating the timeline.
 
 import io
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
-from gpu2perfetto.compat import zstd
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.compat import zstd
+from gpu2perfetto.common.options import Options, flag_of
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem, merged
@@ -23,7 +23,6 @@ from gpu2perfetto.model.stored_profile import (
     StoredCapture,
     StoreHeader,
 )
-from gpu2perfetto.options import Options, flag_of
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.bulk import bytes_field
 
@@ -34,7 +33,7 @@ _PROFILE_TAG = PACKET_FIELD << 3 | 2  # a field of bytes
 _ZSTD: dict[int, int] = {zstd.CompressionParameter.compression_level: 9, zstd.CompressionParameter.checksum_flag: 1}
 
 
-@light_dataclass
+@dataclass(eq=False)
 class PackedProfiles:
     """The packets to write as they are, and the problem to report if they had to shrink.
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Flags, Ints, run_starts
-from gpu2perfetto.text import counted
 from gpu2perfetto.tracks.budget import Budget, Tier
 
 PARTS = 1024

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fixtures.builders.elf import HEADER, SECTION, code_object, incomplete_code_object
-from gpu2perfetto.errors import Gpu2PerfettoError, InputError
+from gpu2perfetto.common.errors import Gpu2PerfettoError, InputError
 from gpu2perfetto.inputs.amd.code import objdump
 from gpu2perfetto.inputs.amd.code.dwarf import source_lines
 from gpu2perfetto.inputs.amd.code.elf import CodeObject, Function, is_code_object

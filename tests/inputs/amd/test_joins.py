@@ -8,7 +8,7 @@ import gpu2perfetto
 from fixtures.builders.folders import write_folder
 from fixtures.builders.streams import Gfx9Stream
 from gpu2perfetto import Gpu2PerfettoError
-from gpu2perfetto.errors import UsageError
+from gpu2perfetto.common.errors import UsageError
 from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, run
 from tests.inputs.amd.test_results import AGENT_INFO, KERNEL_TRACE, table
 from tests.inputs.test_files import contents

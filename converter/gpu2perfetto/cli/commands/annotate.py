@@ -9,7 +9,7 @@ import click
 
 from gpu2perfetto.cli import flags
 from gpu2perfetto.cli.terminal import progress, say, show_json, warn
-from gpu2perfetto.errors import UsageError
+from gpu2perfetto.common.errors import UsageError
 
 MAIN_LOOP = "main"
 _PC = re.compile(r"(?P<decimal>[0-9]{1,20})|(?:0x)?(?P<hexadecimal>[0-9a-f]{1,16})", re.IGNORECASE)

@@ -10,7 +10,7 @@ import click
 
 from gpu2perfetto.cli import flags
 from gpu2perfetto.cli.terminal import complain, progress, say, show, show_json, warn
-from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.common.errors import Gpu2PerfettoError
 
 if TYPE_CHECKING:
     from gpu2perfetto.model.comparison import Comparison

@@ -37,7 +37,7 @@ def convert(paths: tuple[str, ...], output: str | None, **options: Any) -> None:
 
     request = Request.of(paths, options)
     with progress("Converting") as tick:
-        outcome = conversion.convert(replace(request, tick=tick, may_fork=True), output)
+        outcome = conversion.convert(replace(request, tick=tick), output)
     warn(outcome.result.problems)
     for line in conversion_lines(outcome):
         say(line)

@@ -61,7 +61,7 @@ def open_command(
             if needs_converting:
                 trace = Path(output) if output else scratch / conversion.default_output(trace)
                 with progress("Converting") as tick:
-                    warn(conversion.convert(replace(request, tick=tick, may_fork=True), trace).result.problems)
+                    warn(conversion.convert(replace(request, tick=tick), trace).result.problems)
             _show_link(server.offer(trace), server.server_port, not no_browser)
             server.serve_once(timeout)
         finally:

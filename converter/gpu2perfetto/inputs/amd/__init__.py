@@ -1,10 +1,10 @@
 """AMD thread traces: raw streams, rocprofv3's decoded folders, code objects and results files."""
 
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.amd.recognition import sort_files
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.options import Options
-from gpu2perfetto.workers import Workers
 
 
 def recognise(files: list[File], options: Options) -> list[File]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs.files import File
 
 INDEX, CODE, OCCUPANCY = "filenames.json", "code.json", "occupancy.json"

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from gpu2perfetto.errors import InputError, nothing_matches
+from gpu2perfetto.common.errors import InputError, nothing_matches
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.text import listed
 from gpu2perfetto.inputs.amd.catalogue import Process
 from gpu2perfetto.inputs.amd.results import Results
 from gpu2perfetto.model.dispatches import KernelTrace
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.options import Options
-from gpu2perfetto.text import listed
 
 _FILTERS_OF_WAVES = ("se", "cu", "simd", "range")
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from gpu2perfetto.common.text import demangled
 from gpu2perfetto.inputs.amd.addresses import Pc
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.model.capture import Kernel
-from gpu2perfetto.text import demangled
 
 
 def kernel_named(symbol: str) -> Kernel:

@@ -6,22 +6,22 @@ A folder's name has its agent and dispatch, but not its process. Where the name 
 import os
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.options import Numbers
 from gpu2perfetto.inputs.amd.catalogue import CODE, FOLDER, INDEX, OCCUPANCY, CaptureFiles, Process, number_in_name
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.options import Numbers
 
 if TYPE_CHECKING:
     from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy
 
 
-@light_dataclass
+@dataclass(eq=False)
 class DecodedFolder:
     """A decoded folder, or just its code.json. Both numbers are None if it was renamed."""
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
+from gpu2perfetto.common.options import Numbers
 from gpu2perfetto.inputs.amd.catalogue import (
     CODE_OBJECT,
     RENAMED_STREAM,
@@ -21,7 +22,6 @@ from gpu2perfetto.inputs.amd.recognition import SortedFiles
 from gpu2perfetto.inputs.amd.results import lists_only_agents, read_results
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.options import Numbers
 
 Home: TypeAlias = tuple[Path, str | None]  # the folder and the prefix that the files of a process share
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs.amd.catalogue import CODE, CODE_OBJECT, FOLDER, INDEX, OCCUPANCY, V2_STREAM, V3_STREAM
 from gpu2perfetto.inputs.files import File
 

@@ -10,7 +10,6 @@ from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.amd.code.library import Library, LooseCodeObject
 from gpu2perfetto.inputs.amd.results.records import Results
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Kernel
 from gpu2perfetto.model.chips import chip_named, chosen_gpu, possible_chips
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
@@ -58,7 +57,7 @@ class Run:
         return self.results.nodes.get(capture_files.agent) if capture_files.agent is not None else None
 
 
-@light_dataclass
+@dataclass(eq=False)
 class RunMetadata:
     """What a reader needs to know of a capture beyond its own files. `host` is its launch as the host saw it."""
 

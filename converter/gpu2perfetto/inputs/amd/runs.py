@@ -3,7 +3,10 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from gpu2perfetto.errors import InputError, nothing_matches
+from gpu2perfetto.common.errors import InputError, nothing_matches
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.text import shortened
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.amd import kernel_traces
 from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, CaptureFiles
 from gpu2perfetto.inputs.amd.code.code_json import read_code_json
@@ -20,9 +23,6 @@ from gpu2perfetto.model.chips import chip_from_option, chosen_gpu
 from gpu2perfetto.model.dispatches import Dispatch
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.options import Options
-from gpu2perfetto.text import shortened
-from gpu2perfetto.workers import Workers
 
 _NO_WAVES = (
     "no wave was traced; the kernel may be too small to reach the traced shader engines, so record again with more "

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.amd.events import UNDRAWN, EventType, event_name
 from gpu2perfetto.model.capture import SeSummary
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import Counters, Event, Instructions, Waves
 from gpu2perfetto.model.table import Ints, distinct
-from gpu2perfetto.text import counted
 
 COUNTERS_PER_BANK = 4
 

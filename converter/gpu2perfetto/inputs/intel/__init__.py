@@ -1,11 +1,11 @@
 """The `*.stats.json` files of Intel's graphics compiler, and the `.zeinfo` files beside them."""
 
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import as_text
 from gpu2perfetto.inputs.wrappers import head_of
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.options import Options
-from gpu2perfetto.workers import Workers
 
 SUFFIX = ".stats.json"
 ZEINFO = ".zeinfo"

@@ -4,10 +4,10 @@ import os
 from collections import defaultdict
 from typing import Any
 
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.compilations import Compilation, short_name
 from gpu2perfetto.model.description import Description, InfoTable, cell
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.text import counted
 
 LONGEST_NAME = 60
 HEADER = ["Kernel", "SIMD", "Retry", "Kept", "Registers", "Of", "Pressure", "Instructions", "Static cycles", "Spills"]

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.text import counted, shortened
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.compilations import Compilation
 from gpu2perfetto.model.matching import latest
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.text import counted, shortened
 
 
 def mark_kept(compilations: list[Compilation], zeinfo: File | None, problems: list[Problem]) -> list[Compilation]:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.text import shortened
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.compression import SUFFIXES
 from gpu2perfetto.inputs.files import File
@@ -13,7 +14,6 @@ from gpu2perfetto.inputs.intel import KEYS, ZEINFO
 from gpu2perfetto.inputs.intel.retries import mark_kept
 from gpu2perfetto.model.compilations import Compilation, Usage, Value, as_value
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.text import shortened
 
 MOST_NAMES_SHOWN = 20
 FILE_NAME = re.compile(

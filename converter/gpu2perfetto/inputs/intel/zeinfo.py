@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import yaml
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.inputs.files import File
 
 

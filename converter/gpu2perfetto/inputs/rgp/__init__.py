@@ -1,10 +1,10 @@
 """Radeon GPU Profiler files: the thread traces of a whole submission or frame, with code, markers and counters."""
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.options import Options
-from gpu2perfetto.workers import Workers
 
 CHUNK_LIST_MAGIC = b"B00P"
 RDF_MAGICS = (b"AMD_RDF ", b"RTA_DATA")  # the second is the older

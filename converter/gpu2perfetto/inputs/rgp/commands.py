@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.inputs.rgp import marker_layout as layout
 from gpu2perfetto.inputs.rgp.contents import Api
 from gpu2perfetto.inputs.rgp.marker_layout import LabelAction, MarkerType

@@ -16,7 +16,6 @@ from gpu2perfetto.inputs.amd.raw.se_reader import RawRecords, RawSe
 from gpu2perfetto.inputs.amd.raw.stitcher import Stitcher
 from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import WaveFilter
 from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem
@@ -51,7 +50,7 @@ class CaptureCode:
     no_code: Problem | None
 
 
-@light_dataclass
+@dataclass(eq=False)
 class _Events(Table):
     """The SE's events, with AMD's numbers for their types."""
 
@@ -59,7 +58,7 @@ class _Events(Table):
     type: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class _Shaderdata(Table):
     """The words that kernels wrote to the stream."""
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.description import Description, InfoTable, cell
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.recording import CommandKind, Recording
-from gpu2perfetto.text import counted
 
 COUNTS = ["labels", "events", "barriers", "counters", "samples"]
 

@@ -1,10 +1,11 @@
 """Finds the compute launches in a stream's register writes, and the launch that each wave belongs to."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpu2perfetto.inputs.amd.sqtt.layout import bit_fields
 from gpu2perfetto.inputs.amd.sqtt.numbers import ADDRESS_MASK, PROGRAM_ALIGNMENT, Register
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Ints, Table, distinct
 
 ANNOUNCEMENT = -1  # in place of a register: the command processor has sent a dispatch on its way
@@ -18,7 +19,7 @@ FULL_GROUP = 2**16  # the upper half of a THREADS register is for a last, partia
 NO_LAUNCH = -1
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Writes(Table):
     """Register writes in stream order. `lifetimes` is the number of waves that had started by then."""
 
@@ -29,7 +30,7 @@ class Writes(Table):
     lifetimes: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Launches(Table):
     """The launches of a stream, by queue and then in order.
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, BinaryIO, cast
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.inputs.files import HEAD_BYTES, File
 
 
@@ -51,7 +51,7 @@ class FilePart(_InnerFile):
 
     @cached_property
     def _unpacked(self) -> bytes:
-        from gpu2perfetto.compat import zstd
+        from gpu2perfetto.common.compat import zstd
 
         room, unpacker = limits.unpacked_room(len(self._stretch)), zstd.ZstdDecompressor()
         try:

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.amd.addresses import CodeLoad
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.amd.sqtt.numbers import ADDRESS_MASK
@@ -14,7 +15,6 @@ from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.inputs.rgp.contents import CodeChunk, PipelineName, RgpContents
 from gpu2perfetto.inputs.rgp.metadata import HASH_HALF, hashes_of
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.options import Options
 
 
 @dataclass(frozen=True)

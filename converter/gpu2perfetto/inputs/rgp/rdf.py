@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.text import one_line
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.rgp import rdf_layout as layout
 from gpu2perfetto.inputs.rgp.contents import (
@@ -22,7 +23,6 @@ from gpu2perfetto.inputs.rgp.counters import UNITS, Described, Reader, in_groups
 from gpu2perfetto.inputs.rgp.parts import FilePart, part_of
 from gpu2perfetto.inputs.rgp.records import DamagedChunk, parse, parse_rows, text_of
 from gpu2perfetto.model.recording import SampledCounter
-from gpu2perfetto.text import one_line
 
 STREAM = "SqttData"
 # What the files of AMD's other tools are, by a chunk that they have. The first that fits decides.

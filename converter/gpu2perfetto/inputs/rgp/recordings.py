@@ -5,7 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.amd.se_records import summary_of
 from gpu2perfetto.inputs.rgp.captures import FileCaptures
 from gpu2perfetto.inputs.rgp.contents import RgpContents, StreamChunk
@@ -21,8 +23,6 @@ from gpu2perfetto.model.dispatches import Gpu
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording, Residence
-from gpu2perfetto.options import Options
-from gpu2perfetto.workers import Workers
 
 MOST_SES = 256
 POSSIBLE_TICK_HZ = range(10**6, 10**10)

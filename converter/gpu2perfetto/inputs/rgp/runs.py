@@ -5,7 +5,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from gpu2perfetto.errors import InputError, nothing_matches
+from gpu2perfetto.common.errors import InputError, nothing_matches
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.rgp import CHUNK_LIST_MAGIC, RDF_MAGICS
 from gpu2perfetto.inputs.rgp.chunk_list import read_chunk_list
@@ -14,8 +16,6 @@ from gpu2perfetto.inputs.rgp.rdf import read_rdf
 from gpu2perfetto.inputs.rgp.recordings import Run
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.recording import Recording
-from gpu2perfetto.options import Options
-from gpu2perfetto.workers import Workers
 
 
 def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:

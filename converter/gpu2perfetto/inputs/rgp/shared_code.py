@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.amd.addresses import Pc
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.code.library import Library
@@ -10,7 +11,6 @@ from gpu2perfetto.inputs.amd.code.program import Program, Sources, build_program
 from gpu2perfetto.inputs.rgp.decoding import StreamDecoder
 from gpu2perfetto.inputs.rgp.pipelines import Pipeline
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
-from gpu2perfetto.options import Options
 
 
 class SharedCode:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.amd.sqtt.numbers import PIPES, Register
 from gpu2perfetto.inputs.rgp.commands import ApiEvent, QueueCommands
 from gpu2perfetto.inputs.rgp.contents import RgpContents
@@ -15,7 +16,6 @@ from gpu2perfetto.inputs.rgp.streams import SurveyedStream
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Command
 from gpu2perfetto.model.table import Flags, Ints
-from gpu2perfetto.text import counted
 
 Queues = TypeVar("Queues", int, Ints)
 

@@ -1,10 +1,10 @@
 """OpenHarmony SmartPerf: htrace containers, and the bare messages of its SDK."""
 
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.wrappers import head_of
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.options import Options
-from gpu2perfetto.workers import Workers
 
 MAGIC = b"OHOSPROF"
 FTRACE_TEXT = b"# tracer"

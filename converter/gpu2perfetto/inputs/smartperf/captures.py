@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.text import counted, shortened
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.smartperf import FTRACE_TEXT, MAGIC, gauges, is_bare_payload
 from gpu2perfetto.inputs.smartperf.container import Container
@@ -15,8 +17,6 @@ from gpu2perfetto.inputs.wrappers import Stream, head_of
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.smartperf import SdkCapture
-from gpu2perfetto.options import Options
-from gpu2perfetto.text import counted, shortened
 
 SDK_PLUGINS = ("mock-plugin", "dubai-plugin")
 MOST_PLUGINS_SHOWN = 20

@@ -3,11 +3,11 @@
 from itertools import pairwise
 from typing import Any
 
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.description import Description, InfoTable, cell
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.smartperf import SdkCapture
 from gpu2perfetto.model.table import Ints, run_starts
-from gpu2perfetto.text import counted
 
 
 def describe(inputs: Inputs) -> Description:

@@ -6,13 +6,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpu2perfetto import limits
-from gpu2perfetto.errors import LimitError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.errors import LimitError
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.smartperf.payloads import Payloads
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.smartperf import CounterSamples, Plugin, SdkSlices
 from gpu2perfetto.model.table import Flags, Ints, run_starts
-from gpu2perfetto.text import counted
 
 LATEST_NS = 2**62  # the year 2116; later times would overflow when they are shifted
 

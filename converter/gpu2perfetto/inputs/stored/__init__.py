@@ -1,10 +1,10 @@
 """The profiles in a trace of gpu2perfetto, which `report`, `compare` and `annotate` take in place of a capture."""
 
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.wrappers import head_of
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.options import Options
-from gpu2perfetto.workers import Workers
 
 PACKET_START = b"\x0a"
 TRACE_SUFFIX = ".pftrace"

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpu2perfetto import limits
-from gpu2perfetto.compat import zstd
-from gpu2perfetto.errors import InputError, LimitError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.compat import zstd
+from gpu2perfetto.common.errors import InputError, LimitError
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.protobuf_fields import DELIMITED, Fields
 from gpu2perfetto.inputs.stored import PACKET_START

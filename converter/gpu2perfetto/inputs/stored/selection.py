@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpu2perfetto.errors import InputError, nothing_matches
+from gpu2perfetto.common.errors import InputError, nothing_matches
+from gpu2perfetto.common.options import Options, flag_of
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.stored.packets import StoredTrace, read_trace
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import ProfileProblem
 from gpu2perfetto.model.stored_profile import StoredCapture, StoredProfiles, StoreHeader
-from gpu2perfetto.options import Options, flag_of
 
 # These would change how the waves are read or which are summed, and a trace holds only the sums.
 NEED_THE_CAPTURE = (

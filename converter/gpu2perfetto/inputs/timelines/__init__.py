@@ -6,14 +6,14 @@ Any that the user names is merged. Of those that only lie in a folder, Intel's a
 import re
 from collections.abc import Collection, Iterator
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import as_text
 from gpu2perfetto.inputs.wrappers import BLOCK_BYTES, Stream, head_of
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.options import Options
-from gpu2perfetto.workers import Workers
 
 UNITRACE = "unitrace"
 ONETRACE = "onetrace"

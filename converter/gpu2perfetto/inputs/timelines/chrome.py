@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.timelines import CHROME, INTEL_SIGNS
 from gpu2perfetto.inputs.timelines.arrangement import Arranged, arrange
@@ -13,8 +15,6 @@ from gpu2perfetto.inputs.timelines.names import Names
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.timelines import ChromeTimeline
-from gpu2perfetto.options import Options
-from gpu2perfetto.text import counted
 
 # Times from 2001 on are taken to count from 1970, since no machine has been up for 31 years.
 EPOCH_LIKE_NS = 10**18

@@ -4,12 +4,12 @@ import os
 from collections import Counter
 from typing import Any
 
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.compilations import Compilation, short_name
 from gpu2perfetto.model.description import Description, InfoTable, cell
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.matching import Matcher, launches
 from gpu2perfetto.model.timelines import ChromeTimeline, Timeline
-from gpu2perfetto.text import counted
 
 LONGEST_NAME = 60
 

@@ -12,7 +12,6 @@ from gpu2perfetto.inputs.timelines import events as phases
 from gpu2perfetto.inputs.timelines.events import TraceEvents, numbers_of
 from gpu2perfetto.inputs.timelines.json_document import Mark
 from gpu2perfetto.inputs.timelines.json_values import MISSING
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Flags, Ints, Table, bounds_of, run_starts
 from gpu2perfetto.model.timelines import Events, Links
 
@@ -32,7 +31,7 @@ class NestedSlices:
     row_of_thread: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Steps(Table):
     """Flow events, with the slices that they are bound to. Those of one flow agree in `title`, `id` and `scope`."""
 

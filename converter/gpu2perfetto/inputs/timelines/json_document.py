@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu2perfetto import limits
-from gpu2perfetto.errors import LimitError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.timelines import json_values
 from gpu2perfetto.inputs.timelines.json_scanner import MARKS, Scanner

@@ -40,7 +40,7 @@ from cython.cimports.gpu2perfetto.inputs.timelines.records import (
 )
 from cython.cimports.libc.string import memcpy
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.inputs.timelines import json_values
 from gpu2perfetto.model.table import Ints
 

@@ -4,7 +4,7 @@ import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, i64
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.model.table import Ints
 
 DEEPEST = cython.declare(i64, limits.MARKER_DEPTH)

@@ -11,9 +11,11 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-from gpu2perfetto import limits
-from gpu2perfetto.compat import zstd
-from gpu2perfetto.errors import LimitError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.compat import zstd
+from gpu2perfetto.common.errors import LimitError
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.protobuf_fields import DELIMITED, Fields
 from gpu2perfetto.inputs.timelines import PERFETTO
@@ -22,8 +24,6 @@ from gpu2perfetto.inputs.wrappers import Stream
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.timelines import PerfettoTimeline
-from gpu2perfetto.options import Options
-from gpu2perfetto.text import counted
 
 PIECE_BYTES = 1 << 17
 LONGEST_PACKET = limits.UNPACKED_FREELY  # Perfetto's own bound is about the same

@@ -1,19 +1,19 @@
 """Makes slices of a Chrome trace's complete events and instants, and pairs its begins with their ends."""
 
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from gpu2perfetto.inputs.timelines import events as phases
 from gpu2perfetto.inputs.timelines.events import Kind, TraceEvents, numbers_of
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Ints, Table
 
 NO_END = -1
 
 
-@light_dataclass
+@dataclass(eq=False)
 class RawSlices(Table):
     """Slices in no order. `event` is the one that opens the slice, and `closer` the one that ends it, or NO_END."""
 

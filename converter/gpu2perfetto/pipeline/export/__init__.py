@@ -5,19 +5,19 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.common.errors import Gpu2PerfettoError
 
 try:
     import pyarrow as pa
 except ImportError:
     raise Gpu2PerfettoError("export and tables() need pyarrow: pip install 'gpu2perfetto[arrow]'") from None
 
+from gpu2perfetto.common.results import Problem
 from gpu2perfetto.pipeline.export.captures import export_captures
 from gpu2perfetto.pipeline.export.parquet import ParquetFile
 from gpu2perfetto.pipeline.export.schemas import SCHEMAS
 from gpu2perfetto.pipeline.output import refuse_to_overwrite, replacing
 from gpu2perfetto.pipeline.request import Opened, Request, enforce_strict, public_problems
-from gpu2perfetto.results import Problem
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from typing import Any
 
 from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.text import printable
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.model.profile import Profile
-from gpu2perfetto.options import Options
 from gpu2perfetto.pipeline.analysis_run import AnalysisRun
 from gpu2perfetto.pipeline.export.records import CaptureRecords
 from gpu2perfetto.pipeline.export.schemas import Sink, add_rows
 from gpu2perfetto.reports.profile import profile_of
-from gpu2perfetto.text import printable
 from gpu2perfetto.tracks.amd.capture_slices import MOST_PROBLEMS_APART, capture_args
 from gpu2perfetto.tracks.amd.ruler import Ruler
 

@@ -7,7 +7,7 @@ from typing import BinaryIO, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpu2perfetto.workers import Workers
+from gpu2perfetto.common.workers import Workers
 
 ROWS_PER_GROUP = 2**18
 # The rows are in the order of these, so their statistics let a reader skip row groups. Others' would only cost time.

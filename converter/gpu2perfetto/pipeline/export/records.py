@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.analysis.wait_rules import Counter
+from gpu2perfetto.common.redaction import Redaction
+from gpu2perfetto.common.text import base_names
 from gpu2perfetto.model.markers import NO_VALUE, MarkerKind, Markers
 from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.model.reasons import REASON_NAMES
@@ -16,8 +18,6 @@ from gpu2perfetto.model.se_trace import SIMDS, Category, Counters, OtherSimd, Se
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.unit import Crossings
 from gpu2perfetto.pipeline.export.schemas import Names, Sink, add_columns, where
-from gpu2perfetto.redaction import Redaction
-from gpu2perfetto.text import base_names
 from gpu2perfetto.tracks.amd.ruler import CapturePlacement, Clock
 
 _CATEGORIES = Names(category.name for category in Category)

@@ -7,12 +7,12 @@ from statistics import fmean
 from typing import TypeAlias
 
 from gpu2perfetto.analysis.code_matching import lines_in_a, matches_of, mnemonic_of
+from gpu2perfetto.common.text import base_names
 from gpu2perfetto.model.comparison import BoundChange, FigureChange, LoopPair
 from gpu2perfetto.model.profile import Profile, Rows
 from gpu2perfetto.model.reasons import UNKNOWN
 from gpu2perfetto.reports.comparison.code import align_builds
 from gpu2perfetto.reports.comparison.sides import Build, Dispatches, share_of_waves, tidy, wave_cycles
-from gpu2perfetto.text import base_names
 
 # From the most specific, which comes first among equal changes.
 SECTIONS = ("source line", "instruction", "marker", "loop", "class", "state", "pipe", "summary")

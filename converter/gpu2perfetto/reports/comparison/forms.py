@@ -3,13 +3,13 @@
 from dataclasses import asdict, replace
 from typing import Any
 
+from gpu2perfetto.common.text import shortened
 from gpu2perfetto.model.comparison import Comparison, KernelComparison
 from gpu2perfetto.reports.comparison.sentences import kernel_title, percent
 from gpu2perfetto.reports.comparison.text import kernel_sections
 from gpu2perfetto.reports.json_form import as_json
 from gpu2perfetto.reports.overview import LONGEST_NAME, MOST_IN_FULL
 from gpu2perfetto.reports.pages import Section
-from gpu2perfetto.text import shortened
 
 
 def full_json(comparison: Comparison) -> dict[str, Any]:

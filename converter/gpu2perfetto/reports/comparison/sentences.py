@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from gpu2perfetto.common.text import base_names, counted, shortened
 from gpu2perfetto.model.comparison import FigureChange, KernelComparison, LoopPair, PairedLoop, Side
 from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
-from gpu2perfetto.text import base_names, counted, shortened
 
 MOST_NAMED = 3
 LEAST_NAMED = 0.1  # of the largest change in a list

@@ -7,10 +7,10 @@ from functools import cache, cached_property
 from statistics import fmean, stdev
 from typing import TypeVar
 
+from gpu2perfetto.common.text import base_names
 from gpu2perfetto.model.comparison import Side
 from gpu2perfetto.model.profile import Loop, Profile, Sums
 from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
-from gpu2perfetto.text import base_names
 
 Key = TypeVar("Key", bound=Hashable)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from gpu2perfetto.common.text import counted, shortened
 from gpu2perfetto.model.comparison import (
     BoundChange,
     FigureChange,
@@ -14,7 +15,6 @@ from gpu2perfetto.model.comparison import (
 )
 from gpu2perfetto.reports.comparison.sentences import figure_name, kernel_title, loop_place, percent
 from gpu2perfetto.reports.pages import Section
-from gpu2perfetto.text import counted, shortened
 
 LONGEST_TEXT = 44
 WHOLE_BODY_FACTOR = 4  # a loop's body is shown whole if it has at most this many times --top rows

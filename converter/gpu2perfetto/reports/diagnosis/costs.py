@@ -1,6 +1,7 @@
 """The profile's tables of costs: by instruction, source line, mnemonic, category, reason and wait."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import starmap
 from typing import Any
@@ -11,7 +12,6 @@ from gpu2perfetto.analysis import wait_rules
 from gpu2perfetto.analysis.operations import REASON_OF, WAIT_REASON_OF, operations_of
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.inputs.amd.code.isa import WORD_BYTES, offset_of_text
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model import profile
 from gpu2perfetto.model.by_column import Groups, Optionals, by_column, excerpt
 from gpu2perfetto.model.code import Code
@@ -33,7 +33,7 @@ def sums_of(counts: Ints) -> Ints:
     return np.concatenate([counts[:, : len(Count)], exposed[:, None]], axis=1)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class _Names:
     """Some texts in order, and the position there of the one that each row of the code has."""
 
@@ -62,7 +62,7 @@ def _mnemonics(code: Code) -> _Names:
     return _Names.of([*code.mnemonics, *_CATEGORY_NAMES])
 
 
-@light_dataclass
+@dataclass(eq=False)
 class _ListedCode:
     """The part of a listing that is the same for every dispatch. `rows` are those of the code.
 

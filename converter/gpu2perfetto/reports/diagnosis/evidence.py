@@ -1,6 +1,7 @@
 """What the capture shows about the instructions behind a cause, in the form that its sentences need."""
 
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,14 +13,13 @@ from gpu2perfetto.analysis.operations import WAIT_REASON_OF, operations_of
 from gpu2perfetto.analysis.profile_sums import NO_BARRIER
 from gpu2perfetto.analysis.residency import Residency
 from gpu2perfetto.analysis.row_counts import Count
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.text import counted, shortened
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_trace import SLOTS
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.reports.diagnosis.ledger import Ledger
 from gpu2perfetto.reports.diagnosis.loop_budgets import AFTER, BEFORE, INSIDE, Structure
 from gpu2perfetto.reports.wording import address, innermost, percent
-from gpu2perfetto.text import counted, shortened
 
 FEW_WAVES = 2.5  # on a SIMD while it holds any
 FULL_PATH_SHARE = 0.25  # of the SIMD cycles
@@ -35,7 +35,7 @@ def limiting_resource(model: OccupancyModel, residency: Residency) -> str | None
     return model.limited_by or next(reached, None)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Evidence:
     """All that is known of a capture before its causes are sought."""
 

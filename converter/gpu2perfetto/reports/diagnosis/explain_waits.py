@@ -8,6 +8,7 @@ import numpy as np
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, is_store
 from gpu2perfetto.analysis.row_counts import Count
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.table import Flags, Ints, is_among
 from gpu2perfetto.reports.diagnosis.evidence import Suspects
@@ -20,7 +21,6 @@ from gpu2perfetto.reports.diagnosis.explanations import (
     wider_accesses,
 )
 from gpu2perfetto.reports.wording import innermost, listed
-from gpu2perfetto.text import counted
 
 FIRST_INSTRUCTIONS = 24
 

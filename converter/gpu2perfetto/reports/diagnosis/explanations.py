@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpu2perfetto.analysis.operations import bytes_per_lane
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.reports.diagnosis.evidence import Suspects
 from gpu2perfetto.reports.wording import largest_parts
-from gpu2perfetto.text import counted
 
 SATURATED_LATENCIES = 3  # an answer that takes this many typical latencies has stood in a queue
 WIDEST_ACCESS = 16  # bytes for each lane

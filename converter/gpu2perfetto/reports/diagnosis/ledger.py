@@ -1,5 +1,6 @@
 """A capture's sums beside its code: what the parts of a profile are worked out from."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,14 +12,13 @@ from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.simd_cycles import PARTS_OF_A_CYCLE
 from gpu2perfetto.analysis.tally import Spreads
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.profile import Spread
 from gpu2perfetto.model.reasons import Bound
 from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.model.table import Ints, Table
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Covers(Table):
     """How often each wait covered each memory instruction, by their rows of the code, in order of wait."""
 

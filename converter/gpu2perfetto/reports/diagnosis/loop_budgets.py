@@ -1,12 +1,13 @@
 """What an iteration of each loop spends its cycles on, and how the kernel divides around its main loop."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.loops import Flow
 from gpu2perfetto.analysis.operations import Operation, bytes_per_lane, is_store
 from gpu2perfetto.analysis.row_counts import Count
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.profile import Loop, LoopBudget, Phase, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES, REASON_NAMES, Reason
 from gpu2perfetto.model.table import Flags, Ints
@@ -32,7 +33,7 @@ _KINDS = {
 }
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Structure:
     """The loops, and the phases around the main one. `phase` and `in_a_loop` have a value for each ledger entry."""
 

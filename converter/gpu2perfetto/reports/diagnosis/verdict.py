@@ -6,12 +6,12 @@ from gpu2perfetto.analysis.activities import IS_WORK, Activity
 from gpu2perfetto.analysis.occupancy import WAVE_SLOTS, OccupancyModel
 from gpu2perfetto.analysis.operations import Operation
 from gpu2perfetto.analysis.residency import Residency
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.profile import BoundShare, Loop, Rows, Verdict, WaveGroup
 from gpu2perfetto.model.reasons import BOUND_NAMES, NO_WORK, UNKNOWN
 from gpu2perfetto.reports.diagnosis.evidence import limiting_resource
 from gpu2perfetto.reports.diagnosis.ledger import Ledger, by_bound, whole_numbers
 from gpu2perfetto.reports.wording import BOUND_PHRASES, address, listed, percent
-from gpu2perfetto.text import counted
 
 HEALTHY_SHARE = 0.7  # of the SIMD cycles, in which an arithmetic unit works
 CLEAR_SHARE = 0.5

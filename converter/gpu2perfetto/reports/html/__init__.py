@@ -12,12 +12,12 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
+from gpu2perfetto.common.text import one_line, printable, shortened
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.comparison import Comparison
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.reports.html.comparison_data import comparison_data
 from gpu2perfetto.reports.html.report_data import report_data
-from gpu2perfetto.text import one_line, printable, shortened
 from gpu2perfetto.version import VERSION
 
 LONGEST_TITLE = 80

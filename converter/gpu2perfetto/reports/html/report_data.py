@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+from gpu2perfetto.common.text import base_names, counted
 from gpu2perfetto.model.code import SourceTexts, source_places
 from gpu2perfetto.model.profile import Cause, Loop, Profile, WaitCost
 from gpu2perfetto.model.reasons import NO_WORK
@@ -11,7 +12,6 @@ from gpu2perfetto.reports.code_tree import CodeNode, code_tree, instruction_name
 from gpu2perfetto.reports.listing import Listing, SourceLineCost, capture_title, loop_summary
 from gpu2perfetto.reports.report_sections import budget_sentences, moment, sections
 from gpu2perfetto.reports.wording import innermost
-from gpu2perfetto.text import base_names, counted
 
 TABLE_ROWS = 20
 _FIGURES = ("hits", "latency", "stall", "simd_cycles", "waited_for", "taken", "reason")

@@ -1,8 +1,7 @@
 """What a trace says of a capture as a whole, in the forms in which it is drawn and stored."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.profile import Profile
@@ -11,7 +10,7 @@ from gpu2perfetto.tracks.amd.totals import Totals, totals_of
 from gpu2perfetto.tracks.stored_profiles import record_of
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Account:
     """A capture's profile and source text, with the stored record and the totals that are made of them."""
 
@@ -23,11 +22,3 @@ class Account:
     @classmethod
     def of(cls, capture: Capture, profile: Profile, sources: SourceTexts) -> "Account":
         return cls(profile, sources, record_of(capture, profile, sources), totals_of(profile))
-
-    def brief(self) -> "Account":
-        """Without the tables that only a capture needs which is summed up in full."""
-        causes = tuple(replace(cause, pcs=()) for cause in self.profile.causes)
-        tables = dict.fromkeys(
-            ("listing", "instructions", "waits", "source_lines", "mnemonics", "classes", "loops"), ()
-        )
-        return replace(self, profile=replace(self.profile, causes=causes, **tables))  # type: ignore[arg-type]

@@ -1,8 +1,8 @@
 """Draws what att_capture and att_problem read: a slice for a whole capture, and its problems where they happened."""
 
 from gpu2perfetto.analysis.se_result import LoadedCapture
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.model.problems import Problem, merged
-from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.labels import ArgValue, Label
 from gpu2perfetto.tracks import notes, schema

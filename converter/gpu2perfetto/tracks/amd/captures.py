@@ -1,21 +1,20 @@
 """Draws the thread traces, one SE after another."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, Options
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import Code, SourceTexts
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
-from gpu2perfetto.options import DEFAULT_MAX_SLICES, Options
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.reports.profile import profile_of
-from gpu2perfetto.text import counted
 from gpu2perfetto.tracks.allowance import Allowance
 from gpu2perfetto.tracks.amd.accounts import Account
 from gpu2perfetto.tracks.amd.capture_slices import draw_capture_slice, draw_problems
@@ -32,7 +31,7 @@ from gpu2perfetto.tracks.stored_profiles import ProfileStore
 REMEMBERED_CODES = 16
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Drawn:
     """A capture that has been drawn. `begin` and `end` are those of the waves that were wanted."""
 
@@ -72,12 +71,10 @@ class CaptureDrawer:
         self,
         captures: Sequence[Capture],
         analysis_run: Iterable[tuple[LoadedCapture, Iterator[SeResult]]],
-        accounts: dict[Capture, Account],
     ) -> list[Drawn]:
-        """By the time that a capture's units have come, `accounts` has its account if another process has made that."""
         self.layout.expect(captures)
         self.summaries.expect(captures)
-        return [self._capture(number, *analysed, accounts) for number, analysed in enumerate(analysis_run)]
+        return [self._capture(number, *analysed) for number, analysed in enumerate(analysis_run)]
 
     def _labels_of(self, loaded: LoadedCapture) -> CodeLabels:
         labels = self._labels.pop(loaded.code, None) or CodeLabels(loaded, self._options.redaction)
@@ -86,9 +83,7 @@ class CaptureDrawer:
         self._labels[loaded.code] = labels
         return labels
 
-    def _capture(
-        self, number: int, loaded: LoadedCapture, units: Iterator[SeResult], accounts: dict[Capture, Account]
-    ) -> Drawn:
+    def _capture(self, number: int, loaded: LoadedCapture, units: Iterator[SeResult]) -> Drawn:
         capture, placement = loaded.capture, self._ruler.place(loaded.capture)
         gpu = self.layout.gpu_of(capture)
         tracks = CaptureTracks(
@@ -99,7 +94,7 @@ class CaptureDrawer:
         problems, (begin, end), waves = _draw_ses(tracks, placement, units, sums)
         self._ruler.occupy(capture, placement, max(tracks.end, end))
         problems = [replace(problem, dispatch=capture.dispatch) for problem in problems]
-        account = accounts.pop(capture, None) or self._account(loaded, sums, problems)
+        account = self._account(loaded, sums, problems)
         instructions = account.profile.totals.hits
         self.store.add(capture, account.record, bool(account.sources))
         draw_capture_slice(tracks, placement, (begin, end), waves, instructions)

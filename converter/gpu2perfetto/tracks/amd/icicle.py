@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, count
 from typing import NamedTuple
 
+from gpu2perfetto.common.text import printable
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_trace import Category
@@ -12,7 +13,6 @@ from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.canvas import Span
 from gpu2perfetto.perfetto.labels import Address, ArgValue, Label, Verbatim
 from gpu2perfetto.reports.code_tree import CodeNode, code_tree
-from gpu2perfetto.text import printable
 from gpu2perfetto.tracks.amd.labels import instruction_colour
 
 CATEGORY = "summary"  # lets a query on `slice` leave out what is not a time

@@ -8,6 +8,8 @@ import numpy as np
 
 from gpu2perfetto.analysis.matrix_unit import NOT_MATRIX
 from gpu2perfetto.analysis.se_result import LoadedCapture
+from gpu2perfetto.common.redaction import Redaction
+from gpu2perfetto.common.text import base_names, demangled
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.markers import MarkerName
@@ -17,8 +19,6 @@ from gpu2perfetto.model.se_trace import Category, Event, Instructions, State
 from gpu2perfetto.model.table import Ints, numbered
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.labels import Address, ArgValue, Label, Labels, Unique
-from gpu2perfetto.redaction import Redaction
-from gpu2perfetto.text import base_names, demangled
 from gpu2perfetto.tracks.amd.state_reasons import NO_REASON
 
 # A pipe has one hue wherever it shows. Its work is the calm shade, and its stalls and waits are the strong ones.

@@ -12,13 +12,13 @@ from functools import wraps
 from string import ascii_uppercase
 from typing import Concatenate, ParamSpec
 
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.text import shortened
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.se_analysis import PIPE_NAMES, Pipe
 from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, cu_name
-from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto.canvas import ROOT, Canvas
 from gpu2perfetto.perfetto.labels import Label
-from gpu2perfetto.text import shortened
 from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.schema import Argument, TrackKind
 

@@ -1,13 +1,13 @@
 """Where each capture lies on the trace's timeline, in cycles or in nanoseconds."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gpu2perfetto.analysis.clocks import Alignment, Curve, Traced, align
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording
@@ -21,7 +21,7 @@ GAP_SHARE = 50  # the gap after a capture is its length over this
 FIRST_FLOW = 2**31  # above the flows of a merged JSON trace, and below those of waits
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Clock:
     """The function from one SE's cycles to trace time. With no curve, a cycle is a nanosecond."""
 
@@ -46,7 +46,7 @@ class Clock:
         return min(round((1 << RATE_BITS) / self.curve.slope), 1 << 2 * RATE_BITS) if self.curve else 1 << RATE_BITS
 
 
-@light_dataclass
+@dataclass(eq=False)
 class CapturePlacement:
     """A capture's place on the timeline.
 
@@ -63,7 +63,7 @@ class CapturePlacement:
     wave_flow: int | None = None
 
 
-@light_dataclass
+@dataclass(eq=False)
 class RecordingAxis:
     """A recording's place on the timeline, which all its captures share.
 

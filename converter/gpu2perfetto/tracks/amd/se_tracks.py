@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from gpu2perfetto.analysis.se_result import LoadedCapture
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.model.capture import SeSummary
 from gpu2perfetto.model.se_trace import SLOTS, Waves
 from gpu2perfetto.model.table import Flags, Ints, distinct, numbered, run_lengths, run_starts
-from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto.batches import ArgColumn
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.tracks.amd.labels import CodeLabels
@@ -47,7 +46,7 @@ class CaptureTracks:
         self.left_out[what] += int(counts[~admitted].sum())
 
 
-@light_dataclass
+@dataclass(eq=False)
 class SeTracks:
     """The tracks and the clock of one shader engine. A wave's id is `first_id` plus its row."""
 

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.by_column import with_quick_listing
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts
@@ -50,7 +50,7 @@ def summed_up_in_full(captures: Sequence[Capture]) -> set[Capture]:
     return chosen
 
 
-@light_dataclass
+@dataclass(eq=False)
 class _Summary:
     """One capture's profile, and the stretch of its GPU's summary tracks that it has."""
 

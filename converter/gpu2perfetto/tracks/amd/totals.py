@@ -1,16 +1,16 @@
 """Stores a capture's sums for SQL, as JSON. As slices of their own, they would use up the budget."""
 
 import json
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.text import printable
 from gpu2perfetto.model.by_column import column_of
 from gpu2perfetto.model.profile import Location, Profile
 from gpu2perfetto.model.reasons import REASON_NAMES
 from gpu2perfetto.perfetto.canvas import Span
 from gpu2perfetto.perfetto.labels import Label, Verbatim
-from gpu2perfetto.text import printable
 from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.amd.json_rows import rows_text
 from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks
@@ -25,7 +25,7 @@ _CLOSINGS = {reason: f'"{reason}"],'.encode() for reason in REASON_NAMES}
 _json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Totals:
     """The rows of att_hotspot, in parts, and the report's tables that the ready-made queries read. All are JSON."""
 

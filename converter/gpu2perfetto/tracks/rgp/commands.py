@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Command, CommandKind, CommandStatus, QueueEvent, hardware_queue_name
 from gpu2perfetto.model.table import Flags, Ints
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.batches import ArgColumn, Slices
 from gpu2perfetto.perfetto.labels import ArgValue, Label, Labels
-from gpu2perfetto.text import counted
 from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.rgp.recording_tracks import RecordingTracks
 from gpu2perfetto.tracks.thinning import kept_slices, left_out

@@ -7,18 +7,18 @@ from functools import partial
 
 import numpy as np
 
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.redaction import Redaction
+from gpu2perfetto.common.text import base_names, counted
 from gpu2perfetto.model.compilations import Compilation, short_name
 from gpu2perfetto.model.matching import Matcher, launches
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Flags, Ints, bounds_of, distinct
 from gpu2perfetto.model.timelines import ChromeTimeline, Launch, Timeline
-from gpu2perfetto.options import Options
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.batches import ALWAYS, ArgColumn, Flows, Samples, Slices
 from gpu2perfetto.perfetto.canvas import ROOT
 from gpu2perfetto.perfetto.labels import ArgValue, Label, Labels, Unique
-from gpu2perfetto.redaction import Redaction
-from gpu2perfetto.text import base_names, counted
 from gpu2perfetto.tracks.budget import Tier
 from gpu2perfetto.tracks.intel import LEVELS, args_of, joined, levels
 from gpu2perfetto.tracks.sources import Drawing

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, Options
+from gpu2perfetto.common.text import base_names
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.timelines import PerfettoTimeline
-from gpu2perfetto.options import DEFAULT_MAX_SLICES, Options
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.perfetto.wire import protos
-from gpu2perfetto.text import base_names
 from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.budget import Budget, Tier
 from gpu2perfetto.tracks.thinning import ADVICE

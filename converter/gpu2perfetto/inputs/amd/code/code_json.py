@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice, pairwise
 from typing import Any
@@ -11,12 +11,11 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 import simdjson
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.addresses import Pc
 from gpu2perfetto.inputs.amd.decoded.number_rows import Scan
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.code import UNPLACED, Code, CodeRow
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
@@ -26,7 +25,7 @@ CODE_COLUMNS = 6  # of a row; the others are the statistics of one dispatch
 LONGEST_PROLOGUE = 256  # with preloaded arguments, a kernel's waves start this far behind its symbol
 
 
-@light_dataclass
+@dataclass(eq=False)
 class CodeJson:
     """What a code.json holds. `tables` are the marker tables, unread.
 

@@ -5,16 +5,15 @@ pyelftools' `ELFFile` trusts every size in a file and refuses tinygrad's incompl
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.chips import BY_MACHINE, SGPR_GRANULE, WAVE64, Chip
 
 __all__ = ["CodeObject", "Function", "is_code_object", "layouts"]
@@ -73,7 +72,7 @@ def _is_incomplete(head: bytes) -> bool:
     return not any(head[:_BEFORE_E_SHOFF].removeprefix(_MAGIC)) and any(head[_BEFORE_E_SHOFF:_HEADER_BYTES])
 
 
-@light_value
+@dataclass(frozen=True)
 class Function:
     """A function of a code object. `size` is 0 if its symbol states none."""
 
@@ -82,7 +81,7 @@ class Function:
     size: int
 
 
-@light_dataclass
+@dataclass(eq=False)
 class _Section:
     index: int
     name: int

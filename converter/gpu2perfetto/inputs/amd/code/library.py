@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs.amd.addresses import CodeLoad, Pc
 from gpu2perfetto.inputs.amd.code.code_json import LONGEST_PROLOGUE
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.light_dataclass import light_value
 from gpu2perfetto.model.problems import Problem
 
 PAGE = 4096
 
 
-@light_value
+@dataclass(frozen=True)
 class LooseCodeObject:
     """A code object with no id. `required` says that the user named it, so that it is an error if it is unusable."""
 

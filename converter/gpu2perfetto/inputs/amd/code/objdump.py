@@ -16,7 +16,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 
-from gpu2perfetto.errors import Gpu2PerfettoError
+from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.inputs.amd.code.elf import CodeObject, layouts
 from gpu2perfetto.inputs.amd.code.isa import WORD_BYTES
 from gpu2perfetto.model.chips import WIDEST_INSTRUCTION_SET

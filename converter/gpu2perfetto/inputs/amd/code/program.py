@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.amd.code.inline_frames import origins_in, with_inline_frames
 from gpu2perfetto.inputs.amd.code.isa import WORD_BYTES, InstructionKind
 from gpu2perfetto.inputs.amd.code.library import Library
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.code import UNPLACED, Code, CodeRow
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
@@ -22,7 +22,7 @@ LONGEST_INSTRUCTION = 20
 NOWHERE = -1
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Program:
     """The code that a capture's waves ran, with the ways from each instruction to the next.
 
@@ -49,7 +49,7 @@ class _Piece(NamedTuple):
     target: list[int]
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Sources:
     """What a program can be built from: code objects, a code.json, and a disassembler.
 

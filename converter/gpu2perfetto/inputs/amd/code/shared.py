@@ -1,7 +1,7 @@
 """Makes the code of dispatches that run the same kernel once, so that they share all that is derived from it."""
 
 from collections.abc import Callable
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
@@ -9,12 +9,11 @@ from gpu2perfetto.inputs.amd.addresses import Pc
 from gpu2perfetto.inputs.amd.code.inline_frames import with_inline_frames
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.code.program import Program, Sources, build_program
-from gpu2perfetto.light_dataclass import light_value
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.problems import Problem
 
 
-@light_value
+@dataclass(frozen=True)
 class _Recipe:
     """A way to make something. Recipes with one key give the same."""
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.amd.code.isa import InstructionKind
 from gpu2perfetto.inputs.amd.code.program import Program
 from gpu2perfetto.inputs.amd.code.walk import Walker
@@ -12,7 +13,6 @@ from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import Category, Instructions, State, States, Waves
 from gpu2perfetto.model.table import Ints, bounds_of
-from gpu2perfetto.text import counted
 
 
 @dataclass(frozen=True)

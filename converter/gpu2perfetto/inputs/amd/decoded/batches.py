@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, Scan
 from gpu2perfetto.inputs.amd.se_records import counters_of

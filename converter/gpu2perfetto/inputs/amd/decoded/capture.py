@@ -7,8 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from gpu2perfetto import limits
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.addresses import NULL_PC, Pc
 from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, OCCUPANCY, CaptureFiles
@@ -27,7 +28,6 @@ from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import Waves
 from gpu2perfetto.model.table import Ints, distinct
-from gpu2perfetto.options import Options
 
 REALTIME = "realtime.json"
 ADDRESS_NAME = re.compile(r"(\d{1,18}) / 0x([0-9a-fA-F]{1,15})")

@@ -1,12 +1,12 @@
 """A folder's filenames.json: which files it should have."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import SIMDS, SLOTS
 
 MOST_SES = 1 << 16
@@ -22,7 +22,7 @@ class WaveFile(NamedTuple):
     end: int
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Index:
     """A folder's files, by SE. Their names are only ever looked up within the folder, so none leads out of it."""
 

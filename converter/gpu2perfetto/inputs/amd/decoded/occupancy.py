@@ -1,10 +1,11 @@
 """A folder's occupancy.json: every wave's start and end, the kernels' names, and in newer files the events."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.addresses import Pc
 from gpu2perfetto.inputs.amd.decoded.index import MOST_SES
@@ -12,7 +13,6 @@ from gpu2perfetto.inputs.amd.events import EventType
 from gpu2perfetto.inputs.amd.se_records import events_of
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import integer_rows, within
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import CUS, NOT_RESUMED, SIMDS, SLOTS, Event, Waves, wave_slot_of
 from gpu2perfetto.model.table import Ints
 
@@ -22,7 +22,7 @@ PACKED = ((23, 40), (19, 4), (12, 2), (14, 4), (18, 1), (0, 12))
 PACKED_TIME_STEP = 8
 
 
-@light_dataclass
+@dataclass(eq=False)
 class SeEvents:
     """One SE's events. `launches` are also in `events`."""
 
@@ -31,7 +31,7 @@ class SeEvents:
     losses: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Occupancy:
     """What an occupancy.json holds. `Waves.kernel` here is the file's kernel id, a key of `names` and `entries`."""
 

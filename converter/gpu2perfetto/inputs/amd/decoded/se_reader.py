@@ -10,7 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.amd import se_records
 from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, OCCUPANCY
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
@@ -22,14 +23,12 @@ from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.markers.words import Words
 from gpu2perfetto.inputs.amd.se_records import Tally
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.capture import WaveFilter
 from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_reader import UNWANTED, Batch, WaveBatch, in_batches
 from gpu2perfetto.model.se_trace import Category, Counters, Instructions, OtherSimd, SeTrace, States, Waves
 from gpu2perfetto.model.table import Ints, bounds_of
-from gpu2perfetto.text import counted
 
 T = TypeVar("T")
 
@@ -47,7 +46,7 @@ def size_of(files: dict[str, File], names: Iterable[str]) -> int:
     return total
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Folder:
     """What all SEs of a decoded folder share."""
 

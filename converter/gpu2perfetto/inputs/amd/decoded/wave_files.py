@@ -1,20 +1,19 @@
 """A folder's wave files: the instructions and the timeline of each wave on the traced CU."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.decoded.index import WaveFile
 from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, ColumnKind, Scan
 from gpu2perfetto.inputs.amd.se_records import negative_duration_problems, negative_durations
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import integer_rows, within
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_reader import WaveBatch
 from gpu2perfetto.model.se_trace import CUS, NOT_RESUMED, Category, Instructions, State, States, Waves, wave_slot_of
@@ -35,7 +34,7 @@ _INSTRUCTION_COLUMNS = (
 _SPAN_COLUMNS = ColumnKind(np.uint8, 0, len(State)), ColumnKind(np.int64, -INT32, INT32)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class TracedWave:
     """What a wave file holds, in the columns above."""
 

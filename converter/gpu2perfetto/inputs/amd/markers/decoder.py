@@ -7,13 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpu2perfetto import limits
-from gpu2perfetto.errors import LimitError
+from gpu2perfetto.common import limits
+from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.inputs.amd.markers import address_traces, stack
 from gpu2perfetto.inputs.amd.markers.clocks import Delays
 from gpu2perfetto.inputs.amd.markers.funcmap import FLAG_BITS, WORD_BITS, Funcmap
 from gpu2perfetto.inputs.amd.markers.words import WordRows, Words
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.markers import NO_VALUE, MarkerKind, MarkerName, MarkerRows, Markers
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import NOT_RESUMED, SAVE_UNSEEN, Waves
@@ -35,7 +34,7 @@ class Rules:
     lane_addresses: bool
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Headers(Table):
     """The words that begin markers. `word` is the position among the words; `clock` is -1 unless it is packed."""
 
@@ -49,7 +48,7 @@ class Headers(Table):
     expected: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Owned(Table):
     """Words in order of wave. A wave that was saved and restored has all of its words under its first row."""
 

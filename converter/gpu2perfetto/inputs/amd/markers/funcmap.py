@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpu2perfetto.light_dataclass import light_value
-from gpu2perfetto.text import demangled
+from gpu2perfetto.common.text import demangled
 
 SECTION = ".sqtt_funcmap"
 WORD_BITS = 32
@@ -19,7 +18,7 @@ _JSON_KINDS = {"f": "F", "function": "F", "func": "F", "k": "K", "kernel": "K", 
 _JSON_KINDS |= {"u": "U", "user": "U", "user_scope": "U", "userscope": "U"}
 
 
-@light_value
+@dataclass(frozen=True)
 class Entry:
     """What a table says of one id."""
 

@@ -5,7 +5,7 @@ import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
 from cython.cimports.gpu2perfetto.compiled.types import I64s, U8s, i64
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.model.table import Ints
 
 EXIT = cython.declare(i64, 1)

@@ -4,7 +4,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.code.library import Library
@@ -16,7 +17,6 @@ from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import Waves
 from gpu2perfetto.model.table import Flags, Ints
-from gpu2perfetto.options import Options
 
 
 class MarkerTables:

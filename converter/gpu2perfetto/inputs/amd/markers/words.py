@@ -1,19 +1,19 @@
 """An SE's shaderdata, held on a shelf in nine bytes a word, since there can be tens of millions."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from gpu2perfetto.common.shelf import Shelf, Shelved
 from gpu2perfetto.inputs.amd.sqtt.numbers import FROM_TRAP_HANDLER, IMMEDIATE
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.table import Flags, Ints, Table, run_starts
-from gpu2perfetto.shelf import Shelf, Shelved
 
 CHUNK_WORDS = 1 << 17
 
 
-@light_dataclass
+@dataclass(eq=False)
 class WordRows(Table):
     """Shaderdata words, in order of wave slot and then in stream order."""
 
@@ -23,7 +23,7 @@ class WordRows(Table):
     immediate: Flags
 
 
-@light_dataclass
+@dataclass(eq=False)
 class _Batch:
     """Some words in order of wave slot. Those of `wave_slots[i]` are `bounds[i]:bounds[i + 1]`."""
 

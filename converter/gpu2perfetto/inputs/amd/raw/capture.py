@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.amd.addresses import NULL_PC, CodeLoad, Pc, resolve
 from gpu2perfetto.inputs.amd.catalogue import CaptureFiles
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson, read_code_json
@@ -19,8 +21,6 @@ from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel, WaveFilter
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_reader import SeReader
-from gpu2perfetto.options import Options
-from gpu2perfetto.workers import Workers
 
 
 def read_raw(capture_files: CaptureFiles, metadata: RunMetadata, options: Options, workers: Workers) -> Capture:

@@ -1,6 +1,7 @@
 """Reads one stream as an SE."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from gpu2perfetto.inputs.amd.raw.survey import StreamSurvey, launch_resources, w
 from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import read_instrumentation
 from gpu2perfetto.inputs.amd.sqtt.traced import TracedWaves
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model import se_reader
 from gpu2perfetto.model.capture import Kernel, WaveFilter
 from gpu2perfetto.model.markers import Markers
@@ -26,7 +26,7 @@ from gpu2perfetto.model.se_trace import NOT_RESUMED, Counters, Event, Instructio
 from gpu2perfetto.model.table import Flags, Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class StreamContext:
     """What all streams of a capture share. `kernel_of` has a position in `kernels` for each entry pc."""
 
@@ -37,7 +37,7 @@ class StreamContext:
     marker_tables: MarkerTables
 
 
-@light_dataclass
+@dataclass(eq=False)
 class RawRecords:
     """What was decoded for one SE of one capture. `traced` are waves of `source`, whose rows in `waves` are `rows`.
 

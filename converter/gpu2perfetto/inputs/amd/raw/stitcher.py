@@ -1,6 +1,7 @@
 """Stitches a stream's traced waves to the code, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -13,7 +14,6 @@ from gpu2perfetto.inputs.amd.code.program import Program
 from gpu2perfetto.inputs.amd.se_records import Tally
 from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.amd.sqtt.traced import Anchors, TracedRecords, TracedWaves
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_reader import Batch, WaveBatch, in_batches
@@ -23,7 +23,7 @@ from gpu2perfetto.model.table import Flags, Ints
 Loads: TypeAlias = Sequence[Sequence[CodeLoad]]  # as `resolve` takes them
 
 
-@light_dataclass
+@dataclass(eq=False)
 class WavesToStitch:
     """Some of the waves in `records`. Their rows in `waves` are `rows`, and `kept` says which of those are wanted.
 

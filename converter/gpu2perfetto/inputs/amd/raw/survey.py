@@ -1,11 +1,11 @@
 """A first, quick pass over a stream, for what the whole capture has to know."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs.amd.addresses import CodeLoad
 from gpu2perfetto.inputs.amd.kernels import with_launch
 from gpu2perfetto.inputs.amd.se_records import summary_of
@@ -13,7 +13,6 @@ from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import read_instrumentation
 from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, bit_fields, parse_word
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model import chips
 from gpu2perfetto.model.capture import Capture, SeSummary
 from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
@@ -23,7 +22,7 @@ RSRC1 = bit_fields(32, vgprs=(5, 0), sgprs=(9, 7))
 RSRC2 = bit_fields(32, scratch=0, lds=(23, 15))
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Addresses:
     """Addresses in the GPU's memory, each with a time at which it was used."""
 
@@ -31,7 +30,7 @@ class Addresses:
     time: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class StreamSurvey:
     """What the first pass finds in a stream.
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs.amd.results import csv_form, database, json_form
 from gpu2perfetto.inputs.amd.results.records import RecordedLoad, Results
 from gpu2perfetto.inputs.files import File

@@ -4,16 +4,16 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.common.text import shortened
 from gpu2perfetto.inputs.amd.results.records import NUMBER_END, Results, displayed, gpu, resources
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import as_text
-from gpu2perfetto.light_dataclass import light_dataclass, light_value
 from gpu2perfetto.model.dispatches import Dispatch
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.text import shortened
 
 _TRACE_COLUMNS = ("Dispatch_Id", "Kernel_Name", "Start_Timestamp", "End_Timestamp", "Agent_Id")
 _AGENT_COLUMNS = ("Logical_Node_Id", "Agent_Type", "Name")
@@ -26,14 +26,14 @@ _SCIENTIFIC = re.compile(r"([0-9])[.,]?([0-9]{0,17})e\+?([0-9]{1,2})", re.IGNORE
 _AGENT = re.compile(r"(agent|gpu|)\s*([0-9]{1,18})", re.IGNORECASE)
 
 
-@light_value
+@dataclass(frozen=True)
 class _Header:
     lines_before: int
     delimiter: str
     columns: list[str]  # in lower case
 
 
-@light_dataclass
+@dataclass(eq=False)
 class _Row:
     file: File
     line: int

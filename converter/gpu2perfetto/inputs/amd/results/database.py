@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
-from gpu2perfetto.errors import InputError
+from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs.amd.results.records import (
     RecordedLoad,
     Results,

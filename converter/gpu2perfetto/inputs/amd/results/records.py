@@ -1,20 +1,19 @@
 """What a results file gives, whatever its form."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
 from typing import Any
 
-from gpu2perfetto.light_dataclass import light_value
+from gpu2perfetto.common.text import demangled, shortened
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.text import demangled, shortened
 
 NUMBER_END = 2**63
 
 
-@light_value
+@dataclass(frozen=True)
 class RecordedLoad:
     """A loaded code object. An absolute address, less `base`, is an ELF address."""
 
@@ -24,7 +23,7 @@ class RecordedLoad:
     node: int | None
 
 
-@light_value
+@dataclass(frozen=True)
 class Results:
     """What the results files of one run say.
 

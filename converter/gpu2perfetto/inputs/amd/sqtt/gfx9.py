@@ -38,7 +38,7 @@ from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import (
     token_at,
 )
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.inputs.amd.events import EventType
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, numbers
 from gpu2perfetto.inputs.amd.sqtt.gfx9_tokens import Issue

@@ -20,7 +20,7 @@ from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import (
 from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, position_of, token_at
 from cython.cimports.libc.string import memcpy, memmove
 
-from gpu2perfetto import limits
+from gpu2perfetto.common import limits
 from gpu2perfetto.inputs.amd.sqtt import numbers
 from gpu2perfetto.inputs.amd.sqtt.numbers import Oddity, Register
 from gpu2perfetto.model import code, se_trace

@@ -1,11 +1,13 @@
 """Runs the compiled decoder of a stream's generation over one file."""
 
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens
 from gpu2perfetto.inputs.amd.sqtt.header import read_header
 from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, TokenKind
@@ -14,10 +16,8 @@ from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder
 from gpu2perfetto.inputs.amd.sqtt.scanner import OVERLAP, PADDING, Scanner
 from gpu2perfetto.inputs.amd.sqtt.traced import TracedCollector, TracedRecords
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.text import counted
 
 TakeWords: TypeAlias = Callable[[dict[str, Ints]], None]
 
@@ -56,7 +56,7 @@ class TokenCounts(NamedTuple):
     words: int
 
 
-@light_dataclass
+@dataclass(eq=False)
 class DecodedStream:
     """What a stream holds. `records` has the small tables, and `traced` the instructions and timelines."""
 

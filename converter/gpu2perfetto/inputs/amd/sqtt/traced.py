@@ -1,20 +1,20 @@
 """The instructions and timelines of a stream's traced waves, kept packed until they are stitched."""
 
+from dataclasses import dataclass
 from itertools import pairwise, starmap
 
 import numpy as np
 
+from gpu2perfetto.common.shelf import Held, Shelf, Shelved
 from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder, Unpacker
-from gpu2perfetto.light_dataclass import light_dataclass
 from gpu2perfetto.model.se_trace import Instructions, States
 from gpu2perfetto.model.table import Ints, Table, distinct, ranges, run_starts
-from gpu2perfetto.shelf import Held, Shelf, Shelved
 
 MOST_FRESH_BYTES = 2**24
 CELLS_AT_ONCE = 2**18  # that are taken from the shelf
 
 
-@light_dataclass
+@dataclass(eq=False)
 class TracedWaves(Table):
     """A stream's traced waves. `lifetime` is a row of the recorder's lifetimes; the rest locates their records."""
 
@@ -28,7 +28,7 @@ class TracedWaves(Table):
     spans: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Anchors(Table):
     """The addresses that the stream gives. `entry` counts within the wave."""
 
@@ -37,7 +37,7 @@ class Anchors(Table):
     time: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class _Pieces(Table):
     """Parts of waves, each in one of the arrays of cells."""
 
@@ -48,7 +48,7 @@ class _Pieces(Table):
     spans: Ints
 
 
-@light_dataclass
+@dataclass(eq=False)
 class TracedRecords:
     """The records of some whole waves, which any thread can read. `cells` has the arrays that the pieces lie in."""
 

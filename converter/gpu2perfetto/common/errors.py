@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gpu2perfetto.text import shortened
+from gpu2perfetto.common.text import shortened
 
 MOST_LISTED = 40
 

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
-from gpu2perfetto.paths_in_text import without_folders
-from gpu2perfetto.text import base_names, printable
+from gpu2perfetto.common.paths_in_text import without_folders
+from gpu2perfetto.common.text import base_names, printable
 
 T = TypeVar("T")
 

@@ -3,14 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
-from dataclasses import field
+from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from gpu2perfetto.errors import UsageError
-from gpu2perfetto.light_dataclass import light_value
-from gpu2perfetto.redaction import Redaction
+from gpu2perfetto.common.errors import UsageError
+from gpu2perfetto.common.redaction import Redaction
 
 DEFAULT_MAX_SLICES = 5_000_000
 TRACK_KINDS = ("instructions", "states", "markers", "occupancy", "counters", "waits", "loops", "pipes", "hidden")
@@ -18,7 +17,7 @@ PATH_OPTIONS = ("code_object", "objdump", "marker_names", "source_root")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
 
-@light_value
+@dataclass(frozen=True)
 class Numbers:
     """A choice such as `0,4-7`. With no ranges, everything is chosen."""
 
@@ -34,7 +33,7 @@ class Numbers:
         return ",".join(f"{r.start}-{r.stop - 1}" if r.stop - r.start > 1 else str(r.start) for r in self.ranges)
 
 
-@light_value
+@dataclass(frozen=True)
 class CodeObjectOption:
     """A code object that the user names, with its load address if the stream has none."""
 
@@ -42,7 +41,7 @@ class CodeObjectOption:
     address: int | None
 
 
-@light_value
+@dataclass(frozen=True)
 class Options:
     """The checked values of all options. `keywords.py` has the forms in which they may be given."""
 

@@ -4,13 +4,13 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu2perfetto.errors import Gpu2PerfettoError
-from gpu2perfetto.light_dataclass import light_dataclass
+from gpu2perfetto.common.errors import Gpu2PerfettoError
 
 MEMORY_BYTES = 60 * 2**20
 
@@ -70,7 +70,7 @@ def _narrowed(column: Column) -> tuple[int, np.dtype[Any]]:
     return base, np.min_scalar_type(int(column.max()) - base)
 
 
-@light_dataclass
+@dataclass(eq=False)
 class Held:
     """Columns that stay in memory."""
 
@@ -80,7 +80,7 @@ class Held:
         return [column[first:stop] for column in self.columns]
 
 
-@light_dataclass
+@dataclass(eq=False)
 class _Filed:
     """Columns in a shelf's file, each stored as its distances from a base."""
 
