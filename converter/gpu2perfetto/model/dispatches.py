@@ -5,13 +5,19 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Gpu:
-    """A GPU as the files describe it. `name` is the chip, or else its generation. A number that is not known is 0."""
+    """A GPU as the files describe it. `name` is the chip, or else its generation.
+
+    `product`, `cus` and `ses` are None where they are not known, and the other numbers are then 0. `cus` and `ses`
+    count the whole GPU, or the partition that the program saw. On RDNA a WGP counts as two CUs.
+    """
 
     name: str
-    product: str = ""
+    product: str | None = None
     max_clock_mhz: int = 0
     max_waves_per_simd: int = 0
     wave_size: int = 0
+    cus: int | None = None
+    ses: int | None = None
 
 
 @dataclass(frozen=True)

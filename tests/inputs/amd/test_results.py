@@ -17,7 +17,7 @@ START = 1248672525422060
 BASE = 0x7F0012340000
 RESOURCES = {"vgprs": 136, "sgprs": 32, "lds_bytes": 4096, "scratch_bytes": 0, "workgroup_size": 128, "grid_size": 8192}
 RUN = Results(
-    gpus={2: Gpu("gfx942", "AMD Instinct MI300X", 2100, 8)},
+    gpus={2: Gpu("gfx942", "AMD Instinct MI300X", 2100, 8, cus=304, ses=32)},
     nodes={20602: 2},
     dispatches=[
         Dispatch(1, "scale(float*, int)", START, START + 3800, 2, 16, RESOURCES),
@@ -31,12 +31,13 @@ CPU = {"id": {"handle": 20600}, "type": 1, "logical_node_id": 0, "name": "Some C
 GPU = {
     "id": {"handle": 20602}, "type": 2, "logical_node_id": 2, "name": "gfx942", "product_name": "AMD Instinct MI300X",
     "max_engine_clk_fcompute": 2100, "max_waves_per_simd": 8, "lds_size_in_kb": 64, "wave_front_size": 64,
+    "cu_count": 304, "num_shader_banks": 32,
 }  # fmt: skip
 AGENT_INFO = [
     ["Node_Id", "Logical_Node_Id", "Agent_Type", "Max_Waves_Per_Simd", "Lds_Size_In_Kb", "Wave_Front_Size",
-     "Max_Engine_Clk_Fcompute", "Name", "Product_Name"],
-    [0, 0, "CPU", 0, 0, 0, 0, "Some CPU", "Some CPU"],
-    [2, 2, "GPU", 8, 64, 64, 2100, "gfx942", "AMD Instinct MI300X"],
+     "Max_Engine_Clk_Fcompute", "Name", "Product_Name", "Cu_Count", "Num_Shader_Banks"],
+    [0, 0, "CPU", 0, 0, 0, 0, "Some CPU", "Some CPU", 64, 0],
+    [2, 2, "GPU", 8, 64, 64, 2100, "gfx942", "AMD Instinct MI300X", 304, 32],
 ]  # fmt: skip
 KERNEL_TRACE = [
     ["Agent_Id", "Queue_Id", "Dispatch_Id", "Kernel_Name", "Start_Timestamp", "End_Timestamp", "LDS_Block_Size",

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from gpu2perfetto.inputs.amd.addresses import CodeLoad
@@ -36,8 +37,7 @@ class Run:
         self._by_id: dict[int | None, list[Dispatch]] = defaultdict(list)
         for dispatch in self.results.dispatches:
             self._by_id[dispatch.id].append(dispatch)
-        gpus = list(self.results.gpus.values())
-        self._only_gpu = gpus[0] if len({replace(gpu, product="") for gpu in gpus}) == 1 else None
+        self._only_gpu = common_gpu(self.results.gpus.values())
         self._loads: dict[int | None, list[CodeLoad]] = {}
 
     def namesakes(self, capture_files: CaptureFiles) -> list[Dispatch]:
@@ -88,6 +88,16 @@ class RunMetadata:
     @property
     def resources(self) -> dict[str, int]:
         return self.host.resources if self.host else {}
+
+
+def common_gpu(gpus: Iterable[Gpu]) -> Gpu | None:
+    """What is true of the traced GPU, whichever of these it was. That is None if they are of different chips."""
+    distinct = set(gpus)
+    if len(distinct) > 1:
+        distinct = {replace(gpu, product=None) for gpu in distinct}
+    if len(distinct) > 1:
+        distinct = {replace(gpu, cus=None, ses=None) for gpu in distinct}
+    return distinct.pop() if len(distinct) == 1 else None
 
 
 def _fits(chip: str, generation: str) -> bool:

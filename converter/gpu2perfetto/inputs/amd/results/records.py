@@ -60,12 +60,14 @@ def displayed(kernel: str) -> str:
 
 
 def gpu(name: str, product: str, known: Callable[[str], int | None]) -> Gpu:
-    """`known` gives an agent's number by its name in the JSON form."""
+    """The GPU that an agent's record describes. `known` gives each of its numbers by the name in the JSON form."""
     return Gpu(
         name,
-        product,
+        product or None,
         max_clock_mhz=known("max_engine_clk_fcompute") or 0,
         max_waves_per_simd=known("max_waves_per_simd") or 0,
+        cus=known("cu_count") or None,
+        ses=known("num_shader_banks") or None,
     )
 
 
