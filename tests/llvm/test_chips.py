@@ -11,12 +11,13 @@ from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.model.chips import CHIPS, chips_running
 
-GONE_FROM_LLVM = ("gfx940", "gfx941")
+OLDER, NEWER = ("gfx940", "gfx941"), ("gfx1154", "gfx1170", "gfx1171", "gfx1172", "gfx11-7-generic", "gfx12-5-generic")
+NOT_IN_LLVM = (*OLDER, *NEWER)
 TARGETS = [
     (name, wave_size)
     for name, chip in CHIPS.items()
     for wave_size in {chip.wave_size, 64 if chip.has_wave64 else 32}
-    if name not in GONE_FROM_LLVM
+    if name not in NOT_IN_LLVM
 ]
 # VGPRs, SGPRs, bytes of LDS, and work-items in a workgroup.
 KERNELS = [
@@ -47,7 +48,7 @@ def module(kernels):
 def test_the_table_has_every_chip_from_gfx9_on():
     listed = llvm("llc-22", "-march=amdgcn", "-mcpu=help")
     names = re.findall(r"^  (gfx(?:9|1\d)\S*) +- Select the", listed.stdout + listed.stderr, re.MULTILINE)
-    assert set(names) == CHIPS.keys() - set(GONE_FROM_LLVM)
+    assert set(names) == CHIPS.keys() - set(NOT_IN_LLVM)
 
 
 @pytest.mark.parametrize(("name", "wave_size"), TARGETS)

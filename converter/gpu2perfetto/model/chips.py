@@ -61,6 +61,7 @@ _RDNA1 = Chip(
 _RDNA2 = replace(_RDNA1, wave_slots=16, vgpr_granule=16)
 _RDNA3 = replace(_RDNA2, generation=11, wmma_cycles=32)
 _LARGE_RDNA3 = replace(_RDNA3, vgprs=1536, vgpr_granule=24)
+_RDNA4M = replace(_RDNA3, wmma_cycles=0)  # it has RDNA4's matrix instructions, at a rate that is not published
 _RDNA4 = replace(_LARGE_RDNA3, generation=12, wmma_cycles=0)
 _MI400 = replace(
     _RDNA2, generation=12, has_wave64=False, vgpr_block=16, barriers=16, lds_bytes=320 * KIB, lds_block=1024
@@ -76,10 +77,11 @@ _MACHINES_BY_DESIGN = {
     _RDNA2: {"gfx1030": 0x36, "gfx1031": 0x37, "gfx1032": 0x38, "gfx1033": 0x39, "gfx1034": 0x3E, "gfx1035": 0x3D,
              "gfx1036": 0x45, "gfx10-3-generic": 0x53},
     _RDNA3: {"gfx1102": 0x47, "gfx1103": 0x44, "gfx1150": 0x43, "gfx1152": 0x55, "gfx1153": 0x58,
-             "gfx11-generic": 0x54},
+             "gfx1154": 0x57, "gfx11-generic": 0x54},
     _LARGE_RDNA3: {"gfx1100": 0x41, "gfx1101": 0x46, "gfx1151": 0x4A},
+    _RDNA4M: {"gfx1170": 0x5D, "gfx1171": 0x5E, "gfx1172": 0x5C, "gfx11-7-generic": 0x62},
     _RDNA4: {"gfx1200": 0x48, "gfx1201": 0x4E, "gfx12-generic": 0x59},
-    _MI400: {"gfx1250": 0x49, "gfx1251": 0x5A},
+    _MI400: {"gfx1250": 0x49, "gfx1251": 0x5A, "gfx12-5-generic": 0x5B},
 }  # fmt: skip
 CHIPS = {
     name: replace(design, name=name, machine=machine)
@@ -105,8 +107,10 @@ _GENERIC_TARGETS = {
     "gfx9-4-generic": "gfx94.|gfx950",
     "gfx10-1-generic": "gfx101.",
     "gfx10-3-generic": "gfx103.",
-    "gfx11-generic": "gfx11..",
+    "gfx11-generic": "gfx11[05].",
+    "gfx11-7-generic": "gfx117.",
     "gfx12-generic": "gfx120.",
+    "gfx12-5-generic": "gfx125.",
 }
 _PRODUCTS = {"mi100": "gfx908", "mi2[15]0x?": "gfx90a", "mi3(0[08]|25)[ax]?": "gfx942", "mi35[05]x?": "gfx950"}
 
@@ -121,6 +125,7 @@ TELLING_MNEMONICS = {
         "gfx908|gfx90a": r"v_mfma_\w+x\d+(b?f|i)\d",
         "gfx90a|gfx94.|gfx950": r"v_pk_(fma|mul|add)_f32|v_pk_mov_b32|v_accvgpr_mov_",
     },
+    11: {"gfx117.": r"v_swmmac_|v_(wmma|cvt|dot4)_\w*[bf][fp]8"},
     12: {"gfx125.": r"s_wait_(xcnt|tensorcnt|asynccnt)|s_set_vgpr_msb|tensor_|global_\w+_async_|v_wmma_scale"},
 }
 

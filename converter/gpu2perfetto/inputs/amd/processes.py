@@ -106,7 +106,30 @@ def _add_results(files: list[File], processes: list[Process]) -> list[Process]:
     if len(processes) == len(offered) == 1 and not read_results(processes[0].results).dispatches:
         processes[0].results += offered[0].results
         runs.remove(offered[0])
-    return runs
+    used = _share_agents([file for file in files if lists_only_agents(file)], processes)
+    return [run for run in runs if not used.issuperset(run.results)]
+
+
+def _share_agents(lists: list[File], processes: list[Process]) -> set[File]:
+    """Give a process that has no results files the GPU of the runs beside it, if they list no other.
+
+    Returns the lists of agents that lie beside a process, and so need no dispatches of their own.
+    """
+    by_place: dict[Path, list[File]] = defaultdict(list)
+    for file in lists:
+        by_place[file.folder].append(file)
+        by_place[file.folder.parent].append(file)
+    places = {process.folder for process in processes if not process.results}
+    gpus_at = {
+        place: {gpu: file for file in by_place[place] for gpu in read_results([file]).gpus.values()} for place in places
+    }
+    for process in processes:
+        gpus = {} if process.results else gpus_at[process.folder]
+        chips = {gpu.name for gpu in gpus}
+        if len(chips) == 1 and process.chip in ("", *chips):
+            process.chip = chips.pop()
+            process.results = list(gpus.values()) if len(gpus) == 1 else []  # products of one chip differ
+    return {file for process in processes for file in by_place[process.folder]}
 
 
 def _renamed_runs(files: list[File]) -> list[list[File]]:
