@@ -47,7 +47,7 @@ class CaptureFiles:
 
         try:
             with jsonfile.shaped(self.first_file, "counter_names"):
-                index = jsonfile.parse(self.folder[INDEX]) if INDEX in self.folder else {}
+                index = jsonfile.load(self.folder[INDEX]) if INDEX in self.folder else {}
                 return [str(name) for name in index.get("counter_names") or []]
         except InputError:
             return []

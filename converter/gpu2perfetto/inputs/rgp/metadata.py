@@ -4,7 +4,7 @@ import hashlib
 from contextlib import suppress
 from typing import Any
 
-import msgpack
+import msgspec
 from construct import Int32ul, Int64ul, Struct
 
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
@@ -18,10 +18,21 @@ RESOURCES = {"sgprs": ".sgpr_count", "scratch_bytes": ".scratch_memory_size"}
 LARGEST_RESOURCE = 2**32
 
 
+class _Pipeline(msgspec.Struct):
+    """The fields of a pipeline that are read. The others may hold strings that are not UTF-8."""
+
+    hash: Any = msgspec.field(name=".internal_pipeline_hash", default=None)
+    stages: Any = msgspec.field(name=".hardware_stages", default=None)
+
+
+class _Metadata(msgspec.Struct):
+    pipelines: list[_Pipeline] = msgspec.field(name="amdpal.pipelines")
+
+
 def hashes_of(code: CodeObject) -> list[bytes]:
     """The hashes by which a load may refer to the file. tinygrad takes its own before it pads the file."""
-    with suppress(KeyError, TypeError, ValueError, OverflowError):
-        low, high = _pipeline(code)[".internal_pipeline_hash"]
+    with suppress(TypeError, ValueError, OverflowError):
+        low, high = _pipeline(code).hash
         return [int.to_bytes(low, HASH_HALF, "little") + int.to_bytes(high, HASH_HALF, "little")]
     data = code.file.read()
     digests = (hashlib.md5(data[: len(data) - padding], usedforsecurity=False) for padding in range(ALIGNMENT))
@@ -31,14 +42,14 @@ def hashes_of(code: CodeObject) -> list[bytes]:
 def compute_resources(code: CodeObject) -> dict[str, int]:
     """What the compute shader needs, as far as a launch's registers do not say it."""
     with suppress(KeyError, TypeError, AttributeError):
-        stage = _pipeline(code)[".hardware_stages"][".cs"]
+        stage = _pipeline(code).stages[".cs"]
         stated = {name: stage.get(key) for name, key in RESOURCES.items()}
         return {name: value for name, value in stated.items() if type(value) is int and 0 <= value < LARGEST_RESOURCE}
     return {}
 
 
-def _pipeline(code: CodeObject) -> Any:
-    """The note's description of the pipeline, unchecked, or an empty one. Padding may follow the MessagePack value."""
+def _pipeline(code: CodeObject) -> _Pipeline:
+    """The note's description of the pipeline, unchecked, or an empty one. Mesa counts padding as part of the value."""
     notes, at = code.section(".note") or b"", 0
     while at + NOTE.sizeof() <= len(notes):
         note = parse(NOTE, memoryview(notes)[at:])
@@ -46,13 +57,10 @@ def _pipeline(code: CodeObject) -> Any:
         at = start + _aligned(note.value_bytes)
         if note.type == METADATA_NOTE:
             value = notes[start : start + note.value_bytes]
-            with suppress(msgpack.UnpackException, LookupError, TypeError, ValueError):
-                unpacker = msgpack.Unpacker(
-                    strict_map_key=False, unicode_errors="replace", max_buffer_size=len(value) + 1
-                )
-                unpacker.feed(value)
-                return unpacker.unpack()["amdpal.pipelines"][0]
-    return {}
+            for padding in range(ALIGNMENT):
+                with suppress(msgspec.DecodeError, IndexError, TypeError, ValueError, RecursionError):
+                    return msgspec.msgpack.decode(value[: len(value) - padding], type=_Metadata).pipelines[0]
+    return _Pipeline()
 
 
 def _aligned(size: int) -> int:

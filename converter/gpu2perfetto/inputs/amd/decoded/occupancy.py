@@ -1,8 +1,10 @@
 """A folder's occupancy.json: every wave's start and end, the kernels' names, and in newer files the events."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from gpu2perfetto.common import limits
@@ -20,6 +22,7 @@ COLUMNS = ("time", "cu", "simd", "wave_id", "start", "kernel_id")
 # Early files pack a row into one integer, with the time rounded down. The lowest bit and the width of each column:
 PACKED = ((23, 40), (19, 4), (12, 2), (14, 4), (18, 1), (0, 12))
 PACKED_TIME_STEP = 8
+_OPENS_WITH_A_NUMBER = re.compile(rb"\[\s*[-\d]")
 
 
 @dataclass(eq=False)
@@ -46,23 +49,23 @@ class Occupancy:
 
 
 def read_occupancy(file: File) -> Occupancy:
-    document = jsonfile.parse(file)
+    document = jsonfile.load(file, shape=dict[str, msgspec.Raw])
     waves, step, entries = {}, 1, dict[int, Pc]()
     with jsonfile.shaped(file, "the top level"):
-        order = list(map(list(document.get("occupancy_fields") or COLUMNS).index, COLUMNS))
-        names = {int(key): str(document["dispatches"][key]) for key in document.get("dispatches") or {}}
-        ses = {int(key): key for key in document.keys() if key.isdecimal() and int(key) < MOST_SES}  # noqa: SIM118
-    for se, key in ses.items():
+        others = {key: msgspec.json.decode(value) for key, value in document.items() if not key.isdecimal()}
+        order = list(map(list(others.get("occupancy_fields") or COLUMNS).index, COLUMNS))
+        names = {int(key): str(name) for key, name in (others.get("dispatches") or {}).items()}
+        ses = {int(key): rows for key, rows in document.items() if key.isdecimal() and int(key) < MOST_SES}
+    for se, rows in ses.items():
         with jsonfile.shaped(file, f"SE {se}"):
-            rows = document[key]
-            if rows and isinstance(rows[0], int):
-                packed, step = np.frombuffer(rows.as_buffer(of_type="i"), np.int64), PACKED_TIME_STEP
+            if _OPENS_WITH_A_NUMBER.match(rows):
+                packed, step = np.array(msgspec.json.decode(rows, type=list[int]), np.int64), PACKED_TIME_STEP
                 time, *rest = (packed >> low & (1 << width) - 1 for low, width in PACKED)
                 waves[se] = _paired(time * step, *rest)
-            elif rows:
-                waves[se] = _paired(*integer_rows(rows, len(COLUMNS)).T[order])
+            elif len(grid := integer_rows(rows, len(COLUMNS))):
+                waves[se] = _paired(*grid.T[order])
     with jsonfile.shaped(file, "the list of events"):
-        listed = document["events"].as_dict() if document.get("events") else {}
+        listed = others.get("events") or {}
         se_events = {int(se): _se_events(events or [], entries) for se, events in listed.items()}
     return Occupancy(waves, step, names, entries, se_events)
 
