@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
+from gpu2perfetto.model.measured import MeasuredCounters
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.se_reader import SeReader
@@ -80,6 +81,7 @@ class Capture:
     problems: list[Problem] = field(default_factory=list)
     snapshot_folder: Path | None = None  # where rocprofv3's copies of the source files would be
     recording: Recording | None = None  # the .rgp file whose time axis it shares with other captures
+    measured: MeasuredCounters | None = None  # from --pmc runs of the same launch
 
     @property
     def kernel(self) -> str:

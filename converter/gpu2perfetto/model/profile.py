@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from gpu2perfetto.common.display import Displayed
+from gpu2perfetto.model.measured import MeasuredCounters
+from gpu2perfetto.model.patterns import Pattern, Registers
+from gpu2perfetto.model.whole_gpu import Launch, Rates, Work
 
 T = TypeVar("T")
 Rows = tuple[T, ...]
@@ -104,6 +107,7 @@ class Cause:
     text: str
     advice: str | None
     pcs: Rows[int]
+    region: str | None = None
 
 
 @dataclass(frozen=True)
@@ -196,6 +200,7 @@ class LoopBudget:
     bytes_loaded: float
     bytes_stored: float
     lds_bytes: float
+    matrix_ceiling: float | None = None
 
 
 @dataclass(frozen=True)
@@ -251,6 +256,47 @@ class MarkerCost(Spread):
 
 
 @dataclass(frozen=True)
+class Region:
+    """A named part of the kernel: a `marker` scope, a region that the user `named`, or a `stage` of the main loop.
+
+    It ran `count` times, and `length` is the spread of those executions. The sums are of the instructions in it.
+    `pc` is the first of those in the code.
+    """
+
+    name: str
+    kind: str
+    count: int
+    hits: int
+    latency: int
+    stall: int
+    simd_cycles: int
+    reasons: Rows[ReasonStall]
+    length: Spread | None
+    pc: int | None
+
+
+@dataclass(frozen=True)
+class RegionOverlap:
+    """The share of the SIMD cycles in which one wave is in region `a` while another of its SIMD is in `b`."""
+
+    a: str
+    b: str
+    share: float
+
+
+@dataclass(frozen=True)
+class TypicalIteration:
+    """An iteration of the main loop that has the median length. `cycle` is its begin, from the capture's first wave."""
+
+    se: int
+    cu: int
+    simd: int
+    slot: int
+    cycle: int
+    cycles: int
+
+
+@dataclass(frozen=True)
 class CounterTotal:
     """A hardware counter's sum over the capture or, with an `expression`, a figure computed from such sums."""
 
@@ -285,6 +331,8 @@ class ListedInstruction(InstructionCost):
     category: str | None
     target: int | None
     taken: int
+    live_vgprs: int | None = None
+    regions: Rows[str] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -328,6 +376,17 @@ class Profile(Displayed):
     counters: Rows[CounterTotal]
     problems: Rows[ProfileProblem]
     listing: Rows[ListedInstruction]
+    launch: Launch | None = None
+    microseconds: float | None = None
+    clock_mhz: float | None = None
+    work: Work | None = None
+    rates: Rates | None = None
+    measured: MeasuredCounters | None = None
+    regions: Rows[Region] = ()
+    region_overlap: Rows[RegionOverlap] = ()
+    typical_iteration: TypicalIteration | None = None
+    patterns: Rows[Pattern] = ()
+    registers: Registers | None = None
 
     @property
     def main_loop(self) -> Loop | None:

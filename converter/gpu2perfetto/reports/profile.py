@@ -88,6 +88,7 @@ def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[
         counters=(*_counters(loaded, sums, options), *sampled_totals(capture, loaded.alignment, options.range)),
         problems=tuple(profile.ProfileProblem(p.kind, p.count, p.se, p.message, p.partial) for p in merged(problems)),
         listing=listing,
+        measured=capture.measured,
     )
 
 
