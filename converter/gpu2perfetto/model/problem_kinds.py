@@ -17,6 +17,7 @@ class ProblemKind(NamedTuple):
 _FILES: Rows = [
     ("unusable_file", PARTIAL, "A file looks like input but cannot be used, and is left out."),
     ("missing_file", PARTIAL, "A file that the others refer to is not there."),
+    ("missing_key", PARTIAL, "A file lacks a key or a list that it should have, so what that would hold is not shown."),
     ("cut_short", PARTIAL, "A file ends early. What comes before the cut is kept."),
     ("damaged_file", PARTIAL, "A file or its compression is damaged from some place on. The rest is left out."),
     ("damaged_record", PARTIAL, "Single records, chunks or events are not valid, and are left out."),

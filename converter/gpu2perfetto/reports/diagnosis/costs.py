@@ -123,7 +123,15 @@ class Costs:
         *sums, simd_cycles, waited_for = _tuples(figures)
         costs = *sums, tuple(_REASONS.take(reasons).tolist()), simd_cycles, waited_for
         origins = *code.origins, tuple(_CATEGORIES.take(categories).tolist())
-        return by_column(profile.ListedInstruction, *code.locations, *costs, *origins, *self._branches())
+        return by_column(
+            profile.ListedInstruction,
+            *code.locations,
+            *costs,
+            *origins,
+            *self._branches(),
+            (None,) * len(code.rows),
+            ((),) * len(code.rows),
+        )
 
     def _branches(self) -> tuple[tuple[int | None, ...], tuple[int, ...]]:
         """Each listed instruction's target, and how often it jumped."""

@@ -134,7 +134,7 @@ def _realtime(file: File | None, problems: list[Problem]) -> tuple[dict[int, Int
     if file is None:
         return {}, 0
     try:
-        document = jsonfile.parse(file)
+        document = jsonfile.load(file)
         with jsonfile.shaped(file, "the list of clock samples"):
             keys = [key for key in document if re.fullmatch(r"SE\d+", key)]
             pairs = {int(key[2:]): jsonfile.integer_rows(document[key], 2)[:, :2] for key in keys}
