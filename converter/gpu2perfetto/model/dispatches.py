@@ -22,10 +22,11 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Dispatch:
-    """One kernel launch, in host nanoseconds on boottime.
+    """One kernel launch, in host nanoseconds on boottime. Both times are 0 if the file has none.
 
     `node` is the GPU's number in its run. `resources` has those of vgprs (accumulation registers included), sgprs,
-    lds_bytes, scratch_bytes, workgroup_size and grid_size (both in work-items) that are known.
+    lds_bytes, scratch_bytes, workgroup_size and grid_size (both in work-items) that are known. `counters` are the
+    launch's totals from a `--pmc` run, by name.
     """
 
     id: int
@@ -35,14 +36,24 @@ class Dispatch:
     node: int
     queue: int
     resources: dict[str, int] = field(default_factory=dict)
+    counters: dict[str, float] = field(default_factory=dict)
+    # Not every form of results file has the following, so they do not tell two dispatches apart.
+    static_lds_bytes: int | None = field(default=None, compare=False)  # without what the launch allocates
+    kernel_id: int | None = field(default=None, compare=False)  # an autotuner's variants share a name, but not this
+    recorded_name: str = field(default="", compare=False)  # as rocprofv3 wrote it, which may still be mangled
 
 
 @dataclass(eq=False)
 class KernelTrace:
-    """All dispatches of one run. `incidental` says that it was only found lying beside a capture."""
+    """The dispatches of one run. `incidental` says that it only accompanies a capture, and does not set the ruler."""
 
     run: str
     file: str
     gpus: dict[int, Gpu]  # by node
     dispatches: list[Dispatch]
     incidental: bool
+
+    @property
+    def has_times(self) -> bool:
+        """Whether the dispatches are timed. A counter file from before ROCm 6.3 has no times."""
+        return any(dispatch.end_ns for dispatch in self.dispatches)

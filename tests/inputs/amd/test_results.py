@@ -176,7 +176,6 @@ def test_forms_are_merged(save):
     [
         ("1_results.json", b'{"traceEvents": [{"args": {"Dispatch_Id": 1, "tool": "rocprofiler-sdk-tool"}}]}'),
         ("benchmark_results.json", b'{"gflops": 3}'),
-        ("1_counter_collection.csv", table([[*KERNEL_TRACE[0], "Counter_Name"]])),
         ("1_kernel_stats.csv", b'"Name","Calls"\n'),
         ("other_results.db", results_db().replace(b"rocpd_", b"other_")),
         ("stream.att", bytes(range(256))),
@@ -201,7 +200,7 @@ MANY = ", ".join(f"agent_0f a{number}" for number in range(40))
         ("1_results.db", results_db(ENDLESS), "is not a usable database"),
         ("1_results.db", results_db(f"select k.* from ({KERNELS}) k, {MANY}"), "gives more than the file can hold"),
         ("1_results.json", results_json().replace(b": 16384", b": -1"), "a code object does not have the expected"),
-        ("1_results.json", b'{"rocprofiler-sdk-tool": 3}', "the list of processes does not have the expected"),
+        ("1_results.json", b'{"rocprofiler-sdk-tool": 3}', "does not have the expected form"),
         ("1_kernel_trace.csv", b"a,b\n1,2\n", "has no header line with the columns Dispatch_Id"),
         ("1_kernel_trace.csv", with_cell("End_Timestamp", "1.2E+15"), "line 3: End_Timestamp '1.2E+15' has been round"),
         ("1_kernel_trace.csv", with_cell("Grid_Size_X", "1.024"), "line 3: Grid_Size_X '1.024' is not a plain whole"),

@@ -1,4 +1,4 @@
-"""Makes a kernel trace of a run's results, and applies the filters to it."""
+"""Makes kernel traces of a run's results, and applies the filters to them."""
 
 from dataclasses import replace
 
@@ -17,11 +17,13 @@ _FILTERS_OF_WAVES = ("se", "cu", "simd", "range")
 def add(process: Process, results: Results, inputs: Inputs, beside_captures: bool) -> None:
     inputs.problems += results.problems
     named = any(file.named for file in process.results)
+    for file, counted in results.counted_apart.items():
+        inputs.kernel_traces.append(KernelTrace(file, file, results.gpus, counted, incidental=beside_captures))
     if results.dispatches:
         incidental = beside_captures and not named
         run = process.run or results.file
         inputs.kernel_traces.append(KernelTrace(run, results.file, results.gpus, results.dispatches, incidental))
-    elif not process.captures and not results.problems:
+    elif not (process.captures or results.problems or results.counted_apart):
         cause = "holds no dispatch; rocprofv3 records them with --kernel-trace, and only if the program runs a kernel"
         if named:
             inputs.refusals.append(InputError(results.file, cause))
@@ -30,7 +32,7 @@ def add(process: Process, results: Results, inputs: Inputs, beside_captures: boo
 
 
 def apply_filters(inputs: Inputs, options: Options) -> None:
-    """Where there are captures, it is for those to match, and a kernel trace may be left with nothing."""
+    """Keep the dispatches that the filters want. Where there are captures, a kernel trace may be left with none."""
     traces = inputs.kernel_traces
     if options.dispatch:
         left = [replace(t, dispatches=[d for d in t.dispatches if d.id in options.dispatch]) for t in traces]

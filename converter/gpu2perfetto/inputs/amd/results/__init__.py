@@ -1,4 +1,4 @@
-"""rocprofv3's results files: the GPUs, the dispatches and the load addresses of one run, in any of three forms."""
+"""Reads rocprofv3's results files: the GPUs, dispatches, counters and load addresses of one run, in any form."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,9 +13,15 @@ from gpu2perfetto.model.problems import Problem
 
 __all__ = ["RecordedLoad", "Results", "is_results", "lists_only_agents", "read_results"]
 
-# The fuller forms come first, and win where files disagree. A kernel trace needs the GPUs before it.
-_FORMS = (database.is_database, json_form.is_json, csv_form.is_agent_info, csv_form.is_kernel_trace)
-_PROFILERS_ENDINGS = ("_results.db", "_results.json", "_agent_info.csv", "_kernel_trace.csv")
+# The fuller forms come first, and win where files disagree. Dispatches need the GPUs before them.
+_FORMS = (
+    database.is_database,
+    json_form.is_json,
+    csv_form.is_agent_info,
+    csv_form.is_kernel_trace,
+    csv_form.is_counter_collection,
+)
+_PROFILERS_ENDINGS = ("_results.db", "_results.json", "_agent_info.csv", "_kernel_trace.csv", "_counter_collection.csv")
 
 
 def is_results(file: File) -> bool:
@@ -42,12 +48,35 @@ def read_results(files: Sequence[File]) -> Results:
         whole.gpus.update(part.gpus | whole.gpus)
         whole.nodes.update(part.nodes | whole.nodes)
         whole.problems.extend(part.problems)
-        dispatches = _by_id_and_start(file, part.dispatches, whole.problems) | dispatches
+        of_file = _by_id_and_start(file, part.dispatches, whole.problems)
+        if csv_form.is_counter_collection(file):
+            whole.counted_apart[file.name] = _in_order(of_file)
+            continue
+        dispatches = of_file | dispatches
         loads = {load.code_object: load for load in part.loads} | loads
         main_file = main_file or (file.name if part.dispatches else "")
-    whole.dispatches.extend(dispatch for key in sorted(dispatches) for dispatch in dispatches[key])
+    whole.dispatches.extend(_in_order(dispatches))
+    _move_counters_to_dispatches(whole)
     whole.loads.extend(loads[number] for number in sorted(loads))
     return replace(whole, file=main_file or (ranked[-1].name if ranked else ""))
+
+
+def _in_order(dispatches: dict[tuple[int, int], list[Dispatch]]) -> list[Dispatch]:
+    return [dispatch for key in sorted(dispatches) for dispatch in dispatches[key]]
+
+
+def _move_counters_to_dispatches(results: Results) -> None:
+    """Give the kernel trace the counters of each file that is of the same run, as its ids, kernels and times show."""
+    by_id = {dispatch.id: dispatch for dispatch in results.dispatches}
+    for file, counted in list(results.counted_apart.items()):
+        if all(one.id in by_id and _is_same_launch(one, by_id[one.id]) for one in counted):
+            for one in results.counted_apart.pop(file):
+                by_id[one.id].counters.update(one.counters)
+
+
+def _is_same_launch(counted: Dispatch, timed: Dispatch) -> bool:
+    overlap = counted.start_ns <= timed.end_ns and timed.start_ns <= counted.end_ns
+    return counted.kernel == timed.kernel and (overlap or not counted.end_ns)
 
 
 def _rank(file: File) -> int:
@@ -66,13 +95,15 @@ def _read(file: File, gpu_nodes: list[int]) -> Results:
         return json_form.read(file)
     if csv_form.is_agent_info(file):
         return csv_form.read_agent_info(file)
+    if csv_form.is_counter_collection(file):
+        return csv_form.read_counter_collection(file, gpu_nodes)
     return csv_form.read_kernel_trace(file, gpu_nodes)
 
 
 def _by_id_and_start(
     file: File, dispatches: list[Dispatch], problems: list[Problem]
 ) -> dict[tuple[int, int], list[Dispatch]]:
-    """An id does not tell dispatches apart: kernel replay runs one several times. A row that is doubled counts once."""
+    """The dispatches by id and start, since kernel replay runs one id several times. A doubled row counts once."""
     distinct: dict[tuple[int, int], list[Dispatch]] = {}
     timed = [dispatch for dispatch in dispatches if dispatch.start_ns <= dispatch.end_ns]
     for dispatch in timed:

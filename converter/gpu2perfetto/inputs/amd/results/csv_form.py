@@ -1,7 +1,8 @@
-"""`_kernel_trace.csv` and `_agent_info.csv`, as rocprofv3 writes them or a spreadsheet saves them again."""
+"""Reads rocprofv3's kernel trace, counter collection and agent info, also after a spreadsheet has saved them."""
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from itertools import islice
 
 from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.common.text import shortened
-from gpu2perfetto.inputs.amd.results.records import NUMBER_END, Results, displayed, gpu, resources
+from gpu2perfetto.inputs.amd.results.records import NUMBER_END, KernelNames, Results, gpu, resources
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import as_text
 from gpu2perfetto.model.dispatches import Dispatch
@@ -17,12 +18,14 @@ from gpu2perfetto.model.problems import Problem
 
 _TRACE_COLUMNS = ("Dispatch_Id", "Kernel_Name", "Start_Timestamp", "End_Timestamp", "Agent_Id")
 _AGENT_COLUMNS = ("Logical_Node_Id", "Agent_Type", "Name")
-_COUNTER_COLUMN = "counter_name"  # _counter_collection.csv has all of a kernel trace's columns too
+_COUNTER_COLUMNS = ("Counter_Name", "Counter_Value", "Dispatch_Id", "Kernel_Name", "Agent_Id")
 _DELIMITERS = ",;\t"
 _LINES_BEFORE_HEADER = 10
 _LONGEST_CELL = 2**31 - 1  # the csv module's default is less than some kernels' names
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,19})(?:[.,]00?)?")
 _SCIENTIFIC = re.compile(r"([0-9])[.,]?([0-9]{0,17})e\+?([0-9]{1,2})", re.IGNORECASE)
+_DECIMAL = re.compile(r"-?(?:[0-9]+(?:[.,][0-9]*)?(?:e[-+]?[0-9]+)?|nan|inf)", re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _AGENT = re.compile(r"(agent|gpu|)\s*([0-9]{1,18})", re.IGNORECASE)
 
 
@@ -38,6 +41,7 @@ class _Row:
     file: File
     line: int
     cells: dict[str, str]
+    delimiter: str
 
     def text(self, column: str) -> str:
         return self.cells.get(column.lower(), "").strip()
@@ -52,8 +56,17 @@ class _Row:
             return int(match[1] + match[2])
         raise self.error(column, "has been rounded by a spreadsheet" if match else "is not a plain whole number")
 
+    def decimal(self, column: str) -> float:
+        """A number that may have a fraction. A spreadsheet that separates by semicolons writes a decimal comma."""
+        text = self.text(column)
+        if not _DECIMAL.fullmatch(text):
+            raise self.error(column, "is not a plain number")
+        if (match := _MAYBE_THOUSANDS.fullmatch(text)) and match[1] != ("," if self.delimiter == ";" else "."):
+            raise self.error(column, "may have either a fraction or a separator of thousands")
+        return float(text.replace(",", "."))
+
     def optional_number(self, *columns: str) -> int | None:
-        """From the first of the columns that has a value."""
+        """The number in the first of the columns that has a value."""
         return next((self.number(column) for column in columns if self.text(column)), None)
 
     def error(self, column: str, fault: str) -> InputError:
@@ -63,7 +76,12 @@ class _Row:
 
 def is_kernel_trace(file: File) -> bool:
     header = _header(as_text(file.head), _TRACE_COLUMNS)
-    return _COUNTER_COLUMN not in header.columns if header else file.basename.endswith("_kernel_trace.csv")
+    return "counter_name" not in header.columns if header else file.basename.endswith("_kernel_trace.csv")
+
+
+def is_counter_collection(file: File) -> bool:
+    named = file.basename.endswith("_counter_collection.csv")
+    return named or _header(as_text(file.head), _COUNTER_COLUMNS) is not None
 
 
 def is_agent_info(file: File) -> bool:
@@ -80,30 +98,67 @@ def read_agent_info(file: File) -> Results:
 
 
 def read_kernel_trace(file: File, gpu_nodes: list[int]) -> Results:
-    """`gpu_nodes` are the run's GPUs in order, if they are known."""
-    results = Results()
-    results.dispatches.extend(_dispatch(row, gpu_nodes) for row in _rows(file, _TRACE_COLUMNS, results.problems))
+    """The dispatches of a kernel trace. `gpu_nodes` are the run's GPUs in order, if they are known."""
+    results, names = Results(), KernelNames()
+    rows = _rows(file, _TRACE_COLUMNS, results.problems)
+    results.dispatches.extend(_dispatch(row, gpu_nodes, names) for row in rows)
     return results
 
 
-def _dispatch(row: _Row, gpu_nodes: list[int]) -> Dispatch:
+def read_counter_collection(file: File, gpu_nodes: list[int]) -> Results:
+    """The dispatches of a counter file, which has a row for each counter of each. A doubled row counts once."""
+    results, names = Results(), KernelNames()
+    dispatches: dict[tuple[object, ...], Dispatch] = {}
+    for row in _rows(file, _COUNTER_COLUMNS, results.problems):
+        numbers = (row.optional_number(column) for column in ("Process_Id", "Dispatch_Id", "Start_Timestamp"))
+        key = (*numbers, names[row.text("Kernel_Name")])
+        if key not in dispatches:
+            dispatches[key] = _dispatch(row, gpu_nodes, names)
+        name, value = row.text("Counter_Name"), row.decimal("Counter_Value")
+        if not name:
+            raise row.error("Counter_Name", "is empty")
+        # A derived counter that divides by 0 has no value.
+        if math.isfinite(value) and dispatches[key].counters.setdefault(name, value) != value:
+            raise row.error("Counter_Name", "already has another value for this dispatch")
+    results.dispatches.extend(dispatches.values())
+    return results
+
+
+def _dispatch(row: _Row, gpu_nodes: list[int], names: KernelNames) -> Dispatch:
     used = resources(
         vgprs=row.optional_number("VGPR_Count"),
         accumulation_vgprs=row.optional_number("Accum_VGPR_Count"),
         sgprs=row.optional_number("SGPR_Count"),
         lds_bytes=row.optional_number("LDS_Block_Size", "Group_Segment_Size"),
         scratch_bytes=row.optional_number("Scratch_Size", "Private_Segment_Size"),
-        workgroup=[row.optional_number(f"Workgroup_Size_{axis}") for axis in "XYZ"],
-        grid=[row.optional_number(f"Grid_Size_{axis}") for axis in "XYZ"],
+        workgroup=_sides(row, "Workgroup_Size"),
+        grid=_sides(row, "Grid_Size"),
     )
-    name = displayed(row.text("Kernel_Name") or f"kernel {row.optional_number('Kernel_Id') or 0}")
-    times = row.number("Start_Timestamp"), row.number("End_Timestamp")
-    place = _node(row, gpu_nodes), row.optional_number("Queue_Id") or 0
-    return Dispatch(row.number("Dispatch_Id"), name, *times, *place, used)
+    kernel_id = row.optional_number("Kernel_Id")
+    name, recorded = names[row.text("Kernel_Name") or f"kernel {kernel_id or 0}"]
+    is_timed = "start_timestamp" in row.cells
+    return Dispatch(
+        row.number("Dispatch_Id"),
+        name,
+        row.number("Start_Timestamp") if is_timed else 0,
+        row.number("End_Timestamp") if is_timed else 0,
+        _node(row, gpu_nodes),
+        row.optional_number("Queue_Id") or 0,
+        used,
+        static_lds_bytes=row.optional_number("LDS_Block_Size"),
+        kernel_id=kernel_id,
+        recorded_name=recorded,
+    )
+
+
+def _sides(row: _Row, size: str) -> list[int | None]:
+    """The factors of a size. A kernel trace has a column for each axis, and a counter file has their product."""
+    columns = [size] if row.text(size) else [f"{size}_{axis}" for axis in "XYZ"]
+    return [row.optional_number(column) for column in columns]
 
 
 def _node(row: _Row, gpu_nodes: list[int]) -> int:
-    """`Agent 2` and `2` are nodes. `GPU 0`, from `--agent-index type-relative`, counts the GPUs only."""
+    """The row's node, as in `Agent 2` or `2`. `GPU 0`, from `--agent-index type-relative`, counts the GPUs only."""
     match = _AGENT.fullmatch(row.text("Agent_Id"))
     if not match:
         raise row.error("Agent_Id", "is not of the form 'Agent 2'")
@@ -144,4 +199,4 @@ def _rows(file: File, required: tuple[str, ...], problems: list[Problem]) -> Ite
         elif len(cells) < width or any(map(str.strip, cells[len(header.columns) :])):
             raise file.error(f"line {line} has {len(cells)} cells, and the header has {width}")
         else:
-            yield _Row(file, line, dict(zip(header.columns, cells, strict=False)))
+            yield _Row(file, line, dict(zip(header.columns, cells, strict=False)), header.delimiter)

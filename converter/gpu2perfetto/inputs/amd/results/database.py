@@ -1,4 +1,4 @@
-"""`_results.db`, through its views, since the tables' names differ from file to file.
+"""Reads `_results.db` through its views, since the tables' names differ from file to file.
 
 A view is a program that the file supplies. So it runs read-only and against the clock, may call no function, and
 sees NULL for the environment and the command line, which can hold secrets.
@@ -14,9 +14,9 @@ from typing import Any
 
 from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs.amd.results.records import (
+    KernelNames,
     RecordedLoad,
     Results,
-    displayed,
     gpu,
     number,
     optional_number,
@@ -56,7 +56,7 @@ def is_database(file: File) -> bool:
 
 def read(file: File) -> Results:
     results = Results()
-    nodes = _Nodes()
+    nodes, names = _Nodes(), KernelNames()
     with _opened(file) as database:
         with shaped(file, "an agent"):
             for row in _rows(file, database, "rocpd_info_agent"):
@@ -68,7 +68,7 @@ def read(file: File) -> Results:
                 if base is not None and size is not None:
                     results.loads.append(RecordedLoad(number(row["id"]), base, size, nodes.of(row)))
         with shaped(file, "a kernel dispatch"):
-            results.dispatches.extend(_dispatch(row, nodes) for row in _rows(file, database, "kernels"))
+            results.dispatches.extend(_dispatch(row, nodes, names) for row in _rows(file, database, "kernels"))
     return results
 
 
@@ -131,7 +131,7 @@ def _permission(action: int, table: str | None, column: str | None, *_: str | No
 
 
 def _rows(file: File, database: sqlite3.Connection, view: str) -> Iterator[_Row]:
-    """A view cannot honestly give more rows, or more different text, than its file has room for."""
+    """The rows of a view. It is refused if it gives more rows, or more different text, than the file has room for."""
     cursor = database.execute(f"select * from {view}")
     columns = [column[0] for column in cursor.description]
     room = file.size
@@ -148,8 +148,8 @@ def _rows(file: File, database: sqlite3.Connection, view: str) -> Iterator[_Row]
         yield row
 
 
-def _dispatch(row: _Row, nodes: _Nodes) -> Dispatch:
-    """Where a column has two names, the second is that of schema 4.1."""
+def _dispatch(row: _Row, nodes: _Nodes, names: KernelNames) -> Dispatch:
+    """The dispatch of a row of `kernels`. Where a column has two names, the second is that of schema 4.1."""
     known = partial(optional_number, row)
     used = resources(
         vgprs=known("vgpr_count", "arch_vgpr_count"),
@@ -160,7 +160,7 @@ def _dispatch(row: _Row, nodes: _Nodes) -> Dispatch:
         workgroup=[known(f"workgroup_{axis}") for axis in "xyz"],
         grid=[known(f"grid_{axis}") for axis in "xyz"],
     )
-    name = displayed(row["name"] or f"kernel {known('kernel_id') or 0}")
+    name, _ = names[row["name"] or f"kernel {known('kernel_id') or 0}"]
     times, node = (number(row["start"]), number(row["end"])), nodes.of(row)
     place = nodes.first if node is None else node, known("queue_id") or 0
-    return Dispatch(number(row["dispatch_id"]), name, *times, *place, used)
+    return Dispatch(number(row["dispatch_id"]), name, *times, *place, used, static_lds_bytes=known("static_lds_size"))

@@ -1,14 +1,14 @@
-"""`_results.json`."""
+"""Reads `_results.json`."""
 
 import re
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.results.records import (
+    KernelNames,
     RecordedLoad,
     Results,
-    displayed,
     gpu,
     number,
     optional_number,
@@ -24,8 +24,24 @@ _ROOT_KEY = re.compile(rf'"{_ROOT}"\s*:\s*\[')
 _GPU_AGENT = 2
 
 
+class _BufferRecords(TypedDict, total=False):
+    kernel_dispatch: Any
+
+
+class _ProcessRecords(TypedDict, total=False):
+    """The parts of a process that are read. The others, such as a trace of API calls, then take no memory."""
+
+    agents: Any
+    code_objects: Any
+    kernel_symbols: Any
+    buffer_records: _BufferRecords | None
+
+
+_Document = TypedDict("_Document", {"rocprofiler-sdk-tool": list[_ProcessRecords]})
+
+
 def is_json(file: File) -> bool:
-    """Many tools call a file `_results.json`, and some put a Chrome trace in it, so the name alone says little."""
+    """Whether this is rocprofv3's JSON. Many tools call a file `_results.json`, so the name alone says little."""
     if not file.head:
         return file.basename.endswith("_results.json")
     head = jsonfile.as_text(file.head)
@@ -34,7 +50,7 @@ def is_json(file: File) -> bool:
 
 def read(file: File) -> Results:
     results = Results()
-    document = jsonfile.parse(file, results.problems)
+    document = jsonfile.load(file, results.problems, _Document)
     with jsonfile.shaped(file, "the list of processes"):
         process, others = document[_ROOT][0], len(document[_ROOT]) - 1
     if others:
@@ -54,12 +70,13 @@ def read(file: File) -> Results:
                     RecordedLoad(code_object, *place, results.nodes.get(_handle(entry.get("agent_id", 0))))
                 )
     with jsonfile.shaped(file, "a kernel symbol"):
-        symbols = {number(symbol["kernel_id"]): symbol.as_dict() for symbol in process.get("kernel_symbols") or ()}
+        symbols = {number(symbol["kernel_id"]): symbol for symbol in process.get("kernel_symbols") or ()}
     cut_short = any(problem.kind == "cut_short" for problem in results.problems)
     with jsonfile.shaped(file, "a kernel dispatch"):
         records = list((process.get("buffer_records") or {}).get("kernel_dispatch") or ())
         whole = records[:-1] if cut_short and records and not _is_whole(records[-1]) else records
-        results.dispatches.extend(_dispatch(record, symbols, results.nodes) for record in whole)
+        kernel_names = KernelNames()
+        results.dispatches.extend(_dispatch(record, symbols, results.nodes, kernel_names) for record in whole)
     return results
 
 
@@ -71,7 +88,7 @@ def _is_whole(record: Any) -> bool:
     return "end_timestamp" in record and "start_timestamp" in record and "grid_size" in record.get("dispatch_info", ())
 
 
-def _dispatch(record: Any, symbols: dict[int, dict[str, Any]], nodes: dict[int, int]) -> Dispatch:
+def _dispatch(record: Any, symbols: dict[int, dict[str, Any]], nodes: dict[int, int], names: KernelNames) -> Dispatch:
     info = record["dispatch_info"]
     kernel, agent = number(info["kernel_id"]), _handle(info["agent_id"])
     if agent not in nodes:
@@ -86,6 +103,16 @@ def _dispatch(record: Any, symbols: dict[int, dict[str, Any]], nodes: dict[int, 
         workgroup=[optional_number(info.get("workgroup_size", {}), axis) for axis in "xyz"],
         grid=[optional_number(info.get("grid_size", {}), axis) for axis in "xyz"],
     )
-    name = displayed(symbol.get("formatted_kernel_name") or symbol.get("kernel_name") or f"kernel {kernel}")
+    name, recorded = names[symbol.get("formatted_kernel_name") or symbol.get("kernel_name") or f"kernel {kernel}"]
     times = number(record["start_timestamp"]), number(record["end_timestamp"])
-    return Dispatch(number(info["dispatch_id"]), name, *times, nodes[agent], _handle(info["queue_id"]), used)
+    return Dispatch(
+        number(info["dispatch_id"]),
+        name,
+        *times,
+        nodes[agent],
+        _handle(info["queue_id"]),
+        used,
+        static_lds_bytes=optional_number(symbol, "group_segment_size"),
+        kernel_id=kernel,
+        recorded_name=recorded,
+    )

@@ -1,8 +1,7 @@
-"""What a results file gives, whatever its form."""
+"""Holds what a results file gives, whatever its form."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -28,7 +27,8 @@ class Results:
     """What the results files of one run say.
 
     A node is a GPU's logical node id. `nodes` gives it for each agent handle, which the CSV files lack. `file` is the
-    one that stands for the run in messages.
+    one that stands for the run in messages. `counted_apart` has the dispatches of each counter file that are not
+    among `dispatches`: no kernel trace was made with it, or that of another run lies there.
     """
 
     gpus: dict[int, Gpu] = field(default_factory=dict)  # by node
@@ -36,6 +36,7 @@ class Results:
     dispatches: list[Dispatch] = field(default_factory=list)
     loads: list[RecordedLoad] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    counted_apart: dict[str, list[Dispatch]] = field(default_factory=dict)  # by file
     file: str = field(default="", compare=False)
 
 
@@ -46,17 +47,21 @@ def number(value: object) -> int:
 
 
 def optional_number(record: Mapping[str, Any], *keys: str) -> int | None:
-    """From the first of the keys that has a value."""
+    """The number under the first of the keys that has a value."""
     for key in keys:
         if (value := record.get(key)) is not None:
             return number(value)
     return None
 
 
-@lru_cache(maxsize=4096)
-def displayed(kernel: str) -> str:
-    """The name to show. Dispatches of one kernel share the string, which can be tens of kilobytes long."""
-    return demangled(kernel.removesuffix(".kd"))
+class KernelNames(dict[str, tuple[str, str]]):
+    """Gives a kernel's name as it is shown and as it was recorded.
+
+    A name can be tens of kilobytes long, so the dispatches of one file share the strings.
+    """
+
+    def __missing__(self, recorded: str) -> tuple[str, str]:
+        return self.setdefault(recorded, (demangled(recorded.removesuffix(".kd")), recorded))
 
 
 def gpu(name: str, product: str, known: Callable[[str], int | None]) -> Gpu:
@@ -81,7 +86,7 @@ def resources(
     workgroup: Iterable[int | None],
     grid: Iterable[int | None],
 ) -> dict[str, int]:
-    """`Dispatch.resources`: those that are known."""
+    """The resources of a dispatch, without those that are not known."""
     values = {
         "vgprs": None if vgprs is None else vgprs + (accumulation_vgprs or 0),
         "sgprs": sgprs,
