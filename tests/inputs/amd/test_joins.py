@@ -9,6 +9,7 @@ from fixtures.builders.folders import write_folder
 from fixtures.builders.streams import Gfx9Stream
 from gpu2perfetto import Gpu2PerfettoError
 from gpu2perfetto.common.errors import UsageError
+from gpu2perfetto.inputs.amd.catalogue import V3_STREAM
 from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, run
 from tests.inputs.amd.test_results import AGENT_INFO, KERNEL_TRACE, table
 from tests.inputs.test_files import contents
@@ -160,3 +161,41 @@ def test_gpu_names_the_chip_where_the_files_do_not(tmp_path):
 def test_a_gpu_that_the_files_contradict_is_refused(tmp_path, source, gpu, cause):
     with pytest.raises(Gpu2PerfettoError, match=cause):
         inputs_of(shutil.copytree(source, tmp_path / "alone"), gpu=gpu)
+
+
+def replayed(folder, passes, decoded):
+    """The demo as kernel replay names it."""
+    shutil.copytree(DEMO / "host", folder / "host", ignore=shutil.ignore_patterns("*.att"))
+    for number in passes:
+        for stream in (DEMO / "host").glob("*.att"):
+            shutil.copy(stream, folder / "host" / stream.name.replace("4711_", f"4711_pass_{number}_"))
+    for number in decoded:
+        shutil.copytree(DEMO_FOLDER, folder / f"{DEMO_FOLDER.name}_pass_{number}")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("passes", "decoded", "forms"),
+    [
+        ([1, 2], [1, 2], {1: "decoded", 2: "decoded"}),
+        ([2, 10], [10], {2: "raw", 10: "decoded"}),
+        ([], [0, 1], {0: "decoded", 1: "decoded"}),
+    ],
+)
+def test_each_pass_of_kernel_replay_is_a_capture_with_code(tmp_path, passes, decoded, forms):
+    inputs = inputs_of(replayed(tmp_path, passes, decoded))
+    found = [(c.run, c.form, c.agent, c.dispatch, c.kernel[:12], c.gpu.name) for c in inputs.captures]
+    runs = [(f"{tmp_path}, pass {number}", form) for number, form in forms.items()]
+    assert (found, inputs.problems) == ([(*run, 4711, 1, "tiled_matmul", "gfx942") for run in runs], [])
+
+
+def test_each_pass_gets_a_trace_of_its_own(tmp_path):
+    gpu2perfetto.convert(replayed(tmp_path / "run", [1, 2], [1, 2]), output=tmp_path / "out.pftrace", each=True)
+    runs = [gpu2perfetto.report(trace).captures[0].run[-6:] for trace in sorted(tmp_path.glob("*.pftrace"))]
+    assert runs == ["pass 1", "pass 2"]
+
+
+@pytest.mark.parametrize("prefix", ["fwd_pass", "layer1_pass", "pass_1", "7_8"])
+def test_a_prefix_is_not_taken_for_a_pass(prefix):
+    name = V3_STREAM.fullmatch(f"{prefix}_4711_shader_engine_0_1.att")
+    assert (name["prefix"], name["agent"], name["replay"]) == (prefix, "4711", None)

@@ -5,22 +5,34 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpu2perfetto.common.errors import InputError
+from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.files import File
 
 INDEX, CODE, OCCUPANCY = "filenames.json", "code.json", "occupancy.json"
 
-# A prefix is the user's to choose, so names are read from the right.
-V3_STREAM = re.compile(r"(?:(?P<prefix>.*)_)?(?P<agent>\d+)_shader_engine_(?P<se>\d+)_(?P<dispatch>\d+)\.att", re.S)
+# A prefix is the user's to choose, so names are read from the right. Kernel replay runs a dispatch in several passes.
+_PASS = r"(?:_pass_(?P<replay>\d+))?"
+V3_STREAM = re.compile(
+    rf"(?:(?P<prefix>.*?)_)??(?P<agent>\d+){_PASS}_shader_engine_(?P<se>\d+)_(?P<dispatch>\d+)\.att", re.S
+)
 V2_STREAM = re.compile(r"(?P<kernel>.*)_v(?P<dispatch>\d+)_se(?P<se>\d+)\.att", re.S)
 RENAMED_STREAM = re.compile(r"(?P<before>.*?)(?<![a-z])(?:se|shader_engine)[-_ ]?(?P<se>\d+)(?P<after>.*)", re.I | re.S)
 CODE_OBJECT = re.compile(r"(?:(?P<prefix>.*)_)?(?P<chip>gfx[^_]+)_code_object_id_(?P<id>\d+)\.out", re.S)
-FOLDER = re.compile(r"(?:agent_(?P<agent>\d+)_)?dispatch_(?P<dispatch>\d+)")
-RESULTS = re.compile(r"(?:(?P<prefix>.*)_)?(?:results\.\w+|kernel_trace\.csv|agent_info\.csv)", re.S)
+FOLDER = re.compile(rf"(?:agent_(?P<agent>\d+)_)?dispatch_(?P<dispatch>\d+){_PASS}")
+RESULTS = re.compile(
+    r"(?:(?P<prefix>.*)_)?(?:results\.\w+|kernel_trace\.csv|counter_collection\.csv|agent_info\.csv)", re.S
+)
 LONGEST_NUMBER = 18
 
 
 def number_in_name(digits: str | None) -> int | None:
     return int(digits[:LONGEST_NUMBER]) if digits else None
+
+
+def decoded_folder_name(stream: re.Match[str]) -> str:
+    """The name of the folder into which rocprofv3 decodes a stream that matches V3_STREAM."""
+    replay = f"_pass_{stream['replay']}" if stream["replay"] else ""
+    return f"ui_output_agent_{stream['agent']}_dispatch_{stream['dispatch']}{replay}"
 
 
 @dataclass(eq=False)
@@ -32,6 +44,7 @@ class CaptureFiles:
     streams: dict[int, File] = field(default_factory=dict)
     folder: dict[str, File] = field(default_factory=dict)
     kernel_name: str = ""
+    replay_pass: int | None = None
 
     @property
     def code(self) -> File | None:
@@ -42,9 +55,7 @@ class CaptureFiles:
         return self.folder.get(INDEX) or next(iter((self.streams or self.folder).values()))
 
     def counter_names(self) -> list[str]:
-        """Streams do not name their counters, so even raw decoding takes the names from the folder."""
-        from gpu2perfetto.inputs import jsonfile
-
+        """The names of the counters. Streams have none, so even raw decoding takes them from the folder."""
         try:
             with jsonfile.shaped(self.first_file, "counter_names"):
                 index = jsonfile.load(self.folder[INDEX]) if INDEX in self.folder else {}

@@ -23,25 +23,27 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class DecodedFolder:
-    """A decoded folder, or just its code.json. Both numbers are None if it was renamed."""
+    """A decoded folder, or just its code.json. Its numbers are None if it was renamed."""
 
     files: dict[str, File]
     path: Path
     label: str
     agent: int | None
     dispatch: int | None
+    replay_pass: int | None
 
     @classmethod
     def of(cls, files: dict[str, File]) -> "DecodedFolder":
         file = files.get(INDEX) or files[CODE]
         label = os.path.dirname(file.name) or "."
         name = FOLDER.search(file.folder.name) or FOLDER.search(os.path.basename(label))
-        numbers = (number_in_name(name["agent"]), number_in_name(name["dispatch"])) if name else (None, None)
+        numbers = (number_in_name(name[key] if name else None) for key in ("agent", "dispatch", "replay"))
         return cls(files, file.folder, label, *numbers)
 
     def is_named_for(self, capture: CaptureFiles) -> bool:
         same_agent = None in (capture.agent, self.agent) or capture.agent == self.agent
-        return self.dispatch is not None and capture.dispatch == self.dispatch and same_agent
+        same_launch = (capture.dispatch, capture.replay_pass) == (self.dispatch, self.replay_pass)
+        return self.dispatch is not None and same_launch and same_agent
 
     @cached_property
     def occupancy(self) -> "Occupancy | None":
@@ -99,7 +101,7 @@ class Pairing:
         self._with_streams = {process: list(process.captures) for process in processes}
 
     def add(self, folders: list[DecodedFolder]) -> None:
-        """Those that have their names go first, and of those the deepest, which have the fewest streams to fit."""
+        """Add the folders. Those that have their names go first, and of those the deepest, with the fewest streams."""
         for folder in sorted(folders, key=lambda folder: (folder.dispatch is None, -len(folder.path.parts))):
             nearby = self._nearby(folder.path.parent)
             if INDEX not in folder.files:
@@ -125,7 +127,9 @@ class Pairing:
         fellows = [] if namesakes else nearby.users_of_agent.get(folder.agent, [])
         label = os.path.normpath(os.path.join(folder.label, ".."))
         process = fellows[0] if len(fellows) == 1 else self._process_at(folder.path.parent, label)
-        process.captures.append(CaptureFiles(folder.agent, folder.dispatch, folder=folder.files))
+        process.captures.append(
+            CaptureFiles(folder.agent, folder.dispatch, folder=folder.files, replay_pass=folder.replay_pass)
+        )
 
     def _add_renamed(self, folder: DecodedFolder, nearby: "_Nearby") -> None:
         free = (capture for capture in nearby.captures if not capture.folder)
@@ -183,6 +187,6 @@ class _Nearby:
                 self.users_of_agent[agent].append(process)
 
     def named_like(self, folder: DecodedFolder) -> list[CaptureFiles]:
-        """Those of the folder's agent and dispatch that have no folder yet."""
+        """The captures of the folder's agent and dispatch that have no folder yet."""
         same_dispatch = self._by_dispatch.get(folder.dispatch, [])
         return [capture for capture in same_dispatch if not capture.folder and folder.is_named_for(capture)]

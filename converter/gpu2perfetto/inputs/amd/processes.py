@@ -27,15 +27,19 @@ Home: TypeAlias = tuple[Path, str | None]  # the folder and the prefix that the 
 
 
 def processes_of(files: SortedFiles, wanted: Numbers) -> tuple[list[Process], list[Problem]]:
-    """Those with captures come first. `wanted` are the dispatches that will be read."""
+    """The processes, those with captures first, and what could not be joined. `wanted` are the dispatches that will be read."""
     pairing = Pairing(_of_streams(files.streams), wanted)
     pairing.add([DecodedFolder.of(folder) for folder in files.folders])
     processes = sorted(pairing.processes, key=lambda process: (process.label, process.prefix or ""))
     _name_runs(processes)
     for process in processes:
-        process.captures.sort(key=lambda capture: (capture.agent or 0, capture.dispatch or 0, capture.first_file.name))
+        process.captures.sort(key=_capture_order)
     _add_code_objects(files.numbered_objects, processes)
     return processes + _add_results(files.results, processes), pairing.problems
+
+
+def _capture_order(capture: CaptureFiles) -> tuple[int, int, int, str]:
+    return capture.agent or 0, capture.dispatch or 0, capture.replay_pass or 0, capture.first_file.name
 
 
 def _of_streams(streams: list[File]) -> list[Process]:
@@ -53,8 +57,10 @@ def _of_streams(streams: list[File]) -> list[Process]:
         if identity in captures and se in captures[identity].streams:
             identity += (file.path.name,)
         if identity not in captures:
-            agent, dispatch = number_in_name(parts.get("agent")), number_in_name(parts.get("dispatch"))
-            captures[identity] = CaptureFiles(agent, dispatch, kernel_name=parts.get("kernel") or "")
+            agent, dispatch, replay = (number_in_name(parts.get(key)) for key in ("agent", "dispatch", "replay"))
+            captures[identity] = CaptureFiles(
+                agent, dispatch, kernel_name=parts.get("kernel") or "", replay_pass=replay
+            )
             processes[home].captures.append(captures[identity])
         captures[identity].streams[se] = file
     return list(processes.values())

@@ -78,6 +78,8 @@ def _add_capture(capture_files: CaptureFiles, run: Run, inputs: Inputs, options:
     has_every_se = not options.se or all(se in options.se for se in capture_files.streams)
     if has_every_se and not any(len(summary.wave_slots) for summary in capture.summaries):
         problems = [*problems, Problem("no_waves", _NO_WAVES, capture.file)]
+    if capture_files.replay_pass is not None:
+        capture = replace(capture, run=f"{capture.run}, pass {capture_files.replay_pass}")
     snapshot_folder = capture_files.code.folder if capture_files.code else None
     inputs.captures.append(replace(capture, problems=problems, snapshot_folder=snapshot_folder))
 
