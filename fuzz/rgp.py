@@ -12,11 +12,10 @@ from fixtures.builders.rgp_shaders import SCALE
 from fuzz.target import Target, file_of
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.rgp.chunk_layout import ChunkType
-from gpu2perfetto.inputs.rgp.commands import QueueCommands
+from gpu2perfetto.inputs.rgp.commands import QueueCommands, Skipped, cut_markers
 from gpu2perfetto.inputs.rgp.contents import Api
 from gpu2perfetto.inputs.rgp.launches import USERDATA
-from gpu2perfetto.inputs.rgp.marker_words import Skipped, cut_markers
-from gpu2perfetto.inputs.rgp.metadata import compute_resources, hashes_of
+from gpu2perfetto.inputs.rgp.pipelines import hashes_of
 from gpu2perfetto.inputs.rgp.runs import read_contents
 
 WORD = np.dtype([("second_register", "u1"), ("value", "<u4")])
@@ -71,7 +70,7 @@ def _marker_seeds() -> list[bytes]:
 
 def _metadata(data: bytes) -> None:
     code = CodeObject(file_of("a.elf", code_object(b"", sections={".note": data})))
-    assert hashes_of(code) and all(value >= 0 for value in compute_resources(code).values())
+    assert hashes_of(code) and all((stage.sgpr_count or 0) >= 0 for stage in code.pipeline.hardware_stages.values())
 
 
 def _metadata_seeds() -> list[bytes]:

@@ -1,3 +1,5 @@
+import pytest
+
 from fixtures.builders.rgp import Submission, first_word
 from fixtures.builders.rgp_shaders import SCALE
 from gpu2perfetto.inputs.amd.sqtt.numbers import Register
@@ -39,6 +41,24 @@ def test_barriers_transitions_and_presents(tmp_path):
         ("transition", "layout transition", {"actions": 5}),
         ("present", "present", {"image": 2}),
     ]
+
+
+@pytest.mark.parametrize(
+    ("bits", "waited_for"),
+    [
+        ((27, 29), "pixel waves"),
+        ((27, 30), "compute waves"),
+        ((27, 29, 30), "pixel waves, compute waves"),
+        ((27, 28), "the whole pipeline"),
+        ((29, 30), None),
+        ((27,), None),
+    ],
+)
+def test_a_barrier_that_waits_for_a_timestamp_waits_for_its_waves(tmp_path, bits, waited_for):
+    submission = Submission()
+    submission.words(3, 1)
+    submission.words(4, sum(1 << bit for bit in bits))
+    assert Read(tmp_path, submission).commands("barrier")[0].args.get("waited_for") == waited_for
 
 
 def test_labels_may_begin_before_the_trace_and_outlast_it(tmp_path):

@@ -27,7 +27,7 @@ Home: TypeAlias = tuple[Path, str | None]  # the folder and the prefix that the 
 
 
 def processes_of(files: SortedFiles, wanted: Numbers) -> tuple[list[Process], list[Problem]]:
-    """The processes, those with captures first, and what could not be joined. `wanted` are the dispatches that will be read."""
+    """The processes, those with captures first, and what was not joined. Only `wanted` dispatches will be read."""
     pairing = Pairing(_of_streams(files.streams), wanted)
     pairing.add([DecodedFolder.of(folder) for folder in files.folders])
     processes = sorted(pairing.processes, key=lambda process: (process.label, process.prefix or ""))

@@ -15,7 +15,7 @@ def recognise(files: list[File], options: Options) -> list[File]:
 
 
 def _is_own(file: File) -> bool:
-    """An RDF file that only lies in a folder under another suffix is of another AMD tool, and is passed over."""
+    """Whether it is an .rgp file. An RDF file that lies in a folder under another suffix is of another AMD tool."""
     if file.basename.lower().endswith(".rgp"):
         return True
     try:

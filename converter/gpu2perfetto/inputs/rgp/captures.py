@@ -1,31 +1,55 @@
-"""Makes a capture of each dispatch of a file, and of each graphics stage."""
+"""Makes a capture of each dispatch of a file and of each graphics stage, with its name and its resources."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
+from gpu2perfetto.inputs.amd.kernels import kernel_named
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
+from gpu2perfetto.inputs.amd.raw.survey import RSRC1, RSRC2
 from gpu2perfetto.inputs.amd.se_records import summary_of
-from gpu2perfetto.inputs.rgp import naming
-from gpu2perfetto.inputs.rgp.crowding import Crowding
+from gpu2perfetto.inputs.rgp.commands import ApiEvent, fields_of, hash_text
 from gpu2perfetto.inputs.rgp.decoding import CaptureCode, Share
-from gpu2perfetto.inputs.rgp.metadata import compute_resources
-from gpu2perfetto.inputs.rgp.pipelines import Pipelines
+from gpu2perfetto.inputs.rgp.launches import INITIATOR, Launches
+from gpu2perfetto.inputs.rgp.marker_layout import APPLICATION_EVENTS, UNKNOWN_EVENT
+from gpu2perfetto.inputs.rgp.pipelines import Pipeline, Pipelines
 from gpu2perfetto.inputs.rgp.shared_code import SharedCode
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
 from gpu2perfetto.inputs.rgp.workloads import UNKNOWN_STAGE, Division, Workload
-from gpu2perfetto.model.capture import Capture, Contents, Kernel, SeSummary, WaveFilter
-from gpu2perfetto.model.chips import chip_named
+from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel, SeSummary, WaveFilter
+from gpu2perfetto.model.chips import WAVE64, Chip, chip_named
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.se_reader import SeReader
-from gpu2perfetto.model.table import distinct
+from gpu2perfetto.model.table import Ints, distinct
 
 FORM = "rgp"
 BEFORE_ALL, AFTER_ALL = -(2**62), 2**62
 NOTABLE_OVERLAP = 0.2  # the wave cycles of other work, as a share of a capture's own
+DRIVER_SYMBOL = "_amdgpu_"  # how the entry points of all graphics drivers begin
+WAVE32 = 32
+LARGEST_GRID = 2**62
+
+
+@dataclass(frozen=True)
+class WaveCycles:
+    """An SE's wave cycles up to each cycle at which a wave began or ended."""
+
+    cycles: Ints
+    totals: Ints
+
+    @classmethod
+    def of(cls, begin: Ints, end: Ints) -> "WaveCycles":
+        cycles = np.concatenate([begin, end]).astype(np.float64)
+        order = np.argsort(cycles, kind="stable")
+        resident = np.cumsum(np.where(order < len(begin), 1, -1))
+        return cls(cycles[order], np.append(0, np.cumsum(resident[:-1] * np.diff(cycles[order]))))
+
+    def between(self, begin: int, end: int) -> float:
+        first, last = self.totals[self.cycles.searchsorted([begin, end]).clip(max=len(self.cycles) - 1)]
+        return float(last - first)
 
 
 class FileCaptures:
@@ -36,8 +60,7 @@ class FileCaptures:
         self._streams = {surveyed.se: surveyed for surveyed in division.streams}
         self._launches, self._generation = division.reference.launches, division.reference.dialect.generation
         self._turns = {se: _turns(surveyed, division.workloads) for se, surveyed in self._streams.items()}
-        self._crowding = {se: Crowding.of(*residence) for se, residence in recording.residence.items()}
-        self._stated: dict[int, dict[str, int]] = {}  # resources, by code object
+        self._wave_cycles = {se: WaveCycles.of(*residence) for se, residence in recording.residence.items()}
 
     def capture(self, workload: Workload, dispatch: int | None) -> Capture:
         recording, addresses = self._recording, self._addresses(workload)
@@ -74,7 +97,7 @@ class FileCaptures:
         )
 
     def _addresses(self, workload: Workload) -> list[int]:
-        """Where the waves start, in rising order."""
+        """The addresses at which the waves start, in rising order."""
         if workload.launch is not None:
             return [int(self._launches.address[workload.launch])]
         starts = (self._streams[se].lifetimes["address"][rows] for se, rows in workload.waves.items())
@@ -83,8 +106,8 @@ class FileCaptures:
     def _kernel(self, address: int, workload: Workload) -> Kernel:
         pipeline, symbol = self._pipelines.at(address), ""
         with self._pipelines.tolerant():
-            symbol = naming.symbol_at(pipeline, address)
-        return naming.kernel_of(address, pipeline, symbol, workload.event)
+            symbol = symbol_at(pipeline, address)
+        return kernel_of(address, pipeline, symbol, workload.event)
 
     def _share(self, workload: Workload, se: int, addresses: list[int]) -> Share:
         surveyed, rows = self._streams[se], workload.waves[se]
@@ -95,14 +118,12 @@ class FileCaptures:
         if workload.launch is None:
             return {}
         pipeline = self._pipelines.at(int(self._launches.address[workload.launch]))
-        number = pipeline.load.code_object if pipeline else 0
-        if pipeline and pipeline.code and number not in self._stated:
-            self._stated[number] = {}
-            with self._pipelines.tolerant():
-                self._stated[number] = compute_resources(pipeline.code)
-        chip = chip_named(self._recording.gpu.name)
-        launched = naming.launch_resources(self._launches, workload.launch, workload.event, chip)
-        return launched | self._stated.get(number, {})
+        resources = _launched(self._launches, workload.launch, workload.event, chip_named(self._recording.gpu.name))
+        with self._pipelines.tolerant():
+            if pipeline and pipeline.code and (stage := pipeline.code.pipeline.hardware_stages.get(".cs")):
+                stated = {"sgprs": stage.sgpr_count, "scratch_bytes": stage.scratch_memory_size}
+                resources |= {name: value for name, value in stated.items() if value is not None}
+        return resources
 
     def _doubts(self, workload: Workload) -> list[Problem]:
         waves, file = sum(map(len, workload.waves.values())), self._recording.file
@@ -115,7 +136,7 @@ class FileCaptures:
         return []
 
     def _overlap(self, shares: dict[int, Share], summaries: list[SeSummary]) -> list[Problem]:
-        everything = sum(self._crowding[each.se].between(each.earliest, each.latest) for each in summaries)
+        everything = sum(self._wave_cycles[each.se].between(each.earliest, each.latest) for each in summaries)
         spans = ((share.surveyed.lifetimes, share.lifetimes) for share in shares.values())
         alone = sum(float((lifetimes["end"][rows] - lifetimes["begin"][rows]).sum()) for lifetimes, rows in spans)
         cause = "has dispatches that run beside other work; each is analysed as if it had the SIMDs to itself"
@@ -176,3 +197,46 @@ def _summary(share: Share, workload: Workload) -> SeSummary:
     return replace(
         summary, instructions=round(part * surveyed.tokens.instructions), words=round(part * surveyed.tokens.words)
     )
+
+
+def symbol_at(pipeline: Pipeline | None, address: int) -> str:
+    """The kernel's own name, if it has one, as those of HIP and OpenCL do."""
+    function = pipeline.code.function_at(address - pipeline.load.base) if pipeline and pipeline.code else None
+    return function.symbol if function and not function.symbol.startswith(DRIVER_SYMBOL) else ""
+
+
+def kernel_of(address: int, pipeline: Pipeline | None, symbol: str, event: ApiEvent | None) -> Kernel:
+    """Name a kernel by its symbol, else its innermost label, else its pipeline's name or hash.
+
+    Graphics drivers call every compute shader _amdgpu_cs_main, so the hash stands in for their symbol.
+    """
+    if symbol:
+        return kernel_named(symbol)
+    known_as = pipeline.known_as if pipeline else None
+    api_hash = known_as.api_hash if known_as else event.pipeline if event else None
+    by_hash = f"pipeline {hash_text(api_hash)}" if api_hash else ""
+    label = next(filter(None, reversed(event.command.labels)), "") if event else ""
+    if name := label or (known_as.name if known_as else ""):
+        return Kernel(name, by_hash)
+    if not (by_hash or address):
+        return UNKNOWN_KERNEL
+    name, what = by_hash or f"kernel at {address:#x}", event.command.name if event else UNKNOWN_EVENT
+    by_driver = what not in APPLICATION_EVENTS and not what.startswith(UNKNOWN_EVENT)
+    return Kernel(f"{name} ({what})" if by_driver else name, by_hash)
+
+
+def _launched(launches: Launches, row: int, event: ApiEvent | None, chip: Chip) -> dict[str, int]:
+    """The resources that the launch's registers state. `grid_size` is in work-items."""
+    threads, initiator = int(launches.threads[row]), fields_of(INITIATOR, int(launches.initiator[row]))
+    if not threads:
+        return {}
+    rsrc1, rsrc2 = fields_of(RSRC1, int(launches.rsrc1[row])), fields_of(RSRC2, int(launches.rsrc2[row]))
+    wave_size = (WAVE32 if initiator.wave32 else WAVE64) if initiator.launch else chip.wave_size
+    resources = {"workgroup_size": threads, "wave_size": wave_size}
+    resources["vgprs"] = chip.vgprs_in_blocks(rsrc1.vgprs + 1, wave_size)
+    if chip.lds_block or not rsrc2.lds:
+        resources["lds_bytes"] = rsrc2.lds * chip.lds_block
+    size = int(launches.workgroups[row]) * (1 if initiator.counts_threads else threads)
+    if 0 < (grid_size := event.workgroups * threads if event and event.workgroups else size) < LARGEST_GRID:
+        resources["grid_size"] = grid_size
+    return resources

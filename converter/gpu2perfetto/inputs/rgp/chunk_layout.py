@@ -4,8 +4,7 @@ from enum import IntEnum
 
 from construct import Bytes, Int8ul, Int16ul, Int32sl, Int32ul, Int64ul
 
-from gpu2perfetto.inputs.rgp.contents import Api
-from gpu2perfetto.inputs.rgp.records import record
+from gpu2perfetto.inputs.rgp.contents import Api, record
 
 HASH = Bytes(16)
 

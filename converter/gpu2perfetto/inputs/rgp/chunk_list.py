@@ -9,16 +9,19 @@ from gpu2perfetto.inputs.rgp.chunk_layout import ChunkType
 from gpu2perfetto.inputs.rgp.contents import (
     Api,
     CodeChunk,
+    DamagedChunk,
     Device,
     LoadEvent,
     PipelineName,
     RgpContents,
     StreamChunk,
+    parse,
+    parse_rows,
     queue_name,
+    text_of,
 )
 from gpu2perfetto.inputs.rgp.counters import read_named_counters
 from gpu2perfetto.inputs.rgp.parts import part_of
-from gpu2perfetto.inputs.rgp.records import DamagedChunk, parse, parse_rows, text_of
 
 MAJOR_VERSION = 1
 HEADER_BYTES = layout.CHUNK_HEADER.sizeof()
@@ -96,7 +99,7 @@ class _ChunkList:
             )
 
     def _after_code(self, offset: int, size: int) -> int:
-        """Where the chunk after the code objects begins. It is a table that states its own offset.
+        """Find where the chunk after the code objects begins. It is a table that states its own offset.
 
         tinygrad counts the padding of each ELF file but does not write it, so that can be a few bytes early.
         """
@@ -139,7 +142,7 @@ class _ChunkList:
         self._descriptions[chunk.number] = chunk
 
     def _data(self, chunk: Chunk) -> None:
-        """The tokens are taken from after the head, since its 32-bit offset cannot reach far into a large file."""
+        """Add a stream. Its tokens are taken from after the head, whose 32-bit offset cannot span a large file."""
         if chunk.number not in self._descriptions:
             raise DamagedChunk("no chunk describes it")
         described = self._head(self._descriptions[chunk.number], layout.STREAM_DESCRIPTION)

@@ -1,19 +1,84 @@
-"""Turns one queue's markers into its commands: nested ranges and points, and the events that launch work."""
+"""Cuts the words that a queue wrote to the userdata registers into markers, and turns those into its commands.
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+Commands are nested ranges and points, and the events that launch work.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpu2perfetto.common import limits
+from gpu2perfetto.inputs.amd.sqtt.layout import fields_at
 from gpu2perfetto.inputs.rgp import marker_layout as layout
-from gpu2perfetto.inputs.rgp.contents import Api
+from gpu2perfetto.inputs.rgp.contents import Api, text_of
 from gpu2perfetto.inputs.rgp.marker_layout import LabelAction, MarkerType
-from gpu2perfetto.inputs.rgp.marker_words import Marker, fields_of
-from gpu2perfetto.inputs.rgp.records import text_of
 from gpu2perfetto.model.recording import Command, CommandKind, CommandStatus
+from gpu2perfetto.model.table import Flags, Ints
 
 UNNAMED_LABEL = "label opened before the trace"
+
+
+class Marker(NamedTuple):
+    """One marker. `head` has the fields of its first word, `words` the others, and `row` is its first word's."""
+
+    type: MarkerType
+    head: Any
+    words: list[int]
+    row: int
+
+
+@dataclass
+class Skipped:
+    """The words that were no markers: after a marker of `unknown` type, or `broken` by a loss. `row` is the first."""
+
+    unknown: int = 0
+    broken: int = 0
+    row: int | None = None
+    unknown_types: set[int] = field(default_factory=set)
+
+
+def fields_of(word_layout: Any, word: int) -> SimpleNamespace:
+    return SimpleNamespace(**fields_at(word_layout, word.to_bytes(8, "little"), 0))
+
+
+def cut_markers(values: Ints, in_second_register: Flags, skipped: Skipped) -> Iterator[Marker]:
+    """Cut words into markers. Those of one marker alternate between two registers, starting with the first.
+
+    So where the first register is written twice in a row, a marker begins for certain. That is where cutting goes on
+    after words that are no marker.
+    """
+    words = values.tolist()
+    repeats = np.append(np.flatnonzero(in_second_register[1:] == in_second_register[:-1]) + 1, len(words))
+    certain = np.append(repeats[:-1][~in_second_register[repeats[:-1]]], len(words))
+    alternates_until = repeats[np.searchsorted(repeats, np.arange(len(words)), "right")].tolist()
+    row = 0
+    while row < len(words):
+        number = fields_of(layout.ANY_MARKER, words[row]).type
+        head = fields_of(layout.FIRST_WORDS[number], words[row]) if number in layout.FIRST_WORDS else None
+        stop = row + _length(head, words[row + 1 : row + 2]) if head else row
+        if head and not in_second_register[row] and stop <= alternates_until[row]:
+            yield Marker(MarkerType(number), head, words[row + 1 : stop], row)
+        else:
+            stop = int(certain[np.searchsorted(certain, row, "right")])
+            skipped.row = row if skipped.row is None else skipped.row
+            if head or in_second_register[row]:
+                skipped.broken += stop - row
+            else:
+                skipped.unknown += stop - row
+                skipped.unknown_types.add(number)
+        row = stop
+
+
+def _length(head: Any, second_word: list[int]) -> int:
+    length = layout.WORDS[head.type]
+    if head.type == MarkerType.EVENT and head.has_size:
+        return length + layout.SIZE_WORDS
+    if head.type == MarkerType.LABEL and head.action != LabelAction.CLOSE:
+        return length + 1 + -(-sum(second_word) // layout.WORD_BYTES)
+    return length
 
 
 @dataclass(frozen=True)
@@ -32,7 +97,7 @@ class ApiEvent:
 
     @property
     def may_draw(self) -> bool:
-        """The driver does some of its own work by draws, and the types of some APIs are not known."""
+        """Whether it may start graphics waves. The driver works by draws too, and some APIs' types are not known."""
         return self.command.name not in layout.NEVER_DRAWS
 
 
@@ -115,18 +180,18 @@ class QueueCommands:
         self._begin(CommandKind.BARRIER, CommandKind.BARRIER, "barrier", cycle, reason=reason)
 
     def _barrier_end(self, marker: Marker, cycle: int) -> None:
-        caches = fields_of(layout.BARRIER_CACHES, marker.words[0])
-        waits = [text for bit, text in layout.BARRIER_WAITS.items() if marker.head[bit]] + ["copies"] * caches.copies
+        actions = fields_of(layout.BARRIER_ACTIONS, marker.words[0])
+        bits = [name for name, is_set in (vars(marker.head) | vars(actions)).items() if is_set]
+        if actions.waits_for_timestamp:
+            bits += [bit.removeprefix("timestamp_") for bit in bits if bit.startswith("timestamp_")]
         done = {
-            "waited_for": waits,
-            "flushed": [bit.removeprefix("flush_") for bit in caches if bit.startswith("flush_") and caches[bit]],
-            "invalidated": [
-                bit.removeprefix("invalidate_") for bit in caches if bit.startswith("invalidate_") and caches[bit]
-            ],
+            "waited_for": [text for bit, text in layout.BARRIER_WAITS.items() if bit in bits],
+            "flushed": [bit.removeprefix("flush_") for bit in bits if bit.startswith("flush_")],
+            "invalidated": [bit.removeprefix("invalidate_") for bit in bits if bit.startswith("invalidate_")],
         }
         args = {name: ", ".join(parts) for name, parts in done.items() if parts}
         self._end(CommandKind.BARRIER, CommandKind.BARRIER, "barrier", cycle, **args)
-        self._drained += marker.head.pipeline or marker.head.pixel_waves
+        self._drained += "pipeline" in bits or "pixel_waves" in bits
 
     def _label(self, marker: Marker, cycle: int) -> None:
         action, label = marker.head.action, CommandKind.LABEL

@@ -1,10 +1,12 @@
-"""What an .rgp file holds, whichever container it is in."""
+"""What an .rgp file holds, whichever container it is in, and how the records of both are declared and read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from construct import Bytes, Default, Padding, Struct
 
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.rgp.parts import FilePart
@@ -88,7 +90,7 @@ class RgpContents:
     problems: list[Problem] = field(default_factory=list)
 
     def add_clock_pair(self, host_ns: int, tick: int) -> None:
-        """A writer that has no clocks leaves zeros."""
+        """Add the pair, unless it is the zeros of a writer that has no clocks."""
         if known_time(host_ns) and known_time(tick):
             self.clock_pairs.append(ClockPair(host_ns, tick))
 
@@ -107,3 +109,38 @@ def known_time(value: int) -> int | None:
 
 def queue_name(index: int, queue_type: int) -> str:
     return f"{QUEUE_TYPES[queue_type]} queue {index}" if queue_type in QUEUE_TYPES else f"Queue {index}"
+
+
+class DamagedChunk(Exception):
+    """A chunk contradicts its own size. The message says how, and the chunk is left out."""
+
+
+def record(size: int, /, **fields: tuple[int, Any]) -> Any:
+    """A Struct of `size` bytes, from each field's offset and type. A field that is not given is built as zeros."""
+    parts, at = [], 0
+    for name, (offset, layout) in fields.items():
+        zero = bytes(layout.sizeof()) if isinstance(layout, Bytes) else 0
+        parts += [Padding(offset - at)] * (offset > at) + [name / Default(layout, zero)]
+        at = offset + layout.sizeof()
+    return Struct(*parts, Padding(size - at))
+
+
+def parse(layout: Any, data: bytes | memoryview) -> Any:
+    """Parse one record. Older writers have shorter records, whose missing fields read as zeros."""
+    size = layout.sizeof()
+    return layout.parse(bytes(data[:size]).ljust(size, b"\0"))
+
+
+def parse_rows(layout: Any, data: bytes | memoryview, count: int, stride: int | None = None) -> Iterator[Any]:
+    """Parse `count` records from the start of `data`, which are `stride` bytes apart."""
+    size = layout.sizeof()
+    stride = size if stride is None else stride
+    if count and stride < size:
+        raise DamagedChunk(f"its records have {stride} bytes, and need {size}")
+    if count * stride > len(data):
+        raise DamagedChunk(f"its {count:,} records need {count * stride:,} bytes, and it has {len(data):,}")
+    return (layout.parse(data[row * stride : row * stride + size]) for row in range(count))
+
+
+def text_of(field: bytes | memoryview) -> str:
+    return bytes(field).partition(b"\0")[0].decode(errors="replace")

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu2perfetto.inputs.rgp import chunk_layout as layout
-from gpu2perfetto.inputs.rgp.contents import LATEST_TIME
-from gpu2perfetto.inputs.rgp.records import DamagedChunk, parse, text_of
+from gpu2perfetto.inputs.rgp.contents import LATEST_TIME, DamagedChunk, parse, text_of
 from gpu2perfetto.model.recording import SampledCounter
 from gpu2perfetto.model.table import Ints
 
@@ -37,7 +36,7 @@ class Reader:
         return indices
 
     def values(self, count: int) -> Ints:
-        """A writer that divides by no requests may leave a NaN, which means what the usual 0 does."""
+        """Take a counter's values. A NaN, from a division by no requests, means what the usual 0 does."""
         values = np.frombuffer(self.take(count * VALUE.itemsize), VALUE)
         return np.where(np.isfinite(values), values, 0.0).clip(-LARGEST_VALUE, LARGEST_VALUE)
 

@@ -157,7 +157,7 @@ class _SharedSe(RawSe):
 
 
 def _events(events: _Events, share: Share, code: CaptureCode) -> list[Event]:
-    """Those before the first capture are of the driver, as it sets up the trace."""
+    """The capture's events. Those before the first capture are of the driver, as it sets up the trace."""
     events = events.take(_between(events.time, share.begin, share.turn[1]))
     launch = [Event(share.begin, "dispatch", code.launch)] if code.launch else []
     return launch + se_records.events_of(events.time, events.type)

@@ -55,7 +55,7 @@ def by_queue(writes: Writes) -> dict[int, Writes]:
 
 
 def launches_of(writes: Writes) -> Launches:
-    """From the writes of one queue."""
+    """Find the launches in the writes of one queue."""
     announced = np.flatnonzero(writes.register == ANNOUNCEMENT)
     rows = np.flatnonzero((writes.register == Register.INITIATOR) & (writes.value % 2 == 1))
     if not len(rows):

@@ -48,9 +48,11 @@ FIRST_WORDS = {
 }
 EVENT_BUFFER = bit_fields(32, buffer=(19, 0))
 BARRIER_REASON = bit_fields(32, reason=(30, 0), by_driver=31)
-BARRIER_CACHES = bit_fields(
+# AMD's Vulkan driver may have a timestamp written when some waves are done. It need not wait for that in this barrier.
+BARRIER_ACTIONS = bit_fields(
     32, copies=0, invalidate_vector=1, invalidate_instruction=2, invalidate_scalar=3, flush_L2=4, invalidate_L2=5,
     flush_colour=6, invalidate_colour=7, flush_depth=8, invalidate_depth=9, transitions=(25, 10), invalidate_L1=26,
+    waits_for_timestamp=27, timestamp_pipeline=28, timestamp_pixel_waves=29, timestamp_compute_waves=30,
 )  # fmt: skip
 
 # The number of words. An event with a size has SIZE_WORDS more, and a label with text has its length and the text.
@@ -76,6 +78,7 @@ BARRIER_WAITS = {
     "pixel_waves": "pixel waves",
     "compute_waves": "compute waves",
     "prefetcher": "the command prefetcher",
+    "copies": "copies",
 }
 
 

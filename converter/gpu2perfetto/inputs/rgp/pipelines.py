@@ -1,5 +1,6 @@
 """Finds the pipeline that is loaded at an address: its ELF file, and what the application knows it by."""
 
+import hashlib
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +11,13 @@ from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.amd.addresses import CodeLoad
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
+from gpu2perfetto.inputs.amd.code.pipeline_note import ALIGNMENT
 from gpu2perfetto.inputs.amd.sqtt.numbers import ADDRESS_MASK
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.inputs.rgp.contents import CodeChunk, PipelineName, RgpContents
-from gpu2perfetto.inputs.rgp.metadata import HASH_HALF, hashes_of
 from gpu2perfetto.model.problems import Problem
+
+HASH_HALF = 8  # bytes
 
 
 @dataclass(frozen=True)
@@ -54,14 +57,14 @@ class Pipelines:
 
     @contextmanager
     def tolerant(self) -> Iterator[None]:
-        """Makes a damaged ELF file a problem, since the waves stand without it."""
+        """Make a damaged ELF file a problem, since the waves stand without it."""
         try:
             yield
         except InputError as error:
             self.problems.append(Problem("code_unusable", error.cause, error.file))
 
     def _add(self, code: CodeObject, address: int | None) -> None:
-        """A code object that the user names comes before the file's own."""
+        """Add a code object that the user names. It comes before the file's own."""
         position, hashes = len(self._chunks), hashes_of(code)
         self._chunks.append(CodeChunk(code.file, None))
         self._opened[position] = code
@@ -70,7 +73,7 @@ class Pipelines:
             self._by_hash[self._loaded.setdefault(address, hashes[0])] = position
 
     def _loaded_at(self, base: int, address: int) -> Pipeline | None:
-        """A load has no size, so without its ELF file it holds only its own address."""
+        """The pipeline at `base`, if it holds the address. Without its ELF file it holds only `base` itself."""
         code_hash = self._loaded[base]
         code = self._with_hash(code_hash) or self._with_entry(code_hash, address - base)
         size = code.span if code else 1
@@ -81,7 +84,7 @@ class Pipelines:
         return Pipeline(CodeLoad(number, base, size), code, known_as if known_as.api_hash or known_as.name else None)
 
     def _with_hash(self, code_hash: bytes) -> CodeObject | None:
-        """The ELF files are usually in the order of the loads, so that one is tried first."""
+        """The ELF file of that hash. They are usually in the order of the loads, so that position is tried first."""
         for position in chain([self._positions.get(code_hash, 0)], list(self._unhashed)):
             if code_hash in self._by_hash:
                 break
@@ -94,7 +97,7 @@ class Pipelines:
         return self._open(self._by_hash[code_hash]) if code_hash in self._by_hash else None
 
     def _with_entry(self, code_hash: bytes, offset: int) -> CodeObject | None:
-        """HIP and OpenCL files have no known hash. One is taken if it alone has a kernel at that offset."""
+        """The only unclaimed ELF file with a kernel at that offset. Those of HIP and OpenCL have no known hash."""
         claimed = {self._by_hash.get(each) for each in self._positions}
         matches = []
         for position, code in self._opened.items():
@@ -114,6 +117,15 @@ class Pipelines:
             with self.tolerant():
                 self._opened[position] = CodeObject(self._chunks[position].elf)
         return self._opened[position]
+
+
+def hashes_of(code: CodeObject) -> list[bytes]:
+    """The hashes by which a load may refer to the file. tinygrad takes its own before it pads the file."""
+    if halves := code.pipeline.internal_pipeline_hash:
+        return [b"".join((half % 256**HASH_HALF).to_bytes(HASH_HALF, "little") for half in halves)]
+    data = code.file.read()
+    digests = (hashlib.md5(data[: len(data) - padding], usedforsecurity=False) for padding in range(ALIGNMENT))
+    return [digest.digest()[:HASH_HALF] * 2 for digest in digests]
 
 
 def _loads_in_force(contents: RgpContents) -> dict[int, bytes]:

@@ -12,16 +12,19 @@ from gpu2perfetto.inputs.rgp import rdf_layout as layout
 from gpu2perfetto.inputs.rgp.contents import (
     Api,
     CodeChunk,
+    DamagedChunk,
     Device,
     LoadEvent,
     PipelineName,
     RgpContents,
     StreamChunk,
+    parse,
+    parse_rows,
     queue_name,
+    text_of,
 )
 from gpu2perfetto.inputs.rgp.counters import UNITS, Described, Reader, in_groups, sampled_counter, with_components
 from gpu2perfetto.inputs.rgp.parts import FilePart, part_of
-from gpu2perfetto.inputs.rgp.records import DamagedChunk, parse, parse_rows, text_of
 from gpu2perfetto.model.recording import SampledCounter
 
 STREAM = "SqttData"
@@ -126,7 +129,7 @@ class _Rdf:
         return list(parse_rows(row_layout, self._data(entry).read(), self._header(entry, layout.COUNT)["count"]))
 
     def _is_other_gpu(self, record: Any) -> bool:
-        """Writers leave the location 0 in some chunks."""
+        """Whether a record is of another GPU than the first stream. Writers leave the location 0 in some chunks."""
         return bool(record.gpu and self._gpu and record.gpu != self._gpu)
 
     def _host_ns(self, cpu_time: int) -> int:
@@ -176,7 +179,7 @@ class _Rdf:
             self._contents.pipelines[row.hash] = PipelineName(row.api_hash, text_of(row.name))
 
     def _pipeline_parts(self, entry: Any) -> None:
-        """Each code object of a pipeline that has several takes the pipeline's name."""
+        """Give each code object of a pipeline that has several the pipeline's name."""
         pipelines = self._contents.pipelines
         for row in self._rows(entry, layout.PIPELINE_PART):
             if row.pipeline_hash in pipelines:
@@ -215,7 +218,7 @@ class _Rdf:
         self._groups.append(Described(reader.text(header.name_bytes), "", None, members))
 
     def _join_counters(self) -> None:
-        """Components are stored as counters are, and are told from them by being another's member and in no group."""
+        """Give the counters their components. Those are stored alike, but are another's member and in no group."""
         everything = {index: counter for index, (counter, _) in self._counters.items()}
         components = {index for _, members in self._counters.values() for index in members}
         components -= {index for group in self._groups for index in group.members}

@@ -3,8 +3,7 @@
 from construct import Bytes, Int8ul, Int16ul, Int32ul, Int64sl, Int64ul
 
 from gpu2perfetto.inputs.rgp.chunk_layout import HASH
-from gpu2perfetto.inputs.rgp.contents import Api
-from gpu2perfetto.inputs.rgp.records import record
+from gpu2perfetto.inputs.rgp.contents import Api, record
 
 VERSION = 3
 STORED, ZSTANDARD = 0, 1

@@ -2,17 +2,20 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from gpu2perfetto.inputs.amd.events import EventType
 from gpu2perfetto.inputs.amd.raw.survey import waves_of
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, stream
+from gpu2perfetto.inputs.amd.sqtt.header import HEADER_BYTES, read_header
 from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, from_bits
+from gpu2perfetto.inputs.amd.sqtt.scanner import PADDING
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.rgp.contents import Api, StreamChunk
-from gpu2perfetto.inputs.rgp.joined_streams import mended
 from gpu2perfetto.inputs.rgp.launches import REGISTERS, Launches, Writes, by_queue, launches_of
+from gpu2perfetto.inputs.rgp.parts import FileInMemory
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
 from gpu2perfetto.model.table import Ints
@@ -23,6 +26,7 @@ GFX9_CUS = 16
 SAMPLE_BITS = {10: 48, 11: 36}  # how much of the realtime counter a sample holds, by generation
 LATER_SAMPLE_BITS = 52
 SPARE_SAMPLES = 2
+UNIT_BYTES = stream.BUFFER_UNIT_BITS // 8  # a stream is a whole number of these
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +67,12 @@ class SurveyedStream:
         return list(set(self.jumps["address"][first:stop].tolist()))
 
     def ticks_at(self, cycles: Ints) -> Ints:
-        """Good enough to compare SEs by. Without clock samples, the cycles stand in."""
+        """The realtime ticks at these cycles, roughly. Without clock samples, the cycles stand in."""
         return np.interp(cycles, *self.realtime.T) if len(self.realtime) else cycles.astype(np.float64)
 
 
 def survey_stream(chunk: StreamChunk, api: Api, known_tick: int | None) -> SurveyedStream:
-    """`known_tick` is any value that the GPU's counter had at about that time."""
+    """Survey a stream. `known_tick` is any value that the GPU's counter had at about that time."""
     file = _decodable(chunk, api)
     surveyed = stream.survey(file, registers=REGISTERS)
     records, dialect = surveyed.records, surveyed.dialect
@@ -99,7 +103,7 @@ def survey_stream(chunk: StreamChunk, api: Api, known_tick: int | None) -> Surve
 
 
 def unwrapped(samples: Ints, bits: int, known_tick: int | None) -> Ints:
-    """Gives each sample the high bits that bring it nearest to the known tick.
+    """Give each sample the high bits that bring it nearest to the known tick.
 
     With none, the samples only have to agree among the SEs, so the counter is taken to be in its first period.
     """
@@ -118,5 +122,36 @@ def _decodable(chunk: StreamChunk, api: Api) -> File:
 
 
 def _with_header(chunk: StreamChunk) -> File:
-    """On gfx9 the header is written by rocprofv3 and not by the hardware, so these streams have none."""
+    """A gfx9 stream with the header that rocprofv3 would write, and that the hardware does not."""
     return chunk.tokens.with_prefix(from_bits(gfx9_tokens.HEADER.build(GFX9_HEADER | {"cu": chunk.cu % GFX9_CUS})))
+
+
+def mended(file: File) -> File:
+    """Mend a stream of tinygrad, which joins those of all its launches end to end.
+
+    The hardware can stop in the middle of a token, which would then swallow the next stream's header. So zeros, which
+    are no-ops, take the place of each cut token.
+    """
+    dialect, joins = read_header(file).dialect, _joins(file)
+    if len(joins) < 2:
+        return file
+    data = bytearray(file.read())
+    for begin, end in pairwise(joins):
+        scanner = stream.scanner(np.frombuffer(data[begin:end] + bytes(PADDING), np.uint8), dialect, ())
+        next(scanner.tokens(), None)  # none is wanted, so this goes to the end
+        byte, bit = divmod(8 * begin + scanner.position, 8)
+        if byte < end:
+            data[byte:end] = bytes([data[byte] % 2**bit]).ljust(end - byte, b"\0")
+    return FileInMemory(file, bytes(data))
+
+
+def _joins(file: File) -> list[int]:
+    """The offsets at which the stream's first header stands."""
+    joins: list[int] = []
+    header, offset = np.frombuffer(file.head[:HEADER_BYTES], np.uint64), 0
+    with file.open() as tokens:
+        while part := tokens.read(stream.PART_BYTES):
+            firsts = np.frombuffer(part, np.uint64, len(part) // HEADER_BYTES)[:: UNIT_BYTES // HEADER_BYTES]
+            joins += (offset + UNIT_BYTES * np.flatnonzero(firsts == header)).tolist()
+            offset += len(part)
+    return joins

@@ -8,10 +8,9 @@ import numpy as np
 
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.amd.sqtt.numbers import PIPES, Register
-from gpu2perfetto.inputs.rgp.commands import ApiEvent, QueueCommands
+from gpu2perfetto.inputs.rgp.commands import ApiEvent, QueueCommands, Skipped, cut_markers
 from gpu2perfetto.inputs.rgp.contents import RgpContents
 from gpu2perfetto.inputs.rgp.launches import NO_LAUNCH, USERDATA, launch_of_waves, same_launches
-from gpu2perfetto.inputs.rgp.marker_words import Skipped, cut_markers
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Command
@@ -54,7 +53,7 @@ class Division:
 
 
 def divide(streams: list[SurveyedStream], contents: RgpContents) -> Division:
-    """Every SE sees the same markers and launches, so the stream that lost the fewest stands for all."""
+    """Divide the waves. Every SE sees the same markers and launches, so the stream that lost fewest stands for all."""
     reference = max(streams, key=lambda each: (len(each.launches), sum(map(len, each.writes.values()))))
     queues, problems = _read_commands(reference, contents)
     order = np.argsort(reference.launches.time, kind="stable")
@@ -92,7 +91,7 @@ def _read_commands(stream: SurveyedStream, contents: RgpContents) -> tuple[dict[
 
 
 def _as_on_rdna(queue: Queues, stream: SurveyedStream) -> Queues:
-    """The graphics engine's queues first. gfx9 numbers the two engines the other way round."""
+    """Number the graphics engine's queues first. gfx9 numbers the two engines the other way round."""
     return queue ^ PIPES if stream.dialect.generation == 9 else queue
 
 
@@ -157,7 +156,7 @@ def _stages(stream: SurveyedStream, among_draws: Flags) -> tuple[Ints, Flags]:
 
 
 def _hand_out(stream: SurveyedStream, owner: Ints, workloads: list[Workload]) -> None:
-    """`owner` has a position in `workloads` for each wave. One that is restored stays with the one that was saved."""
+    """Give each wave to the workload at its position in `owner`. A restored wave stays with the one that was saved."""
     resumes = stream.lifetimes["resumes"]
     for row in np.flatnonzero(resumes >= 0).tolist():
         owner[row] = owner[resumes[row]]

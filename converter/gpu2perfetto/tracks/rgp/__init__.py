@@ -32,7 +32,7 @@ def draw(drawing: Drawing) -> Iterator[Problem]:
 
 
 def _stands_without_waves(drawing: Drawing, recording: Recording) -> bool:
-    """A submission that only copies has no wave, and so no place among cycles or among a choice of waves."""
+    """Whether to draw a file with no wave, as of copies. It has no place among cycles or among a choice of waves."""
     chosen = drawing.drawn and (drawing.options.filters or drawing.options.each)
     return not (recording.captures or chosen or drawing.ruler.in_cycles)
 

@@ -38,7 +38,7 @@ def draw_commands(tracks: RecordingTracks) -> Iterator[Problem]:
 
 
 def _draw_queue(tracks: RecordingTracks, queue: int, commands: list[Command]) -> Iterator[Problem]:
-    """`commands` are in order of begin, and a range comes before what it holds."""
+    """Draw one queue. `commands` are in order of begin, and a range comes before what it holds."""
     clock, file = tracks.axis.clocks[tracks.recording.command_se], tracks.recording.file
     begin, end = np.array([(command.begin, command.end) for command in commands], np.int64).T
     wanted = np.flatnonzero(tracks.in_window(clock(begin), clock(end)) | _around_flows(tracks, commands, begin, end))
@@ -104,7 +104,7 @@ def draw_queue_events(tracks: RecordingTracks) -> Iterator[Problem]:
 
 
 def _span(tracks: RecordingTracks, event: QueueEvent) -> tuple[int, int, Label] | None:
-    """An event that the GPU did not time is an instant at the host's call."""
+    """An event's begin, end and label. One that the GPU did not time is an instant at the host's call."""
     pair, hz = tracks.recording.clock_pair, tracks.recording.realtime_hz
     submitted = None
     if pair and hz and event.submitted_ns:

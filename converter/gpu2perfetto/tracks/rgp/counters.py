@@ -18,7 +18,7 @@ from gpu2perfetto.tracks.thinning import left_out
 
 
 def draw_named_counters(tracks: RecordingTracks) -> Iterator[Problem]:
-    """Perfetto holds a value from its time on, so each is drawn at the start of the interval that it counts."""
+    """Draw each value at the start of the interval that it counts, since Perfetto holds a value from its time on."""
     recording = tracks.recording
     if tracks.axis.ticks is None or not (len(recording.sample_ticks) and recording.counters):
         return
@@ -52,7 +52,7 @@ def _series(counters: list[SampledCounter]) -> Iterator[tuple[str, SampledCounte
 
 
 def draw_occupancy(tracks: RecordingTracks) -> Iterator[Problem]:
-    """It counts all waves of the file, since dispatches that overlap share the SE."""
+    """Draw the number of waves on each SE. All of the file's count, since dispatches that overlap share the SE."""
     for se, residence in tracks.recording.residence.items():
         if se not in tracks.drawing.options.se or not len(residence.begin):
             continue
@@ -66,7 +66,7 @@ def draw_occupancy(tracks: RecordingTracks) -> Iterator[Problem]:
 
 
 def _in_window(tracks: RecordingTracks, ts: Ints, resident: Ints) -> tuple[Ints, Ints]:
-    """The level at the window's begin is carried in, and none is left standing after its end."""
+    """The samples in the window. The level at its begin is carried in, and none is left standing after its end."""
     if tracks.window is None:
         return ts, resident
     begin, end = tracks.window

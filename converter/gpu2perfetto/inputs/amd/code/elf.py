@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu2perfetto.common import limits
+from gpu2perfetto.inputs.amd.code.pipeline_note import PipelineNote, read_pipeline_note
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.chips import BY_MACHINE, SGPR_GRANULE, WAVE64, Chip
 
@@ -68,7 +69,7 @@ def is_code_object(head: bytes) -> bool:
 
 
 def _is_incomplete(head: bytes) -> bool:
-    """tinygrad's hand-assembled kernels have a header that gives the section table, and at most the magic besides."""
+    """Whether the header gives only the section table and at most the magic, as in tinygrad's assembled kernels."""
     return not any(head[:_BEFORE_E_SHOFF].removeprefix(_MAGIC)) and any(head[_BEFORE_E_SHOFF:_HEADER_BYTES])
 
 
@@ -154,7 +155,7 @@ class CodeObject:
 
     @cached_property
     def kernel_entries(self) -> list[int]:
-        """Where kernels start: the functions with a descriptor, else all functions, else the executable sections."""
+        """The addresses at which kernels start: functions with a descriptor, else all, else code sections."""
         names, addresses = self._functions["name"].tolist(), self._functions["address"].tolist()
         strings = self._strings() if self._descriptors else b""
         kernels = {at for name, at in zip(names, addresses, strict=True) if _string(strings, name) in self._descriptors}
@@ -171,6 +172,23 @@ class CodeObject:
         lds_bytes, scratch_bytes, rsrc1, properties = np.frombuffer(data, _DESCRIPTOR)[0].item()
         sizes = {"lds_bytes": lds_bytes, "scratch_bytes": scratch_bytes}
         return _registers(self._chip, rsrc1, wave32=bool(properties & _WAVE32)) | sizes if self._chip else sizes
+
+    @cached_property
+    def pipeline(self) -> PipelineNote:
+        """What a graphics driver says of the code. It is empty for HIP and OpenCL kernels."""
+        return read_pipeline_note(self.section(".note") or b"")
+
+    def is_wave64(self, symbol: str) -> bool:
+        """Whether a function is stated to run as wave64 on a chip whose own size is wave32.
+
+        A function that is only called states no size, and has that of the kernels if they agree.
+        """
+        if self._descriptors:
+            kernels = [symbol] if symbol in self._descriptors else self._descriptors
+            return all(self.resources(kernel).get("wave_size") == WAVE64 for kernel in kernels)
+        stages = self.pipeline.hardware_stages
+        own = [stage for key, stage in stages.items() if symbol == f"_amdgpu_{key[1:]}_main"]
+        return {stage.wavefront_size for stage in own or stages.values()} == {WAVE64}
 
     def section(self, name: str) -> bytes | None:
         """The named section's content, uncompressed, and relocated if the file is not linked."""
@@ -240,7 +258,7 @@ class CodeObject:
 
     @cached_property
     def _symbol_table(self) -> _Section | None:
-        """A stripped file keeps only the dynamic symbols."""
+        """The full table of symbols or, in a stripped file, that of the dynamic ones."""
         tables = {section.type: section for section in self._sections}
         return tables.get("SHT_SYMTAB") or tables.get("SHT_DYNSYM")
 
@@ -261,7 +279,7 @@ class CodeObject:
 
     @cached_property
     def _functions(self) -> _Symbols:
-        """By address. Of several symbols for one address, the longest and then the most visible comes last."""
+        """The functions, by address. Of several symbols for one address, the longest, most visible is last."""
         functions = self._defined(_STT_FUNC)
         return functions[np.lexsort((functions["info"], functions["size"], functions["address"]))]
 
@@ -344,7 +362,7 @@ def _string(strings: bytes, offset: int) -> str:
 
 
 def _registers(chip: Chip, rsrc1: int, wave32: bool) -> dict[str, int]:
-    """The wave size is stated only where it is not the chip's own."""
+    """The registers that a descriptor asks for, and the wave size if that is not the chip's own."""
     higher_fields, vgpr_blocks = divmod(rsrc1, _VGPR_BLOCKS)
     wave_size = WAVE64 if chip.has_wave64 and not wave32 else chip.wave_size
     sgprs = (higher_fields % _SGPR_BLOCKS + 1) * _SGPR_BLOCK if chip.sgprs else _RDNA_SGPRS

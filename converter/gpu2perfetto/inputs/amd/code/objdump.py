@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import threading
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,6 +30,7 @@ _CHIP = re.compile(r"gfx[0-9]{2,3}[0-9a-f]|gfx[-0-9]+generic")
 _LINE = re.compile(r"^\t(.*?)// ([0-9A-F]+):((?: [0-9A-F]{8})+)", re.MULTILINE)
 _UNKNOWN_CHIP = "is not a recognized processor"
 _PADDING = bytes.fromhex("000080bf") * 3  # s_nop, for as long as a misread last word can reach
+_WAVE64_FLAG = "--mattr=-wavefrontsize32,+wavefrontsize64"
 _TIMEOUT_SECONDS = 120
 # LLVM rejects some valid instructions, and hardly ever gives one another length, unless it has the wrong chip.
 _MOST_REJECTED, _MOST_MISREAD = 0.5, 0.01
@@ -62,19 +64,20 @@ class Disassembler:
         An instruction that LLVM rejects, or finds another length for, has none. `target` is the chip to assume if
         the code object names none.
         """
-        instructions = _instructions(code_object, spans, lengths)
-        if not instructions:
-            return {}
         chip = code_object.target or (
             target if target and _CHIP.fullmatch(target) else WIDEST_INSTRUCTION_SET[generation]
         )
-        distinct = list(dict.fromkeys(instructions.values()))
-        best: dict[bytes, str] = {}
-        for program in self._candidates():
-            best = max(best, self._texts(program, chip, distinct), key=len)
-            if len(best) == len(distinct):
-                break
-        return {address: best[code] for address, code in instructions.items() if code in best} or None
+        by_wave_size, texts = _instructions(code_object, spans, lengths), dict[int, str]()
+        for is_wave64, instructions in by_wave_size.items():
+            flags = [f"--mcpu={chip}", *([_WAVE64_FLAG] if is_wave64 else [])]
+            distinct = list(dict.fromkeys(instructions.values()))
+            best: dict[bytes, str] = {}
+            for program in self._candidates():
+                best = max(best, self._texts(program, flags, distinct), key=len)
+                if len(best) == len(distinct):
+                    break
+            texts |= {address: best[code] for address, code in instructions.items() if code in best}
+        return None if by_wave_size and not texts else texts
 
     def _candidates(self) -> list[str]:
         with self._lock:
@@ -83,14 +86,14 @@ class Disassembler:
                 self._programs = list(programs.values())
             return self._programs
 
-    def _texts(self, program: str, chip: str, instructions: list[bytes]) -> dict[bytes, str]:
-        """Empty unless the program knows the chip. One that does not may still exit with status 0."""
+    def _texts(self, program: str, flags: list[str], instructions: list[bytes]) -> dict[bytes, str]:
+        """The text of each instruction, or none if the program lacks the chip. It may still exit with status 0."""
         code, placed = bytearray(), {}
         for instruction in instructions:
             placed[len(code)] = instruction
             code += instruction + _PADDING
         texts, misread = {}, 0
-        for text, address, words in _LINE.findall(self._listing(program, chip, bytes(code))):
+        for text, address, words in _LINE.findall(self._listing(program, flags, bytes(code))):
             expected = placed.get(int(address, 16))
             if expected is None or text.startswith("."):
                 continue
@@ -102,12 +105,12 @@ class Disassembler:
         agrees = rejected <= _MOST_REJECTED * len(instructions) and misread <= _MOST_MISREAD * len(instructions)
         return texts if agrees else {}
 
-    def _listing(self, program: str, chip: str, code: bytes) -> str:
+    def _listing(self, program: str, flags: list[str], code: bytes) -> str:
         try:
             with tempfile.TemporaryDirectory(prefix="gpu2perfetto-") as folder:
                 path = Path(folder, "code.elf")
                 path.write_bytes(_wrapped(code))
-                done = _run(program, "-d", "-z", f"--mcpu={chip}", str(path))
+                done = _run(program, "-d", "-z", *flags, str(path))
         except subprocess.TimeoutExpired:
             return ""
         except OSError as error:
@@ -119,14 +122,19 @@ class Disassembler:
 
 def _instructions(
     code_object: CodeObject, spans: Sequence[tuple[int, int]], lengths: Mapping[int, int]
-) -> dict[int, bytes]:
-    addresses, instructions = sorted(lengths), {}
+) -> dict[bool, dict[int, bytes]]:
+    """The bytes at each address, by whether they run as wave64. The same bytes then name other registers."""
+    addresses, instructions = sorted(lengths), defaultdict[bool, dict[int, bytes]](dict)
     for start, stop in spans:
-        code = code_object.read(start, stop)
+        code, function_end, is_wave64 = code_object.read(start, stop), start, False
         for address in addresses[bisect_left(addresses, start) : bisect_left(addresses, stop)]:
+            if address >= function_end:
+                function = code_object.function_at(address)
+                function_end = function.address + function.size if function and function.size else stop
+                is_wave64 = code_object.is_wave64(function.symbol if function else "")
             instruction = code[address - start : address - start + lengths[address]]
             if len(instruction) == lengths[address]:
-                instructions[address] = instruction
+                instructions[is_wave64][address] = instruction
     return instructions
 
 
@@ -147,7 +155,7 @@ def _release(root: Path) -> list[int]:
 
 
 def _on_path() -> list[Path]:
-    """Newest first. A relative folder would run programs from wherever the user happens to be."""
+    """The programs on PATH, newest first. Relative folders are left out: they lie wherever the user happens to be."""
     programs = _programs_in(Path(folder) for folder in os.get_exec_path() if os.path.isabs(folder))
     return sorted(programs, key=_version, reverse=True)
 

@@ -1,7 +1,6 @@
 """A folder's filenames.json: which files it should have."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from gpu2perfetto.common import limits
@@ -36,7 +35,6 @@ class Index:
         return [wave.name for waves in self.waves.values() for wave in waves] + batches
 
 
-@lru_cache(maxsize=1)
 def read_index(file: File) -> Index:
     document = jsonfile.load(file)
     with jsonfile.shaped(file, "the list of files"):

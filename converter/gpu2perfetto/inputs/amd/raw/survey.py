@@ -1,7 +1,6 @@
 """A first, quick pass over a stream, for what the whole capture has to know."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -99,13 +98,10 @@ def waves_of(lifetimes: dict[str, Ints], kernel: Ints) -> tuple[Waves, Ints]:
 
 
 def launch_resources(launches: dict[str, Ints], row: int, chip_name: str) -> dict[str, int]:
-    """What a launch's registers say. gfx9 chips count LDS in different blocks, so with no chip it stays in blocks."""
+    """The resources in a launch's registers. LDS stays in blocks if the chip, and so their size, is not known."""
     threads, word1, word2 = (int(launches[column][row]) for column in ("threads", "rsrc1", "rsrc2"))
-    return dict(_resources(threads, word1, word2, chip_name)) if threads > 0 else {}
-
-
-@lru_cache(maxsize=1024)
-def _resources(threads: int, word1: int, word2: int, chip_name: str) -> dict[str, int]:
+    if threads <= 0:
+        return {}
     rsrc1, rsrc2, chip = parse_word(RSRC1, word1), parse_word(RSRC2, word2), chips.chip_named(chip_name)
     resources = {"workgroup_size": threads, "vgprs": chip.vgprs_in_blocks(rsrc1.vgprs + 1)}
     if chip.sgprs:
