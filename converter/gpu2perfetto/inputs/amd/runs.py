@@ -16,6 +16,7 @@ from gpu2perfetto.inputs.amd.decoded.capture import is_complete, read_decoded
 from gpu2perfetto.inputs.amd.processes import processes_of
 from gpu2perfetto.inputs.amd.recognition import SortedFiles, sort_files
 from gpu2perfetto.inputs.amd.results import read_results
+from gpu2perfetto.inputs.amd.results.counters import join_counters
 from gpu2perfetto.inputs.amd.run_metadata import Run, RunMetadata, is_launch_of
 from gpu2perfetto.inputs.files import File, file_at
 from gpu2perfetto.model.capture import Capture
@@ -49,6 +50,7 @@ def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
         for capture_files in process.captures:
             if capture_files.dispatch in options.dispatch:
                 _add_capture(capture_files, run, inputs, options, workers)
+    join_counters(processes, inputs)
     kernel_traces.apply_filters(inputs, options)
     if not numbers:
         inputs.refusals += _orphans(sorted_files)
