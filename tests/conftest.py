@@ -1,14 +1,23 @@
 """Tests go through the front door: build an input, convert it, and ask the real trace_processor."""
 
+import os
 import shutil
+import subprocess
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.harness import DEMO, Session
+from tests.harness import DEMO, SETTING, Session, trace_processor
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """Give every test, and every command that one starts, an engine that runs here, even with no network."""
+    with suppress(OSError, subprocess.SubprocessError):  # the tests that need an engine then say what is wrong
+        os.environ[SETTING] = trace_processor()
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
-"""Whatever a release offered keeps working, and a trace that it wrote opens whole.
+"""A program that follows a release's docs keeps working, and a trace that a release wrote opens whole.
 
-Each file in releases/ lists what one release added. A failure here is mended in the product, never in those lists.
+Each file in releases/ lists what one release added. A failure here is mended in the product, never in those lists. Only
+where users gain from a break does it go into withdrawn.toml, and its upgrade step into CHANGELOG.md.
 """
 
 import functools
 import hashlib
+import re
+import tomllib
 from collections import Counter
 from pathlib import Path
 
@@ -14,18 +17,28 @@ import gpu2perfetto
 from gpu2perfetto.version import FORMAT_VERSION
 from tests.contract import surface
 from tests.contract.stored_traces import TRACES, released_rows
+from tests.harness import ROOT
 
 RELEASES = Path(__file__).parent / "releases"
 PROMISED = [line for path in sorted(RELEASES.glob("*.txt")) for line in path.read_text().splitlines()]
+BREAKS = tomllib.loads(RELEASES.with_name("withdrawn.toml").read_text()).get("break", [])
+WITHDRAWN = {line for entry in BREAKS for line in entry["lines"]}
 
 # A list is sealed here once its release is published.
 DIGESTS = {"0.1.0": "01f6d780bd389deb", "0.2.0": "f6c6211f914f2e61"}
 
 
 def missing(lines, *subjects):
-    promised = [line for line in PROMISED if line.split()[0] in subjects]
+    """Return what is promised and gone, and what is listed as withdrawn though it is still there."""
+    promised = {line for line in PROMISED if line.split()[0] in subjects}
     assert promised
-    return sorted(set(promised) - set(lines))
+    return sorted((promised - set(lines)) ^ (promised & WITHDRAWN))
+
+
+def unannounced(breaks, changelog):
+    """Return the breaks whose words are not in their release's section of the changelog."""
+    sections = dict(re.findall(r"^## (\S+)(.*?)(?=^## |\Z)", changelog, re.DOTALL | re.MULTILINE))
+    return [entry for entry in breaks if entry["changelog"] not in " ".join(sections.get(entry["version"], "").split())]
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +50,17 @@ def load(shared_session):
 def test_a_published_list_never_changes(version):
     text = (RELEASES / f"{version}.txt").read_text()
     assert hashlib.sha256(text.encode()).hexdigest()[:16] == DIGESTS[version]
+
+
+def test_every_break_has_its_upgrade_step():
+    assert WITHDRAWN.issubset(PROMISED)
+    assert unannounced(BREAKS, (ROOT / "CHANGELOG.md").read_text(encoding="utf-8") if BREAKS else "") == []
+
+
+def test_a_step_counts_only_under_its_own_release():
+    changelog = "# Changelog\n\n## 0.4.0\n\n- Drop\n  `--b`.\n\n## 0.3.0\n\n- Drop `--a`.\n"
+    breaks = [{"version": version, "changelog": "Drop `--b`"} for version in ("0.4.0", "0.3.0", "0.5.0")]
+    assert unannounced(breaks, changelog) == breaks[1:]
 
 
 def test_commands_and_flags():
