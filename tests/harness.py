@@ -8,11 +8,13 @@ import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
+from click.testing import CliRunner
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace as Packets
 from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
 from perfetto.trace_processor.platform import PlatformDelegate
 
 import gpu2perfetto
+from gpu2perfetto.cli.commands import program
 from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.sql import views
 
@@ -46,6 +48,14 @@ def run(*arguments, cwd=None, env=None, **more):
     command = [sys.executable, "-m", "gpu2perfetto", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | (env or {}), **more)
     assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def invoke(*arguments):
+    """Run the command in this process, which is far quicker. An error that is no `Gpu2PerfettoError` is raised."""
+    done = CliRunner().invoke(program, list(map(str, arguments)))
+    if not isinstance(done.exception, gpu2perfetto.Gpu2PerfettoError | SystemExit | None):
+        raise done.exception
     return done
 
 

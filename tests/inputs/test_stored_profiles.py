@@ -16,7 +16,7 @@ from gpu2perfetto import Gpu2PerfettoError
 from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.files import file_at
-from gpu2perfetto.inputs.stored.packets import read_records, scan
+from gpu2perfetto.inputs.stored.packets import read_records, stored_bytes
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.stored_profile import StoredCapture
 from gpu2perfetto.tracks.stored_profiles import ProfileStore
@@ -55,7 +55,7 @@ def stored_as(path, *records):
 
 def read_edited(trace, edit):
     """The first capture, once `edit` has changed the JSON of the header and of the capture."""
-    documents = list(map(json.loads, zstd.decompress(scan(file_at(trace)).stored).splitlines()))
+    documents = list(map(json.loads, zstd.decompress(stored_bytes(file_at(trace))).splitlines()))
     edit(documents[0]["header"], documents[1]["capture"], documents)
     stored = zstd.compress("\n".join(map(json.dumps, documents)).encode())
     return read_records("edited.pftrace", stored, lambda dispatch: True).captures[0]
@@ -83,7 +83,7 @@ def test_redaction_gives_the_same_before_and_after_storing(trace, tmp_path):
     redacted = convert(tmp_path, redact=True, with_source=True, source_root=DEMO).output
     expected = gpu2perfetto.report(DEMO, redact=True).captures
     assert gpu2perfetto.report(redacted).captures == gpu2perfetto.report(trace, redact=True).captures == expected
-    stored = zstd.decompress(scan(file_at(redacted)).stored)
+    stored = zstd.decompress(stored_bytes(file_at(redacted)))
     assert not [text for text in (b"/src/demo", b"fixtures", b"tile_a") if text in stored]
 
 
@@ -165,7 +165,7 @@ def test_dispatches_share_their_code(report, tmp_path):
     profile = replace(profile, listing=tuple(texts), instructions=())
     records = [StoredCapture(replace(profile, dispatch=number), (), {}) for number in range(50)]
     path = stored_as(tmp_path / "many.pftrace", *records)
-    assert zstd.decompress(scan(file_at(path)).stored).count(profile.listing[0].text.encode()) == 1
+    assert zstd.decompress(stored_bytes(file_at(path))).count(profile.listing[0].text.encode()) == 1
     assert gpu2perfetto.report(path, dispatch=49).captures == (records[49].profile,)
 
 
@@ -210,7 +210,7 @@ def test_wrong_values_are_refused(trace, edit, message):
 
 def test_a_damaged_trace_is_refused(trace, tmp_path):
     whole, path = trace.read_bytes(), tmp_path / "damaged.pftrace"
-    stored = whole.index(scan(file_at(trace)).stored)
+    stored = whole.index(stored_bytes(file_at(trace)))
     flipped = whole[: stored + 900] + bytes([whole[stored + 900] ^ 1]) + whole[stored + 901 :]
     for data, message in [(whole[:-1], "cut short"), (whole[:3000], "cut short"), (flipped, "has a damaged profile")]:
         path.write_bytes(data)

@@ -79,4 +79,4 @@ def test_it_says_what_is_wrong(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", program, "export", DEMO, "-o", tmp_path], capture_output=True, text=True
     )
-    assert done.returncode == 1 and "pip install 'gpu2perfetto[arrow]'" in done.stderr
+    assert done.returncode == 1 and "pip install pyarrow" in done.stderr

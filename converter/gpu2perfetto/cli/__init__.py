@@ -2,9 +2,13 @@
 
 import ctypes
 import gc
+import io
 import os
 import signal
 import sys
+from collections.abc import Callable
+
+from gpu2perfetto.common.interrupts import STOP_SIGNALS
 
 EXIT_UNUSABLE, EXIT_USAGE, EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 1, 2, 130, 141
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # glibc's numbers
@@ -13,28 +17,44 @@ MALLOC_SETTINGS = {M_TRIM_THRESHOLD: 256 * 2**20, M_MMAP_THRESHOLD: 32 * 2**20, 
 
 def main() -> None:
     _tune_process()
-    _unwind_on_signals()
-    status = _run()
+    _buffer_stdout()
+    try:
+        _on_stop_signals(_interrupt)
+        status = _run()
+        _on_stop_signals(signal.SIG_IGN)
+    except KeyboardInterrupt:
+        print("error: interrupted", file=sys.stderr)
+        status = EXIT_INTERRUPTED
     gc.freeze()  # or Python spends a tenth of a second on collecting as it exits
     sys.exit(status)
 
 
-def _unwind_on_signals() -> None:
-    """Unwinding, unlike dying, removes an unfinished output and unpacked archives. Under nohup, SIGHUP is ignored."""
-    for name in ("SIGTERM", "SIGHUP"):
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _interrupt)
+def _on_stop_signals(handler: Callable[[int, object], None] | signal.Handlers) -> None:
+    """Set the handler of each signal that is not ignored, as SIGHUP is under nohup."""
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 def _interrupt(number: int, frame: object) -> None:
-    signal.signal(number, signal.SIG_IGN)  # a closing terminal sends SIGHUP twice, which would cut the clean-up short
+    """Unwind, which removes unfinished outputs and unpacked archives. No further signal can cut that short."""
+    _on_stop_signals(signal.SIG_IGN)
     raise KeyboardInterrupt
 
 
+def _buffer_stdout() -> None:
+    """Make every write to stdout succeed whole or raise. Unbuffered, Python drops what a short write leaves over."""
+    if sys.stdout is None:  # it is closed, and a file that is open only for reading fails in the same way
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    elif isinstance(sys.stdout.buffer, io.RawIOBase):
+        sys.stdout = os.fdopen(sys.stdout.fileno(), "w", 1, sys.stdout.encoding, sys.stdout.errors, closefd=False)
+
+
 def _tune_process() -> None:
-    """Settings for the whole process, which the Python functions therefore leave alone."""
+    """Make the settings that hold for the whole process, which the Python functions therefore leave alone."""
     # NumPy's BLAS would start a thread for each core, and is never used.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.argv[1:2] != ["record"]:  # whose environment goes on to the user's program
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Threads leave the compiled loops often and briefly. At the default 5 ms, they would mostly wait for the GIL.
     sys.setswitchinterval(0.0002)
     gc.set_threshold(200_000)  # bulk data is in arrays, so there is little to collect
@@ -52,9 +72,11 @@ def _run() -> int:
     from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
 
     try:
-        with program.make_context("gpu2perfetto", sys.argv[1:]) as context:
-            program.invoke(context)
-        sys.stdout.flush()
+        try:
+            with program.make_context("gpu2perfetto", sys.argv[1:]) as context:
+                program.invoke(context)
+        finally:
+            sys.stdout.flush()
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
@@ -66,13 +88,10 @@ def _run() -> int:
     except MemoryError:
         complain("error", "out of memory; --jobs 1 needs less, and so does a part chosen with --se or --dispatch")
         return EXIT_UNUSABLE
-    except KeyboardInterrupt:
-        complain("error", "interrupted")
-        return EXIT_INTERRUPTED
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it again as it exits
         if isinstance(error, BrokenPipeError):
             return EXIT_CLOSED_PIPE
-        complain("error", f"{error.filename or 'the output'}: {error.strerror}")
+        complain("error", f"{error.filename or 'the output'}: {error.strerror or error}")
         return EXIT_UNUSABLE
     return 0

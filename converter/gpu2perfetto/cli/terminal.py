@@ -17,14 +17,14 @@ MOST_OF_A_KIND = 5
 
 
 def say(line: str = "", err: bool = False) -> None:
-    """A kernel's name is the user's text: it can neither steer the terminal nor fail to encode."""
+    """Print one line. Users' text in it can neither steer the terminal nor fail to encode."""
     stream = sys.stderr if err else sys.stdout
     stream.write(one_line(line).encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8") + "\n")
 
 
 def complain(level: str, message: str) -> None:
     label = click.style(level, "red" if level == "error" else "yellow", bold=True)
-    for line in message.splitlines():
+    for line in message.rstrip("\n").split("\n"):
         click.echo(f"{label}: ", err=True, nl=False)
         say(line, err=True)
 
@@ -70,5 +70,5 @@ def show(sections: Sequence[Section], form: str) -> None:
 
 
 def show_json(document: object) -> None:
-    """JSON is ASCII with its control characters escaped, so any terminal takes it as it is."""
+    """Print JSON. It is ASCII with its control characters escaped, so any terminal takes it as it is."""
     sys.stdout.write(json.dumps(document, indent=2) + "\n")

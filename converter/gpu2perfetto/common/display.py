@@ -1,15 +1,16 @@
 """How the results of the Python functions show in a notebook and at a prompt."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
 from html import escape
 from typing import Any, TypeVar
+
+from gpu2perfetto.common.text import printable, visible
 
 T = TypeVar("T")
 
 ROWS_SHOWN = 20
 ROWS_SHOWN_INSIDE = 5  # of a table that is one field of a larger result
-_LEFT = ' style="text-align: left"'
 
 
 class Records(tuple[T, ...]):
@@ -35,7 +36,7 @@ class Displayed:
 
 
 def with_records(result: T) -> T:
-    """The result with each of its tables as `Records`, so that a field shows as a table too."""
+    """Return the result with each of its tables as `Records`, so that a field shows as a table too."""
     record: Any = result
     tables = {
         name: Records(with_records(row) if isinstance(row, Displayed) else row for row in value)
@@ -46,12 +47,39 @@ def with_records(result: T) -> T:
     return copy
 
 
-def html_table(columns: Sequence[str], rows: Sequence[Sequence[object]], total: int) -> str:
-    """A table of the first `rows` out of `total`. Users' text stays text."""
-    header = "".join(f"<th>{escape(column)}</th>" for column in columns)
-    body = "".join(f"<tr>{''.join(map(_cell_html, columns, row))}</tr>" for row in rows)
-    rest = f"<p>The first {len(rows):,} of {total:,} rows.</p>" if total > len(rows) else ""
-    return f'<table class="tex2jax_ignore mathjax_ignore"><thead><tr>{header}</tr></thead>{body}</table>{rest}'
+def as_html(text: str) -> str:
+    """Escape users' text, so that it stays text in a page."""
+    return escape(visible(printable(text)))
+
+
+def html_table(header: Sequence[str], rows: Sequence[Sequence[str]], numeric: Container[int]) -> str:
+    """Write a table of text, with the `numeric` columns aligned to the right. MathJax leaves it alone."""
+
+    def line(tag: str, row: Sequence[str]) -> str:
+        cells = (
+            f'<{tag} style="text-align: {"right" if column in numeric else "left"}">{as_html(cell)}</{tag}>'
+            for column, cell in enumerate(row)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    return f'<table class="tex2jax_ignore mathjax_ignore"><thead>{line("th", header)}</thead>{body}</table>'
+
+
+def values_html(columns: Sequence[str], rows: Sequence[Sequence[object]], total: int) -> str:
+    """Show the first `rows` out of `total` as a table."""
+    numeric = {column for row in rows for column, value in enumerate(row) if isinstance(value, int | float)}
+    table = html_table(columns, [list(map(cell_text, columns, row)) for row in rows], numeric)
+    return table + (f"<p>The first {len(rows):,} of {total:,} rows.</p>" if total > len(rows) else "")
+
+
+def cell_text(column: str, value: object) -> str:
+    """Write a value for a reader: a pc or bytes in hexadecimal, and a float to three places."""
+    if isinstance(value, int) and (column == "pc" or column.endswith(("_pc", ".pc"))):
+        return hex(value)
+    if isinstance(value, bytes):
+        return value.hex()
+    return "" if value is None else str(round(value, 3) if isinstance(value, float) else value)
 
 
 def _fields(record: Any) -> list[tuple[str, Any]]:
@@ -63,12 +91,12 @@ def _is_table(value: object) -> bool:
 
 
 def _displayed_html(result: Displayed) -> Iterator[str]:
-    """The sentences, then the single figures, then each table; all but the first table are folded."""
+    """Yield the sentences, then the single figures, then each table; all but the first table are folded."""
     values = dict(_fields(result))
-    sentences = "".join(f"<li>{escape(sentence)}</li>" for sentence in values.pop("findings", ()))
+    sentences = "".join(f"<li>{as_html(sentence)}</li>" for sentence in values.pop("findings", ()))
     yield f'<ul class="tex2jax_ignore mathjax_ignore">{sentences}</ul>' if sentences else ""
     single = {name: value for name, value in values.items() if isinstance(value, str | int | float)}
-    yield html_table(list(single), [list(single.values())], 1) if single else ""
+    yield values_html(list(single), [list(single.values())], 1) if single else ""
     state = " open"
     for name, value in values.items():
         if is_dataclass(value):
@@ -85,7 +113,7 @@ def _records_html(records: Sequence[Any], most: int) -> str:
         return "<hr>".join(record._repr_html_() for record in shown) + rest
     rows = [dict(_cells(record)) if is_dataclass(record) else {"": record} for record in shown]
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    return html_table(columns, [[row.get(column) for column in columns] for row in rows], len(records))
+    return values_html(columns, [[row.get(column) for column in columns] for row in rows], len(records))
 
 
 def _cells(record: Any, prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -95,11 +123,3 @@ def _cells(record: Any, prefix: str = "") -> Iterator[tuple[str, object]]:
             yield from _cells(value, f"{prefix}{name}.")
         elif value is not None and not isinstance(value, tuple | dict):
             yield prefix + name, value
-
-
-def _cell_html(column: str, value: object) -> str:
-    if isinstance(value, int) and (column == "pc" or column.endswith(("_pc", ".pc"))):
-        return f"<td>{value:#x}</td>"
-    if isinstance(value, int | float):
-        return f"<td>{round(value, 3) if isinstance(value, float) else value}</td>"
-    return f"<td{_LEFT}>{'' if value is None else escape(str(value))}</td>"

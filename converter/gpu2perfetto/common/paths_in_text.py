@@ -10,21 +10,33 @@ from itertools import pairwise
 _ROOT = r"""(?<![^\s"'`(<\[{=,:;@])(?:~\w{0,32}|\.\.?|[A-Za-z]:|[a-z]{2,9}:/)?[/\\]{1,4}(?=[^\s/\\])"""
 _SUFFIX = r"\.[A-Za-z]\w{0,15}+"
 _LINE = r"(?::\d++|\(\d++\))"
+# With no line after it, only such a suffix tells a file from a folder like `john.smith`.
+_FILE_SUFFIX = (
+    r"\.(?:[chs]|[ch]pp|[ch]xx|cc|hh|hip|cuh?|cl|inc|inl|asm|ll|mlir|tt?g?ir|pyx?|rs|f90|sh|comp|[gh]lsl|slang|spv"
+    r"|o|so|co|hsaco|out|att|rgp|json|csv|db|txt|log|ya?ml|bin|pt|onnx|gguf|safetensors|zeinfo|htrace|pftrace"
+    r"|zip|tar|tgz|gz|zst)(?!\.?[\w-])"
+)
 _ROOTED = re.compile(_ROOT)
-# No path goes on past these: a source location, the name that opens a message, an inline chain's arrow, a line's end.
-_BOUNDARY = re.compile(rf"(?P<root>{_ROOT})|{_SUFFIX}(?:{_LINE}++(?![/\\])|: )| -> |\n")
-_FILE_NAME = re.compile(rf"""\S*?(?:{_SUFFIX}|{_LINE}++(?![^\s)]))|[^"':]*?{_SUFFIX}(?:{_LINE}|["':]|\Z)""")
-_FOLDER_NAME = re.compile(r""".*?(?=: |["'`](?!\w)| -> |\n|\s?\Z)""")
+# No path goes on past these: a source location with its chain's arrow, the name that opens a message, a line's end.
+_BOUNDARY = re.compile(
+    rf"(?P<root>{_ROOT})|{_SUFFIX}{_LINE}++(?![/\\])(?: -> )?|:[\d?]++ -> |{_FILE_SUFFIX}: |\n", re.IGNORECASE
+)
+_FILE_NAME = re.compile(
+    rf"""\S*?(?:{_FILE_SUFFIX}|{_SUFFIX}{_LINE}|{_LINE}++(?![^\s)]))"""
+    rf"""|[^"':]*?(?:{_SUFFIX}{_LINE}|{_FILE_SUFFIX}(?:["':]|\Z))""",
+    re.IGNORECASE,
+)
+_FOLDER_NAME = re.compile(r""".*?(?=: |["'`](?!\w)|\n|(?: ->)?\s?\Z)""")
 _RELATIVE = re.compile(rf"[^\s/\\][/\\]++(?:[^\s/\\]++[/\\]\S|(?=[^\s/\\])[^/\\]{{0,255}}?{_SUFFIX}(?!\w))")
 _BEFORE_RELATIVE = re.compile(r""".*(?:[:;] |\((?:lambda|anonymous \w+|unnamed \w+) at |(?<![^\s(=])["'`])""")
 _LAST_SEPARATOR = re.compile(r".*[^\s][/\\]+|[/\\]+")
-_HOMES = ("/home", "/Users", "\\Users")  # a name in one of these is a user's, even if it has a dot
+_HOMES = ("/home", "/homes", "/users", "\\users")  # a name in one of these is a user's, even if it has a dot
 LONGEST_NAME = 4096
 FOLDER = "…"
 
 
 def without_folders(text: str) -> str:
-    """The text with only the file's name left of each path. A path that ends in a folder becomes an ellipsis."""
+    """Return the text with only the file's name left of each path. A path that ends in a folder becomes an ellipsis."""
     if "/" not in text and "\\" not in text:
         return text
     cuts = [boundary.start() if boundary["root"] else boundary.end() for boundary in _BOUNDARY.finditer(text)]
@@ -35,7 +47,7 @@ def _without_path(piece: str) -> str:
     """A piece holds one path at most, and begins with it unless it is relative."""
     if _ROOTED.match(piece):
         last_part = _after_folders(piece)
-        is_user = piece[: len(piece) - len(last_part)].rstrip("/\\").endswith(_HOMES)
+        is_user = piece[: len(piece) - len(last_part)].rstrip("/\\").lower().endswith(_HOMES)
         return (
             last_part
             if _FILE_NAME.match(last_part[:LONGEST_NAME]) and not is_user

@@ -12,7 +12,7 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
 from gpu2perfetto.common.paths_in_text import without_folders
-from gpu2perfetto.common.text import base_names, printable
+from gpu2perfetto.common.text import base_names, chain_places, printable
 
 T = TypeVar("T")
 
@@ -120,7 +120,7 @@ class Redaction:
         """
         if not self.active:
             return value
-        folders = {os.path.dirname(place) for chain in _sources(value) for place in chain.split(" -> ")} - {""}
+        folders = {os.path.dirname(place) for chain in _sources(value) for place in chain_places(chain)} - {""}
         relative = sorted((re.escape(folder + "/") for folder in folders if not os.path.isabs(folder)), reverse=True)
         return cast(T, _TreeCopier(self, re.compile(rf"(?<![\w/.])(?:{'|'.join(relative)})")).copy(value, "", True))
 

@@ -1,25 +1,36 @@
 """Users' text, on its way into a trace or onto a terminal."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import pycxxfilt
 
-# The folders of each path in a chain such as `/a/b.h:3 -> /c/d.hip:9`. Folder names may hold spaces.
-_CHAIN_FOLDERS = re.compile(r"(^| -> )(?:(?! -> ).)*[/\\]")
+# A folder's name can hold an arrow too, so only one that follows a line's number, or a `?` in its place, parts a chain.
+_CHAIN_ARROW = re.compile(r"(:[0-9?]++(?: \(discriminator \d+\))?) -> ")
 ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.\w+)$", re.IGNORECASE)
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_UNUSUAL = re.compile(r"[^ -~\t\n]")
+_HIDDEN_CATEGORIES = ("Cc", "Cf", "Zl", "Zp")  # controls; format characters, such as U+202E; line and paragraph breaks
 _LONGEST_SYMBOL = 16_384
 
 
 def printable(text: str) -> str:
-    """Text that encodes as UTF-8. A file name that is not UTF-8 arrives with lone surrogates."""
+    """Return text that encodes as UTF-8. A file name that is not UTF-8 arrives with lone surrogates."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 
+def visible(text: str) -> str:
+    """Write as escapes the characters that steer a terminal, reorder text or hide in it, but for tabs and newlines."""
+    return text if text.isprintable() else _UNUSUAL.sub(_escaped_if_hidden, text)
+
+
+def _escaped_if_hidden(match: re.Match[str]) -> str:
+    return ascii(match[0])[1:-1] if unicodedata.category(match[0]) in _HIDDEN_CATEGORIES else match[0]
+
+
 def one_line(text: str) -> str:
-    """Text that cannot move a terminal's cursor."""
-    return text if text.isprintable() else _CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
+    """Return `visible` text with its tabs and newlines as escapes too."""
+    return visible(text).replace("\t", "\\t").replace("\n", "\\n")
 
 
 def demangled(symbol: str) -> str:
@@ -31,9 +42,15 @@ def demangled(symbol: str) -> str:
         return symbol
 
 
+def chain_places(chain: str) -> list[str]:
+    """Split a chain of source locations, such as `/a/b.h:3 -> /c/d.hip:9`."""
+    parts = _CHAIN_ARROW.split(chain)
+    return [path + line for path, line in zip(parts[::2], [*parts[1::2], ""], strict=True)]
+
+
 def base_names(chain: str) -> str:
-    """A path, or a chain of source locations, with only file names and lines left."""
-    return _CHAIN_FOLDERS.sub(r"\1", chain)
+    """Return a path, or a chain of source locations, with only file names and lines left."""
+    return " -> ".join(place[max(place.rfind("/"), place.rfind("\\")) + 1 :] for place in chain_places(chain))
 
 
 def is_archive_name(name: str) -> bool:

@@ -9,10 +9,15 @@ from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.model.stored_profile import StoredCapture
 
 
+def asks_for_source(options: Options) -> bool:
+    """Tell whether a page may hold source text. A page is made to be sent on, so by default it has none."""
+    return options.with_source or bool(options.source_root)
+
+
 def source_texts(
     capture: Capture | StoredCapture, profile: Profile, options: Options, problems: list[Problem] | None = None
 ) -> SourceTexts:
-    """The source files of the profile's listing, or none under --redact.
+    """Read the source files of the profile's listing, or none under --redact.
 
     A file with fewer lines than the code refers to is another version of it, and is left out.
     """

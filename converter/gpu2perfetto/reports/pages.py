@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from html import escape
 from textwrap import wrap
 
+from gpu2perfetto.common.display import as_html, html_table
 from gpu2perfetto.common.text import one_line
-from gpu2perfetto.reports.tables import as_markdown, html_table, markdown_table, plain_table
+from gpu2perfetto.reports.tables import as_markdown, markdown_table, numeric_columns, plain_table
 
 BAR_CELLS = 16
 WIDEST_TEXT = 120
@@ -15,8 +15,8 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 _HTML_HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>gpu2perfetto</title><link rel="icon" href="data:,">
 <meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
-<style>body { font: 15px/1.5 system-ui; margin: 2em } th, td { padding: 0 1em 0 0; text-align: left }
-.number { text-align: right; font-variant-numeric: tabular-nums }</style>"""
+<style>body { font: 15px/1.5 system-ui; margin: 2em }
+th, td { padding: 0 1em 0 0; font-variant-numeric: tabular-nums }</style>"""
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,14 @@ def sparkline(values: Sequence[float]) -> str:
 
 
 def page(sections: Sequence[Section], markdown: bool, width: int = WIDEST_TEXT) -> Iterator[str]:
-    """In plain text, sentences are wrapped at `width`."""
+    """Yield the lines of a page. In plain text, sentences are wrapped at `width`."""
     for number, section in enumerate(_with_content(sections)):
         yield from [""] * (number > 0)
         yield from _markdown(section) if markdown else _plain(section, width)
 
 
 def _plain(section: Section, width: int) -> Iterator[str]:
-    yield section.title
+    yield one_line(section.title)
     first = "  - " if section.major else "  "
     for sentence in map(one_line, section.sentences):
         yield from wrap(
@@ -71,15 +71,15 @@ def _markdown(section: Section) -> Iterator[str]:
 
 
 def html_page(sections: Sequence[Section]) -> Iterator[str]:
-    """A page with no script, for answers that are only a few sentences or one table."""
+    """Yield the lines of a page with no script, for answers that are only a few sentences or one table."""
     yield from _HTML_HEAD.splitlines()
     for section in _with_content(sections):
         level = "h2" if section.major else "h3"
-        yield f"<{level}>{escape(section.title)}</{level}>"
+        yield f"<{level}>{as_html(section.title)}</{level}>"
         if section.sentences:
-            yield from ["<ul>", *(f"<li>{escape(sentence)}</li>" for sentence in section.sentences), "</ul>"]
+            yield from ["<ul>", *(f"<li>{as_html(sentence)}</li>" for sentence in section.sentences), "</ul>"]
         if section.rows:
-            yield from html_table(section.header, section.rows)
+            yield html_table(section.header, section.rows, numeric_columns(section.rows))
 
 
 def _with_content(sections: Sequence[Section]) -> list[Section]:

@@ -1,43 +1,38 @@
-"""Tables as plain text, as Markdown and as HTML."""
+"""Tables as plain text and as Markdown."""
 
 import re
 from collections.abc import Sequence
-from html import escape
 
 from gpu2perfetto.common.text import one_line
 
 _NUMBER = re.compile(r"[-+±<>]?[\d,.]+(e[-+]?\d+)?[%x]?|-|")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@!]")
+# GitHub makes links of addresses, mentions and references even if they are escaped, but not inside a code span.
+_WORD = re.compile(r"([^\s`|]+)")
+_LINK = re.compile(r"www\.|://|@\w|(?:#|GH-)\d", re.IGNORECASE)
 
 
-def _numeric(rows: Sequence[Sequence[str]], column: int) -> bool:
-    return all(_NUMBER.fullmatch(row[column]) for row in rows)
+def numeric_columns(rows: Sequence[Sequence[str]]) -> set[int]:
+    return {at for at, column in enumerate(zip(*rows, strict=True)) if all(map(_NUMBER.fullmatch, column))}
 
 
 def plain_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    """Columns of numbers are aligned to the right."""
+    """Write a table as lines, with columns of numbers aligned to the right."""
     cells = [[one_line(cell) for cell in row] for row in (header, *rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
-    aligns = [str.rjust if _numeric(rows, column) else str.ljust for column in range(len(header))]
+    numeric = numeric_columns(rows)
+    aligns = [str.rjust if column in numeric else str.ljust for column in range(len(header))]
     return ["  ".join(aligns[at](cell, widths[at]) for at, cell in enumerate(row)).rstrip() for row in cells]
 
 
 def as_markdown(text: str) -> str:
-    """Users' text stays text: it becomes neither markup, nor a link, nor a mention."""
-    return _MARKUP.sub(r"\\\g<0>", one_line(text))
+    """Escape users' text, so that it becomes neither markup, nor a link, nor a mention."""
+    parts = _WORD.split(one_line(text))
+    return "".join(f"`{part}`" if _LINK.search(part) else _MARKUP.sub(r"\\\g<0>", part) for part in parts)
 
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    rule = ["---:" if _numeric(rows, column) else "---" for column in range(len(header))]
+    numeric = numeric_columns(rows)
+    rule = ["---:" if column in numeric else "---" for column in range(len(header))]
     lines = [[as_markdown(cell) for cell in row] for row in (header, *rows)]
     return [f"| {' | '.join(row)} |" for row in (lines[0], rule, *lines[1:])]
-
-
-def html_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    styles = [' class="number"' if _numeric(rows, column) else "" for column in range(len(header))]
-
-    def line(tag: str, row: Sequence[str]) -> str:
-        cells = (f"<{tag}{style}>{escape(cell)}</{tag}>" for style, cell in zip(styles, row, strict=True))
-        return f"<tr>{''.join(cells)}</tr>"
-
-    return ["<table>", line("th", header), *(line("td", row) for row in rows), "</table>"]

@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 from itertools import count
 
+from gpu2perfetto.common.display import cell_text
+from gpu2perfetto.common.text import visible
 from gpu2perfetto.reports.tables import plain_table
 from gpu2perfetto.sql.result import QueryResult
 
@@ -14,17 +16,11 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def as_table(result: QueryResult, most_rows: int | None) -> list[str]:
-    rows = [list(map(_table_cell, result.columns, row)) for row in result.rows[:most_rows]]
+    rows = [list(map(cell_text, result.columns, row)) for row in result.rows[:most_rows]]
     lines = plain_table(result.columns, rows)
     if len(rows) < len(result.rows):
         lines.append(f"The first {len(rows):,} of {len(result.rows):,} rows. For all, add | less or --format csv.")
     return lines
-
-
-def _table_cell(column: str, value: object) -> str:
-    if isinstance(value, int) and (column == "pc" or column.endswith("_pc")):
-        return hex(value)
-    return "" if value is None else str(round(value, 3) if isinstance(value, float) else _without_bytes(value))
 
 
 def as_csv(result: QueryResult) -> str:
@@ -34,8 +30,10 @@ def as_csv(result: QueryResult) -> str:
 
 
 def _csv_cell(value: object) -> object:
-    """A spreadsheet would run text that begins like a formula, so that gets an apostrophe in front."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else _without_bytes(value)
+    """Keep text from steering a terminal, and put an apostrophe before what a spreadsheet would run as a formula."""
+    if not isinstance(value, str):
+        return _without_bytes(value)
+    return visible(f"'{value}" if _FORMULA.match(value) else value)
 
 
 def as_json(result: QueryResult) -> str:
@@ -44,7 +42,7 @@ def as_json(result: QueryResult) -> str:
 
 
 def _distinct(columns: Sequence[str]) -> list[str]:
-    """A name that comes again gets a number, as in se, se_2 and se_3."""
+    """Number each name that comes again, as in se, se_2 and se_3."""
     keys: list[str] = []
     for name in columns:
         numbered = (key for number in count(2) if (key := f"{name}_{number}") not in (*keys, *columns))

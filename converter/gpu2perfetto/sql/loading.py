@@ -6,22 +6,16 @@ from pathlib import Path
 from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.common.results import Problem
-from gpu2perfetto.inputs.files import file_at
-from gpu2perfetto.inputs.protobuf_fields import DELIMITED, Fields
-from gpu2perfetto.inputs.wrappers import Stream
-from gpu2perfetto.perfetto import chunks, wire
+from gpu2perfetto.inputs.files import File, file_at
+from gpu2perfetto.inputs.stored.walk import DEFLATED, LONGEST_PACKET, ZSTD, Packet, PacketWalk, first_field
+from gpu2perfetto.inputs.wrappers import head_of
+from gpu2perfetto.perfetto.chunks import DETAIL_MARK
 
 PIECE_BYTES = 2**22
-LONGEST_PACKET = 2**28  # Perfetto's own bound
-_PREFIX_BYTES = 16  # enough for the tag and length of a packet, and of its first field
-
-
-class _Damage(Exception):
-    """The place from which a trace cannot be read."""
 
 
 def pieces_of(trace: Path, with_detail: bool, problems: list[Problem]) -> Iterator[bytes]:
-    """The bytes to load. A file that does not begin with a chunk is not ours, and is loaded as it is.
+    """Return the bytes to load. A file that does not begin with a chunk is not ours, and is loaded as it is.
 
     Of a damaged trace they are the packets before the damage, and a problem is added to the list.
     """
@@ -30,9 +24,8 @@ def pieces_of(trace: Path, with_detail: bool, problems: list[Problem]) -> Iterat
     file = file_at(trace)
     if not file.head:
         raise Gpu2PerfettoError(f"{trace}: is empty")
-    stream = Stream(file)
-    if _first_field(stream.peek(_PREFIX_BYTES)) in (chunks.DEFLATED, chunks.ZSTD):
-        return _gathered(_packets(stream, with_detail), str(trace), problems)
+    if first_field(head_of(file)) in (DEFLATED, ZSTD):
+        return _gathered(file, with_detail, problems)
     return _as_it_is(trace)
 
 
@@ -42,55 +35,35 @@ def _as_it_is(trace: Path) -> Iterator[bytes]:
             yield piece
 
 
-def _first_field(prefix: bytes) -> int | None:
-    """The number of the first field of the packet that begins here, if that field holds bytes."""
-    if not prefix or prefix[0] != wire.PACKET or not (frame := Fields(prefix)).advance():
-        return None
-    field = Fields(prefix[frame.body :])
-    return field.number if field.advance() and field.wire_type == DELIMITED else None
-
-
-def _packets(stream: Stream, with_detail: bool) -> Iterator[bytes]:
-    while prefix := stream.peek(_PREFIX_BYTES):
-        start, frame = stream.offset, Fields(prefix)
-        is_packet = prefix[0] == wire.PACKET and frame.advance() and frame.end <= LONGEST_PACKET
-        if not is_packet or len(packet := stream.take(frame.end)) < frame.end:
-            raise _Damage(f"is cut short or damaged at byte {start:,}")
-        kind = _first_field(prefix)
-        if kind not in (chunks.DEFLATED, chunks.ZSTD):
-            yield packet
-            continue
-        content = memoryview(packet)[frame.body :]
-        field = Fields(content)
-        field.advance()
-        if with_detail or content[field.end :] != chunks.DETAIL_MARK:
-            yield _unpacked(content[field.body : field.end], start) if kind == chunks.ZSTD else packet
-    if stream.damage:
-        raise _Damage(stream.damage)
-
-
-def _unpacked(frame: memoryview, start: int) -> bytes:
-    decompressor = zstd.ZstdDecompressor()
-    try:
-        packets: bytes = decompressor.decompress(frame, LONGEST_PACKET)
-        if decompressor.eof:
-            return packets
-    except zstd.ZstdError:
-        pass
-    raise _Damage(f"has a damaged zstd packet at byte {start:,}")
-
-
-def _gathered(packets: Iterator[bytes], name: str, problems: list[Problem]) -> Iterator[bytes]:
-    """Packets joined into pieces, since each piece is a request to the engine."""
-    piece = bytearray()
-    try:
-        for packet in packets:
-            piece += packet
-            if len(piece) >= PIECE_BYTES:
-                yield bytes(piece)
-                piece.clear()
-    except _Damage as damage:
-        message = f"{name}: {damage}, so any view may lack rows; copy or convert it again"
+def _gathered(file: File, with_detail: bool, problems: list[Problem]) -> Iterator[bytes]:
+    """Join the packets into large pieces, since each piece is a request to the engine."""
+    walk, piece, offset = PacketWalk(file), bytearray(), 0
+    for packet in walk.packets():
+        if with_detail or not _is_detail(packet):
+            if (data := _unpacked(packet.value) if packet.field == ZSTD else packet.data) is None:
+                walk.loss = "damaged_file", f"has a damaged zstd packet at byte {offset:,}"
+                break
+            piece += data
+        offset += len(packet.data)
+        if len(piece) >= PIECE_BYTES:
+            yield bytes(piece)
+            piece.clear()
+    if walk.loss:
+        message = f"{file.name}: {walk.loss[1]}, so any view may lack rows; copy or convert it again"
         problems.append(Problem("damaged_file", message, count=1, partial=True, dispatch=None, se=None))
     if piece:
         yield bytes(piece)
+
+
+def _is_detail(packet: Packet) -> bool:
+    return packet.field in (DEFLATED, ZSTD) and packet.data.endswith(packet.value + DETAIL_MARK)
+
+
+def _unpacked(frame: bytes) -> bytes | None:
+    """Return what a zstd frame holds, or None unless it is whole."""
+    decompressor = zstd.ZstdDecompressor()
+    try:
+        packets: bytes = decompressor.decompress(frame, LONGEST_PACKET)
+    except zstd.ZstdError:
+        return None
+    return packets if decompressor.eof else None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gpu2perfetto.common.display import ROWS_SHOWN, html_table
+from gpu2perfetto.common.display import ROWS_SHOWN, values_html
 from gpu2perfetto.common.results import Problem
 
 
@@ -24,5 +24,5 @@ class QueryResult:
 
     def _repr_html_(self) -> str:
         warnings = [[problem.message] for problem in self.problems]
-        above = html_table(["warning"], warnings[:ROWS_SHOWN], len(warnings)) if warnings else ""
-        return above + html_table(self.columns, self.rows[:ROWS_SHOWN], len(self.rows))
+        above = values_html(["warning"], warnings[:ROWS_SHOWN], len(warnings)) if warnings else ""
+        return above + values_html(self.columns, self.rows[:ROWS_SHOWN], len(self.rows))

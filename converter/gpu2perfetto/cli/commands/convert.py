@@ -7,13 +7,16 @@ from typing import Any
 import click
 
 from gpu2perfetto.cli import flags
-from gpu2perfetto.cli.terminal import progress, say, warn
+from gpu2perfetto.cli.terminal import complain, progress, say, warn
 
 
 @click.command()
 @flags.PATHS
 @click.option(
-    "-o", "--output", metavar="OUT", help="Default: the first path's name with .pftrace, in the current folder."
+    "-o",
+    "--output",
+    metavar="OUT",
+    help="Default: the first path's name with .pftrace, in the current folder, and with a number if that is taken.",
 )
 @click.option("--each", is_flag=True, help="Write one trace for each dispatch.")
 @flags.drawing
@@ -39,6 +42,9 @@ def convert(paths: tuple[str, ...], output: str | None, **options: Any) -> None:
     with progress("Converting") as tick:
         outcome = conversion.convert(replace(request, tick=tick), output)
     warn(outcome.result.problems)
+    if kept := outcome.kept:
+        others = f", as are {len(kept) - 1:,} more" if len(kept) > 1 else ""
+        complain("warning", f"{kept[0]}: is not known to be a trace of this input, so it is kept{others}; see -o")
     for line in conversion_lines(outcome):
         say(line)
     say(f"Open it at https://ui.perfetto.dev, or with: gpu2perfetto open {shlex.quote(str(outcome.result.output))}")

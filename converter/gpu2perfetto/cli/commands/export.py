@@ -18,7 +18,7 @@ from gpu2perfetto.cli.terminal import progress, say, warn
 def export(paths: tuple[str, ...], output: Path, **options: Any) -> None:
     """Write each att_* view as a Parquet file.
 
-    It has no budget, and needs no trace_processor. It needs pyarrow: pip install 'gpu2perfetto[arrow]'
+    It has no budget, and needs no trace_processor. It needs pyarrow: pip install pyarrow
 
     \b
     Examples:

@@ -13,6 +13,7 @@ from gpu2perfetto.cli.terminal import progress, show, show_json, warn
 @click.command()
 @flags.PATHS
 @flags.page_formats(top=5)
+@click.option("--with-source", is_flag=True, help="Put the text of the source files into the HTML page.")
 @flags.redacting
 @flags.reading
 def report(paths: tuple[str, ...], form: str, brief: bool, top: int, **options: Any) -> None:
@@ -29,12 +30,14 @@ def report(paths: tuple[str, ...], form: str, brief: bool, top: int, **options: 
     """
     from gpu2perfetto.pipeline import reports
     from gpu2perfetto.pipeline.request import Request
+    from gpu2perfetto.pipeline.source_text import asks_for_source
     from gpu2perfetto.reports import overview
     from gpu2perfetto.reports.json_form import as_json
 
     request = Request.of(paths, options)
+    with_sources = form == "html" and not brief and asks_for_source(request.options)
     with progress("Reading") as tick:
-        result, sources = reports.report(replace(request, tick=tick), with_sources=form == "html" and not brief)
+        result, sources = reports.report(replace(request, tick=tick), with_sources)
     warn(result.problems)
     profiles = result.captures
     if form == "json":

@@ -16,9 +16,9 @@ def recognise(files: list[File], options: Options) -> list[File]:
     candidates = [file for file in files if file.named or file.root not in mixed]
     if not (candidates := [file for file in candidates if head_of(file).startswith(PACKET_START)]):
         return []
-    from gpu2perfetto.inputs.stored.packets import scan
+    from gpu2perfetto.inputs.stored.packets import is_ours
 
-    return [file for file in candidates if scan(file)]
+    return [file for file in candidates if is_ours(file)]
 
 
 def read(files: list[File], options: Options, workers: Workers) -> Inputs:

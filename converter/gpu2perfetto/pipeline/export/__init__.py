@@ -9,14 +9,15 @@ from gpu2perfetto.common.errors import Gpu2PerfettoError
 
 try:
     import pyarrow as pa
+    import pyarrow.parquet as pq
 except ImportError:
-    raise Gpu2PerfettoError("export and tables() need pyarrow: pip install 'gpu2perfetto[arrow]'") from None
+    raise Gpu2PerfettoError("export and tables() need pyarrow: pip install pyarrow") from None
 
 from gpu2perfetto.common.results import Problem
 from gpu2perfetto.pipeline.export.captures import export_captures
 from gpu2perfetto.pipeline.export.parquet import ParquetFile
 from gpu2perfetto.pipeline.export.schemas import SCHEMAS
-from gpu2perfetto.pipeline.output import refuse_to_overwrite, replacing
+from gpu2perfetto.pipeline.output import Outputs
 from gpu2perfetto.pipeline.request import Opened, Request, enforce_strict, public_problems
 
 
@@ -41,7 +42,7 @@ def tables(request: Request) -> dict[str, pa.Table]:
 
 
 def export(request: Request, folder: Path) -> Export:
-    """Every view gets its file, with rows or not. No file takes its place until all are whole."""
+    """Write a file for every view, with rows or not. No file takes its place until all are whole."""
     if folder.exists() and not folder.is_dir():
         raise Gpu2PerfettoError(f"{folder}: is not a folder; export writes one file for each view")
     paths = {view: folder / f"{view}.parquet" for view in SCHEMAS}
@@ -50,9 +51,12 @@ def export(request: Request, folder: Path) -> Export:
         if not folder.exists():
             folder.mkdir(parents=True)
             unfinished.callback(_remove_if_empty, folder)
-        for path in paths.values():
-            refuse_to_overwrite(path, opened.files)
-        outputs = {view: unfinished.enter_context(replacing(path)) for view, path in paths.items()}
+        for view, path in paths.items():
+            _refuse_other_file(path, SCHEMAS[view])
+        together = unfinished.enter_context(Outputs(opened.files))
+        outputs = {
+            view: unfinished.enter_context(together.replacing(path, follow_link=False)) for view, path in paths.items()
+        }
         with ExitStack() as writers:
 
             def begin() -> Callable[[str, pa.RecordBatch], None]:
@@ -63,6 +67,16 @@ def export(request: Request, folder: Path) -> Export:
 
             problems = _run(opened, begin)
     return Export({paths[view]: file.rows for view, file in files.items()}, problems)
+
+
+def _refuse_other_file(path: Path, schema: pa.Schema) -> None:
+    """The user named only the folder, so a file in it is replaced only if it is the table of an earlier export."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    with suppress(pa.ArrowException, OSError), path.open("rb") as file:
+        if set(pq.read_schema(file).names) <= set(schema.names):
+            return
+    raise Gpu2PerfettoError(f"{path}: is not a table that export wrote; move it away, or choose another folder with -o")
 
 
 def _remove_if_empty(folder: Path) -> None:
