@@ -12,6 +12,7 @@ import pytest
 
 from fixtures.builders.streams import Gfx9Stream, RdnaStream
 from gpu2perfetto.inputs.amd.sqtt import stream as streams
+from gpu2perfetto.inputs.amd.sqtt.gfx9_tokens import MESSAGE
 from gpu2perfetto.inputs.files import file_at
 from tests.model import Decoded, table
 from tools import amd_decoder
@@ -32,7 +33,9 @@ def gfx9_stream(rng):
             stream.start(*place)
         elif place in pending:
             pending.remove(place)
-            stream.token("INST", simd=simd, slot=slot, op=rng.choice(GFX9_OPS))
+            stream.token("INST", simd=simd, slot=slot, op=(op := rng.choice(GFX9_OPS)))
+            if op == MESSAGE:  # a barrier, since AMD drops every other message
+                stream.at(stream.time + rng.choice([4, 40])).immediate(simd, slot)
         elif luck < 0.03 and cu == 2:
             running.remove(place)
             stream.end(*place)

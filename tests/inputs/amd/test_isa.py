@@ -19,7 +19,7 @@ INSTRUCTIONS = [
     (9, "BA00F801 00000001", "s_setreg_imm32_b32 hwreg(HW_REG_MODE), 1", InstructionKind.SALU),
     (9, "BF100100", "s_setvskip s0, s1", InstructionKind.IMMED),
     (9, "BF8C0F70", "s_waitcnt vmcnt(0)", InstructionKind.IMMED),
-    (9, "BF8A0000", "s_barrier", InstructionKind.IMMED),
+    (9, "BF8A0000", "s_barrier", InstructionKind.BARRIER),
     (9, "BF85FF99", "s_cbranch_scc1 65433", InstructionKind.BRANCH),
     (9, "BE801D00", "s_setpc_b64 s[0:1]", InstructionKind.INDIRECT),
     (9, "BA800004", "s_call_b64 s[0:1], 4", InstructionKind.INDIRECT),

@@ -9,6 +9,7 @@ from fixtures.builders.elf import code_object, incomplete_code_object
 from fixtures.builders.folders import code_rows, write_json
 from fixtures.builders.streams import Gfx9Stream, RdnaStream
 from gpu2perfetto import Gpu2PerfettoError
+from gpu2perfetto.inputs.amd.sqtt.gfx9_tokens import Issue
 from gpu2perfetto.model.se_trace import Category as C
 from gpu2perfetto.model.se_trace import State as S
 from tests.harness import DEMO, DEMO_FOLDER, run
@@ -29,10 +30,12 @@ def gfx9(*steps):
         stream.at(stream.time + 16)
         if isinstance(step, int):
             stream.token("INST_PC", address=(BASE + step) // 4)
+        elif step == "loss":
+            stream.loss()
+        elif step in GFX9_OPS:
+            stream.inst(0, 0, GFX9_OPS[step])
         else:
-            {"wait": lambda: stream.immediate(0, 0), "loss": stream.loss}.get(
-                step, lambda s=step: stream.inst(0, 0, GFX9_OPS[s])
-            )()
+            stream.issue(0, 0, {"wait": Issue.IMMEDIATE, "stall": Issue.STALLED}[step])
     return stream.at(stream.time + 4).end(1, 0, 0)
 
 
@@ -69,9 +72,57 @@ def test_after_a_loss_pcs_stand_only_if_the_wave_reaches_its_end(tmp_path):
     assert Decoded(tmp_path, gfx9("valu", "loss", "valu", "valu", "message")).pcs == [0x1000, 0x1004, 0x1008, 0x100C]
 
 
-def test_gfx9_messages_leave_no_record(tmp_path):
-    with_code(tmp_path, "v_nop", "s_sendmsg sendmsg(MSG_INTERRUPT)", "s_nop 0", "v_nop", "s_endpgm")
-    assert Decoded(tmp_path, gfx9("valu", "message", "wait", "valu", "message")).pcs == [0x1000, 0x1008, 0x100C, 0x1010]
+@pytest.mark.parametrize("text", ["s_ttracedata", "s_wakeup", "s_sendmsg sendmsg(MSG_INTERRUPT)"])
+@pytest.mark.parametrize(("step", "category"), [("message", C.MESSAGE), ("wait", C.IMMED)])
+def test_gfx9_messages_keep_their_records_but_for_barriers(text, step, category, tmp_path):
+    with_code(tmp_path, text, "s_nop 0", text, "s_barrier", text, "v_nop", text, "s_endpgm")
+    got = Decoded(tmp_path, gfx9(step, "wait", step, "message", "wait", step, "valu", step, "message"))
+    assert got.pcs == list(range(0x1000, 0x1020, 4)) and got.problems == {}
+    assert [record[0] for record in got.instructions] == [
+        category, C.IMMED, category, C.IMMED, category, C.VALU, category, C.MESSAGE,
+    ]  # fmt: skip
+
+
+def test_a_message_keeps_its_stall_and_what_follows_does_not_take_it(tmp_path):
+    with_code(tmp_path, "v_nop", "s_ttracedata", "v_nop", "s_ttracedata", "v_nop", "s_ttracedata", "s_endpgm")
+    steps = "valu", "stall", "message", "valu", "message", "stall", "valu", "stall", "message", "message"
+    got = Decoded(tmp_path, gfx9(*steps))
+    assert got.instructions == [
+        (C.VALU, 116, 0, 4), (C.MESSAGE, 132, 16, 20), (C.VALU, 164, 0, 4), (C.MESSAGE, 180, 0, 4),
+        (C.VALU, 196, 16, 20), (C.MESSAGE, 228, 16, 20), (C.MESSAGE, 248, 0, 16),
+    ]  # fmt: skip
+    assert got.problems == {} and sum(cycles for _, cycles in got.states) == 164
+
+
+def test_a_wave_may_issue_again_before_its_message_is_answered(tmp_path):
+    with_code(tmp_path, "s_ttracedata", "ds_nop", "v_nop", "s_endpgm")
+    stream = Gfx9Stream().enable().load(1, BASE).program(BASE + 0x1000).at(100).start(1, 0, 0)
+    stream.at(104).issue(0, 0, Issue.ISSUED).at(108).issue(0, 0, Issue.ISSUED)
+    stream.token("INST", op=GFX9_OPS["message"]).token("INST", op=GFX9_OPS["lds"])
+    got = Decoded(tmp_path, stream.at(112).inst(0, 0, 5).at(116).inst(0, 0, 15).end(1, 0, 0))
+    assert [record[:2] for record in got.instructions] == [
+        (C.MESSAGE, 104),
+        (C.LDS, 108),
+        (C.VALU, 112),
+        (C.MESSAGE, 116),
+    ]
+    assert got.pcs == [0x1000, 0x1004, 0x1008, 0x100C] and got.problems == {}
+
+
+def test_a_message_may_be_the_target_of_a_jump(tmp_path):
+    with_code(tmp_path, "s_setpc_b64 s[0:1]", "v_nop", "s_ttracedata", "s_endpgm")
+    assert Decoded(tmp_path, gfx9("setpc", 0x1008, "message", "message")).pcs == [0x1000, 0x1008, 0x100C]
+
+
+def test_a_message_where_the_code_has_none_is_a_misfit(tmp_path):
+    with_code(tmp_path, "v_nop", "v_nop", "s_endpgm")
+    got = Decoded(tmp_path, gfx9("valu", "message", "valu", "message"))
+    assert got.pcs == [0x1000, None, None, None] and got.problems["misfit"].cycle == 132
+
+
+def test_without_code_a_message_before_an_immediate_is_taken_for_a_barrier(tmp_path):
+    got = Decoded(tmp_path, gfx9("valu", "message", "valu", "message", "message", "wait", "message"))
+    assert [record[0] for record in got.instructions] == [C.VALU, C.MESSAGE, C.VALU, C.MESSAGE, C.IMMED, C.MESSAGE]
 
 
 def test_a_scaled_matrix_instruction_takes_the_free_cycles_around_it(tmp_path):
@@ -98,6 +149,15 @@ def test_a_silent_barrier_wait_gets_a_record_and_a_state(tmp_path):
     assert got.instructions[1] == (C.IMMED, 111, 0, 49)
     assert got.states == [(S.IDLE, 10), (S.EXEC, 1), (S.WAIT, 49), (S.EXEC, 10)]
     assert Decoded(tmp_path, stream).pcs == [0x1000, 0x1004, 0x1008, 0x100C]  # here the wait did leave a record
+
+
+def test_a_barrier_wait_may_leave_a_record_though_the_header_says_that_none_does(tmp_path):
+    """Another wait follows, to which the record could belong too."""
+    with_code(tmp_path, "s_barrier_signal -1", "s_barrier_wait -1", "s_wait_dscnt 0x0", "v_nop", "v_nop", "s_endpgm")
+    stream = rdna(no_barrier_waits=1).at(110).inst(0, 122).at(150).inst(0, 19).at(152).token("IMM")
+    got = Decoded(tmp_path, stream.at(153).token("VALU").at(154).token("VALU").at(170).end(0, 0, 0))
+    assert got.pcs == list(range(0x1000, 0x1018, 4)) and got.problems == {}
+    assert got.instructions[1:3] == [(C.IMMED, 111, 39, 40), (C.IMMED, 151, 1, 2)]
 
 
 def test_the_target_of_a_jump_may_arrive_after_the_waves_end(tmp_path):

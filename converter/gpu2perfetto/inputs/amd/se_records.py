@@ -16,7 +16,7 @@ from gpu2perfetto.model.table import Ints, distinct
 COUNTERS_PER_BANK = 4
 
 
-class Tally(NamedTuple):
+class Occurrences(NamedTuple):
     """How often something went wrong, with the time and the reason of the first."""
 
     total: int = 0
@@ -24,13 +24,13 @@ class Tally(NamedTuple):
     why: str = ""
 
     @classmethod
-    def joined(cls, tallies: Iterable["Tally"]) -> "Tally":
-        counting = [tally for tally in tallies if tally.total]
-        return counting[0]._replace(total=sum(tally.total for tally in counting)) if counting else cls()
+    def joined(cls, parts: Iterable["Occurrences"]) -> "Occurrences":
+        counting = [part for part in parts if part.total]
+        return counting[0]._replace(total=sum(part.total for part in counting)) if counting else cls()
 
 
 def summary_of(se: int, waves: Waves, launch: int | None, realtime: Ints) -> SeSummary:
-    """A reader that has a better guess at the instructions than the number of waves puts it in."""
+    """Sum up an SE. The number of waves stands for that of instructions, until a reader puts in a better guess."""
     seen = waves.begin[waves.started]
     first_wave = int(seen.min()) if len(seen) else None
     earliest, latest = (int(waves.begin.min()), int(waves.end.max())) if len(waves) else (0, 0)
@@ -39,7 +39,7 @@ def summary_of(se: int, waves: Waves, launch: int | None, realtime: Ints) -> SeS
 
 
 def ended_at_last_seen(waves: Waves, times: Iterable[Ints]) -> Waves:
-    """`times` are those of the SE's other records."""
+    """End the unfinished waves at the last time seen on the SE. `times` are those of its other records."""
     if waves.finished.all():
         return waves
     last = max(int(column.max(initial=0)) for column in (waves.begin, waves.end, *times))
@@ -47,7 +47,7 @@ def ended_at_last_seen(waves: Waves, times: Iterable[Ints]) -> Waves:
 
 
 def counters_of(time: Ints, cu: Ints, bank: Ints, counts: Ints) -> Counters:
-    """From samples of one bank each. `counts` has a row for each sample."""
+    """Make counters of samples of one bank each. `counts` has a row for each sample."""
     index = COUNTERS_PER_BANK * bank[:, None] + np.arange(COUNTERS_PER_BANK)
     return Counters(np.repeat(cu, COUNTERS_PER_BANK), index.ravel(), np.repeat(time, COUNTERS_PER_BANK), counts.ravel())
 
@@ -88,21 +88,21 @@ def wave_problems(waves: Waves, file: str) -> list[Problem]:
     ]
 
 
-def negative_durations(instructions: Instructions, negative_spans: int) -> Tally:
-    """Sets the instructions' negative durations to 0. States with such a duration are never in the model."""
+def negative_durations(instructions: Instructions, negative_spans: int) -> Occurrences:
+    """Set the instructions' negative durations to 0. States with such a duration are never in the model."""
     if instructions.duration.min(initial=0) >= 0:
-        return Tally(negative_spans)
+        return Occurrences(negative_spans)
     rows = np.flatnonzero(instructions.duration < 0)
     instructions.duration[rows] = 0
-    return Tally(len(rows) + negative_spans, int(instructions.time[rows[0]]))
+    return Occurrences(len(rows) + negative_spans, int(instructions.time[rows[0]]))
 
 
-def negative_duration_problems(tally: Tally, file: str) -> list[Problem]:
-    what = counted(tally.total, "instruction or state", "instructions or states")
+def negative_duration_problems(negative: Occurrences, file: str) -> list[Problem]:
+    what = counted(negative.total, "instruction or state", "instructions or states")
     cause = f"has {what} with a negative duration, taken as 0"
-    return [Problem("negative_duration", cause, file, tally.total, True, cycle=tally.cycle)] if tally.total else []
+    return [Problem("negative_duration", cause, file, negative.total, cycle=negative.cycle)] if negative.total else []
 
 
-def no_code_problems(unplaced: Tally, file: str, partial: bool) -> list[Problem]:
+def no_code_problems(unplaced: Occurrences, file: str, partial: bool) -> list[Problem]:
     cause = f"{counted(unplaced.total, 'instruction')} with no pc, named by class: {unplaced.why}"
     return [Problem("no_code", cause, file, unplaced.total, partial, cycle=unplaced.cycle)] if unplaced.total else []

@@ -28,7 +28,7 @@ class InstructionKind(IntEnum):
     SILENT = auto()  # no record
     SCALED_MATRIX = auto()  # v_mfma_scale: two instructions' worth of bytes, and one VALU record
     BARRIER_WAIT = auto()  # gfx12's s_barrier_wait, which may leave no record
-    SEND_MESSAGE = auto()  # gfx9's s_sendmsg, whose record AMD's decoder drops
+    BARRIER = auto()  # gfx9's s_barrier: a message and then an immediate, which together make one record
     END = auto()  # s_endpgm and its variants
     INDIRECT = auto()  # an SALU record, after which the stream states the pc
     SMEM_OR_SALU = auto()  # encoded as scalar memory, and SALU to AMD's decoder
@@ -102,7 +102,7 @@ def _by_opcode(**kinds: Iterable[int]) -> dict[int, InstructionKind]:
 
 # The opcodes whose class is not their format's: IMMED for SOPP, SALU for the others.
 _SOPP_KINDS = {
-    9: _by_opcode(BRANCH=(2, *range(4, 10), *range(23, 27)), END=(1, 27, 30), SALU=(28, 29), SEND_MESSAGE=(16, 17)),
+    9: _by_opcode(BRANCH=(2, *range(4, 10), *range(23, 27)), END=(1, 27, 30), SALU=(28, 29), BARRIER=(10,)),
     10: _by_opcode(BRANCH=(2, *range(4, 10), *range(23, 27)), END=(1, 27, 30), SALU=(31, 36, 37)),
     11: _by_opcode(BRANCH=range(32, 43), END=(48, 49, 50), SALU=(17, 18, 31), SILENT=(7,)),
     12: _by_opcode(BRANCH=range(32, 39), END=(48, 49), SALU=(17, 18, 31, 62), SILENT=(6, 7, 8), BARRIER_WAIT=(20,)),
@@ -325,8 +325,8 @@ def kind_of_text(text: str, generation: int) -> InstructionKind:
 def _kind_of_mnemonic(mnemonic: str, generation: int) -> InstructionKind:
     if generation == 12 and mnemonic.startswith("ds_bvh"):
         return InstructionKind.BVH
-    if generation == 9 and mnemonic.startswith("s_sendmsg"):
-        return InstructionKind.SEND_MESSAGE
+    if generation == 9 and mnemonic == "s_barrier":
+        return InstructionKind.BARRIER
     match = _LONGEST_PREFIX.match(mnemonic)
     return _KIND_OF_PREFIX[match[0]] if match else InstructionKind.UNKNOWN
 

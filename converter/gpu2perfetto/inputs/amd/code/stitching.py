@@ -1,4 +1,4 @@
-"""Gives decoded records their places in the code, and adds the barrier waits that only the code shows."""
+"""Gives decoded records their places in the code, and adds the records that only the code shows."""
 
 from dataclasses import dataclass
 
@@ -8,15 +8,19 @@ from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.amd.code.isa import InstructionKind
 from gpu2perfetto.inputs.amd.code.program import Program
 from gpu2perfetto.inputs.amd.code.walk import Walker
-from gpu2perfetto.inputs.amd.se_records import Tally
+from gpu2perfetto.inputs.amd.se_records import Occurrences
+from gpu2perfetto.inputs.amd.sqtt.gfx9_tokens import CYCLES_PER_DELTA
+from gpu2perfetto.inputs.amd.sqtt.traced import Messages
 from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import Category, Instructions, State, States, Waves
 from gpu2perfetto.model.table import Ints, bounds_of
 
+LONGEST = np.iinfo(np.int32).max  # of a record's duration
+
 
 @dataclass(frozen=True)
-class Traced:
+class AnchoredWaves:
     """The waves that have records: their ends, and the bounds of their records and of their anchors."""
 
     end: Ints
@@ -27,18 +31,45 @@ class Traced:
 
 
 def stitch(
-    program: Program, instructions: Instructions, traced: Traced, generation: int, no_barrier_waits: bool
-) -> tuple[dict[str, Ints], dict[str, Ints]]:
-    """Place the instructions. Returns the misfits and the silent barrier waits."""
-    walker = Walker(program, instructions, generation, no_barrier_waits)
-    walker.walk(traced.bounds, traced.end, traced.anchor_bounds, traced.anchor_record, traced.anchor_row)
-    return walker.misfits.drain(), walker.silent_waits.drain()
+    program: Program,
+    instructions: Instructions,
+    messages: Messages,
+    waves: AnchoredWaves,
+    generation: int,
+    no_barrier_waits: bool,
+) -> tuple[Instructions, Occurrences, dict[str, Ints]]:
+    """Place the instructions. Returns them with the messages among them, the misfits and the silent barrier waits."""
+    walker = Walker(program, instructions, messages, generation, no_barrier_waits)
+    walker.walk(waves.bounds, waves.end, waves.anchor_bounds, waves.anchor_record, waves.anchor_row)
+    instructions = _with_messages(program, instructions, messages, np.asarray(walker.message_row))
+    return instructions, _misfits(program, walker.misfits.drain()), walker.silent_waits.drain()
+
+
+def _with_messages(program: Program, instructions: Instructions, messages: Messages, row: Ints) -> Instructions:
+    """Give each of gfx9's messages a record, unless it is the arrival at a barrier, whose record is the wait.
+
+    Where the code is not known, a message that an immediate follows may be such an arrival, and gets no record.
+    """
+    is_barrier = np.isin(instructions.category[messages.entry], (Category.IMMED, Category.CONTEXT))
+    is_barrier &= np.diff(messages.entry, append=-1) != 0
+    is_barrier[row != UNPLACED] = program.kind[row[row != UNPLACED]] == InstructionKind.BARRIER
+    if is_barrier.all():
+        return instructions
+    messages, row = messages.take(~is_barrier), row[~is_barrier]
+    stall = np.minimum(messages.stall, LONGEST - CYCLES_PER_DELTA)
+    added = instructions.wave[messages.entry], messages.time - stall, Category.MESSAGE, stall, stall + CYCLES_PER_DELTA
+    return _inserted(instructions, messages.entry, (*added, row))
+
+
+def _inserted(instructions: Instructions, before: Ints, added: tuple[Ints | int, ...]) -> Instructions:
+    columns = zip(vars(instructions).values(), added, strict=True)
+    return Instructions(*(np.insert(column, before, new) for column, new in columns))
 
 
 def withdraw_after_loss(program: Program, instructions: Instructions, waves: Waves, losses: Ints) -> None:
-    """Lost tokens shift a wave's later records against its code, long before a misfit shows it.
+    """Take the pcs from a wave's records after a packet loss, unless all fitted and the last is the program's end.
 
-    So its places stand only if every record fitted and the last is the program's end.
+    Lost tokens shift the later records against the code, long before a misfit shows it.
     """
     next_loss = np.append(losses, np.iinfo(np.int64).max)[np.searchsorted(losses, waves.begin)]
     bounds = bounds_of(instructions.wave, len(waves))
@@ -49,21 +80,21 @@ def withdraw_after_loss(program: Program, instructions: Instructions, waves: Wav
             records.row[records.time + records.duration >= next_loss[wave]] = UNPLACED
 
 
-def misfit_tally(program: Program, instructions: Instructions, misfits: dict[str, Ints]) -> Tally:
-    if not len(misfits["record"]):
-        return Tally()
-    record, row = int(misfits["record"][0]), int(misfits["row"][0])
-    misfit = f"a {Category(instructions.category[record]).name} record at cycle {instructions.time[record]:,}"
+def _misfits(program: Program, misfits: dict[str, Ints]) -> Occurrences:
+    if not len(misfits["row"]):
+        return Occurrences()
+    time, category, row = (int(column[0]) for column in misfits.values())
+    misfit = f"a {Category(category).name} record at cycle {time:,}"
     if row == UNPLACED:
         what = f"{misfit} lies beyond the known code"
     else:
         code = program.code.rows[row]
         name = code.text or f"the {InstructionKind(program.kind[row]).name} instruction"
         what = f"{misfit} does not fit {name} at {code.pc:#x} of code object {code.code_object}"
-    return Tally(len(misfits["record"]), int(instructions.time[record]), what)
+    return Occurrences(len(misfits["row"]), time, what)
 
 
-def misfit_problems(misfits: Tally, file: str) -> list[Problem]:
+def misfit_problems(misfits: Occurrences, file: str) -> list[Problem]:
     cause = f"{counted(misfits.total, 'misfit')}, the first because {misfits.why}; "
     cause += "no pc is given from there to the next anchor. Is the code from the same build?"
     return [Problem("misfit", cause, file, misfits.total, cycle=misfits.cycle)] if misfits.total else []
@@ -86,11 +117,9 @@ def with_silent_waits(
     instructions.time[pressed] += 1
     instructions.duration[pressed] -= 1
     end = np.maximum(instructions.time[record], begin)
-    added = (wave, begin, Category.IMMED, 0, np.minimum(end - begin, np.iinfo(np.int32).max), row)
-    columns = (np.insert(column, record, new) for column, new in zip(vars(instructions).values(), added, strict=True))
-    return Instructions(*columns), _cut_in(
-        states, States(wave, begin, end - begin, np.full(len(wave), State.WAIT, np.uint8))
-    )
+    added = (wave, begin, Category.IMMED, 0, np.minimum(end - begin, LONGEST), row)
+    waiting = States(wave, begin, end - begin, np.full(len(wave), State.WAIT, np.uint8))
+    return _inserted(instructions, record, added), _cut_in(states, waiting)
 
 
 def _cut_in(states: States, waits: States) -> States:

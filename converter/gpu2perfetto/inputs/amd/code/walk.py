@@ -9,6 +9,7 @@ from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, U8s, Void, f
 
 from gpu2perfetto.inputs.amd.code.isa import InstructionKind
 from gpu2perfetto.inputs.amd.code.program import Program
+from gpu2perfetto.inputs.amd.sqtt.traced import Messages
 from gpu2perfetto.model import code
 from gpu2perfetto.model.se_trace import Category, Instructions
 from gpu2perfetto.model.table import Ints
@@ -17,8 +18,10 @@ UNPLACED = cython.declare(i64, code.UNPLACED)
 NONE = cython.declare(i64, Category.NONE)
 JUMP = cython.declare(i64, Category.JUMP)
 CONTEXT = cython.declare(i64, Category.CONTEXT)
+MESSAGE = cython.declare(i64, Category.MESSAGE)
 SILENT = cython.declare(i64, InstructionKind.SILENT)
 SCALED_MATRIX = cython.declare(i64, InstructionKind.SCALED_MATRIX)
+BARRIER = cython.declare(i64, InstructionKind.BARRIER)
 BARRIER_WAIT = cython.declare(i64, InstructionKind.BARRIER_WAIT)
 END = cython.declare(i64, InstructionKind.END)
 INDIRECT = cython.declare(i64, InstructionKind.INDIRECT)
@@ -43,7 +46,7 @@ def _fits(generation: int) -> Ints:
         InstructionKind.BRANCH: [Category.JUMP, Category.NEXT],
         InstructionKind.SCALED_MATRIX: [Category.VALU],
         InstructionKind.BARRIER_WAIT: immediate,
-        InstructionKind.SEND_MESSAGE: immediate,
+        InstructionKind.BARRIER: immediate,
         InstructionKind.END: immediate,
         InstructionKind.INDIRECT: [Category.SALU],
         InstructionKind.SMEM_OR_SALU: [Category.SMEM, Category.SALU],
@@ -60,6 +63,8 @@ class Walker:
     At a record that does not fit its instruction the walk stops, until the next anchor. `misfits` has each such record
     and the row that was expected, UNPLACED if the wave left the known code. `silent_waits` has each barrier wait that
     left no record, with the record after it. An instruction of the kind `optional` may or may not have left one.
+
+    gfx9's messages stand between the records, and get their rows in `message_row`.
     """
 
     kind: I32s
@@ -71,22 +76,24 @@ class Walker:
     category: U8s
     duration: I32s
     row: I32s
+    message_record: I64s
+    message_time: I64s
+    message_row = cython.declare(I32s, visibility="readonly")
+    next_message: i64
     misfits = cython.declare(Rows, visibility="readonly")
     silent_waits = cython.declare(Rows, visibility="readonly")
 
-    def __init__(self, program: Program, instructions: Instructions, generation: int, no_barrier_waits: bool) -> None:
+    def __init__(
+        self, program: Program, instructions: Instructions, messages: Messages, generation: int, no_barrier_waits: bool
+    ) -> None:
         self.kind, self.following, self.target = program.kind, program.following, program.target
         self.fits = _fits(generation)
-        self.optional = (
-            InstructionKind.SEND_MESSAGE
-            if generation == 9
-            else InstructionKind.BARRIER_WAIT
-            if no_barrier_waits
-            else -1
-        )
+        self.optional = InstructionKind.BARRIER_WAIT if no_barrier_waits else -1
         self.time, self.category = instructions.time, instructions.category
         self.duration, self.row = instructions.duration, instructions.row
-        self.misfits, self.silent_waits = Rows("record row"), Rows("record row")
+        self.message_record = np.append(messages.entry, len(instructions))  # the last stands before no record
+        self.message_time, self.message_row = messages.time, np.full(len(messages), UNPLACED, np.int32)
+        self.misfits, self.silent_waits = Rows("time category row"), Rows("record row")
 
     def walk(self, bounds: I64s, end: I64s, anchor_bounds: I64s, anchor_record: I64s, anchor_row: I64s) -> None:
         """Wave w has the records `bounds[w]:bounds[w + 1]`, and likewise anchors, each of which places one record."""
@@ -109,19 +116,43 @@ class Walker:
         record: i64
         if row == UNPLACED:
             return 0
+        while self.message_record[self.next_message] < min(first, stop):
+            self.next_message += 1
+        message_record: i64 = self.message_record[self.next_message]
         for record in range(first, stop):
+            while message_record == record:
+                row = self.past_silent(row, record, stop)
+                if not self.fit_message(row):
+                    return self.misfits.add(self.message_time[self.next_message], MESSAGE, row)
+                row = self.place_message(row)
+                message_record = self.message_record[self.next_message]
             category: i64 = self.category[record]
             if category == CONTEXT:
                 continue
             if row != UNPLACED and self.kind[row] in (SILENT, self.optional):
                 row = self.past_silent(row, record, stop)
             if row == UNPLACED or not self.fit(row, record):
-                return self.misfits.add(record, row) if category != NONE else 0
+                return self.misfits.add(self.time[record], category, row) if category != NONE else 0
             kind: i64 = self.kind[row]
             following: i64 = self.after(row, record)
             self.row[record], row = row, following
             if kind == INDIRECT:
                 return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def fit_message(self, row: i64) -> flag:
+        return row != UNPLACED and self.fits[self.kind[row]] >> MESSAGE & 1 == 1
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-2)
+    def place_message(self, row: i64) -> i64:
+        """Give the next message its row, and return the row of what follows. A barrier's own record is yet to come."""
+        self.message_row[self.next_message] = row
+        self.next_message += 1
+        return row if self.kind[row] == BARRIER else self.following[row]
 
     @cython.cfunc
     @cython.nogil
@@ -154,7 +185,7 @@ class Walker:
     @cython.inline
     @cython.exceptval(-1)
     def left_no_record(self, row: i64, record: i64, stop: i64) -> flag:
-        """The record could be this instruction's or the next one's. It is this one's only if that gets further."""
+        """Whether the record is the next instruction's. It is this one's only if the walk then gets further."""
         if self.kind[row] != self.optional:
             return False
         stop = min(stop, record + TRIAL_RECORDS)
@@ -165,7 +196,7 @@ class Walker:
     @cython.nogil
     @cython.exceptval(-1)
     def reach(self, row: i64, first: i64, stop: i64) -> i64:
-        """The first record that does not fit, if every further optional instruction is silent."""
+        """Find the first record that does not fit, if every further optional instruction is silent."""
         record: i64
         for record in range(first, stop):
             if self.category[record] == CONTEXT:

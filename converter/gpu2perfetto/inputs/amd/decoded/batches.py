@@ -1,13 +1,10 @@
 """A folder's files of records that belong to no wave file: shaderdata, the other SIMD's instructions and counters."""
 
-from contextlib import suppress
-from typing import Any
-
+import msgspec
 import numpy as np
 
 from gpu2perfetto.common import limits
 from gpu2perfetto.inputs import jsonfile
-from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, Scan
 from gpu2perfetto.inputs.amd.se_records import counters_of
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import integer_rows, shaped, within
@@ -22,9 +19,10 @@ BANKS = 4
 
 
 def read_shaderdata(file: File, problems: list[Problem]) -> tuple[Ints, Ints, Ints, Ints]:
-    """Times, wave slots, values and flags."""
+    """Read the words' times, wave slots, values and flags."""
+    document = _read(file, "records", problems)
     with shaped(file, "the list of records"):
-        _, (time, value, cu, simd, slot, flags) = _read(file, "records", SHADERDATA_COLUMNS, problems)
+        time, value, cu, simd, slot, flags = _columns(document, "records", SHADERDATA_COLUMNS)
         wave_slot = wave_slot_of(
             within(cu, 0, CUS, "CU"), within(simd, 0, SIMDS, "SIMD"), within(slot, 0, SLOTS, "slot")
         )
@@ -32,10 +30,12 @@ def read_shaderdata(file: File, problems: list[Problem]) -> tuple[Ints, Ints, In
 
 
 def read_other_simd(file: File, problems: list[Problem]) -> OtherSimd:
+    document = _read(file, "instructions", problems)
     with shaped(file, "the list of instructions"):
-        document, (time, duration, category) = _read(file, "instructions", OTHER_SIMD_COLUMNS, problems)
+        time, duration, category = _columns(document, "instructions", OTHER_SIMD_COLUMNS)
+        wgp = msgspec.json.decode(document.get("wgp", b"0"))
         return OtherSimd(
-            within(np.full(len(time), document.get("wgp", 0), np.int64), 0, CUS, "WGP"),
+            within(np.full(len(time), wgp, np.int64), 0, CUS, "WGP"),
             within(time, 0, limits.CYCLE, "time"),
             within(duration, -(2**31), 2**31, "duration"),
             within(category, 0, len(Category), "category"),
@@ -43,21 +43,23 @@ def read_other_simd(file: File, problems: list[Problem]) -> OtherSimd:
 
 
 def read_samples(file: File, problems: list[Problem]) -> Counters:
-    document = jsonfile.parse(file, problems)
+    document = _read(file, "data", problems)
     with shaped(file, "the list of samples"):
         time, *counts, cu, bank = integer_rows(document.get("data"), COUNTER_COLUMNS).T[:COUNTER_COLUMNS]
         within(time, -limits.CYCLE, limits.CYCLE, "time")
         return counters_of(time, within(cu, 0, CUS, "CU"), within(bank, 0, BANKS, "bank"), np.array(counts).T)
 
 
-def _read(file: File, key: str, names: tuple[str, ...], problems: list[Problem]) -> tuple[Any, list[Ints]]:
-    """The document, and the columns under a key, by the names that the file gives them."""
-    with suppress(ValueError, TypeError, LookupError, RecursionError):
-        scan = Scan(file.read())
-        columns, document = np.hstack([grid.copy() for grid in scan.rows(key)]), scan.document()
-        if document[key] == TAKEN and len(schema := list(document.get(f"{key}_schema") or names)) <= len(columns):
-            return document, [columns[schema.index(name)] for name in names]
-    document = jsonfile.parse(file, problems)
-    schema = list(document.get(f"{key}_schema") or names)
+def _read(file: File, key: str, problems: list[Problem]) -> dict[str, msgspec.Raw]:
+    """Read a file's keys, of which `key` has its rows."""
+    document: dict[str, msgspec.Raw] = jsonfile.load(file, problems, dict[str, msgspec.Raw])
+    if key not in document:
+        problems.append(Problem("missing_key", f"has no key {key!r}, so its records are not shown", file.name))
+    return document
+
+
+def _columns(document: dict[str, msgspec.Raw], key: str, names: tuple[str, ...]) -> list[Ints]:
+    """Take the columns under a key, by the names that the file gives them."""
+    schema = list(msgspec.json.decode(document.get(f"{key}_schema", b"null")) or names)
     rows = integer_rows(document.get(key), len(schema))
-    return document, [rows[:, schema.index(name)] for name in names]
+    return [rows[:, schema.index(name)] for name in names]

@@ -18,10 +18,10 @@ from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.decoded import batches
 from gpu2perfetto.inputs.amd.decoded.index import Index, WaveFile
 from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy
-from gpu2perfetto.inputs.amd.decoded.wave_files import batch_of, joined, read_wave
+from gpu2perfetto.inputs.amd.decoded.wave_files import LISTS, batch_of, joined, message_rows, read_wave
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.markers.words import Words
-from gpu2perfetto.inputs.amd.se_records import Tally
+from gpu2perfetto.inputs.amd.se_records import Occurrences
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.capture import WaveFilter
 from gpu2perfetto.model.code import UNPLACED
@@ -35,6 +35,10 @@ T = TypeVar("T")
 MOST_NAMED = 4
 BYTES_PER_INSTRUCTION = 30  # of a wave file, roughly
 BYTES_PER_WORD = 25
+_DROPPED_MESSAGES = (
+    "the kernel has markers or other messages, at which AMD's decoder before ROCm 7.13 loses its place, "
+    "so convert the .att files"
+)
 
 
 def size_of(files: dict[str, File], names: Iterable[str]) -> int:
@@ -68,8 +72,9 @@ class Folder:
         """The names of the files that are there."""
         if missing := [name for name in names if name not in self.files]:
             outside = any(os.path.basename(name.replace("\\", "/")) != name for name in missing)
-            cause = f"lists {counted(len(missing), 'file')} missing from the folder{' or outside it' * outside}: "
-            cause += ", ".join(missing[:MOST_NAMED]) + ", ..." * (len(missing) > MOST_NAMED)
+            where = "missing from the folder or outside it" if outside else "missing from the folder"
+            named = [*missing[:MOST_NAMED], "..."] if len(missing) > MOST_NAMED else missing
+            cause = f"lists {counted(len(missing), 'file')} {where}: {', '.join(named)}"
             problems.append(Problem("missing_file", cause, self.files[INDEX].name, len(missing)))
         return [name for name in names if name in self.files]
 
@@ -86,10 +91,14 @@ class Folder:
 
 @dataclass
 class _BatchNotes:
-    """What reading a batch of wave files has shown. `traced` has each usable file with its CU."""
+    """What reading a batch of wave files has shown. `traced` has each usable file with its CU.
+
+    `lacking` has a key and a file's name for each list that a file lacks.
+    """
 
     traced: list[tuple[int, WaveFile]] = field(default_factory=list)
-    unplaced: list[Tally] = field(default_factory=list)
+    unplaced: list[Occurrences] = field(default_factory=list)
+    lacking: list[tuple[str, str]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     last_end: int = 0
 
@@ -110,7 +119,7 @@ class DecodedSe:
         self._notes = [_BatchNotes() for _ in self._batches]
 
     def _wanted_files(self) -> list[WaveFile]:
-        """The index does not give the CU, so a file is passed over only if no wave that it could be is wanted."""
+        """List the files of the wanted waves. The index does not give the CU, so some others may be among them."""
         waves, step, listed = self._waves, self._folder.occupancy.step, self._folder.index.waves.get(self._se, [])
         if (kept := self._keep(waves)).all():
             return listed
@@ -130,7 +139,8 @@ class DecodedSe:
                 notes.problems.append(Problem("unusable_file", error.cause, error.file))
         read = batch_of(waves, self._folder.code_json.row_of_line, notes.problems)
         instructions = read.instructions
-        notes.traced, notes.unplaced = [(wave.cu, wave.listed) for wave in waves], [Tally()] * len(waves)
+        notes.lacking = [(key, wave.file.name) for wave in waves for key in wave.lacks]
+        notes.traced, notes.unplaced = [(wave.cu, wave.listed) for wave in waves], [Occurrences()] * len(waves)
         if instructions.row.min(initial=0) == UNPLACED:
             for number, rows in enumerate(pairwise(bounds_of(instructions.wave, len(waves)))):
                 notes.unplaced[number] = self._unplaced(instructions.take(slice(*rows)), waves[number].listed.name)
@@ -138,15 +148,15 @@ class DecodedSe:
             notes.last_end = int((instructions.time + instructions.duration).max(initial=0))
         return read
 
-    def _unplaced(self, instructions: Instructions, name: str) -> Tally:
+    def _unplaced(self, instructions: Instructions, name: str) -> Occurrences:
         if instructions.row.min(initial=0) != UNPLACED:
-            return Tally()
+            return Occurrences()
         if len(self._folder.code_json.code):
             why = f"their line of {CODE} is 0 or not there, as in {name}"
         else:
             why = "it lists no code (null or empty)" if CODE in self._folder.files else "it is missing"
         rows = (instructions.row == UNPLACED) & (instructions.category != Category.CONTEXT)
-        return Tally(int(rows.sum()), int(instructions.time[rows.argmax()]), why)
+        return Occurrences(int(rows.sum()), int(instructions.time[rows.argmax()]), why)
 
     def finish(self) -> tuple[SeTrace, list[Ints]]:
         folder, se, se_events = self._folder, self._se, self._folder.occupancy.of(self._se)
@@ -158,16 +168,30 @@ class DecodedSe:
         waves = se_records.ended_at_last_seen(waves, [last_ends, counters.time, other_simd.time, words.last_times])
         kept = self._keep(waves)
 
-        unplaced = Tally.joined(compress((t for notes in self._notes for t in notes.unplaced), kept[rows].tolist()))
+        unplaced = [of_wave for notes in self._notes for of_wave in notes.unplaced]
         problems += se_records.loss_problems(se_events.losses, folder.name_of(OCCUPANCY))
         problems += se_records.wave_problems(waves, folder.name_of(OCCUPANCY))
-        problems += se_records.no_code_problems(unplaced, folder.name_of(CODE), partial=True)
+        problems += self._no_code_problems(Occurrences.joined(compress(unplaced, kept[rows].tolist())))
+        problems += self._missing_key_problems()
         word_files = folder.index.shaderdata.get(se, [])
         source = folder.name_of(word_files[0] if len(word_files) == 1 else INDEX)
         markers = folder.marker_tables.decoder(words, waves, kept, se_events.losses, source)
         tables = Instructions.empty(), States.empty(), counters, other_simd, se_events.events
         rows, bounds = np.where(kept[rows], rows, UNWANTED), [0, *accumulate(len(n.traced) for n in self._notes)]
         return SeTrace(se, waves, kept, *tables, problems, markers), [rows[slice(*part)] for part in pairwise(bounds)]
+
+    def _no_code_problems(self, unplaced: Occurrences) -> list[Problem]:
+        folder = self._folder
+        if unplaced.total and message_rows(folder.code_json.code, folder.index.generation).any():
+            unplaced = unplaced._replace(why=f"{unplaced.why}; {_DROPPED_MESSAGES}")
+        return se_records.no_code_problems(unplaced, folder.name_of(CODE), partial=True)
+
+    def _missing_key_problems(self) -> Iterator[Problem]:
+        for key, given in LISTS.items():
+            if names := [name for notes in self._notes for lacked, name in notes.lacking if lacked == key]:
+                others = f", like {counted(len(names) - 1, 'other wave file')}" if len(names) > 1 else ""
+                cause = f"has no list {key!r}{others}, so no {given} are shown for {counted(len(names), 'wave')}"
+                yield Problem("missing_key", cause, names[0], len(names))
 
     def _other_records(self, problems: list[Problem]) -> tuple[Words, Counters, OtherSimd]:
         folder, se, words = self._folder, self._se, Words()

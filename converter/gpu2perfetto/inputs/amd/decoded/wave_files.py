@@ -1,25 +1,31 @@
 """A folder's wave files: the instructions and the timeline of each wave on the traced CU."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from gpu2perfetto.common import limits
+from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs import jsonfile
-from gpu2perfetto.inputs.amd.decoded.index import WaveFile
+from gpu2perfetto.inputs.amd.code.code_json import CodeJson
+from gpu2perfetto.inputs.amd.decoded.index import Index, WaveFile
 from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, ColumnKind, Scan
 from gpu2perfetto.inputs.amd.se_records import negative_duration_problems, negative_durations
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import integer_rows, within
+from gpu2perfetto.model.code import UNPLACED, Code
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_reader import WaveBatch
 from gpu2perfetto.model.se_trace import CUS, NOT_RESUMED, Category, Instructions, State, States, Waves, wave_slot_of
-from gpu2perfetto.model.table import Ints, bounds_of
+from gpu2perfetto.model.table import Flags, Ints, bounds_of
 
+LISTS = {"instructions": "instructions", "timeline": "states"}  # a wave file's lists, and what each gives
 INT32 = 2**31
+_MESSAGES = {"s_ttracedata", "s_wakeup", "s_sendmsg", "s_sendmsghalt"}
 _NO_LINE = 2**62  # beyond the code, like any line that is not there
 
 # An instruction's row has its time, category, stall, duration and line. A span's has its state and duration.
@@ -36,13 +42,14 @@ _SPAN_COLUMNS = ColumnKind(np.uint8, 0, len(State)), ColumnKind(np.int64, -INT32
 
 @dataclass(eq=False)
 class TracedWave:
-    """What a wave file holds, in the columns above."""
+    """What a wave file holds, in the columns above. `lacks` names the lists that it should have and has not."""
 
     file: File
     listed: WaveFile
     cu: int
     instructions: Sequence[Ints]
     timeline: Sequence[Ints]
+    lacks: Sequence[str] = ()
 
 
 def read_wave(file: File, listed: WaveFile, problems: list[Problem]) -> TracedWave:
@@ -53,7 +60,7 @@ def read_wave(file: File, listed: WaveFile, problems: list[Problem]) -> TracedWa
 
 
 def batch_of(waves: Sequence[TracedWave], row_of_line: Ints, problems: list[Problem]) -> WaveBatch:
-    """NumPy works on all these waves at once, since after each of its calls a thread has to wait for the GIL."""
+    """Join waves into a batch. They are taken at once, since a thread waits for the GIL after each NumPy call."""
     begin = np.array([wave.listed.begin for wave in waves], np.int64)
     if not waves:
         return WaveBatch(begin, Instructions.empty(), States.empty())
@@ -76,7 +83,7 @@ def _numbered(tables: list[Sequence[Ints]]) -> list[Ints]:
 
 
 def _scanned(file: File) -> tuple[int, Sequence[Ints], Sequence[Ints]]:
-    """A file as rocprofv3 writes it."""
+    """Read a file that is as rocprofv3 writes it. Any other is left to `_parsed`, by an exception."""
     scan = Scan(file.read())
     columns, timeline = scan.columns("instructions", _INSTRUCTION_COLUMNS), scan.columns("timeline", _SPAN_COLUMNS)
     scan.skip("waitcnt")
@@ -86,9 +93,10 @@ def _scanned(file: File) -> tuple[int, Sequence[Ints], Sequence[Ints]]:
     return _cu(wave), columns, timeline
 
 
-def _parsed(file: File, problems: list[Problem]) -> tuple[int, Sequence[Ints], Sequence[Ints]]:
-    """Any file, with a message for what is wrong in it."""
-    document = jsonfile.parse(file, problems)
+def _parsed(file: File, problems: list[Problem]) -> tuple[int, Sequence[Ints], Sequence[Ints], list[str]]:
+    """Read any file, with a message for what is wrong in it."""
+    said = len(problems)
+    document = jsonfile.load(file, problems)
     with jsonfile.shaped(file, "the wave"):
         wave = document["wave"]
         cu = _cu(wave)
@@ -107,7 +115,35 @@ def _parsed(file: File, problems: list[Problem]) -> tuple[int, Sequence[Ints], S
             within(state, 0, len(State), "state").astype(np.uint8),
             within(span, -INT32, INT32, "duration").copy(),
         )
-    return cu, columns, timeline
+    # Null stands for an empty list, so it is a loss only in a wave that ran instructions.
+    ran = bool(len(time) or document.get("num_insts"))
+    lacks = [key for key in LISTS if key not in wave or (wave[key] is None and ran)]
+    is_cut_short = len(problems) > said
+    return cu, columns, timeline, [] if is_cut_short else lacks
+
+
+def lost_messages(files: dict[str, File], index: Index, code_json: CodeJson) -> bool:
+    """Whether a folder lacks the records of gfx9's markers and other messages, as when AMD's 0.1.6 decoded it.
+
+    That decoder then passes over the instruction, and mostly loses the wave's pcs from there on. The first wave that
+    comes to such an instruction shows it.
+    """
+    is_message = np.append(message_rows(code_json.code, index.generation), False)  # the last is for UNPLACED
+    for listed in chain.from_iterable(index.waves.values()) if is_message.any() else ():
+        with suppress(InputError, KeyError):
+            ran = batch_of([read_wave(files[listed.name], listed, [])], code_json.row_of_line, []).instructions
+            ran = ran.take(ran.category != Category.CONTEXT)
+            if (ran.category[is_message[ran.row]] == Category.MESSAGE).any():
+                return False
+            comes_to_one = is_message[ran.row[:-1] + 1] & (ran.category[:-1] != Category.JUMP)
+            if (ran.row == UNPLACED).any() or (comes_to_one & (np.diff(ran.row) != 1)).any():
+                return True
+    return False
+
+
+def message_rows(code: Code, generation: int) -> Flags:
+    """Flag the instructions whose records AMD's decoder 0.1.6 drops."""
+    return np.array([generation == 9 and mnemonic in _MESSAGES for mnemonic in code.mnemonics], np.bool_)
 
 
 def _cu(wave: Any) -> int:

@@ -106,7 +106,7 @@ class Decoder:
         # After a loss, nothing says where the payloads of the waves that were resident end.
         loss = np.append(losses, limits.CYCLE)[np.searchsorted(losses, waves.begin, "right")]
         framed = np.array([table is not None for table in self._tables])[self._table_of]
-        self._deaf_from = np.where(framed & (loss <= self._end), loss, limits.CYCLE)
+        self._unreadable_from = np.where(framed & (loss <= self._end), loss, limits.CYCLE)
 
     def markers(self) -> Iterator[Markers]:
         delays, words = Delays(), len(self._words)
@@ -125,7 +125,7 @@ class Decoder:
             yield Markers([], MarkerRows.empty(), np.empty(0, np.int64), problems=problems)
 
     def _waves_in_turn(self, problems: list[Problem]) -> Iterator[_WaveWords]:
-        """A wave whose words may go on in the next chunk is held back, as a way to read them again."""
+        """Give the words by wave. A wave that may go on in the next chunk is held back, to be read again."""
         held: dict[int, list[tuple[Callable[[], Owned], int]]] = {}
         for read, goes_on in self._words.chunks():
             words = self._owned(rows := read(), problems)
@@ -150,7 +150,7 @@ class Decoder:
         return [Problem(kind, what, self._file, len(times), cycle=int(times[0]))] if len(times) else []
 
     def _owned(self, words: WordRows, problems: list[Problem]) -> Owned:
-        """A word belongs to the wave that started last in its slot, even if that wave has ended."""
+        """Give each word to the wave that started last in its slot, even if that wave has ended."""
         waves, wave = self._waves, np.empty(len(words), np.int64)
         for first, stop in pairwise([*run_starts(words.wave_slot).tolist(), len(words)]):
             low, high = np.searchsorted(waves.wave_slot, [int(words.wave_slot[first]), int(words.wave_slot[first]) + 1])
@@ -162,10 +162,10 @@ class Decoder:
         problems += self._problem("marker_no_owner", cause, words.time[wave == NO_WAVE])
         owned = Owned(wave, words.time, words.value, words.immediate)
         owned = owned.take(wave != NO_WAVE) if wave.min(initial=0) == NO_WAVE else owned
-        deaf = owned.time >= self._deaf_from[owned.wave]
+        unreadable = owned.time >= self._unreadable_from[owned.wave]
         cause = "has marker words that cannot be read, because their wave was running at a packet loss"
-        problems += self._problem("marker_after_loss", cause, owned.time[deaf])
-        owned = owned.take(~deaf) if deaf.any() else owned
+        problems += self._problem("marker_after_loss", cause, owned.time[unreadable])
+        owned = owned.take(~unreadable) if unreadable.any() else owned
         return owned if (owned.wave[1:] >= owned.wave[:-1]).all() else owned.take(np.argsort(owned.wave, kind="stable"))
 
     def _by_table(self, words: Owned) -> Iterator[tuple[Funcmap | None, Owned]]:
@@ -182,7 +182,7 @@ class Decoder:
             words = self._wanted(read())
             zeros, values = np.zeros(len(words), np.int64), words.value.astype(np.int64)
             rows = MarkerRows(words.wave, zeros, words.time, words.time, zeros, values, zeros == 0)
-            yield Markers([RAW], rows, zeros[:0], long_wave_markers=waves.words * (len(waves.parts) > 1))
+            yield Markers([RAW], rows, zeros[:0], long_wave_markers=waves.words if len(waves.parts) > 1 else 0)
 
     def _sections(self, waves: _WaveWords, table: Funcmap) -> Iterator[tuple[Owned, Headers]]:
         """The words of each part with their headers. A marker whose payload runs on goes with the next part."""
@@ -214,13 +214,13 @@ class Decoder:
         return Headers(word, received[meant], *columns)
 
     def _payloads(self, table: Funcmap) -> dict[int, int]:
-        """Early tables, and rocprofv3's JSON, do not give the counts of address traces, which their names imply."""
+        """Give each id's payload count. Where a table lacks that of an address trace, its name implies it."""
         lanes = table.lanes or (64 if self._rules.generation == 9 else 32)
         shapes = ((number, address_traces.shape_of(entry.name)) for number, entry in table.entries.items())
         return {number: shape.words(lanes) for number, shape in shapes if shape} | table.payloads
 
     def _paired(self, waves: _WaveWords, table: Funcmap, delays: Delays) -> Iterator[_Paired]:
-        """The scopes that a part leaves open are put in front of the next one's headers, to be closed there."""
+        """Pair enters with exits. The scopes that a part leaves open go in front of the next one's headers."""
         still_open, first, floor = np.empty(0, np.int64), 0, 0
         for words, headers in self._sections(waves, table):
             headers = headers if self._kept.all() else headers.take(self._kept[headers.wave])
@@ -247,7 +247,7 @@ class Decoder:
             first += len(headers)
 
     def _named(self, waves: _WaveWords, table: Funcmap, delays: Delays, problems: list[Problem]) -> Iterator[Markers]:
-        """A long wave is gone through twice: first for the ends of the scopes that outlast a part."""
+        """Make the markers. A long wave is gone through twice, first for the ends of scopes that outlast a part."""
         late_ends: dict[int, int] = {}
         last_time = count = 0
         for paired in self._paired(waves, table, delays) if len(waves.parts) > 1 else ():

@@ -14,7 +14,7 @@ DEEPEST = cython.declare(i64, limits.MARKER_DEPTH)
 
 
 def frame(wave: I64s, payload: I64s) -> dict[str, Ints]:
-    """The words that are headers, and how many of the words after each are its payload.
+    """Find the words that are headers, and how many of the words after each are its payload.
 
     `payload` is the count that each word would have as a header. A payload never reaches into the next wave.
     """
@@ -35,7 +35,7 @@ def frame(wave: I64s, payload: I64s) -> dict[str, Ints]:
 
 
 def pair(wave: I64s, action: U8s) -> tuple[Ints, Ints, Ints]:
-    """For each header: its depth, the header that closes it or -1, and whether it is an exit with nothing to close.
+    """Find each header's depth, the header that closes it or -1, and whether it is an exit with nothing to close.
 
     `action` has the two flag bits of the word. If a depth is past the limit, the rest is not filled in.
     """

@@ -1,15 +1,20 @@
 """Finds the table of names for each kernel of a capture. An id means something only in its own code object."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.text import demangled, shortened
 from gpu2perfetto.inputs import jsonfile
+from gpu2perfetto.inputs.amd.code import isa
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
+from gpu2perfetto.inputs.amd.code.elf import CodeObject
+from gpu2perfetto.inputs.amd.code.isa import InstructionKind
 from gpu2perfetto.inputs.amd.code.library import Library
-from gpu2perfetto.inputs.amd.markers.funcmap import SECTION, Funcmap, funcmaps_of_json, parse_funcmap
+from gpu2perfetto.inputs.amd.markers.funcmap import SECTION, Funcmap, funcmaps_of_json, funcmaps_of_section
 from gpu2perfetto.inputs.amd.markers.words import Words
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.model.capture import Kernel
@@ -17,6 +22,18 @@ from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import Waves
 from gpu2perfetto.model.table import Flags, Ints
+
+MOST_NAMED = 8
+LONGEST_QUOTE = 60
+_EXPECTED_ROWS = "expected rows such as U:1:load or P:2:tick, with ids from 1"
+
+
+@dataclass(eq=False)
+class _Linked:
+    """The table of each module of a code object, and its file if they were read from that."""
+
+    modules: list[Funcmap]
+    elf: CodeObject | None
 
 
 class MarkerTables:
@@ -34,13 +51,8 @@ class MarkerTables:
         gpu: tuple[int, str],
         options: Options,
     ) -> None:
-        self._kernels, self._homes, self._library, self._listing, self._options = (
-            kernels,
-            homes,
-            library,
-            code_json,
-            options,
-        )
+        self._kernels, self._homes, self._options = kernels, homes, options
+        self._library, self._listing = library, code_json
         self._generation, self._chip = gpu
         self._lock = threading.Lock()
         self._tables: tuple[list[Funcmap | None], list[Problem]] | None = None
@@ -70,59 +82,101 @@ class MarkerTables:
             )
         tables = []
         for kernel, home in zip(self._kernels, self._homes, strict=True):
-            table = self._of_section(home, problems) or listed.get(home) if home else None
-            table = table or self._by_symbol(kernel, home, listed, problems, file)
+            linked = self._of_code_object(home, listed, problems) if home else None
+            linked = linked or self._by_symbol(kernel, home, listed, problems, file)
+            table = self._of_kernel(kernel, linked) if linked else None
             if table and table.clashes:
                 cause = (
-                    f"the marker table of {kernel.name} gives two names to ids {sorted(table.clashes)[:8]}, as when "
+                    f"the markers of {kernel.name} have two names for the ids {sorted(table.clashes)[:MOST_NAMED]}, "
+                    "as when instrumented modules are linked together, so some may be misnamed"
                 )
-                cause += "instrumented modules are linked together; the later names are used"
                 problems.append(Problem("marker_id_clash", cause, file, len(table.clashes)))
             tables.append(self._with_given(table))
         return tables, problems
 
-    def _of_section(self, code_object: int, problems: list[Problem]) -> Funcmap | None:
+    def _of_code_object(self, number: int, listed: dict[int, list[Funcmap]], problems: list[Problem]) -> _Linked | None:
         try:
-            elf = self._library.get(code_object)
-            section = elf.section(SECTION) if elf else None
+            elf = self._library.get(number)
+            if elf and (linked := _of_section(elf)):
+                return linked
         except InputError as error:
             problems.append(Problem("code_unusable", error.cause, error.file))
-            return None
-        return parse_funcmap(section.decode(errors="replace")) if section else None
+        return _Linked(listed[number], None) if number in listed else None
 
     def _by_symbol(
-        self, kernel: Kernel, home: int, listed: dict[int, Funcmap], problems: list[Problem], file: str
-    ) -> Funcmap | None:
-        """For a kernel whose code object is not known, or came without an id: the table that lists the kernel."""
+        self, kernel: Kernel, home: int, listed: dict[int, list[Funcmap]], problems: list[Problem], file: str
+    ) -> _Linked | None:
+        """Find the tables that list a kernel whose code object is not known, or came without an id."""
         if not kernel.symbol:
             return None
         numbers = [] if home else sorted({*self._library.files, *listed})
-        tables = [self._of_section(number, problems) or listed.get(number) for number in numbers]
+        found = [self._of_code_object(number, listed, problems) for number in numbers]
         with self._library.tolerant():
-            sections = [elf.section(SECTION) for elf, _ in self._library.loose_objects]
-            tables += [parse_funcmap(section.decode(errors="replace")) for section in sections if section]
-        present = [table for table in tables if table]
-        candidates = [table for table in present if kernel.symbol in table.kernels]
-        candidates = candidates or [table for table in present if not table.kernels and len(present) == 1]
-        if any(table.entries != candidates[0].entries for table in candidates):
+            found += [_of_section(elf) for elf, _ in self._library.loose_objects]
+        present = {linked: Funcmap.joined(linked.modules) for linked in found if linked}
+        candidates = [linked for linked, table in present.items() if _lists(table, kernel)]
+        candidates = candidates or [
+            linked for linked, table in present.items() if not table.kernels and len(present) == 1
+        ]
+        if any(present[linked].entries != present[candidates[0]].entries for linked in candidates):
             cause = f"{kernel.name} is in several code objects with different marker tables, so its words stay raw"
             problems.append(Problem("marker_names", cause, file))
             return None
         return candidates[0] if candidates else None
 
+    def _of_kernel(self, kernel: Kernel, linked: _Linked) -> Funcmap:
+        """Choose among modules whose ids overlap. The other modules' names matter only if the kernel makes calls."""
+        own = next((table for table in linked.modules if _lists(table, kernel)), None)
+        others = [table for table in linked.modules if table is not own]
+        whole = Funcmap.joined(linked.modules)
+        if own is None or len(whole.entries) == sum(len(table.entries) for table in linked.modules):
+            return whole
+        with self._library.tolerant():
+            if linked.elf and not _makes_calls(linked.elf, kernel, self._generation):
+                return own
+        return replace(Funcmap.joined([*others, own]), clock_bits=own.clock_bits, clock_shift=own.clock_shift)
+
     def _with_given(self, table: Funcmap | None) -> Funcmap | None:
-        """The user's names serve for the ids that the code object does not name."""
+        """Add the user's names, which serve for the ids that the code object does not name."""
         given = self._given or (Funcmap() if self._options.numeric_markers else None)
         if table is None or given is None:
             return table or given
         return replace(table, entries=given.entries | table.entries, payloads=given.payloads | table.payloads)
 
 
+def _of_section(elf: CodeObject) -> _Linked | None:
+    modules = funcmaps_of_section(elf.section(SECTION) or b"")
+    return _Linked(modules, elf) if modules else None
+
+
+def _lists(table: Funcmap, kernel: Kernel) -> bool:
+    """Whether a table has a row for the kernel. A decoded folder may know the kernel only by its demangled name."""
+    return kernel.symbol in table.kernels or kernel.name in map(demangled, table.kernels)
+
+
+def _makes_calls(elf: CodeObject, kernel: Kernel, generation: int) -> bool:
+    """Whether the kernel's code has an indirect jump, or cannot be found."""
+    for entry in elf.kernel_entries:
+        function, block = elf.function_at(entry), elf.code_at(entry)
+        if function and block and demangled(function.symbol) == kernel.name:
+            code, at = block[1], 0
+            while at < len(code) and (instruction := isa.decode(code, at, generation)).kind != InstructionKind.INDIRECT:
+                at += instruction.length
+            return at < len(code)
+    return True
+
+
 def _given_names(options: Options) -> Funcmap | None:
+    """Read the file of `--marker-names`. A person wrote it, so a row that cannot be read is an error."""
     if options.marker_names is None:
         return None
-    file = file_at(options.marker_names)
-    table = parse_funcmap(jsonfile.as_text(file.read()))
+    file, table = file_at(options.marker_names), Funcmap()
+    for number, line in enumerate(re.split(r"\r\n|[\r\n\0]", jsonfile.as_text(file.read())), 1):
+        row = line.strip()
+        if row and not row.startswith("#") and not table.add_row(row):
+            raise file.error(f"line {number} cannot be read: {shortened(row, LONGEST_QUOTE)!r}; {_EXPECTED_ROWS}")
+        if table.clashes:
+            raise file.error(f"line {number} gives a second name to the id {min(table.clashes)}")
     if not table.entries:
-        raise file.error("names no marker; expected rows such as U:1:load or P:2:tick")
+        raise file.error(f"names no marker; {_EXPECTED_ROWS}")
     return table

@@ -55,7 +55,7 @@ class Words:
         return sum(int(batch.bounds[-1]) for batch in self._batches)
 
     def add(self, time: Ints, wave_slot: Ints, value: Ints, flags: Ints) -> None:
-        """The next words, in stream order."""
+        """Add the next words, which are in stream order."""
         for first in range(0, len(time), CHUNK_WORDS):
             rows = first + np.flatnonzero(flags[first : first + CHUNK_WORDS] & FROM_TRAP_HANDLER == 0)
             if len(rows):
@@ -70,7 +70,7 @@ class Words:
         self._batches.append(_Batch(wave_slot[starts].astype(np.uint16), np.append(starts, len(time)), origin, columns))
 
     def chunks(self) -> Iterator[tuple[Callable[[], WordRows], bool]]:
-        """Readers of all the words of a few wave slots, or of the next words of one that has many.
+        """Give readers of all the words of a few wave slots, or of the next words of one that has many.
 
         With each comes whether the next chunk goes on with its slot.
         """
@@ -88,7 +88,7 @@ class Words:
 
 
 def _in_chunks(counts: Ints) -> list[Ints]:
-    """Positions, in groups of about CHUNK_WORDS words. One with more than that stands alone."""
+    """Split the positions into groups of about CHUNK_WORDS words. One with more than that stands alone."""
     weights = np.where(counts <= CHUNK_WORDS, counts, 2 * CHUNK_WORDS)
     middles = np.cumsum(weights) - weights // 2
     return np.split(np.arange(len(counts)), run_starts(middles // CHUNK_WORDS)[1:])

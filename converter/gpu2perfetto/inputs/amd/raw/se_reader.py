@@ -94,7 +94,7 @@ class StreamSe:
     def __init__(self, surveyed: StreamSurvey, loads: Loads, context: StreamContext, keep: WaveFilter) -> None:
         self._surveyed, self._loads, self._context, self._keep = surveyed, loads, context, keep
         self._words = words = Words()
-        self._decoder = stream.Decoder(surveyed.file, lambda batch: words.add(**batch))
+        self._decoder = stream.StreamDecoding(surveyed.file, lambda batch: words.add(**batch))
         self._stitcher = Stitcher(context.program, loads, self._decoder)
         self._early_lifetimes: list[Ints] = []  # of each batch that was given before the stream's end
 
@@ -119,7 +119,7 @@ class StreamSe:
             yield batch
 
     def _records(self, decoded: stream.DecodedStream) -> tuple[RawRecords, Ints]:
-        """Also gives each lifetime's row of the waves."""
+        """Gather the stream's records, and give each lifetime's row of the waves."""
         loads, context, words, file = self._loads, self._context, self._words, self._surveyed.file.name
         records, traced = decoded.records, decoded.traced.waves
         waves, row_of_lifetime = _waves(records.lifetimes.drain(), loads, context)

@@ -11,7 +11,7 @@ from gpu2perfetto.inputs.amd import se_records
 from gpu2perfetto.inputs.amd.addresses import NULL_PC, CodeLoad, Pc, resolve
 from gpu2perfetto.inputs.amd.code import stitching
 from gpu2perfetto.inputs.amd.code.program import Program
-from gpu2perfetto.inputs.amd.se_records import Tally
+from gpu2perfetto.inputs.amd.se_records import Occurrences
 from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.amd.sqtt.traced import Anchors, TracedRecords, TracedWaves
 from gpu2perfetto.model.code import UNPLACED
@@ -41,26 +41,26 @@ class WavesToStitch:
 class _Faults(NamedTuple):
     """What went wrong in one batch."""
 
-    negative_durations: Tally
-    misfits: Tally
-    unplaced: Tally
+    negative_durations: Occurrences
+    misfits: Occurrences
+    unplaced: Occurrences
 
 
 class Stitcher:
     """Makes the batches of one SE, and remembers what went wrong in them."""
 
-    def __init__(self, program: Program, loads: Loads, source: stream.DecodedStream | stream.Decoder) -> None:
+    def __init__(self, program: Program, loads: Loads, source: stream.DecodedStream | stream.StreamDecoding) -> None:
         self._program, self._loads, self._source = program, loads, source
         self._faults: list[_Faults] = []
 
     def batches(self, to_stitch: WavesToStitch) -> Iterator[tuple[Batch, Ints]]:
-        """At least one batch, each with the positions of its waves in `to_stitch.traced`."""
+        """Give at least one batch, each with the positions of its waves in `to_stitch.traced`."""
         order = np.argsort(to_stitch.rows, kind="stable")
         order = order[to_stitch.kept[to_stitch.rows[order]]]
         entries = to_stitch.traced.entries[order]
         for part in in_batches(entries):
             read = partial(self._read, to_stitch, order[part], len(self._faults))
-            self._faults.append(_Faults(Tally(), Tally(), Tally()))
+            self._faults.append(_Faults(Occurrences(), Occurrences(), Occurrences()))
             yield Batch(int(entries[part].sum()), read), order[part]
 
     def _read(self, to_stitch: WavesToStitch, positions: Ints, number: int) -> WaveBatch:
@@ -70,18 +70,16 @@ class Stitcher:
         negative_durations = se_records.negative_durations(instructions, negative_spans)
         anchored, targets = _anchored(traced, waves, records.anchors(traced), self._loads, program)
         generation, no_barrier_waits = source.dialect.generation, source.records.no_barrier_waits
-        misfits, waits = stitching.stitch(program, instructions, anchored, generation, no_barrier_waits)
-        self._faults[number] = _Faults(
-            negative_durations,
-            stitching.misfit_tally(program, instructions, misfits),
-            _unplaced(instructions, targets, program),
+        instructions, misfits, waits = stitching.stitch(
+            program, instructions, records.messages(traced), anchored, generation, no_barrier_waits
         )
+        self._faults[number] = _Faults(negative_durations, misfits, _unplaced(instructions, targets, program))
         if len(to_stitch.losses):
             stitching.withdraw_after_loss(program, instructions, waves, to_stitch.losses)
         return WaveBatch(waves.begin, *stitching.with_silent_waits(instructions, states, waits))
 
     def problems(self, file: str) -> list[Problem]:
-        negative, misfits, unplaced = map(Tally.joined, zip(*self._faults, strict=True))
+        negative, misfits, unplaced = map(Occurrences.joined, zip(*self._faults, strict=True))
         return [
             *se_records.negative_duration_problems(negative, file),
             *(stitching.misfit_problems(misfits, file) or se_records.no_code_problems(unplaced, file, partial=False)),
@@ -90,19 +88,19 @@ class Stitcher:
 
 def _anchored(
     traced: TracedWaves, waves: Waves, anchors: Anchors, loads: Loads, program: Program
-) -> tuple[stitching.Traced, list[Pc]]:
+) -> tuple[stitching.AnchoredWaves, list[Pc]]:
     pcs, position = resolve(anchors.address, anchors.time, loads)
     rows = np.array([program.row_of(pc) for pc in pcs], np.int64)[position]
     bounds, anchor_bounds = (np.append(0, np.cumsum(counts)) for counts in (traced.entries, traced.anchors))
     entry = np.minimum(anchors.entry, np.repeat(traced.entries, traced.anchors))
     record = np.maximum.accumulate(np.repeat(bounds[:-1], traced.anchors) + entry)
-    return stitching.Traced(waves.end, bounds, anchor_bounds, record, rows), pcs
+    return stitching.AnchoredWaves(waves.end, bounds, anchor_bounds, record, rows), pcs
 
 
-def _unplaced(instructions: Instructions, targets: list[Pc], program: Program) -> Tally:
+def _unplaced(instructions: Instructions, targets: list[Pc], program: Program) -> Occurrences:
     """The instructions with no pc, and the reason for that if it is not a misfit."""
     if instructions.row.min(initial=0) != UNPLACED:
-        return Tally()
+        return Occurrences()
     unplaced = (instructions.row == UNPLACED) & ~np.isin(instructions.category, (Category.CONTEXT, Category.NONE))
     missing = next((pc for pc in targets if pc != NULL_PC and program.row_of(pc) == UNPLACED), None)
     if missing is None:
@@ -112,4 +110,4 @@ def _unplaced(instructions: Instructions, targets: list[Pc], program: Program) -
         why += "add its .out file or the dispatch's code.json, or use --code-object FILE"
     else:
         why = f"no known code is loaded at {missing.address:#x}; use --code-object FILE@ADDRESS"
-    return Tally(int(unplaced.sum()), int(instructions.time[unplaced.argmax()]), why)
+    return Occurrences(int(unplaced.sum()), int(instructions.time[unplaced.argmax()]), why)

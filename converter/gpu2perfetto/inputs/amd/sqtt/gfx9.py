@@ -2,6 +2,9 @@
 
 Most instructions leave two traces: a code in an ISSUE token when they issue, and a few cycles later an INST token that
 says what they were. Those that need no execution unit, the immediates, leave only a code, when they finish.
+
+A message (a barrier's arrival, a marker, `s_endpgm` and the like) gets no entry, as in 0.1.6, because the length of
+every wave's list takes part in the timing of all. Messages are listed apart, and stitching makes records of them.
 """
 
 import cython
@@ -23,6 +26,7 @@ from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import (
     SAVE_REQUESTED,
     SAVED,
     Entry,
+    Message,
     Sample,
     Timed,
     lowest_bit,
@@ -30,8 +34,8 @@ from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import (
 )
 from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import (
     Cursor,
-    Scanner,
     ShapeAt,
+    TokenScanner,
     bits_at,
     field_of,
     get,
@@ -114,6 +118,7 @@ END_WITHOUT_WAVE = cython.declare(i64, Oddity.END_WITHOUT_WAVE)
 ANSWER_WITHOUT_ISSUE = cython.declare(i64, Oddity.ANSWER_WITHOUT_ISSUE)
 NOT_RESUMED = cython.declare(i64, se_trace.NOT_RESUMED)
 VACATED = cython.declare(i64, -2)  # in place of an occupant
+NO_MESSAGE = cython.declare(i64, -(2**62))  # in place of a time
 MOST_UNANSWERED = cython.declare(i64, 4096)  # real waves have a handful
 
 OP_CATEGORY = cython.declare(i64, gfx9_tokens.OpColumn.CATEGORY)
@@ -216,7 +221,7 @@ class Gfx9Wave(Wave):
     @cython.inline
     @cython.exceptval(-1)
     def take_unanswered(self) -> i64:
-        """The entry, or -2 if it has been packed."""
+        """Take the oldest unanswered entry from its queue. Returns -2 if it has been packed."""
         index: i64 = self.unanswered.at(self.next_unanswered)[0]
         self.next_unanswered += 1
         if self.next_unanswered == self.unanswered.count:
@@ -227,17 +232,43 @@ class Gfx9Wave(Wave):
     @cython.nogil
     @cython.inline
     @cython.exceptval(-1)
-    def add_stall(self, entry: Entry, not_before: i64) -> Void:
-        """The entry begins at the last stall mark before its issue."""
+    def add_stall(self, entry: Entry, index: i64, not_before: i64) -> Void:
+        """Let the entry begin at the last stall mark before its issue, unless that mark is a message's."""
         issued: i64 = entry.time
         first: i64 = self.next_mark
         while self.next_mark < self.marks.count and self.marks.data[self.next_mark] < issued:
             self.next_mark += 1
-        if self.next_mark > first:
+        if self.next_mark > first and self.marks.data[self.next_mark - 1] >= self.message_before(index):
             begin: i64 = max(self.marks.data[self.next_mark - 1], not_before)
             entry.time, entry.stall, entry.duration = begin, max(issued - begin, 0), max(end_of(entry) - begin, TICK)
         if self.next_mark == self.marks.count:
             self.marks.count = self.next_mark = 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.inline
+    @cython.exceptval(-2)
+    def message_before(self, index: i64) -> i64:
+        """Find when the message just before an entry was issued. Returns NO_MESSAGE if there is none."""
+        last: Message = cython.cast(Message, self.messages.last()) if self.messages.count else cython.NULL
+        return last.time if last and last.entry == self.packed + index else NO_MESSAGE
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_message(self, index: i64, issued: i64, not_before: i64) -> Void:
+        """List the entry as a message. The stall marks stay, since 0.1.6 gives a barrier's to what follows it."""
+        begin: i64 = issued
+        previous: i64 = cython.cast(Message, self.messages.last()).time if self.messages.count else NO_MESSAGE
+        row: i64
+        for row in range(self.marks.count - 1, max(self.next_mark, self.marks.count - MOST_UNANSWERED) - 1, -1):
+            if self.marks.data[row] < issued:
+                begin = max(self.marks.data[row], not_before) if self.marks.data[row] > previous else issued
+                break
+        self.messages.add(self.packed + index, issued, max(issued - begin, 0))
+        self.message_time = issued
+        for row in range(self.next_unanswered, self.unanswered.count):  # a wave goes on after a marker at once
+            self.unanswered.data[row] = self.unanswered.data[row] - 1
 
     @cython.cfunc
     @cython.nogil
@@ -289,10 +320,11 @@ class Gfx9Wave(Wave):
     @cython.nogil
     @cython.exceptval(-1)
     def end(self, time: i64) -> Void:
-        """s_endpgm has left only its message, and is rebuilt from that."""
+        """Rebuild s_endpgm from its message, which is all that it has left. It covers the gap before it."""
         message: i64 = self.message_time
+        self.messages.count -= self.message_before(self.entries.count) != NO_MESSAGE
         if self.entries.count and self.spans.count and message > last_entry(self).time:
-            begin: i64 = end_of(last_entry(self))
+            begin: i64 = max(end_of(last_entry(self)), min(self.message_before(self.entries.count) + TICK, message))
             stalled: flag = self.marks.count > self.next_mark and begin <= self.marks.last()[0] <= message
             if stalled:
                 begin = self.marks.last()[0]
@@ -318,7 +350,7 @@ class Gfx9Recorder(Recorder):
     phase: i64
     lost_packets: flag
 
-    def __init__(self, scanner: Scanner, target_cu: int) -> None:
+    def __init__(self, scanner: TokenScanner, target_cu: int) -> None:
         super().__init__(scanner, gfx9_tokens.CUS, [Gfx9Wave() for _ in range(se_trace.SIMDS * gfx9_tokens.SLOTS)])
         self.target_cu, self.phase = target_cu, 3
         self.addresses = Rows("address")
@@ -330,7 +362,7 @@ class Gfx9Recorder(Recorder):
     @cython.nogil
     @cython.exceptval(check=False)
     def wave(self, simd: i64, slot: i64) -> Address:
-        """`slot` has been checked, and `simd` has two bits."""
+        """Give the wave in a slot. `slot` has been checked, and `simd` has two bits."""
         return cython.cast(Address, self.addresses.data[simd * SLOTS + slot])
 
     @cython.cfunc
@@ -369,7 +401,7 @@ class Gfx9Recorder(Recorder):
     @cython.nogil
     @cython.exceptval(-1)
     def take(self, token: Cursor, time: i64) -> Void:
-        """The rare tokens, which `take_block` does not take itself."""
+        """Take one of the rare tokens, which `take_block` does not take itself."""
         slot: i64 = get(token, SLOT)
         if slot >= SLOTS:
             return self.odd(IMPOSSIBLE_SLOT, token, time)
@@ -434,13 +466,13 @@ class Gfx9Recorder(Recorder):
             trim(previous, issued)
         if self.ops[op, OP_CATEGORY] == NONE:
             if op == MESSAGE_OP:
-                wave.message_time = issued
+                wave.add_message(index, issued, end_of(previous) if previous else 0)
             elif self.ops[op, OP_REPLAYS] >= 0:
                 wave.replay(self.ops[op, OP_REPLAYS], index, time)
             return wave.entries.remove(index)
         entry.category = self.ops[op, OP_CATEGORY]
         entry.duration = TICK + max(0, time - issued - self.ops[op, (self.phase + simd) & 3])
-        wave.add_stall(entry, end_of(previous) if previous else 0)
+        wave.add_stall(entry, index, end_of(previous) if previous else 0)
         wave.latest.at(op)[0] = index
         wave.follow_op(op, index)
 

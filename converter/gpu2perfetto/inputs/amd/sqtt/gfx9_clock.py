@@ -3,7 +3,7 @@
 import cython
 from cython.cimports.gpu2perfetto.compiled.types import Bytes, Void, flag, i64, u64
 from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import Timed
-from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, bits_at, get, token_at
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, TokenScanner, bits_at, get, token_at
 
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens
 from gpu2perfetto.inputs.amd.sqtt.layout import Field, TokenKind
@@ -23,7 +23,7 @@ SIZES = cython.declare(u64, sum([int(_SHAPES.bits[_SHAPES.by_first_byte[n]]) // 
 
 @cython.final
 @cython.cclass
-class Gfx9Scanner(Scanner):
+class Gfx9Scanner(TokenScanner):
     """The scanner of a gfx9 stream. A MISC token that has an effect is always wanted."""
 
     partner: i64  # position of the token that the last reset used up

@@ -15,7 +15,7 @@ from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import (
     Lifetime,
     wave_slot_of,
 )
-from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, get
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, TokenScanner, get
 
 from gpu2perfetto.inputs.amd import events
 from gpu2perfetto.inputs.amd.events import EventType
@@ -136,13 +136,13 @@ def _tables(dialect: str) -> tuple[Ints, Ints, Ints, Ints]:
 @cython.final
 @cython.cclass
 class RdnaWave(Wave):
-    """A traced wave of an RDNA stream. A muted one is in the trap handler, whose instructions are left out.
+    """A traced wave of an RDNA stream. While it is in the trap handler, its instructions are left out.
 
     `beneath` is the wave that this one was opened over, and `present` its own latest row of the lifetimes.
     `scaled` and `ignore_ready_until` serve mi400's scale and replay ops.
     """
 
-    muted: flag
+    in_handler: flag
     beneath: Address
     present: i64
     scaled: flag
@@ -153,13 +153,13 @@ class RdnaWave(Wave):
     @cython.exceptval(-1)
     def start(self, lifetime: i64, time: i64, address: i64) -> Void:
         self.open(lifetime, time, address)
-        self.muted, self.present, self.scaled, self.ignore_ready_until = False, lifetime, False, -NEVER
+        self.in_handler, self.present, self.scaled, self.ignore_ready_until = False, lifetime, False, -NEVER
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def is_heard(self) -> flag:
-        return self.is_open and not self.muted
+    def is_running(self) -> flag:
+        return self.is_open and not self.in_handler
 
     @cython.cfunc
     @cython.nogil
@@ -172,7 +172,7 @@ class RdnaWave(Wave):
     @cython.nogil
     @cython.exceptval(-1)
     def issue(self, category: i64, cycles: i64, time: i64) -> i64:
-        """Returns the stall."""
+        """Add the record of an instruction that issues now, and return its stall."""
         stall: i64 = max(0, time - self.settled) if self.state == STALLING else 0
         self.entries.add(time - stall, category, stall, stall + cycles)
         enter(self, EXEC, time)
@@ -183,7 +183,7 @@ class RdnaWave(Wave):
     @cython.exceptval(-1)
     def wait(self, time: i64) -> Void:
         """An immediate is reported when it completes, and absorbs the whole gap before it."""
-        if self.is_heard():
+        if self.is_running():
             begin: i64 = min(time, end_of(last_entry(self))) if self.entries.count else time
             self.entries.add(begin, IMMED, time - begin, time - begin + 1)
             enter(self, WAITING, begin)
@@ -198,7 +198,7 @@ class RdnaWave(Wave):
         if action == WAIT:
             self.wait(time - early)
         elif action == TRAP:
-            self.muted = True
+            self.in_handler = True
         elif (
             action == ISSUE and self.issue(category, cycles + early, time - early) and self.ignore_ready_until == NEVER
         ):
@@ -226,7 +226,7 @@ class RdnaWave(Wave):
     @cython.nogil
     @cython.exceptval(-1)
     def end(self, time: i64) -> Void:
-        """s_endpgm has no token of its own."""
+        """Close the timeline, and make up the record of s_endpgm, which has no token of its own."""
         enter(self, EMPTY, time)
         if self.entries.count:
             finish: i64 = end_of(last_entry(self))
@@ -259,7 +259,7 @@ class RdnaRecorder(Recorder):
     is_mi400: flag
     target_simd: i64
 
-    def __init__(self, scanner: Scanner, dialect: Dialect) -> None:
+    def __init__(self, scanner: TokenScanner, dialect: Dialect) -> None:
         super().__init__(scanner, rdna_tokens.CUS, [])
         self.generation, self.is_mi400 = dialect.generation, dialect.name == rdna_tokens.MI400
         self.ops = rdna_ops.op_table(dialect.name)
@@ -282,7 +282,7 @@ class RdnaRecorder(Recorder):
     @cython.nogil
     @cython.exceptval(check=False)
     def wave(self, slot: i64) -> Address:
-        """`slot` has five bits."""
+        """Give the latest wave in a slot. `slot` has five bits."""
         return cython.cast(Address, self.current.data[slot])
 
     @cython.cfunc
@@ -360,7 +360,7 @@ class RdnaRecorder(Recorder):
         slot: i64 = (
             self.make_recent(self.recent[self.valu_ranks[get(token, CODE)]]) if self.is_mi400 else get(token, SLOT)
         )
-        if cython.cast(RdnaWave, self.wave(slot)).is_heard():
+        if cython.cast(RdnaWave, self.wave(slot)).is_running():
             cython.cast(RdnaWave, self.wave(slot)).issue(VECTOR, 1 << get(token, WIDE), time)
 
     @cython.cfunc
@@ -377,13 +377,13 @@ class RdnaRecorder(Recorder):
         elif action == NO_ACTION:
             self.odd(UNKNOWN_OP, token, time)
         elif wave.is_open and action == RETURN:
-            wave.muted = False
+            wave.in_handler = False
             wave.open_anchor(wave.entries.count)
         elif wave.is_open and action == REPLAY:
             wave.replay()
-        elif wave.is_heard() and action == SCALE:
+        elif wave.is_running() and action == SCALE:
             wave.scaled = True
-        elif wave.is_heard():
+        elif wave.is_running():
             wave.inst(action, self.ops[op, OP_CATEGORY], cycles << get(token, WIDE), time)
             if op == INDIRECT_JUMP:
                 wave.open_anchor(wave.entries.count)
@@ -439,7 +439,7 @@ class RdnaRecorder(Recorder):
             self.deliver(wave)
             wave.start(lifetime, time, self.address_of(lifetime) if kind == ORDINARY else 0)
             self.targets.add(time, self.address_of(lifetime))
-        wave.muted = kind != ORDINARY
+        wave.in_handler = kind != ORDINARY
         if kind == RESTORE:
             wave.present = lifetime
 
@@ -465,7 +465,7 @@ class RdnaRecorder(Recorder):
     @cython.exceptval(-1)
     def new_pc(self, wave: RdnaWave, address: i64, time: i64) -> Void:
         self.targets.add(time, address)
-        if wave.lifetime >= 0 and not wave.muted and wave.anchors.count:
+        if wave.lifetime >= 0 and not wave.in_handler and wave.anchors.count:
             wave.anchor(address, time)
 
     @cython.cfunc
@@ -500,7 +500,7 @@ class RdnaRecorder(Recorder):
             if event:
                 self.events.add(time, event)
             for slot in range(SLOTS if event == CONTEXT_SAVE else 0):
-                cython.cast(RdnaWave, self.wave(slot)).muted = True
+                cython.cast(RdnaWave, self.wave(slot)).in_handler = True
 
     @cython.cfunc
     @cython.nogil

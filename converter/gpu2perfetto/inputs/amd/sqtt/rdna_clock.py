@@ -7,7 +7,7 @@ import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
 from cython.cimports.gpu2perfetto.compiled.types import Blob, I64s, Void, flag, i64
 from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import Timed
-from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, bits_at, get, token_at
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, TokenScanner, bits_at, get, token_at
 
 from gpu2perfetto.inputs.amd.sqtt import rdna_tokens
 from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, Field, TokenKind
@@ -31,7 +31,7 @@ BLOCK_TOKENS = cython.declare(i64, 2048)
 
 @cython.final
 @cython.cclass
-class RdnaScanner(Scanner):
+class RdnaScanner(TokenScanner):
     """The scanner of a stream of gfx10 or later."""
 
     generation: i64

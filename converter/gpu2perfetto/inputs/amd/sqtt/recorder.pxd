@@ -1,7 +1,7 @@
 from gpu2perfetto.compiled.rows cimport Rows
 from gpu2perfetto.compiled.types cimport I32s, I64s, U8s, Void, flag, i64
 from gpu2perfetto.inputs.amd.sqtt.records cimport Anchor, Entry, Lifetime, Span
-from gpu2perfetto.inputs.amd.sqtt.scanner cimport Cursor, Scanner
+from gpu2perfetto.inputs.amd.sqtt.scanner cimport Cursor, TokenScanner
 
 
 cdef class Wave:
@@ -14,6 +14,7 @@ cdef class Wave:
     cdef Rows entries
     cdef Rows spans
     cdef Rows anchors
+    cdef Rows messages
 
     cdef Void open(self, i64 lifetime, i64 time, i64 address) except? -1 nogil
     cdef Void open_anchor(self, i64 entry) except? -1 nogil
@@ -56,7 +57,7 @@ cdef inline Void enter(Wave wave, i64 state, i64 time) except -1 nogil:
 
 
 cdef class Recorder:
-    cdef Scanner scanner
+    cdef TokenScanner scanner
     cdef list waves
     cdef I64s registers
     cdef I64s programs
@@ -67,6 +68,7 @@ cdef class Recorder:
     cdef readonly Rows traced
     cdef readonly Rows pieces
     cdef readonly Rows anchors
+    cdef readonly Rows messages
     cdef readonly Rows targets
     cdef readonly Rows userdata
     cdef readonly Rows writes

@@ -15,9 +15,10 @@ from cython.cimports.gpu2perfetto.inputs.amd.sqtt.records import (
     OddityCount,
     Span,
     Timed,
+    Traced,
     Write,
 )
-from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, Scanner, position_of, token_at
+from cython.cimports.gpu2perfetto.inputs.amd.sqtt.scanner import Cursor, TokenScanner, position_of, token_at
 from cython.cimports.libc.string import memcpy, memmove
 
 from gpu2perfetto.common import limits
@@ -73,10 +74,11 @@ class Wave:
         self.entries = Rows("time category stall duration")
         self.spans = Rows("state duration")
         self.anchors = Rows("entry address time")
+        self.messages = Rows("entry time stall")
 
     def open(self, lifetime: i64, time: i64, address: i64) -> Void:
         self.is_open, self.lifetime, self.begin, self.state, self.settled = True, lifetime, time, IDLE, time
-        self.entries.count = self.spans.count = self.anchors.count = self.packed = 0
+        self.entries.count = self.spans.count = self.anchors.count = self.messages.count = self.packed = 0
         if address:
             self.anchors.add(0, address, time)
 
@@ -104,7 +106,7 @@ class Recorder:
 
     `occupants` has the latest row of `lifetimes` at each wave slot, or -1. `pieces` says which `cells` hold each wave's
     packed entries and spans, and `last_end` is the latest end of any of those entries. `targets` has every address at
-    which traced code was entered. `absurd_at` is the position at which the clock left all reason, or -1.
+    which traced code was entered. `absurd_at` is the position at which the clock became impossible, or -1.
     """
 
     occupants: I32s
@@ -115,17 +117,18 @@ class Recorder:
     absurd_at: i64
     no_barrier_waits: flag
 
-    def __init__(self, scanner: Scanner, cus: int, waves: list[Wave]) -> None:
+    def __init__(self, scanner: TokenScanner, cus: int, waves: list[Wave]) -> None:
         self.scanner, self.waves, self.absurd_at = scanner, waves, -1
         self.registers = np.zeros(numbers.COMPUTE_REGISTERS, np.int64)
         self.programs = np.zeros(2 * 2 * numbers.PIPES, np.int64)
         self.occupants = np.full(cus * se_trace.SIMDS * se_trace.SLOTS, -1, np.int32)
         self.watched = np.zeros(0, np.uint8)
         self.lifetimes = Rows("wave_slot begin end address started finished resumes queue stage")
-        self.traced = Rows("lifetime begin first_anchor anchors")
+        self.traced = Rows("lifetime begin first_anchor anchors first_message messages")
         self.pieces = Rows("lifetime first_cell entries spans")
         self.cells = Rows("cell")
         self.anchors = Rows("entry address time")
+        self.messages = Rows("entry time stall")
         self.targets = Rows("time address")
         self.userdata = Rows("time queue register value")
         self.writes = Rows("time queue register value lifetimes")
@@ -167,7 +170,7 @@ class Recorder:
             self.deliver(wave)
 
     def take_cells(self) -> Ints:
-        """The cells that were packed since the last call."""
+        """Hand over the cells that were packed since the last call."""
         result = np.empty(self.cells.count + 1, np.int64)
         cells: I64s = result
         with cython.nogil:
@@ -221,7 +224,7 @@ class Recorder:
         return self.lifetimes.count - 1
 
     def end_lifetime(self, lifetime: i64, time: i64) -> flag:
-        """Whether there was such a lifetime to end."""
+        """End a lifetime, and say whether there was one to end."""
         if lifetime < 0 or self.lifetime(lifetime).finished:
             return False
         self.lifetime(lifetime).end, self.lifetime(lifetime).finished = time, True
@@ -256,8 +259,12 @@ class Recorder:
         """Record a wave for good, unless that has been done."""
         if wave.lifetime >= 0:
             self.pack(wave, wave.entries.count, wave.spans.count)
-            self.traced.add(wave.lifetime, wave.begin, self.anchors.count, wave.anchors.count)
+            traced: Traced = cython.cast(Traced, self.traced.new())
+            traced.lifetime, traced.begin = wave.lifetime, wave.begin
+            traced.first_anchor, traced.anchors = self.anchors.count, wave.anchors.count
+            traced.first_message, traced.messages = self.messages.count, wave.messages.count
             self.anchors.extend(wave.anchors)
+            self.messages.extend(wave.messages)
             wave.is_open, wave.lifetime = False, -1
 
     def odd(self, oddity: i64, token: Cursor, time: i64) -> Void:

@@ -16,10 +16,20 @@ ctypedef struct AnchorRow:
     i64 entry, address, time
 ctypedef AnchorRow* Anchor
 
+# A message of a gfx9 wave, which was issued at `time` and comes before `entry`.
+ctypedef struct MessageRow:
+    i64 entry, time, stall
+ctypedef MessageRow* Message
+
 # A wave's stay in its slot.
 ctypedef struct LifetimeRow:
     i64 wave_slot, begin, end, address, started, finished, resumes, queue, stage
 ctypedef LifetimeRow* Lifetime
+
+# A traced wave that is complete, with the places of its rows in the recorder's tables.
+ctypedef struct TracedRow:
+    i64 lifetime, begin, first_anchor, anchors, first_message, messages
+ctypedef TracedRow* Traced
 
 ctypedef struct LaunchRow:
     i64 time, address, threads, rsrc1, rsrc2

@@ -21,7 +21,7 @@ ctypedef struct Cursor:
     Shape* shape
 
 
-cdef class Scanner:
+cdef class TokenScanner:
     cdef Blob data
     cdef const uint8_t* origin  # where the stream's first byte would be, were all of it in `data`
     cdef i64 stop
@@ -48,14 +48,14 @@ cdef inline u64 bits_at(const uint8_t* data, i64 position) noexcept nogil:
     return word >> (position & 7)
 
 
-cdef inline Cursor token_at(Scanner scanner, i64 position) noexcept nogil:
+cdef inline Cursor token_at(TokenScanner scanner, i64 position) noexcept nogil:
     cdef Cursor token
     token.byte = scanner.origin + (position >> 3)
     token.shape = scanner.by_first_byte[position >> 2 & 1][bits_at(token.byte, position & 4) & 255]
     return token
 
 
-cdef inline i64 position_of(Scanner scanner, Cursor token) noexcept nogil:
+cdef inline i64 position_of(TokenScanner scanner, Cursor token) noexcept nogil:
     return 8 * (token.byte - scanner.origin) + token.shape.skip
 
 

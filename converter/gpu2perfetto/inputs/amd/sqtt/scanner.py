@@ -20,7 +20,7 @@ MOST_TOKENS, MOST_FIELDS, WIDEST_FIELD = 32, 48, 57  # see scanner.pxd
 
 
 @cython.cclass
-class Scanner:
+class TokenScanner:
     """Finds the tokens of a stream, and their times. A subclass keeps one generation's clock. Positions are in bits.
 
     `fill` puts the position and time of the next few thousand wanted tokens into `block`, in the order in which they

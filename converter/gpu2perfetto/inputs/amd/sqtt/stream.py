@@ -13,7 +13,7 @@ from gpu2perfetto.inputs.amd.sqtt.header import read_header
 from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, TokenKind
 from gpu2perfetto.inputs.amd.sqtt.numbers import Oddity
 from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder
-from gpu2perfetto.inputs.amd.sqtt.scanner import OVERLAP, PADDING, Scanner
+from gpu2perfetto.inputs.amd.sqtt.scanner import OVERLAP, PADDING, TokenScanner
 from gpu2perfetto.inputs.amd.sqtt.traced import TracedCollector, TracedRecords
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.problems import Problem
@@ -67,7 +67,7 @@ class DecodedStream:
     problems: list[Problem]
 
 
-def scanner(data: Ints, dialect: Dialect, wanted: Collection[TokenKind], in_file_order: bool = False) -> Scanner:
+def scanner(data: Ints, dialect: Dialect, wanted: Collection[TokenKind], in_file_order: bool = False) -> TokenScanner:
     if dialect is gfx9_tokens.GFX9:
         from gpu2perfetto.inputs.amd.sqtt.gfx9_clock import Gfx9Scanner
 
@@ -78,8 +78,8 @@ def scanner(data: Ints, dialect: Dialect, wanted: Collection[TokenKind], in_file
 
 
 def survey(file: File, registers: Collection[int] = ()) -> DecodedStream:
-    """Waves, registers and clocks only, which takes a fraction of the time. Writes to `registers` are listed."""
-    decoder = Decoder(file, lambda words: None, _SURVEYED)
+    """Decode only waves, registers and clocks, which takes a fraction of the time, and list writes to `registers`."""
+    decoder = StreamDecoding(file, lambda words: None, _SURVEYED)
     if registers:
         decoder.records.watch(registers)
     return decoder.run()
@@ -87,7 +87,7 @@ def survey(file: File, registers: Collection[int] = ()) -> DecodedStream:
 
 def first_launches(file: File) -> dict[str, Ints]:
     """The launches at the beginning of a stream, which is read only until there is one."""
-    decoder = Decoder(file, lambda words: None, _SURVEYED, FIRST_PART_BYTES)
+    decoder = StreamDecoding(file, lambda words: None, _SURVEYED, FIRST_PART_BYTES)
     for _ in decoder.steps():
         if decoder.records.launches.count:
             break
@@ -95,11 +95,11 @@ def first_launches(file: File) -> dict[str, Ints]:
 
 
 def decode(file: File, take_words: TakeWords) -> DecodedStream:
-    """Shaderdata goes to `take_words` in batches, since there can be tens of millions of words."""
-    return Decoder(file, take_words).run()
+    """Decode a stream. Shaderdata goes to `take_words` in batches, since there can be tens of millions of words."""
+    return StreamDecoding(file, take_words).run()
 
 
-def recorder(data: Ints, dialect: Dialect, cu: int, wanted: set[TokenKind] = _DECODED) -> tuple[Recorder, Scanner]:
+def recorder(data: Ints, dialect: Dialect, cu: int, wanted: set[TokenKind] = _DECODED) -> tuple[Recorder, TokenScanner]:
     if dialect is gfx9_tokens.GFX9:
         from gpu2perfetto.inputs.amd.sqtt.gfx9 import Gfx9Recorder
 
@@ -127,7 +127,7 @@ def _parts(file: File, first_size: int) -> Iterator[tuple[Ints, int, bool]]:
             first, wanted = first + count - OVERLAP, PART_BYTES
 
 
-class Decoder:
+class StreamDecoding:
     """A stream while it is decoded. Between its `steps`, the waves that have ended can be taken from `traced`."""
 
     def __init__(
@@ -155,7 +155,7 @@ class Decoder:
                 return
 
     def result(self) -> DecodedStream:
-        """Once the steps are done. It has the traced waves that were not taken."""
+        """Give what the stream holds, once the steps are done, with the traced waves that were not taken."""
         records, tokens = self.records, self._tokens
         records.finish()
         self.traced.collect()
@@ -169,7 +169,7 @@ class Decoder:
         return self.result()
 
 
-def _problems(file: File, dialect: Dialect, records: Recorder, tokens: Scanner) -> list[Problem]:
+def _problems(file: File, dialect: Dialect, records: Recorder, tokens: TokenScanner) -> list[Problem]:
     problems, split = _oddities(records, file), tokens.position < tokens.end
     if records.absurd_at >= 0:
         cause = f"is damaged: at byte {records.absurd_at // 8:,} the clock jumps by years, so the rest is left out"

@@ -22,6 +22,8 @@ class TracedWaves(Table):
     begin: Ints
     first_anchor: Ints
     anchors: Ints
+    first_message: Ints
+    messages: Ints
     first_piece: Ints
     pieces: Ints
     entries: Ints
@@ -35,6 +37,15 @@ class Anchors(Table):
     entry: Ints
     address: Ints
     time: Ints
+
+
+@dataclass(eq=False)
+class Messages(Table):
+    """The message instructions of gfx9 waves, all but the `s_endpgm`. Each was issued at `time`, before `entry`."""
+
+    entry: Ints
+    time: Ints
+    stall: Ints
 
 
 @dataclass(eq=False)
@@ -54,11 +65,22 @@ class TracedRecords:
 
     waves: TracedWaves
     _anchors: Anchors
+    _messages: Messages
     _pieces: _Pieces
     _cells: dict[int, Shelved]
 
     def anchors(self, waves: TracedWaves) -> Anchors:
         return self._anchors.take(ranges(waves.first_anchor, waves.anchors))
+
+    def messages(self, waves: TracedWaves) -> Messages:
+        """The messages of these waves, with `entry` counting through all of them.
+
+        A message that nothing follows is left out: its wave was cut off, so it may be a barrier or the wave's end.
+        """
+        messages = self._messages.take(ranges(waves.first_message, waves.messages))
+        inside = messages.entry < waves.entries.repeat(waves.messages)
+        messages.entry += (waves.entries.cumsum() - waves.entries).repeat(waves.messages)
+        return messages.take(inside)
 
     def tables(self, waves: TracedWaves) -> tuple[Instructions, States, int]:
         """The records of these waves, numbered from 0, and how many of their spans had a negative duration."""
@@ -103,13 +125,15 @@ class TracedCollector:
         is_ready = recorder.lifetimes.take(recorder.traced.take(rows)["lifetime"])["finished"] >= only_finished
         traced, self._waiting = recorder.traced.take(rows[is_ready]), rows[~is_ready]
         anchors = Anchors(**recorder.anchors.take(ranges(traced["first_anchor"], traced["anchors"])))
+        messages = Messages(**recorder.messages.take(ranges(traced["first_message"], traced["messages"])))
         traced["first_anchor"] = traced["anchors"].cumsum() - traced["anchors"]
+        traced["first_message"] = traced["messages"].cumsum() - traced["messages"]
         pieces, cells = self._take_pieces(traced["lifetime"])
         first, stop = (pieces.lifetime.searchsorted(traced["lifetime"], side) for side in ("left", "right"))
         entries, spans = (np.append(0, counts.cumsum()) for counts in (pieces.entries, pieces.spans))
         counts = {"entries": entries[stop] - entries[first], "spans": spans[stop] - spans[first]}
         waves = TracedWaves(**traced, first_piece=first, pieces=stop - first, **counts)
-        return TracedRecords(waves, anchors, pieces, cells)
+        return TracedRecords(waves, anchors, messages, pieces, cells)
 
     def _take_pieces(self, lifetimes: Ints) -> tuple[_Pieces, dict[int, Shelved]]:
         """These waves' pieces in order of wave, and the arrays. An array that no other wave needs is let go."""
