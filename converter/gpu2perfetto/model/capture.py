@@ -24,6 +24,7 @@ class Kernel:
 
     name: str  # demangled
     symbol: str
+    aliases: tuple[str, ...] = ()  # other names by which --kernel finds it, such as the labels around its dispatch
 
 
 UNKNOWN_KERNEL = Kernel("unknown kernel", "")

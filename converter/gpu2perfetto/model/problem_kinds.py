@@ -70,7 +70,7 @@ _MARKERS: Rows = [
 ]
 _KERNEL_TRACES: Rows = [
     ("results_unusable", PARTIAL, "A results file cannot be read."),
-    ("results_not_joined", WHOLE, "A capture gets nothing from a results file: the kernels differ, or several fit."),
+    ("results_not_joined", WHOLE, "A results or counter file is not joined: the kernels differ, or several fit."),
     ("no_dispatches", WHOLE, "A results file has neither dispatches nor a thread trace beside it."),
     ("dispatch_backwards", PARTIAL, "Dispatches that end before they start are left out."),
     ("dispatch_repeated", WHOLE, "Different kernels have one dispatch id, as if from several processes. All are kept."),
@@ -110,6 +110,7 @@ _SMARTPERF_AND_INTEL: Rows = [
     ("interrupted", PARTIAL, "A SmartPerf capture was stopped before its header was written. Its records are kept."),
     ("undeclared", WHOLE, "A SmartPerf counter or track has no declared name, and is named by its id."),
     ("name_conflict", WHOLE, "A SmartPerf id is declared with several names, and keeps the first."),
+    ("no_statistics", WHOLE, "An Intel dump has no `.stats.json`, so only its `.zeinfo` and `.asm` files are shown."),
     ("kept_assumed", WHOLE, "No `.zeinfo` says which try of an Intel kernel was kept, so the last is assumed."),
     ("kept_unknown", WHOLE, "A `.zeinfo` fits none of a kernel's statistics."),
     ("unmatched_kernel", WHOLE, "No Intel statistics match a kernel that a timeline ran."),

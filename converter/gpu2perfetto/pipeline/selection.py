@@ -32,7 +32,8 @@ def among(values: Ints, numbers: Numbers) -> Flags:
 
 
 def _is_wanted(kernel: Kernel, options: Options) -> bool:
-    return options.kernel is None or any(options.kernel.search(name) for name in (kernel.name, kernel.symbol) if name)
+    names = kernel.name, kernel.symbol, *kernel.aliases
+    return options.kernel is None or any(options.kernel.search(name) for name in names if name)
 
 
 def wanted_captures(captures: list[Capture], options: Options) -> list[Capture]:

@@ -95,6 +95,13 @@ HOST_DISPATCHES_IN_ORDER = TrackKind(
     "Only their order is true on a ruler of cycles; --time ns draws them in real time.",
     "host_dispatch",
 )
+HOST_COUNTERS_GROUP = TrackKind("Counters of each dispatch", 11)
+HOST_COUNTERS = TrackKind(
+    "{name}",
+    about="From rocprofv3 --pmc. Each value is the total of one dispatch on the whole GPU.",
+    view="host_counter",
+    arguments=("name",),
+)
 PROBLEMS = TrackKind("Problems", 500, "Losses, omissions and guesses, each where it happened.", "att_problem")
 TRACED_CU = TrackKind("{cu_title}", 1000)
 OCCUPANCY_GROUP = TrackKind("Occupancy", 10**8)
@@ -225,5 +232,5 @@ VIEWS_OF_PARTS = {
     "counter samples": ("att_counter",),
     "rows of att_hotspot": ("att_hotspot",),
     "tables of sums": ("_g2p_sum",),
-    "dispatches": ("host_dispatch",),
+    "dispatches": ("host_dispatch", "host_counter"),
 }
