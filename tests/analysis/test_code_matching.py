@@ -31,15 +31,20 @@ def test_every_instruction_stands_once_and_in_order(a, b):
     assert all((a[i] or "?").split()[0] == (b[j] or "?").split()[0] for i, j in matches_of(rows))
 
 
-def test_the_subsequence_is_the_longest_however_it_is_halved(monkeypatch):
+def test_the_subsequence_is_the_longest():
     chance = random.Random(1)
-    for bits in (1, 50, 2**24):
-        monkeypatch.setattr(code_matching, "MOST_TABLE_BITS", bits)
-        for _ in range(100):
-            a, b = (chance.choices("abcd", k=chance.randrange(40)) for _ in "ab")
-            matches = code_matching._common(a, b)
-            assert len(matches) == longest_common(a, b) and all(a[i] == b[j] for i, j in matches)
-            assert all(i < k and j < m for (i, j), (k, m) in pairwise(matches))
+    for _ in range(100):
+        a, b = (chance.choices("abcd", k=chance.randrange(40)) for _ in "ab")
+        matches = code_matching._common(a, b)
+        assert len(matches) == longest_common(a, b) and all(a[i] == b[j] for i, j in matches)
+        assert all(i < k and j < m for (i, j), (k, m) in pairwise(matches))
+
+
+def test_code_that_is_too_long_for_the_table_is_matched_too(monkeypatch):
+    monkeypatch.setattr(code_matching, "MOST_TABLE_BITS", 1)
+    code = [f"op{n % 7} v0, {n}" for n in range(100)]
+    rows = align(["first", *code], [*code[:50], "new", *code[50:], "last"])
+    assert matches_of(rows) == [(n + 1, n + (n >= 50)) for n in range(100)]
 
 
 def test_registers_encodings_wait_counts_and_targets_do_not_count():

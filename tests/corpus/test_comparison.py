@@ -32,6 +32,18 @@ def test_a_real_gain():
     assert costliest.b.text == costliest.a.text == "s_waitcnt vmcnt(0) lgkmcnt(0)"
 
 
+def test_the_loads_that_moved_are_followed():
+    body = compared("fp4-gemm").main_loop.body
+    moves = {pair.a.pc: pair.moved_pc for pair in body if pair.a and pair.a.text.endswith("nt lds")}
+    assert moves == {0x22F0: 0x2108, 0x2304: 0x2120, 0x231C: 0x2148, 0x2334: 0x215C}
+
+
+def test_a_gain_that_is_smaller_than_the_spread_over_waves():
+    sides = CORPUS / "amd/gfx950-scaled-mfma-early-json", CORPUS / "whole-gpu/scaled-mfma-after"
+    (kernel,) = gpu2perfetto.compare(*sides).kernels
+    assert (round(kernel.verdict.change, 3), kernel.verdict.outcome, kernel.caveats) == (-0.066, "faster", ())
+
+
 def test_two_runs_of_the_same_instructions():
     kernel = compared("attention-lines")
     assert not kernel.verdict.significant and not kernel.caveats

@@ -1,16 +1,21 @@
 """compare: like with like, code matched by its instructions, and noise told from change."""
 
-import json
 import shutil
+from dataclasses import astuple, replace
 
 import pytest
 
 import gpu2perfetto
 from fixtures.builders.folders import write_json
+from gpu2perfetto.common.options import Options
+from gpu2perfetto.model.profile import Region, Spread
+from gpu2perfetto.model.report import Report
+from gpu2perfetto.reports.comparison import comparison_of
+from gpu2perfetto.reports.comparison.forms import full_sections
 from gpu2perfetto.sql import queries
 from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, run
 from tests.inputs.amd.test_results import KERNEL_TRACE
-from tests.reports.loop_kernels import SALU, VALU, body, capture
+from tests.reports.loop_kernels import SALU, VALU, VMEM, body, capture
 
 PREFETCH = FIXTURES / "demo-prefetch"
 
@@ -58,18 +63,18 @@ def test_the_raw_and_decoded_forms_agree():
 
 
 def test_a_longer_wait_comes_first_although_everything_moved(a, b):
-    slower = [(text.replace("vmcnt(0)", "vmcnt(0) lgkmcnt(0)"), *rest) for text, *rest in body(500)]
+    slower = [(text.replace("vmcnt(0)", "vmcnt(0) lgkmcnt(0)"), *rest) for text, *rest in body(700)]
     kernel = compared(a, capture(b, slower, lines=2, registers=9, address=0x8000, ses=3))
-    assert kernel.verdict.change == pytest.approx(1000 / 4488) and kernel.verdict.significant
-    assert kernel.findings[0] == "B is slower: it takes 22% more cycles than A, 5,488 against 4,488."
+    assert kernel.verdict.change == pytest.approx(3000 / 4488) and kernel.verdict.outcome == "slower"
+    assert kernel.findings[0] == "B is slower: it takes 67% more cycles than A, 7,488 against 4,488."
     assert [(row.name, row.name_b, row.change) for row in kernel.changes] == [
-        ("k.hip:12", "k.hip:14", 1000),
-        ("s_waitcnt vmcnt(0) at k.hip:12", "s_waitcnt vmcnt(0) at k.hip:14", 1000),
+        ("k.hip:12", "k.hip:14", 3000),
+        ("s_waitcnt vmcnt(0) at k.hip:12", "s_waitcnt vmcnt(0) at k.hip:14", 3000),
     ]
-    assert [(row.bound, row.change) for row in kernel.bounds if row.change] == [("memory", 1000)]
+    assert [(row.bound, row.change) for row in kernel.bounds if row.change] == [("memory", 3000)]
     loop = kernel.main_loop
-    assert [(row.reason, row.change) for row in loop.reasons if row.change] == [("vmem_wait", 100)]
-    assert [(pair.a.cycles, pair.b.cycles) for pair in loop.body if pair.change] == [(400, 500)]
+    assert [(row.reason, row.change) for row in loop.reasons if row.change] == [("vmem_wait", 300)]
+    assert [(pair.a.cycles, pair.b.cycles) for pair in loop.body if pair.change] == [(400, 700)]
 
 
 def test_an_inserted_line_is_new_and_the_others_keep_their_rows(a, b):
@@ -137,15 +142,6 @@ def test_one_percent_is_not_significant_and_gets_no_reasons(a, b):
     assert "cannot show how much runs vary" in kernel.verdict.text and "By bound" not in " ".join(kernel.findings)
 
 
-def test_unsteady_waves_widen_the_noise(tmp_path):
-    def verdict(jitter):
-        sides = [capture(tmp_path / f"{jitter}-{wait}", body(wait), waves=4, jitter=jitter) for wait in (400, 440)]
-        return compared(*sides).verdict
-
-    assert (verdict(0).significant, verdict(0).noise_from) == (True, "floor")
-    assert (verdict(80).significant, verdict(80).noise_from) == (False, "waves")
-
-
 @pytest.mark.parametrize(
     ("before", "after", "significant"),
     [
@@ -176,39 +172,11 @@ def test_a_trace_whose_listing_did_not_fit_is_compared_without_code(tmp_path):
     assert {row.section for row in kernel.figures} == {"class", "state", "pipe", "summary"}
 
 
-def test_kernels_are_paired_by_name(a, b):
-    capture(a, kernel="old", dispatch=2)
-    for dispatch, name in enumerate(("new", "k", "newer")):
-        capture(b, kernel=name, dispatch=dispatch)
-    comparison = gpu2perfetto.compare(a, b)
-    assert [kernel.kernel_b for kernel in comparison.kernels] == ["k"]
-    assert (comparison.only_in_a, comparison.only_in_b) == (("old",), ("new", "newer"))
-
-
 def test_the_text_leads_with_the_verdict_and_shows_both_bodies(a, b):
-    lines = run("compare", a, capture(b, [("s_sleep 1", 10, SALU, 0), *body(200)], registers=1)).stdout.splitlines()
-    assert lines[1].startswith("  - B is faster: it takes 44% fewer cycles")
+    lines = run("compare", a, capture(b, [("s_sleep 1", 10, SALU, 0), *body(100)], registers=1)).stdout.splitlines()
+    assert lines[1].startswith("  - B is faster: it takes 66% fewer cycles")
     rows = [" ".join(line.split()) for line in lines]
-    assert "400 200 -200 s_waitcnt vmcnt(0) s_waitcnt vmcnt(0)" in rows and "4 +4 s_sleep 1" in rows
-
-
-def test_the_gate(a, b):
-    capture(b, body(440))
-    slower = run("compare", a, b, "--fail-above", 5, "--json")
-    assert slower.returncode == 3 and "k is 8.9% slower" in slower.stderr and json.loads(slower.stdout)["kernels"]
-    assert [run("compare", *sides, "--fail-above", n).returncode for sides, n in (((a, b), "10%"), ((b, a), 0))] == [
-        0,
-        0,
-    ]
-    assert [run("compare", a, b, "--fail-above", n).returncode for n in ("nan", "-1", "x")] == [2, 2, 2]
-
-
-def test_the_gate_does_not_pass_what_it_could_not_compare(tmp_path):
-    for side, names in (("a", "pq"), ("b", "rs")):
-        for dispatch, name in enumerate(names):
-            capture(tmp_path / side, kernel=name, dispatch=dispatch)
-    done = run("compare", tmp_path / "a", tmp_path / "b", "--fail-above", 5)
-    assert done.returncode == 1 and "nothing to judge" in done.stderr
+    assert "400 100 -300 s_waitcnt vmcnt(0) s_waitcnt vmcnt(0)" in rows and "4 +4 s_sleep 1" in rows
 
 
 def test_traces_compare_like_their_captures(a, b):
@@ -237,3 +205,65 @@ def test_the_ranks_of_a_side_are_one_side(session, wait, redact, rows):
     kernel = compared(a, b, output=session.folder / "both", redact=redact)
     assert (kernel.a.dispatches, kernel.b.dispatches, bool(kernel.changes)) == (2, 3, bool(rows))
     assert session.load(session.folder / "both").rows(queries()["changes"]) == rows
+
+
+def test_an_instruction_that_moved_says_where_to(a, b):
+    add, load, wait, *arithmetic, test = body()
+    kernel = compared(a, capture(b, [add, wait, *arithmetic, load, test], lines=3, registers=2, address=0x2000))
+    for pairs in (kernel.main_loop.body, kernel.listing):
+        alone = [
+            (pair.a and pair.a.pc, pair.b and pair.b.pc, pair.moved_pc) for pair in pairs if not (pair.a and pair.b)
+        ]
+        assert alone == [(0x1008, None, 0x202C), (None, 0x202C, 0x1008)]
+        assert sum(pair.moved_pc is not None for pair in pairs) == 2
+
+
+def test_like_instructions_keep_their_order_when_they_move(tmp_path):
+    first, second = ((f"global_load_dword v{n}, v[2:3], off", 11, VMEM, 0) for n in (1, 2))
+    one, two = ([(f"{name}{n} v0", 13, VALU, 0) for n in range(7)] for name in ("v_one", "v_two"))
+    a = capture(tmp_path / "a", [*one, first, *two, second])
+    kernel = compared(a, capture(tmp_path / "b", [first, *one, second, *two]))
+    moves = {pair.a.pc: pair.moved_pc for pair in kernel.main_loop.body if pair.a and not pair.b}
+    assert moves == {0x1020: 0x1004, 0x1040: 0x1024}
+    kernel = compared(a, capture(tmp_path / "c", [first, *one, *two]))
+    assert not any(pair.moved_pc for pair in kernel.listing)  # either could be the one that is gone
+
+
+def with_regions(profile, cycles, *regions):
+    rows = [
+        Region(
+            name,
+            kind,
+            4,
+            1,
+            1,
+            0,
+            round(share * profile.simd_cycles),
+            (),
+            Spread(4, 4 * length, length, 0, 0, 0, 0, 0),
+            pc,
+        )
+        for kind, name, pc, share, length in regions
+    ]
+    return Report((replace(profile, cycles=cycles, regions=tuple(rows)),), ())
+
+
+def test_regions_pair_up_by_name_and_stages_by_their_order(a):
+    (profile,) = gpu2perfetto.report(a).captures
+    stages = ("stage", "k.hip:9", 32, 0.5, 200), ("stage", "k.hip:5", 16, 0.25, 100)
+    before = with_regions(profile, 80_000, *stages, ("named", "load", 16, 0.25, 50), ("marker", "old", 8, 0.125, 9))
+    after = ("stage", "k.hip:9", 16, 0.5, 100), ("stage", "k.hip:12", 64, 0.25, 50), ("named", "load", 8, 0.125, 20)
+    comparison = comparison_of(before, with_regions(profile, 40_000, *after), Options())
+    assert list(map(astuple, comparison.kernels[0].regions)) == [
+        ("stage", "k.hip:5", "k.hip:9", 20_000, 20_000, 0, 100, 100),
+        ("stage", "k.hip:9", "k.hip:12", 40_000, 10_000, -30_000, 200, 50),
+        ("named", "load", "load", 20_000, 5_000, -15_000, 50, 20),
+        ("marker", "old", None, 10_000, None, None, 9, None),
+    ]
+    (table,) = (part for part in full_sections(comparison, 2) if part.title.startswith("Regions"))
+    assert [row[:6] for row in table.rows] == [
+        ["40,000", "10,000", "-30,000", "-75%", "200", "50"],
+        ["20,000", "5,000", "-15,000", "-75%", "50", "20"],
+    ]
+    (kernel,) = comparison_of(before, with_regions(profile, 40_000, after[0]), Options()).kernels
+    assert [row.change for row in kernel.regions if row.kind == "stage"] == [None] * 3

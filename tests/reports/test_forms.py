@@ -78,8 +78,8 @@ def test_many_kernels_get_a_row_each(sweep, tmp_path):
         capture(tmp_path / "after", body(200), dispatch=dispatch, kernel=f"<b>wait{wait}")
     _, _, *rows = run("compare", sweep, tmp_path / "after", "--brief").stdout.splitlines()
     assert [row.split()[2:] for row in (rows[0], rows[-1])] == [
-        ["-45%", "2.0%", "yes", "<b>wait400"],
-        ["+0%", "2.0%", "no", "<b>wait200"],
+        ["-45%", "45%", "same", "<b>wait400"],
+        ["+0%", "80%", "same", "<b>wait200"],
     ]
 
 

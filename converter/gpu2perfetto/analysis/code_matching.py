@@ -2,38 +2,45 @@
 
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
-from gpu2perfetto.model.table import Ints
+from rapidfuzz.distance import LCSseq, Levenshtein
 
 Match: TypeAlias = tuple[int, int]  # a position in A and one in B
 AlignedRow: TypeAlias = tuple[int | None, int | None]
 
 SURE_RUN = 6  # fewer matches in a row than this can be chance
-MOST_TABLE_BITS = 2**24  # a larger problem is halved, so that memory stays linear
+MOST_TABLE_BITS = 2**29  # 64 MB, which holds 23,000 instructions on each side
 
 _ENCODING = re.compile(r"_e(32|64)$")
 _REGISTER = re.compile(r"\b(acc|ttmp|[vsa])(?:\d+|\[(\d+):(\d+)\])")
 _OPERANDS_DO_NOT_COUNT = ("s_wait", "s_nop", "s_delay", "s_clause", "s_branch", "s_cbranch", "s_call")
 _CHAIN = " -> "
+UNKNOWN_SHAPE = "unknown"
+
+
+class Placed(NamedTuple):
+    """What an instruction keeps when it moves: its shape, its source line, and the part of the kernel that it is in."""
+
+    shape: str
+    line: str | None
+    part: int
 
 
 def mnemonic_of(text: str | None) -> str:
-    return (text or "unknown").partition(" ")[0]
+    return (text or UNKNOWN_SHAPE).partition(" ")[0]
 
 
 def _operation(text: str | None) -> str:
-    """Register allocation alone can change an instruction's encoding."""
+    """Gives the mnemonic without its encoding, which register allocation alone can change."""
     return _ENCODING.sub("", mnemonic_of(text))
 
 
-def _shape(text: str | None) -> str:
-    """An instruction without what changes from build to build: register numbers, wait counts and branch targets."""
+def shape_of(text: str | None) -> str:
+    """Leaves out what changes from build to build: register numbers, wait counts and branch targets."""
     if not text or text.startswith(_OPERANDS_DO_NOT_COUNT):
         return _operation(text)
     return f"{_operation(text)} {_REGISTER.sub(_register_shape, text.partition(' ')[2])}"
@@ -45,14 +52,14 @@ def _register_shape(register: re.Match[str]) -> str:
 
 
 def align(texts_a: Sequence[str | None], texts_b: Sequence[str | None]) -> list[AlignedRow]:
-    """Every instruction of both sides once, in order, beside its match if it has one.
+    """Lists every instruction of both sides once, in order, beside its match if it has one.
 
     Long runs of equal shapes are matched first. Between them, equal operations are enough.
     """
     operations_a, operations_b = ([_operation(text) for text in texts] for texts in (texts_a, texts_b))
     if operations_a == operations_b:
         return [(position, position) for position in range(len(texts_a))]
-    shapes_a, shapes_b = ([_shape(text) for text in texts] for texts in (texts_a, texts_b))
+    shapes_a, shapes_b = ([shape_of(text) for text in texts] for texts in (texts_a, texts_b))
     end = len(texts_a), len(texts_b)
     matches: list[Match] = []
     for gap_a, gap_b in _gaps(sure_matches(_common(shapes_a, shapes_b)), end):
@@ -68,7 +75,7 @@ def align(texts_a: Sequence[str | None], texts_b: Sequence[str | None]) -> list[
 
 
 def align_at_barriers(texts_a: Sequence[str | None], texts_b: Sequence[str | None]) -> list[AlignedRow]:
-    """The same for two loop bodies. Equally many barriers match each other, however much code has moved past them."""
+    """Aligns two loop bodies. Equally many barriers match each other, however much code has moved past them."""
     barriers_a, barriers_b = (
         [position for position, text in enumerate(texts) if mnemonic_of(text).startswith("s_barrier")]
         for texts in (texts_a, texts_b)
@@ -82,7 +89,7 @@ def align_at_barriers(texts_a: Sequence[str | None], texts_b: Sequence[str | Non
 
 
 def shifted(rows: Sequence[AlignedRow], first_a: int, first_b: int) -> list[AlignedRow]:
-    """The rows of a part of the code, by their positions in the whole."""
+    """Renumbers the rows of a part of the code by their positions in the whole."""
     return [(None if a is None else first_a + a, None if b is None else first_b + b) for a, b in rows]
 
 
@@ -91,84 +98,51 @@ def matches_of(rows: Sequence[AlignedRow]) -> list[Match]:
 
 
 def sure_matches(matches: Sequence[Match]) -> list[Match]:
-    """Those that lie in a run long enough to be no chance."""
+    """Keeps the matches that lie in a run too long to be chance."""
     runs = groupby(enumerate(matches), key=lambda item: (item[1][0] - item[0], item[1][1] - item[0]))
     return [match for run in (list(run) for _, run in runs) if len(run) >= SURE_RUN for _, match in run]
 
 
 def _gaps(matches: Sequence[Match], end: Match) -> Iterator[tuple[slice, slice]]:
-    """What lies before each match on both sides, and after the last."""
+    """Yields the stretches of both sides that lie before each match, and after the last."""
     begin_a = begin_b = 0
     for a, b in (*matches, end):
         yield slice(begin_a, a), slice(begin_b, b)
         begin_a, begin_b = a + 1, b + 1
 
 
-def _common(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Match]:
-    """A longest common subsequence. Unlike difflib, this is exact, and stays quick on unrolled code."""
-    shorter = min(len(a), len(b))
-    head = next((at for at in range(shorter) if a[at] != b[at]), shorter)
-    tail = next((at for at in range(shorter - head) if a[-1 - at] != b[-1 - at]), shorter - head)
-    middle_a, middle_b = a[head : len(a) - tail], b[head : len(b) - tail]
-    if not middle_a or not middle_b:
-        middle = []
-    elif len(middle_a) * len(middle_b) <= MOST_TABLE_BITS or len(middle_b) == 1:
-        middle = _common_by_table(middle_a, middle_b)
-    else:
-        middle = _common_by_halves(middle_a, middle_b)
-    return [
-        *((at, at) for at in range(head)),
-        *((head + in_a, head + in_b) for in_a, in_b in middle),
-        *((len(a) - at, len(b) - at) for at in range(tail, 0, -1)),
-    ]
+def _common(a: Sequence[str], b: Sequence[str]) -> list[Match]:
+    """Finds a longest common subsequence, which unlike difflib's is exact, and stays quick on unrolled code.
+
+    That takes a bit for each pair of instructions. Very long code gets the matches of the fewest edits instead, which
+    are nearly as many, and take linear memory.
+    """
+    metric = LCSseq if len(a) * len(b) <= MOST_TABLE_BITS else Levenshtein
+    blocks = metric.editops(a, b).as_matching_blocks()
+    return [(block.a + step, block.b + step) for block in blocks for step in range(block.size)]
 
 
-def _table_rows(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[int]:
-    """A row of bits for each prefix of b. Bit i is 0 if a[i] makes the common subsequence longer."""
-    positions: defaultdict[Hashable, int] = defaultdict(int)
-    wanted = set(b)
-    for position, item in enumerate(a):
-        if item in wanted:
-            positions[item] |= 1 << position
-    row = ones = (1 << len(a)) - 1
-    yield row
-    for item in b:
-        usable = row & positions[item]
-        row = ((row + usable) | (row - usable)) & ones
-        yield row
+def counterparts(rows: Sequence[AlignedRow], a: Sequence[Placed], b: Sequence[Placed]) -> dict[int, int]:
+    """Finds the position in B of those instructions of A that the rows may have missed, because they have moved.
 
-
-def _common_by_table(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Match]:
-    rows, matches = list(_table_rows(a, b)), []
-    in_a, in_b = len(a), len(b)
-    while in_a and in_b:
-        if a[in_a - 1] == b[in_b - 1]:
-            in_a, in_b = in_a - 1, in_b - 1
-            matches.append((in_a, in_b))
-        elif rows[in_b] >> (in_a - 1) & 1:
-            in_a -= 1
-        else:
-            in_b -= 1
-    return matches[::-1]
-
-
-def _common_by_halves(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Match]:
-    """Hirschberg's method: cut b in the middle, and a wherever the two halves together match the most."""
-    cut_b = len(b) // 2
-    cut_a = int(np.argmax(_lengths(a, b[:cut_b]) + _lengths(a[::-1], b[cut_b:][::-1])[::-1]))
-    second_half = _common(a[cut_a:], b[cut_b:])
-    return _common(a[:cut_a], b[:cut_b]) + [(cut_a + in_a, cut_b + in_b) for in_a, in_b in second_half]
-
-
-def _lengths(a: Sequence[Hashable], b: Sequence[Hashable]) -> Ints:
-    """How much each prefix of a has in common with all of b."""
-    (last,) = deque(_table_rows(a, b), maxlen=1)
-    bits = np.unpackbits(np.frombuffer(last.to_bytes(len(a) // 8 + 1, "little"), np.uint8), bitorder="little")
-    return np.append(0, np.cumsum(bits[: len(a)] == 0))
+    Instructions of one shape from one source line are taken to keep their order among themselves, if both sides have
+    equally many. With other counts, it is not known which are the same.
+    """
+    alike: defaultdict[Placed, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for side, code in enumerate((a, b)):
+        for position, placed in enumerate(code):
+            alike[placed][side].append(position)
+    in_place = {at_a for at_a, at_b in matches_of(rows) if a[at_a].shape == b[at_b].shape}
+    return {
+        at_a: at_b
+        for placed, (in_a, in_b) in alike.items()
+        if len(in_a) == len(in_b) and placed.shape != UNKNOWN_SHAPE and not in_place.issuperset(in_a)
+        for at_a, at_b in zip(in_a, in_b, strict=True)
+    }
 
 
 def lines_in_a(lines_a: Sequence[str], lines_b: Sequence[str], rows: Sequence[AlignedRow]) -> list[str | None]:
-    """For each instruction of B, the source line of A that it belongs to, or None if its line is new.
+    """Gives each instruction of B the source line of A that it belongs to, or None if its line is new.
 
     If all the code matches, each instruction takes its partner's line. Otherwise, a line with a sure match on its own
     number has not moved. On any other line, a sure match takes its partner's line, and the rest go where most of those
@@ -189,7 +163,7 @@ def lines_in_a(lines_a: Sequence[str], lines_b: Sequence[str], rows: Sequence[Al
 
 
 class _Shifts:
-    """How far the lines of each of B's files lie from A's."""
+    """Records how far the lines of each of B's files lie from A's."""
 
     def __init__(self, moved: dict[str, str | None]) -> None:
         self._files: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)  # rows of line and shift
@@ -201,7 +175,7 @@ class _Shifts:
             shifts.sort()
 
     def candidates(self, line: str) -> list[str]:
-        """Where the line is in A if it moved like the known line before it, or like the one after it."""
+        """Says where the line is in A if it moved like the known line before it, or like the one after it."""
         return [_CHAIN.join(self._moved(*frame, step) for frame in _frames(line)) for step in (-1, 0)] + [line]
 
     def _moved(self, file: str, number: int, step: int) -> str:
@@ -213,6 +187,6 @@ class _Shifts:
 
 
 def _frames(line: str) -> list[tuple[str, int]]:
-    """The file and line of each location in an inline chain. One with no line has 0, and is all in its file."""
+    """Splits an inline chain into files and lines. A location with no line gets 0, and all its text is the file."""
     places = ((frame, re.fullmatch(r"(.*):([1-9]\d{0,9})", frame)) for frame in line.split(_CHAIN))
     return [(place[1], int(place[2])) if place else (frame, 0) for frame, place in places]

@@ -1,4 +1,4 @@
-"""What changed from side A to side B. The fields are the keys of `compare --json`, so none may be renamed or removed.
+"""Declares what changed from side A to side B. The fields are the keys of `compare --json`, so they must stay.
 
 Costs are in cycles of the dispatch: a thing's share of the traced time, times the dispatch's cycles. So they do not
 depend on how many waves were traced, and their changes add up to the dispatch's. Only a loop's figures are in cycles
@@ -11,13 +11,16 @@ from gpu2perfetto.common.display import Displayed
 from gpu2perfetto.common.results import Problem
 from gpu2perfetto.model.profile import Location, Rows
 
+FASTER, SLOWER, SAME, UNCLEAR = "faster", "slower", "same", "unclear"
+
 
 @dataclass(frozen=True)
 class ChangeVerdict:
-    """How much slower B's dispatch is: `change` is -0.13 if it takes 13% fewer cycles.
+    """The verdict says how much slower B's dispatch is: `change` is -0.13 if it takes 13% fewer cycles.
 
-    It is `significant` if it is larger than `noise`, which is a fraction too. `noise_from` is `dispatches`, `waves`,
-    `iterations` or `floor`. Both figures are None if a side has no cycles to compare.
+    That is `significant` if it is larger than `noise`, which is a fraction too. `noise_from` is `dispatches` or
+    `floor`. `outcome` is `faster`, `slower` or `same`, or `unclear` where a caveat says that cycles can mislead. It and
+    both figures are None if a side's cycles were not measured.
     """
 
     change: float | None
@@ -25,22 +28,47 @@ class ChangeVerdict:
     text: str
     noise: float | None
     noise_from: str
+    outcome: str | None
+
+
+@dataclass(frozen=True)
+class SweepStep:
+    """A step of a sweep is dispatches of A and B that are paired in order, with any repeats of them.
+
+    `a` and `b` are the mean cycles of those `dispatches`, and `change` is a fraction of A's. The dispatch numbers are
+    those of the first pair.
+    """
+
+    dispatch_a: int | None
+    dispatch_b: int | None
+    dispatches: int
+    a: float
+    b: float
+    change: float
 
 
 @dataclass(frozen=True)
 class Side:
-    """The dispatches of one kernel on one side. `deviation` is that of their cycles, and None if there is only one."""
+    """A side sums up its dispatches of one kernel. `deviation` is that of their cycles, and None if there is only one.
+
+    `share` is that of the `bound`, and `busy` the launch's. The last three figures are None unless every dispatch has
+    them.
+    """
 
     dispatches: int
     cycles: float
     deviation: float | None
     traced_waves: int
     bound: str
+    share: float
+    microseconds: float | None
+    clock_mhz: float | None
+    busy: float | None
 
 
 @dataclass(frozen=True)
 class BoundChange:
-    """The cycles of the dispatch that one bound takes."""
+    """A bound takes `a` cycles of A's dispatch, and `b` of B's."""
 
     bound: str
     a: float
@@ -49,8 +77,25 @@ class BoundChange:
 
 
 @dataclass(frozen=True)
+class RegionChange:
+    """A region takes `a` cycles of A's dispatch, by its share of the SIMD cycles, and one execution lasts `length_a`.
+
+    The name and the figures of a side that lacks the region are None, and so is `change`.
+    """
+
+    kind: str
+    name_a: str | None
+    name_b: str | None
+    a: float | None
+    b: float | None
+    change: float | None
+    length_a: float | None
+    length_b: float | None
+
+
+@dataclass(frozen=True)
 class FigureChange:
-    """One figure on both sides. `name` goes by A's source lines, and `name_b` by B's, where those differ."""
+    """A figure has a value on both sides. `name` goes by A's source lines, and `name_b` by B's, where those differ."""
 
     section: str
     name: str
@@ -62,7 +107,7 @@ class FigureChange:
 
 @dataclass(frozen=True)
 class ReasonChange:
-    """The cycles of one iteration that go to one reason for stalling, or to `issue` or `idle`."""
+    """A reason for stalling, or `issue` or `idle`, takes `a` cycles of one iteration in A, and `b` in B."""
 
     reason: str
     a: float
@@ -72,7 +117,7 @@ class ReasonChange:
 
 @dataclass(frozen=True)
 class PairedInstruction(Location):
-    """An instruction of one side. `cycles` are its latency and the idle time before it; `reason` is its stall's."""
+    """An instruction's `cycles` are its latency and the idle time before it. `reason` is that of its stall."""
 
     cycles: float
     reason: str | None
@@ -80,16 +125,20 @@ class PairedInstruction(Location):
 
 @dataclass(frozen=True)
 class InstructionPair:
-    """An instruction of A with its match in B. An instruction that only one side has stands alone."""
+    """An instruction of A stands beside its match in B. One with no match at its place stands alone.
+
+    If the other side has that instruction at another place in the order, `moved_pc` is its pc there.
+    """
 
     a: PairedInstruction | None
     b: PairedInstruction | None
     change: float
+    moved_pc: int | None
 
 
 @dataclass(frozen=True)
 class PairedLoop:
-    """A loop of one side. `cycles` are those of one iteration, and `iterations` is how many one entry runs."""
+    """A loop's `cycles` are those of one iteration, and `iterations` is how many one entry runs."""
 
     code_object: int
     pc: int
@@ -102,7 +151,7 @@ class PairedLoop:
 
 @dataclass(frozen=True)
 class LoopPair:
-    """A loop of A with its match in B. `change` is a fraction of A's iteration, and None if one side lacks the loop.
+    """A loop of A stands beside its match in B. `change` is a fraction of A's iteration, or None with no match.
 
     Only the `main` pair has a `body`, whose cycles are those of one iteration.
     """
@@ -117,21 +166,25 @@ class LoopPair:
 
 @dataclass(frozen=True, repr=False)
 class KernelComparison(Displayed):
-    """One kernel on both sides. `listing` is all its code in program order, and is not in the JSON.
+    """This compares one kernel. `listing` is all its code in program order, and is not in the JSON.
 
-    `caveats` say why the sides may not be comparable, as when they did different work. `findings` are all the sentences
-    in reading order: the caveats, the verdict, and the reasons for it. `changes` are the rows of `figures` for the
+    `caveats` say why the sides may not be comparable, as when they did different work, and `caveat_kinds` has the kind
+    of each. `findings` are all the sentences in reading order: the caveats, the verdict, and the reasons for it.
+    `sweep` is empty unless both sides ran a series of unlike dispatches. `changes` are the rows of `figures` for the
     places in the code that changed, with the largest change first.
     """
 
     kernel_a: str
     kernel_b: str
     caveats: Rows[str]
+    caveat_kinds: Rows[str]
     verdict: ChangeVerdict
     findings: Rows[str]
     a: Side
     b: Side
+    sweep: Rows[SweepStep]
     bounds: Rows[BoundChange]
+    regions: Rows[RegionChange]
     loops: Rows[LoopPair]
     changes: Rows[FigureChange]
     figures: Rows[FigureChange]
@@ -144,7 +197,7 @@ class KernelComparison(Displayed):
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Displayed):
-    """The kernels that both sides ran, with the largest change first, and the names of the others.
+    """A comparison has the kernels that both sides ran, with the largest change first, and the names of the others.
 
     `problems` are the warnings that the command prints, and are not in the JSON.
     """

@@ -25,7 +25,7 @@ class Matcher:
             self._by_readable[_loose(compilation.readable_name)].append(compilation)
 
     def candidates(self, launch: Launch) -> list[Compilation]:
-        """The compilations that may have run, with no two of the same machine code."""
+        """Lists the compilations that may have run, with no two of the same machine code."""
         if launch not in self._candidates:
             named = self._by_symbol.get(launch.kernel) or self._by_readable.get(_loose(launch.kernel), [])
             programs = defaultdict(list)
@@ -53,7 +53,7 @@ def launches(timeline: ChromeTimeline) -> Counter[Launch]:
 
 
 def latest(tries: Sequence[Compilation]) -> list[Compilation]:
-    """Those of the highest retry."""
+    """Keeps the compilations of the highest retry."""
     highest = max(compilation.retry or 0 for compilation in tries)
     return [compilation for compilation in tries if (compilation.retry or 0) == highest]
 
@@ -63,9 +63,9 @@ def _likeliest(tries: list[Compilation]) -> list[Compilation]:
 
 
 def _loose(name: str) -> str:
-    """The name in a form that does not depend on the demangler.
+    """Gives the name in a form that does not depend on the demangler.
 
-    They differ in spacing, and LLVM's writes `'lambda0'(int)` where GNU's writes `{lambda(int)#2}`.
+    Demanglers differ in spacing, and LLVM's writes `'lambda0'(int)` where GNU's writes `{lambda(int)#2}`.
     """
     parts: list[str] = []
     closers: list[str] = []

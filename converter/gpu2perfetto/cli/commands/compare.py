@@ -1,4 +1,4 @@
-"""The compare command."""
+"""Defines the compare command."""
 
 import math
 import sys
@@ -10,12 +10,12 @@ import click
 
 from gpu2perfetto.cli import flags
 from gpu2perfetto.cli.terminal import complain, progress, say, show, show_json, warn
-from gpu2perfetto.common.errors import Gpu2PerfettoError
+from gpu2perfetto.common.text import one_line
 
 if TYPE_CHECKING:
     from gpu2perfetto.model.comparison import Comparison
 
-EXIT_SLOWER = 3
+EXIT_UNJUDGED, EXIT_SLOWER = 1, 3
 
 
 def percentage(text: str) -> float:
@@ -32,7 +32,10 @@ def percentage(text: str) -> float:
 @click.argument("after", metavar="B")
 @click.option("-o", "--output", metavar="OUT", type=Path, help="Also write both into one trace, starting together.")
 @click.option(
-    "--fail-above", metavar="PERCENT", type=percentage, help="Exit with 3 if a kernel of B is slower by more than this."
+    "--fail-above",
+    metavar="PERCENT",
+    type=percentage,
+    help="Exit with 3 if a kernel of B is slower by more than this, and with 1 if one cannot be judged.",
 )
 @flags.page_formats(top=10)
 @flags.drawing
@@ -85,19 +88,13 @@ def _show(comparison: "Comparison", form: str, brief: bool, top: int) -> None:
 
 
 def _gate(comparison: "Comparison", limit: float) -> None:
-    """What could not be compared does not pass."""
-    from gpu2perfetto.reports.comparison.sentences import kernel_title, percent
+    """Exits with 3 if B is slower than the limit allows, and else with 1 if anything could not be judged."""
+    from gpu2perfetto.reports.comparison import gate
 
     sys.stdout.flush()
-    slower = [kernel for kernel in comparison.kernels if (kernel.verdict.change or 0) > limit / 100]
-    for kernel in slower:
-        amount = percent(kernel.verdict.change or 0)
-        doubt = "" if kernel.verdict.significant else f", but within the noise of {percent(kernel.verdict.noise or 0)}"
-        complain("error", f"{kernel_title(kernel)} is {amount} slower in B, which is above {limit:g}%{doubt}")
-    if slower:
-        raise click.exceptions.Exit(EXIT_SLOWER)
-    if not comparison.kernels:
-        raise Gpu2PerfettoError("the sides have no kernel in common, so --fail-above has nothing to judge")
-    for kernel in comparison.kernels:
-        if kernel.verdict.change is None:
-            raise Gpu2PerfettoError(f"{kernel_title(kernel)}: a side has no wave, so --fail-above has nothing to judge")
+    slower = list(gate.regressions(comparison, limit / 100))
+    unjudged = [f"--fail-above cannot judge {what}" for what in gate.unjudged(comparison, limit / 100)]
+    for message in (*slower, *unjudged):
+        complain("error", one_line(message))
+    if slower or unjudged:
+        raise click.exceptions.Exit(EXIT_SLOWER if slower else EXIT_UNJUDGED)

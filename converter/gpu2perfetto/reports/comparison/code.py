@@ -1,19 +1,35 @@
 """Pairs the instructions and loops of the two sides. Where a side ran several builds, its commonest stands for it."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
+from typing import TypeAlias
 
-from gpu2perfetto.analysis.code_matching import AlignedRow, Match, align, align_at_barriers, matches_of, shifted
+from gpu2perfetto.analysis.code_matching import (
+    AlignedRow,
+    Match,
+    Placed,
+    align,
+    align_at_barriers,
+    counterparts,
+    lines_in_a,
+    matches_of,
+    mnemonic_of,
+    shifted,
+)
 from gpu2perfetto.model.comparison import InstructionPair, LoopPair, PairedInstruction, PairedLoop, ReasonChange
 from gpu2perfetto.model.profile import Rows
 from gpu2perfetto.reports.comparison.sides import Build, Dispatches, share_of_waves, tidy, wave_cycles
 
 LEAST_OVERLAP = 0.4  # of two loops' instructions must match each other
 
+_Texts: TypeAlias = Sequence[str | None]
+
 
 def pair_code(a: Dispatches, b: Dispatches) -> tuple[Rows[InstructionPair], Rows[LoopPair]]:
-    """All the instructions, and the loops with the main one first."""
+    """Pairs all the instructions, and the loops. The main loop comes first."""
     if not a.builds or not b.builds:
         return (), ()
     build_a, build_b = a.builds[0], b.builds[0]
@@ -21,31 +37,59 @@ def pair_code(a: Dispatches, b: Dispatches) -> tuple[Rows[InstructionPair], Rows
     spans = _matching_loops(build_a, build_b, matches_of(rows))
     main = next((pair for pair in spans if pair[0] and pair[0] == build_a.main_loop), None)
     main = main or next((pair for pair in spans if pair[1] and pair[1] == build_b.main_loop), None)
-    loops = [_loop_pair(build_a, build_b, *pair, is_main=pair == main) for pair in spans]
-    listing = _instruction_pairs(rows, _in_dispatch(a, build_a), _in_dispatch(b, build_b))
-    return listing, tuple(sorted(loops, key=lambda loop: not loop.main))
+    loops = [_loop_pair(build_a, build_b, *pair, is_main=False) for pair in spans if pair != main]
+    in_a, in_b = (span or range(0) for span in main or (None, None))
+    moves = _moves(build_a, build_b, rows, (in_a, in_b) if in_a and in_b else None)
+    texts = _with_identities(build_a, build_b, moves)
+    if main:
+        costs = _in_iteration(build_a, in_a), _in_iteration(build_b, in_b)
+        body = _instruction_pairs(_align_bodies(*texts, in_a, in_b), moves if in_a and in_b else {}, *costs)
+        loops.insert(0, replace(_loop_pair(build_a, build_b, *main, is_main=True), body=body))
+    if moves:
+        rows = _align_around(*texts, in_a, in_b) if in_a and in_b else align(*texts)
+    return _instruction_pairs(rows, moves, _in_dispatch(a, build_a), _in_dispatch(b, build_b)), tuple(loops)
+
+
+def _moves(a: Build, b: Build, rows: Sequence[AlignedRow], loops: tuple[range, range] | None) -> dict[int, int]:
+    """Looks for moves before, in and after the main loop apart, so that a peeled iteration is not taken for one."""
+    placed = []
+    for side, (build, lines) in enumerate(((a, a.lines), (b, lines_in_a(a.lines, b.lines, rows)))):
+        edges = (loops[side].start, loops[side].stop) if loops else ()
+        placed.append([Placed(shape, lines[at], bisect(edges, at)) for at, shape in enumerate(build.shapes)])
+    return counterparts(rows, *placed)
+
+
+def _with_identities(a: Build, b: Build, moves: dict[int, int]) -> tuple[_Texts, _Texts]:
+    """Gives each instruction with a known counterpart a mnemonic of its own, so that it can match no other."""
+    texts_a, texts_b = list(a.texts), list(b.texts)
+    for at_a, at_b in moves.items():
+        texts_a[at_a] = texts_b[at_b] = f"{mnemonic_of(a.texts[at_a])}#{at_a}"
+    return texts_a, texts_b
 
 
 def align_builds(a: Build, b: Build) -> list[AlignedRow]:
-    """Main loops that match are aligned by themselves, or a peeled iteration could take their partners."""
+    """Aligns all the code, and main loops that match by themselves, or a peeled iteration could take their partners."""
     whole = align(a.texts, b.texts)
     if not (a.main_loop and b.main_loop) or len(whole) == len(a.texts) == len(b.texts):
         return whole
     if (a.main_loop, b.main_loop) not in _matching_loops(a, b, matches_of(whole)):
         return whole
-    in_a, in_b = a.main_loop, b.main_loop
-    before = align(a.texts[: in_a.start], b.texts[: in_b.start])
-    after = shifted(align(a.texts[in_a.stop :], b.texts[in_b.stop :]), in_a.stop, in_b.stop)
+    return _align_around(a.texts, b.texts, a.main_loop, b.main_loop)
+
+
+def _align_around(a: _Texts, b: _Texts, in_a: range, in_b: range) -> list[AlignedRow]:
+    before = align(a[: in_a.start], b[: in_b.start])
+    after = shifted(align(a[in_a.stop :], b[in_b.stop :]), in_a.stop, in_b.stop)
     return before + _align_bodies(a, b, in_a, in_b) + after
 
 
-def _align_bodies(a: Build, b: Build, in_a: range, in_b: range) -> list[AlignedRow]:
-    rows = align_at_barriers(a.texts[in_a.start : in_a.stop], b.texts[in_b.start : in_b.stop])
+def _align_bodies(a: _Texts, b: _Texts, in_a: range, in_b: range) -> list[AlignedRow]:
+    rows = align_at_barriers(a[in_a.start : in_a.stop], b[in_b.start : in_b.stop])
     return shifted(rows, in_a.start, in_b.start)
 
 
 def _matching_loops(a: Build, b: Build, matches: Sequence[Match]) -> list[tuple[range | None, range | None]]:
-    """The loops that share the most instructions are pairs. Two main loops that are left over are a pair too."""
+    """Pairs the loops that share the most instructions. Two main loops that are left over are a pair too."""
     partner = dict(matches)
     overlaps: dict[tuple[range, range], float] = {}
     for in_a in a.loops:
@@ -67,12 +111,8 @@ def _matching_loops(a: Build, b: Build, matches: Sequence[Match]) -> list[tuple[
 
 def _loop_pair(a: Build, b: Build, in_a: range | None, in_b: range | None, is_main: bool) -> LoopPair:
     loop_a, loop_b = _paired_loop(a, in_a), _paired_loop(b, in_b)
-    body: Rows[InstructionPair] = ()
-    if is_main:
-        rows = _align_bodies(a, b, in_a or range(0), in_b or range(0))
-        body = _instruction_pairs(rows, _in_iteration(a, in_a), _in_iteration(b, in_b))
     if not (in_a and in_b and loop_a and loop_b and loop_a.cycles):
-        return LoopPair(is_main, loop_a, loop_b, None, (), body)
+        return LoopPair(is_main, loop_a, loop_b, None, (), ())
     budget_a, budget_b = _budget(a, in_a), _budget(b, in_b)
     reasons = [
         ReasonChange(reason, budget_a[reason], budget_b[reason], tidy(budget_b[reason] - budget_a[reason]))
@@ -80,7 +120,7 @@ def _loop_pair(a: Build, b: Build, in_a: range | None, in_b: range | None, is_ma
         if budget_a[reason] or budget_b[reason]
     ]
     reasons.sort(key=lambda row: (-abs(row.change), -row.a))
-    return LoopPair(is_main, loop_a, loop_b, (loop_b.cycles - loop_a.cycles) / loop_a.cycles, tuple(reasons), body)
+    return LoopPair(is_main, loop_a, loop_b, (loop_b.cycles - loop_a.cycles) / loop_a.cycles, tuple(reasons), ())
 
 
 def _paired_loop(build: Build, span: range | None) -> PairedLoop | None:
@@ -111,7 +151,7 @@ def _in_dispatch(side: Dispatches, build: Build) -> dict[int, PairedInstruction]
     return {position: _paired_instruction(build, position, cycles[position]) for position in range(len(build.code))}
 
 
-def _in_iteration(build: Build, span: range | None) -> dict[int, PairedInstruction]:
+def _in_iteration(build: Build, span: range) -> dict[int, PairedInstruction]:
     if not span:
         return {}
     runs = [(profile.listing, loop.count) for profile, loop in build.loops[span]]
@@ -128,10 +168,17 @@ def _paired_instruction(build: Build, position: int, cycles: float) -> PairedIns
 
 
 def _instruction_pairs(
-    rows: Sequence[AlignedRow], a: dict[int, PairedInstruction], b: dict[int, PairedInstruction]
+    rows: Sequence[AlignedRow], moves: dict[int, int], a: dict[int, PairedInstruction], b: dict[int, PairedInstruction]
 ) -> Rows[InstructionPair]:
-    pairs = [(None if at_a is None else a[at_a], None if at_b is None else b[at_b]) for at_a, at_b in rows]
-    return tuple(
-        InstructionPair(in_a, in_b, tidy((in_b.cycles if in_b else 0) - (in_a.cycles if in_a else 0)))
-        for in_a, in_b in pairs
-    )
+    origins = {at_b: at_a for at_a, at_b in moves.items()}
+    pairs = []
+    for at_a, at_b in rows:
+        in_a, in_b = None if at_a is None else a[at_a], None if at_b is None else b[at_b]
+        moved = None
+        if at_b is None and at_a in moves:
+            moved = b[moves[at_a]].pc
+        elif at_a is None and at_b in origins:
+            moved = a[origins[at_b]].pc
+        change = tidy((in_b.cycles if in_b else 0) - (in_a.cycles if in_a else 0))
+        pairs.append(InstructionPair(in_a, in_b, change, moved))
+    return tuple(pairs)

@@ -1,4 +1,4 @@
-"""The rows of a comparison: bounds, source lines, instructions and the rest, in cycles of the dispatch."""
+"""Works out the rows of a comparison: bounds, source lines, instructions and the rest, in cycles of the dispatch."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -21,7 +21,7 @@ NO_LINE, NO_ADDRESS = "(no source line)", "(no address)"
 
 @dataclass(frozen=True)
 class _Name:
-    """What a row stands for. A line that `is_new` is not A's line of the same number."""
+    """A name says what a row stands for. A line that `is_new` is not A's line of the same number."""
 
     section: str
     line: str = ""
@@ -37,7 +37,7 @@ _Shares: TypeAlias = Iterator[tuple[_Name, float]]
 
 
 def bounds_of(a: Dispatches, b: Dispatches) -> Rows[BoundChange]:
-    """In whole cycles. The largest change takes the rounding, so that they add up exactly."""
+    """Compares the bounds in whole cycles. The largest change takes the rounding, so that they add up exactly."""
     whole = tidy(tidy(b.cycles) - tidy(a.cycles))
     in_a, in_b = (side.divided(lambda profile: ((r.bound, r.share) for r in profile.bounds)) for side in (a, b))
     if not in_a or not in_b:
@@ -49,19 +49,19 @@ def bounds_of(a: Dispatches, b: Dispatches) -> Rows[BoundChange]:
 
 
 def _whole_cycles(a: float, b: float) -> tuple[int, int, int]:
-    """A, B and the change. Less than half a cycle is no change, on whichever side of a whole number the two lie."""
+    """Rounds A, B and the change. Less than half a cycle is no change, even where A and B would round apart."""
     change = round(b - a)
     return (round(a), max(round(a) + change, 0), max(change, -round(a))) if b else (round(a), 0, -round(a))
 
 
 def figures_of(a: Dispatches, b: Dispatches, loops: Rows[LoopPair]) -> Rows[FigureChange]:
-    """With the largest change first."""
+    """Compares every figure, and sorts the largest change first."""
     rows = [*_summary(a, b), *_loops(loops), *(_costs(a, b) if a.working and b.working else ())]
     return tuple(sorted(rows, key=lambda row: (-abs(row.change), SECTIONS.index(row.section))))
 
 
 def changes_of(figures: Rows[FigureChange]) -> Rows[FigureChange]:
-    """The places in the code that changed or, if none did, whatever else did. How much was traced is no change."""
+    """Keeps the places in the code that changed or, if none did, whatever else did but for the counts of waves."""
     changed = [row for row in figures if row.change and not (row.section == "summary" and row.name in _COUNTS)]
     return tuple([row for row in changed if row.section in ("source line", "instruction")] or changed)
 
@@ -77,7 +77,7 @@ def _summary(a: Dispatches, b: Dispatches) -> Iterator[FigureChange]:
 
 
 def _means(side: Dispatches) -> dict[str, float]:
-    """Each over the dispatches that have it."""
+    """Averages each figure of the summary over the dispatches that have it."""
     values: defaultdict[str, list[float]] = defaultdict(list)
     for profile in side.profiles:
         counts = {"cycles": profile.cycles, "waves": profile.waves, "traced waves": profile.traced_waves}
@@ -93,7 +93,7 @@ def _means(side: Dispatches) -> dict[str, float]:
 
 
 def _loops(loops: Rows[LoopPair]) -> Iterator[FigureChange]:
-    """Only those that both sides have: a loop that is not there has no iteration of 0 cycles."""
+    """Compares the loops that both sides have: a loop that is not there has no iteration of 0 cycles."""
     seen: Counter[str] = Counter()
     pairs = [(loop.a, loop.b) for loop in loops if loop.a and loop.b]
     for a, b in sorted(pairs, key=lambda pair: (pair[0].code_object, pair[0].pc)):
@@ -123,13 +123,13 @@ def _costs(a: Dispatches, b: Dispatches) -> Iterator[FigureChange]:
 
 
 def _has_markers(side: Dispatches) -> bool:
-    """A profile that was shrunk to fit its trace has only some of them."""
+    """Says whether all marker scopes are known. A profile that was shrunk to fit its trace has only some."""
     is_shrunk = any(problem.kind == "budget" for profile in side.working for problem in profile.problems)
     return not is_shrunk and any(profile.markers for profile in side.working)
 
 
 def _instruction_names(reference: Build, build: Build, with_lines: bool) -> list[_Name]:
-    """The row of each instruction, in the reference's terms. A wait's operands say what it is, so they stay."""
+    """Names each instruction's row in the reference's terms. A wait's operands say what it is, so they stay."""
     rows = align_builds(reference, build)
     texts = list(build.texts)
     for in_reference, position in matches_of(rows):
@@ -144,7 +144,7 @@ def _instruction_names(reference: Build, build: Build, with_lines: bool) -> list
 
 
 def _lines_in_b(build: Build, names: list[_Name]) -> dict[str, str]:
-    """For each of A's lines, the line of B that has most of its cycles."""
+    """Maps each of A's lines to the line of B that has most of its cycles."""
     cycles: Counter[tuple[str, str]] = Counter()
     for name, line, row in zip(names, build.lines, build.code, strict=True):
         if name.line and line and not name.is_new:
@@ -165,7 +165,7 @@ def _shares(side: Dispatches, names: Mapping[Build, list[_Name]]) -> Callable[[P
 
 
 def _code_cycles(profile: Profile, names: list[_Name]) -> _Shares:
-    """What has no line or no address gets a row too, so that each section adds up to the dispatch."""
+    """Yields the cycles by instruction and by line. What has neither gets a row too, so that each section adds up."""
     ran = [(name, wave_cycles(row)) for name, row in zip(names, profile.listing, strict=True) if row.hits]
     ran.append((_Name("instruction", what=NO_ADDRESS), wave_cycles(profile.totals) - sum(cycles for _, cycles in ran)))
     yield from ran

@@ -1,11 +1,11 @@
-"""A comparison of any number of kernels, as JSON or as sections: in full, or brief enough for a log or a prompt."""
+"""Gives a comparison as JSON or as sections: in full, or brief enough for a log or a prompt."""
 
 from dataclasses import asdict, replace
 from typing import Any
 
 from gpu2perfetto.common.text import shortened
 from gpu2perfetto.model.comparison import Comparison, KernelComparison
-from gpu2perfetto.reports.comparison.sentences import kernel_title, percent
+from gpu2perfetto.reports.comparison.sentences import kernel_title, percent, sweep_of
 from gpu2perfetto.reports.comparison.text import kernel_sections
 from gpu2perfetto.reports.json_form import as_json
 from gpu2perfetto.reports.overview import LONGEST_NAME, MOST_IN_FULL
@@ -29,6 +29,7 @@ def _kernel_json(kernel: KernelComparison) -> dict[str, Any]:
         "kernel_a": shortened(kernel.kernel_a, LONGEST_NAME),
         "kernel_b": shortened(kernel.kernel_b, LONGEST_NAME),
         "caveats": kernel.caveats,
+        "caveat_kinds": kernel.caveat_kinds,
         "verdict": asdict(kernel.verdict),
         "findings": kernel.findings,
         "a": asdict(kernel.a),
@@ -38,7 +39,7 @@ def _kernel_json(kernel: KernelComparison) -> dict[str, Any]:
 
 
 def full_sections(comparison: Comparison, top: int) -> list[Section]:
-    """Of many kernels, each gets a row and only those that changed most get more."""
+    """Lays out every kernel. Of many, each gets a row, and only those that changed most get more."""
     kernels = comparison.kernels
     hint = f"The {MOST_IN_FULL} that changed most follow in full. For another, give its --kernel."
     table = _kernel_table(comparison)
@@ -65,10 +66,10 @@ def _unpaired(comparison: Comparison) -> Section:
 
 def _kernel_table(comparison: Comparison) -> Section:
     kernels = comparison.kernels
-    caveats = [f"{kernel_title(kernel)}: {caveat}" for kernel in kernels for caveat in kernel.caveats]
-    header = ["A", "B", "change", "noise", "significant", "kernel"]
+    notes = [f"{kernel_title(kernel)}: {note}" for kernel in kernels for note in (*kernel.caveats, *sweep_of(kernel))]
+    header = ["A", "B", "change", "noise", "B is", "kernel"]
     title = f"{len(kernels):,} kernels, in cycles, with the largest change first"
-    return Section(title, caveats, header, [_kernel_row(kernel) for kernel in kernels], major=True)
+    return Section(title, notes, header, [_kernel_row(kernel) for kernel in kernels], major=True)
 
 
 def _kernel_row(kernel: KernelComparison) -> list[str]:
@@ -78,6 +79,6 @@ def _kernel_row(kernel: KernelComparison) -> list[str]:
         f"{kernel.b.cycles:,.0f}",
         "-" if verdict.change is None else percent(verdict.change, "+"),
         "-" if verdict.noise is None else percent(verdict.noise),
-        "yes" if verdict.significant else "no",
+        verdict.outcome or "-",
         kernel_title(kernel),
     ]

@@ -1,18 +1,32 @@
-"""The verdict of a comparison and its reasons, in words."""
+"""Puts the verdict of a comparison and its reasons into words."""
 
+import math
 from collections.abc import Iterable, Iterator
 
-from gpu2perfetto.common.text import base_names, counted, shortened
-from gpu2perfetto.model.comparison import FigureChange, KernelComparison, LoopPair, PairedLoop, Side
+from gpu2perfetto.common.text import base_names, counted, listed, shortened
+from gpu2perfetto.model.comparison import (
+    SAME,
+    UNCLEAR,
+    FigureChange,
+    KernelComparison,
+    LoopPair,
+    PairedLoop,
+    RegionChange,
+    Side,
+    SweepStep,
+)
 from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
+from gpu2perfetto.reports.diagnosis.verdict import CLEAR_SHARE
+from gpu2perfetto.reports.wording import BOUND_PHRASES
 
 MOST_NAMED = 3
 LEAST_NAMED = 0.1  # of the largest change in a list
 LONGEST_NAME = 90
+LAUNCH_PART = 0.5  # of the change, from which the launch is said to explain it
 
 
 def percent(fraction: float, sign: str = "") -> str:
-    """With a decimal below 10%, and never 0% for something that is not 0."""
+    """Writes a percentage, with a decimal below 10%, and never 0% for something that is not 0."""
     decimals = 0 if abs(fraction) >= 0.0995 or not fraction else 1 if abs(fraction) >= 0.0005 else 3
     return f"{fraction:{sign}.{decimals}%}"
 
@@ -26,21 +40,47 @@ def figure_name(row: FigureChange) -> str:
     return f"{name} (in B: {shortened(row.name_b.rpartition(' at ')[2], LONGEST_NAME)})" if row.name_b else name
 
 
+def region_name(row: RegionChange) -> str:
+    name, *in_b = dict.fromkeys(shortened(name, LONGEST_NAME) for name in (row.name_a, row.name_b) if name is not None)
+    return f"{name} (in B: {in_b[0]})" if in_b else name
+
+
+def step_title(step: SweepStep) -> str:
+    title = "a dispatch" if step.dispatch_b is None else f"dispatch {step.dispatch_b}"
+    return f"{title} and {counted(step.dispatches - 1, 'repeat')}" if step.dispatches > 1 else title
+
+
 def verdict_of(kernel: KernelComparison) -> Iterator[str]:
-    change, noise = kernel.verdict.change, kernel.verdict.noise
+    change, noise, outcome = kernel.verdict.change, kernel.verdict.noise, kernel.verdict.outcome
     if change is None or noise is None:
-        sides = " and ".join(letter for letter, side in (("A", kernel.a), ("B", kernel.b)) if not side.cycles)
-        yield f"No wave ran in {sides}, so there is nothing to compare."
-    elif not change:
-        yield f"A and B take the same {kernel.a.cycles:,.0f} cycles." if kernel.changes else "No change."
-    else:
-        lead = (
-            ("B is slower" if change > 0 else "B is faster") if kernel.verdict.significant else "No significant change"
-        )
+        yield "So there is no verdict."
+        return
+    if change:
         amount = f"{percent(abs(change))} {'more' if change > 0 else 'fewer'} cycles"
-        subject = "it" if kernel.verdict.significant else "B"
-        yield f"{lead}: {subject} takes {amount} than A, {_cycles(kernel.b)} against {_cycles(kernel.a)}."
+        lead = {UNCLEAR: "B", SAME: "No significant change: B"}.get(outcome or "", f"B is {outcome}: it")
+        if kernel.sweep and outcome == SAME:
+            lead = "No significant change in the mean: B"
+        yield f"{lead} takes {amount} than A, {_cycles(kernel.b)} against {_cycles(kernel.a)}."
         yield _noise(kernel, noise)
+    elif kernel.changes or outcome == UNCLEAR or any(step.change for step in kernel.sweep):
+        yield f"A and B take the same number of cycles, {_cycles(kernel.a)}."
+    else:
+        yield "No change."
+    yield from sweep_of(kernel)
+    if (a := kernel.a.microseconds) and (b := kernel.b.microseconds) and (change or a != b):
+        clocks = f"at {kernel.b.clock_mhz:,.0f} MHz against {kernel.a.clock_mhz:,.0f}"
+        yield f"The waves take {b:,.1f} µs in B against {a:,.1f} ({percent(b / a - 1, '+')}), {clocks}."
+
+
+def sweep_of(kernel: KernelComparison) -> Iterator[str]:
+    if not any(step.change for step in kernel.sweep):
+        return
+    steps = sorted(kernel.sweep, key=lambda step: step.change)
+    ends = [
+        f"{percent(step.change, '+')} in {step_title(step)} ({step.b:,.0f} cycles against {step.a:,.0f})"
+        for step in (steps[0], steps[-1])
+    ]
+    yield f"The dispatches are not alike, so they are paired in order. B's change runs from {ends[0]} to {ends[1]}."
 
 
 def _cycles(side: Side) -> str:
@@ -48,8 +88,9 @@ def _cycles(side: Side) -> str:
 
 
 def _noise(kernel: KernelComparison, noise: float) -> str:
-    source = kernel.verdict.noise_from
-    basis = "the least that is assumed" if source == "floor" else f"judged by the spread over {source}"
+    basis = "judged by the spread over dispatches"
+    if kernel.verdict.noise_from == "floor":
+        basis = f"or {noise * kernel.a.cycles:,.0f} cycles, the least that is assumed"
     sentence = f"That is {'beyond' if kernel.verdict.significant else 'within'} the noise of {percent(noise)}, {basis}"
     single = [letter for letter, side in (("A", kernel.a), ("B", kernel.b)) if side.dispatches == 1]
     if not single:
@@ -59,21 +100,39 @@ def _noise(kernel: KernelComparison, noise: float) -> str:
 
 
 def reasons_of(kernel: KernelComparison) -> Iterator[str]:
-    """A change that may be noise is given no reasons, but the main loop can change where the dispatch does not."""
-    is_explained = not {kernel.a.bound, kernel.b.bound} & {NO_WORK, UNKNOWN}
-    if not kernel.changes or not is_explained:
+    """Explains a significant change. The main loop is told in any case: it can change where the dispatch does not."""
+    is_significant = kernel.verdict.significant
+    if is_significant:
+        yield from _launch(kernel.a, kernel.b)
+    if not kernel.changes or {kernel.a.bound, kernel.b.bound} & {NO_WORK, UNKNOWN}:
         return
-    if kernel.verdict.significant:
-        moved = (
-            f" A is bound by {kernel.a.bound} and B by {kernel.b.bound}." if kernel.a.bound != kernel.b.bound else ""
-        )
-        yield f"By bound, in cycles of the dispatch: {_largest((r.bound, r.change) for r in kernel.bounds)}.{moved}"
+    if is_significant:
+        bounds = _largest((row.bound, row.change) for row in kernel.bounds)
+        yield f"By bound, in cycles of the dispatch: {bounds}.{_other_bound(kernel.a, kernel.b)}"
     if kernel.main_loop:
-        yield from _main_loop(kernel.main_loop, kernel.verdict.significant)
-    if kernel.verdict.significant:
+        yield from _main_loop(kernel.main_loop, is_significant)
+    if is_significant:
+        if regions := [(region_name(row), row.change) for row in kernel.regions if row.change]:
+            yield f"By region, in cycles of the dispatch: {_largest(regions)}."
         section = "source line" if any(row.section == "source line" for row in kernel.changes) else "instruction"
         if rows := [(figure_name(row), row.change) for row in kernel.changes if row.section == section]:
             yield f"By {section}, in cycles of the dispatch: {_largest(rows)}."
+
+
+def _launch(a: Side, b: Side) -> Iterator[str]:
+    """Says so if the launch explains the change. A dispatch's cycles are a CU's busy cycles over its busy share."""
+    if a.busy and b.busy and math.log(a.busy / b.busy) / math.log(b.cycles / a.cycles) >= LAUNCH_PART:
+        rest = percent(b.cycles * b.busy / (a.cycles * a.busy) - 1, "+")
+        yield (
+            f"The launch explains most of that: the CUs hold a wave for {percent(b.busy)} of the time in B, against "
+            f"{percent(a.busy)} in A. The cycles in which they do change by {rest}."
+        )
+
+
+def _other_bound(a: Side, b: Side) -> str:
+    """Names a bound only where a report does."""
+    in_a, in_b = (BOUND_PHRASES[side.bound] if side.share >= CLEAR_SHARE else "no one thing" for side in (a, b))
+    return f" A is bound by {in_a}, and B by {in_b}." if in_a != in_b else ""
 
 
 def _largest(changes: Iterable[tuple[str, float]]) -> str:
@@ -103,12 +162,14 @@ def _main_loop(loop: LoopPair, with_reasons: bool) -> Iterator[str]:
 
 
 def _body(loop: LoopPair, a: PairedLoop, b: PairedLoop) -> str:
-    gone, new = sum(pair.b is None for pair in loop.body), sum(pair.a is None for pair in loop.body)
-    matched = counted(len(loop.body) - gone - new, "instruction")
-    if gone or new:
-        sentence = f"In its body, {matched} match in order; {gone:,} of A's and {new:,} of B's are moved or unmatched."
+    moved = sum(pair.a is None and pair.moved_pc is not None for pair in loop.body)
+    gone, new = (sum(getattr(pair, side) is None for pair in loop.body) - moved for side in "ba")
+    matched = len(loop.body) - gone - new - 2 * moved
+    if matched == len(loop.body):
+        sentence = f"Its body has the same {counted(matched, 'instruction')} on both sides."
     else:
-        sentence = f"Its body has the same {matched} on both sides."
+        counts = {"in the same order": matched, "moved": moved, "unmatched in A": gone, "unmatched in B": new}
+        sentence = f"Its instructions: {listed([f'{count:,} {what}' for what, count in counts.items() if count])}."
     if round(a.iterations) != round(b.iterations):
         sentence += f" The traced waves went through it {a.iterations:,.0f} times in A and {b.iterations:,.0f} in B."
     return sentence
