@@ -163,8 +163,12 @@ def test_steps_of_other_sizes_are_not_repeats_however_near_their_cycles(tmp_path
     status, comparison = gated(tmp_path / "a", tmp_path / "b")
     assert status == 3
     assert comparison["kernels"][0]["sweep"][0] == {
-        **{"dispatch_a": 1, "dispatch_b": 1, "dispatches": 1},
-        **{"a": 4488, "b": 4808, "change": 320 / 4488},
+        "dispatch_a": 1,
+        "dispatch_b": 1,
+        "dispatches": 1,
+        "a": 4488,
+        "b": 4808,
+        "change": 320 / 4488,
     }
 
 

@@ -9,6 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 from rapidfuzz.distance import LCSseq, Levenshtein
 
+from gpu2perfetto.common.text import chain_places
+
 Match: TypeAlias = tuple[int, int]  # a position in A and one in B
 AlignedRow: TypeAlias = tuple[int | None, int | None]
 
@@ -188,5 +190,5 @@ class _Shifts:
 
 def _frames(line: str) -> list[tuple[str, int]]:
     """Splits an inline chain into files and lines. A location with no line gets 0, and all its text is the file."""
-    places = ((frame, re.fullmatch(r"(.*):([1-9]\d{0,9})", frame)) for frame in line.split(_CHAIN))
+    places = ((frame, re.fullmatch(r"(.*):([1-9]\d{0,9})", frame)) for frame in chain_places(line))
     return [(place[1], int(place[2])) if place else (frame, 0) for frame, place in places]
