@@ -132,6 +132,11 @@ def test_a_part_of_the_dispatch_does_not_pass(tmp_path, name, value, alone, toge
         assert kernel["verdict"]["outcome"] == ("same" if kind == "same_filters" else None)
 
 
+def test_a_side_that_lost_a_whole_stream_does_not_pass(tmp_path):
+    part = shutil.copytree(DEMO / "host", tmp_path / "part", ignore=shutil.ignore_patterns("*engine_1_*"))
+    assert (gated(DEMO, part)[0], gated(part, DEMO, limit=50)[0]) == (1, 0)
+
+
 def test_a_trace_of_whole_dispatches_passes(tmp_path):
     whole = capture(tmp_path / "a")
     assert gated(whole, gpu2perfetto.convert(whole, output=tmp_path / "t", dispatch=1, kernel="k").output)[0] == 0

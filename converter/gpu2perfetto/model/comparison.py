@@ -51,14 +51,15 @@ class SweepStep:
 class Side:
     """A side sums up its dispatches of one kernel. `deviation` is that of their cycles, and None if there is only one.
 
-    `share` is that of the `bound`, and `busy` the launch's. The last three figures are None unless every dispatch has
-    them.
+    `ses` is the mean number of SEs that ran a wave. `share` is that of the `bound`, and `busy` the launch's. The last
+    three figures are None unless every dispatch has them.
     """
 
     dispatches: int
     cycles: float
     deviation: float | None
     traced_waves: int
+    ses: float
     bound: str
     share: float
     microseconds: float | None

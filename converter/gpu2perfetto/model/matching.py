@@ -34,7 +34,7 @@ class Matcher:
                     programs[compilation.program].append(compilation)
             distinct: dict[object, Compilation] = {}
             for compilation in (chosen for tries in programs.values() for chosen in _likeliest(tries)):
-                distinct.setdefault(compilation.binary_hash, compilation)
+                distinct.setdefault(compilation.binary_hash or compilation.file, compilation)
             self._candidates[launch] = list(distinct.values())
         return self._candidates[launch]
 

@@ -31,6 +31,9 @@ def unjudged(comparison: Comparison, limit: float) -> Iterator[str]:
         for kind, text in zip(kernel.caveat_kinds, kernel.caveats, strict=True):
             if kind not in HARMLESS and not (kind == OTHER_CLOCK and _passes_by_time(kernel, limit)):
                 yield f"{kernel_title(kernel)}: {text}"
+        if 0 < kernel.b.ses < kernel.a.ses:  # as when a stream's file is lost
+            counts = f"{kernel.b.ses:g} against {kernel.a.ses:g}"
+            yield f"{kernel_title(kernel)}: B shows fewer SEs than A, {counts}, and may lack the slowest."
     if lost := losses_among(comparison.problems):
         yield f"what is missing from the input ({', '.join(lost)}); see the warnings"
 

@@ -144,6 +144,7 @@ class Dispatches:
             cycles=tidy(self.cycles),
             deviation=tidy(stdev(cycles)) if len(cycles) > 1 else None,
             traced_waves=sum(profile.traced_waves for profile in self.profiles),
+            ses=tidy(fmean(profile.ses for profile in self.profiles)),
             bound=bound,
             share=fmean(verdict.share for verdict in verdicts if verdict.bound == bound),
             microseconds=self.mean(lambda profile: profile.microseconds),
