@@ -2,10 +2,11 @@
 
 import click
 
-from gpu2perfetto.cli.commands import annotate, compare, convert, dump, export, info, open, report, sql
+from gpu2perfetto.cli.commands import annotate, compare, convert, dump, export, info, open, record, report, sql
 from gpu2perfetto.version import VERSION
 
 COMMANDS = (
+    record.record,
     convert.convert,
     info.info,
     sql.views,
@@ -26,6 +27,7 @@ def program() -> None:
 
     \b
     Examples:
+      gpu2perfetto record -- python bench.py
       rocprofv3 --att -d capture -- ./app
       gpu2perfetto info capture
       gpu2perfetto convert capture

@@ -1,4 +1,4 @@
-"""The files that rocprofv3 leaves around a stream or a decoded folder, for a user who names only that."""
+"""Finds the files that rocprofv3 leaves around a stream or a decoded folder, for a user who names only that."""
 
 import os
 import re
@@ -8,7 +8,15 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from gpu2perfetto.inputs.amd.catalogue import CODE, CODE_OBJECT, FOLDER, OCCUPANCY, RESULTS, V3_STREAM
+from gpu2perfetto.inputs.amd.catalogue import (
+    CODE,
+    CODE_OBJECT,
+    FOLDER,
+    OCCUPANCY,
+    RESULTS,
+    V3_STREAM,
+    decoded_folder_name,
+)
 from gpu2perfetto.inputs.amd.pairing import DecodedFolder, WaveTimes
 from gpu2perfetto.inputs.compression import SUFFIXES, without_suffix
 from gpu2perfetto.inputs.files import File
@@ -72,9 +80,9 @@ class _Listing:
 
 
 def _code_json(stream: File, name: re.Match[str], around: _Listing) -> Iterator[Path]:
-    """That of the stream's decoded folder. If another process has the same numbers, the waves' times must agree."""
+    """The `code.json` of the stream's decoded folder. If two processes have its numbers, the waves must agree."""
     for home in (stream.folder, stream.folder.parent):
-        folder = home / f"ui_output_agent_{name['agent']}_dispatch_{name['dispatch']}"
+        folder = home / decoded_folder_name(name)
         if code := _stored(folder / CODE):
             if len(around.prefixes[name["agent"], name["dispatch"]]) > 1:
                 paths = {CODE: code, OCCUPANCY: _stored(folder / OCCUPANCY)}

@@ -1,4 +1,4 @@
-"""What the other files of a run say about one of its captures."""
+"""Gathers what the other files of a run say about one of its captures."""
 
 import re
 from collections import defaultdict
@@ -75,7 +75,7 @@ class RunMetadata:
         return Library(run.process.code_objects, run.loose_objects, run.opened_objects)
 
     def gpu(self, chip: str | None, generation: str) -> Gpu:
-        """`chip` is that of the capture's code. A file that names a chip of another generation is not about it."""
+        """The capture's GPU. `chip` is that of its code. A file that names another generation is passed over."""
         names = (chip, self.whole_run.process.chip)
         stated = [*filter(None, [self.known_gpu]), *(Gpu(name) for name in names if name)]
         gpu = next((gpu for gpu in stated if gpu.name and _fits(gpu.name, generation)), Gpu(generation))
@@ -114,7 +114,7 @@ def is_launch_of(dispatch: Dispatch, capture: Capture) -> bool:
 
 
 def _is_same_kernel(name: str, kernel: Kernel) -> bool:
-    """rocprofv3 can cut a name down to the function's own, without its namespace, template and parameters."""
+    """Whether the names are of one kernel. rocprofv3 can cut a name down to that of the bare function."""
     host_name, traced_name = (_DECORATIONS.sub("", text) for text in (name, kernel.name))
     if host_name in (traced_name, kernel.symbol) or re.fullmatch(r"kernel \d+", name):
         return True

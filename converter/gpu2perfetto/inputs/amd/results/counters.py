@@ -96,7 +96,8 @@ def _nearest_runs(file: str, processes: Sequence[Process]) -> set[str]:
         for process in processes
         if process.captures
     }
-    return {run for run, folders in shared.items() if folders == max(shared.values())}
+    most = max(shared.values(), default=0)
+    return {run for run, folders in shared.items() if folders == most}
 
 
 def _ran_together(traces: list[KernelTrace]) -> bool:
