@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import math
 import shutil
 import sqlite3
 import tarfile
@@ -41,6 +42,7 @@ from gpu2perfetto.inputs.amd.markers.decoder import Decoder, Rules
 from gpu2perfetto.inputs.amd.markers.funcmap import parse_funcmap
 from gpu2perfetto.inputs.amd.markers.words import Words
 from gpu2perfetto.inputs.amd.results import is_results, read_results
+from gpu2perfetto.inputs.amd.results.counters import measured
 from gpu2perfetto.inputs.amd.sqtt import gfx9_tokens, rdna_tokens, stream
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import read_instrumentation
 from gpu2perfetto.inputs.amd.sqtt.scanner import PADDING
@@ -77,7 +79,7 @@ def _tokens(data: bytes, dialect) -> None:
     instructions = traced.tables(traced.waves)[0]
     count = np.array([len(instructions)])
     zero = np.zeros(1, np.int64)
-    walker = Walker(_program(), instructions, dialect.generation, True)
+    walker = Walker(_program(), instructions, traced.messages(traced.waves), dialect.generation, True)
     walker.walk(np.append(0, count), count, np.array([0, 1]), zero, zero)
 
 
@@ -233,6 +235,24 @@ def _results_seeds() -> list[bytes]:
     ]
 
 
+def _counters(data: bytes) -> None:
+    """A counter file, and the figures of its dispatches."""
+    for dispatches in read_results([file_of("1_counter_collection.csv", data)]).counted_apart.values():
+        for chip in ("gfx942", "gfx950", "gfx1200"):
+            found = measured(chip, [dispatch.counters for dispatch in dispatches])
+            assert not found or all(0 <= (share or 0) <= 1 for share in (found.l2_hit_rate, found.lds_conflict_share))
+            assert not found or all(0 <= (size or 0) < math.inf for size in (found.bytes_read, found.bytes_written))
+
+
+def _counter_seeds() -> list[bytes]:
+    return [
+        b"Dispatch_Id,Agent_Id,Grid_Size,Kernel_Name,Workgroup_Size,Counter_Name,Counter_Value,Start_Timestamp,"
+        b'End_Timestamp\n1,"Agent 2",64,"f(a, b)",64,TCC_HIT_sum,3.000000,100,200\n'
+        b'1,"Agent 2",64,"f(a, b)",64,TCC_MISS_sum,0.00000000e+00,100,200\n2,2,64,_Z1fv,64,FETCH_SIZE,1e99,150,300\n',
+        b"Dispatch_Id;Agent_Id;Kernel_Name;Counter_Name;Counter_Value\n1;2;f;WRITE_SIZE;10,625\n1;2;f;a;-nan\n",
+    ]
+
+
 def _database_seeds() -> list[bytes]:
     with closing(sqlite3.connect(":memory:")) as database:
         database.executescript(
@@ -309,7 +329,7 @@ def _whole(data: bytes) -> None:
 
 def _whole_seeds() -> list[bytes]:
     others = fixtures("timelines/*", "smartperf/payload.bin", "intel/dump/*0001.stats.json")()
-    return [_gfx9_seed(), *map(_rdna_seed, VERSIONS), *_results_seeds(), *others]
+    return [_gfx9_seed(), *map(_rdna_seed, VERSIONS), *_results_seeds(), *_counter_seeds(), *others]
 
 
 TARGETS = {
@@ -325,6 +345,7 @@ TARGETS = {
     "batches": Target(_batch, _batch_seeds, compiled=True, longest=200),
     "database": Target(_results, _database_seeds, longest=2560),
     "results": Target(_results, _results_seeds, longest=600),
+    "counters": Target(_counters, _counter_seeds, longest=600),
     "smartperf": Target(_reader(smartperf, "a.bin"), fixtures("smartperf/*"), longest=1400),
     "intel": Target(_reader(intel, "a.stats.json"), fixtures("intel/dump/*.json"), longest=400),
     "zeinfo": Target(

@@ -58,7 +58,7 @@ def unused_folder() -> Path:
 
 @dataclass(eq=False)
 class Recorder:
-    """One recording of a program. `say` hears what is about to happen, and `warn` what the user must know."""
+    """One recording of a program. `say` hears what is about to happen. `warnings` are for the end, after its output."""
 
     program: Sequence[str]
     folder: Path
@@ -66,7 +66,7 @@ class Recorder:
     launch: int | None
     counters: bool
     say: Callable[[str], None]
-    warn: Callable[[str], None]
+    warnings: list[str] = field(default_factory=list)
     installation: Installation = field(default_factory=Installation)
 
     def planned_commands(self) -> list[str]:
@@ -94,7 +94,7 @@ class Recorder:
         problems = _write_trace(folders, attempt.capture, self.folder / TRACE)
         (profile,) = reports.report(Request.of([self.folder / TRACE], {}))[0].captures
         if not profile.source_lines:
-            self.warn(_NO_LINES)
+            self.warnings.append(_NO_LINES)
         return Recorded(self.folder / TRACE, attempt.traced or choice.launch, choice.text, profile, problems)
 
     def _survey(self) -> Choice:
@@ -139,8 +139,7 @@ class Recorder:
             if other is not attempt and other.folder.exists():
                 self._note(f"# {other.folder.name} was not used, and is now {FAILED_TRY}")
                 other.folder.rename(self.folder / FAILED_TRY)
-        for fault in faults:
-            self.warn(fault)
+        self.warnings += faults
         return choice, attempt
 
     def _chosen_again(self, choice: Choice, attempt: Attempt) -> Choice:
@@ -175,13 +174,13 @@ class Recorder:
         for name, flags in _counter_runs(gpu).items():
             messages, folder = self._run(name, flags + only), self.folder / name
             if Message.TOO_MANY_COUNTERS in messages:
-                self.warn(f"{folder}: {gpu.name} cannot read these counters in one run, so their figures are missing")
+                self.warnings.append(f"{folder}: {gpu.name} cannot read these counters in one run")
             elif not any(folder.rglob("*counter_collection.csv")):
-                self.warn(f"{folder}: rocprofv3 wrote no counters, so their figures are missing")
+                self.warnings.append(f"{folder}: rocprofv3 wrote no counters, so their figures are missing")
             else:
                 folders.append(folder)
             if Message.UNKNOWN_COUNTERS in messages:
-                self.warn(f"{folder}: rocprofv3 does not know all these counters on {gpu.name}")
+                self.warnings.append(f"{folder}: rocprofv3 does not know all these counters on {gpu.name}")
         return folders
 
     def _command(self, name: str, flags: Sequence[str]) -> list[str]:

@@ -40,22 +40,24 @@ def record(
     from gpu2perfetto.reports import overview
 
     folder, pattern = Path(output) if output else unused_folder(), Options.parse({"kernel": kernel}).kernel
-    recorder = Recorder(
-        program, folder, pattern, launch, counters, partial(say, err=True), partial(complain, "warning")
-    )
+    recorder = Recorder(program, folder, pattern, launch, counters, partial(say, err=True))
     if dry_run:
         _show_plan(recorder.planned_commands(), as_json)
         return
     recorded = recorder.record()
     warn(recorded.problems)
+    complain("warning", "\n".join(recorder.warnings))
     trace = shlex.quote(str(recorded.trace))
     deeper = [f"gpu2perfetto {command} {trace}" for command in ("report", "annotate", "open")]
     if as_json:
         traced = recorded.launch
         choice = {"launch": traced.number, "launches": traced.count, "text": recorded.text}
         places = {"folder": str(folder), "trace": str(recorded.trace)}
-        show_json({**places, "choice": choice, **overview.brief_json([recorded.profile]), "next": deeper})
+        brief = overview.brief_json([recorded.profile])
+        show_json({**places, "choice": choice, **brief, "warnings": recorder.warnings, "next": deeper})
         return
+    say(recorded.text)
+    say()
     show(overview.brief_sections([recorded.profile]), "text")
     say()
     say(f"Wrote {recorded.trace}. For the whole report, the listing and the timeline:")

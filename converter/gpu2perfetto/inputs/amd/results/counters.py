@@ -14,6 +14,7 @@ from statistics import median
 
 from gpu2perfetto.common.text import listed
 from gpu2perfetto.inputs.amd.catalogue import Process
+from gpu2perfetto.inputs.amd.results.records import NUMBER_END
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.dispatches import Dispatch, KernelTrace
@@ -152,9 +153,8 @@ def _holds_several_launches(capture: Capture, host: Dispatch) -> bool:
 def measured(chip: str, launches: Sequence[Mapping[str, float]]) -> MeasuredCounters | None:
     """The median of each figure over the launches that have its counters. It is None if there is nothing to say."""
     rows = [_figures(chip, counters) for counters in launches]
-    hits, read, written, conflicts = columns = [
-        [value for value in column if value is not None] for column in zip(*rows, strict=True)
-    ]
+    columns = [[value for row in rows if (value := row[figure]) is not None] for figure in range(4)]
+    hits, read, written, conflicts = columns
     phrases = [
         wording.format(_with_range(values, in_bytes))
         for values, in_bytes, wording in (
@@ -179,7 +179,7 @@ def measured(chip: str, launches: Sequence[Mapping[str, float]]) -> MeasuredCoun
 def _figures(chip: str, counters: Mapping[str, float]) -> tuple[float | None, ...]:
     """The L2 hit rate, the bytes read and written, and the share of LDS conflicts of one launch."""
     # The file sums a counter's instances, so a name with `_sum` and one without have the same value.
-    values = {name.removesuffix("_sum"): value for name, value in counters.items() if value >= 0}
+    values = {name.removesuffix("_sum"): value for name, value in counters.items() if 0 <= value < NUMBER_END}
     l2, lds = _blocks(chip)
     hits, misses = values.get(f"{l2}_HIT"), values.get(f"{l2}_MISS")
     read = None
