@@ -251,3 +251,41 @@ def test_a_folder_named_alone_still_gets_its_table_from_the_code_object(demo_cop
     write_json(code, json.loads(code.read_text()) | {"sqtt_funcmap_payloads": None})
     chunks = [chunk for _, unit in parts(code.parent) for chunk in unit.se_trace.markers()]
     assert {value for chunk in chunks for value in chunk.rows.value.tolist()} == {-1, *range(8)}
+
+
+def scope_names(folder, **options):
+    return {
+        name.name for _, unit in parts(folder, **options) for chunk in unit.se_trace.markers() for name in chunk.names
+    }
+
+
+@pytest.fixture
+def unnamed(tmp_path):
+    words = [(0, 8 + 4 * n, word, 1, 0, 0, 0) for n, word in enumerate([6, 11, 15, 16, 6, 1])]
+    return Marked({1: None}, [Wave(4, 100)], words).write(tmp_path / "in", "gfx9")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_names_are_read_as_people_type_them(unnamed, line_end, encoding):
+    rows = ["# phases", "  U:1:a", "u:2:b c\t", "", "U: 3 : d", "P:4:e", "r:4: extra_payload_count = 1"]
+    (names := unnamed.parent / "names.txt").write_bytes(line_end.join(rows).encode(encoding))
+    assert scope_names(unnamed, marker_names=names) == {"a", "b c", "d", "e"}
+
+
+@pytest.mark.parametrize("row", ["U:2", "2:b", "U:0:b", "U:two:b", "U:1:b", "R:1:count=1", "M:shader_clock_bits=12"])
+def test_a_row_of_names_that_cannot_be_used_is_refused_at_its_line(unnamed, row):
+    (names := unnamed.parent / "names.txt").write_text(f"U:1:a\n\n{row}\n")
+    with pytest.raises(gpu2perfetto.Gpu2PerfettoError, match=r"names\.txt: line 3 "):
+        scope_names(unnamed, marker_names=names)
+
+
+@pytest.mark.parametrize(("kernel", "names"), [("_Z5firstv", {"load"}), ("first()", {"load"}), ("second", {"row"})])
+def test_linked_tables_are_told_apart_in_code_json(kernel, names, tmp_path):
+    rows = [[7, 0, "K", "_Z5firstv"], [7, 1, "U", "load"], [7, 0, "K", "second"], [7, 1, "P", "row"]]
+    more = {"code.json": {"sqtt_funcmap": rows, "sqtt_funcmap_payloads": [[7, 1, 1]]}}
+    words = [[10, 4 if kernel == "second" else 6, 1, 0, 0, 0], [20, 1, 1, 0, 0, 0]]
+    write_folder(tmp_path, [Wave(4, 100)], None, (kernel,), shaderdata={0: words}, more=more)
+    (chunk,) = parts(tmp_path)[0][1].se_trace.markers()
+    assert {name.name for name in chunk.names} == names
+    assert table(chunk.rows, "finished", "value") == [(True, 1 if kernel == "second" else -1)]

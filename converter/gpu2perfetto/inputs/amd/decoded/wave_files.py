@@ -125,8 +125,8 @@ def _parsed(file: File, problems: list[Problem]) -> tuple[int, Sequence[Ints], S
 def lost_messages(files: dict[str, File], index: Index, code_json: CodeJson) -> bool:
     """Whether a folder lacks the records of gfx9's markers and other messages, as when AMD's 0.1.6 decoded it.
 
-    That decoder then passes over the instruction, and mostly loses the wave's pcs from there on. The first wave that
-    comes to such an instruction shows it.
+    That decoder then passes over an instruction, and mostly loses the wave's pcs from there on. The first wave that
+    comes to a message shows it.
     """
     is_message = np.append(message_rows(code_json.code, index.generation), False)  # the last is for UNPLACED
     for listed in chain.from_iterable(index.waves.values()) if is_message.any() else ():
@@ -135,8 +135,8 @@ def lost_messages(files: dict[str, File], index: Index, code_json: CodeJson) -> 
             ran = ran.take(ran.category != Category.CONTEXT)
             if (ran.category[is_message[ran.row]] == Category.MESSAGE).any():
                 return False
-            comes_to_one = is_message[ran.row[:-1] + 1] & (ran.category[:-1] != Category.JUMP)
-            if (ran.row == UNPLACED).any() or (comes_to_one & (np.diff(ran.row) != 1)).any():
+            passes_over = (np.diff(ran.row) > 1) & (ran.category[:-1] != Category.JUMP)
+            if passes_over.any() or (ran.row == UNPLACED).any():
                 return True
     return False
 
