@@ -19,7 +19,10 @@ from fixtures.builders.intel import (
     write_zeinfo,
 )
 from gpu2perfetto.common.errors import Gpu2PerfettoError
+from gpu2perfetto.model.matching import Matcher
+from gpu2perfetto.model.timelines import Launch
 from tests.harness import FIXTURES, run
+from tests.inputs.test_finding import inputs_of
 
 DUMP = FIXTURES / "intel" / "dump"
 SHAPE = " {4; 1; 1} {64; 1; 1}]"
@@ -261,3 +264,53 @@ def test_info_points_out_spills():
     assert "1 kernel with spills" in listed
     assert ["no" in line.split() for line in listed.splitlines() if "spills 5,280 bytes" in line] == [True]
     assert ["yes" in line.split() for line in listed.splitlines() if "spills 1,024 bytes" in line] == [True]
+
+
+def write_assembly(folder, name, entry, *lines, retry=""):
+    header = [f"kernel {name}", "platform XE2", "thread_config numGRF=128, numAcc=4, numSWSB=16", *lines]
+    text = "".join(f"//.{line}\r\n" for line in header) + "\r\n//.declare r (0)\r\n        nop\r\n"
+    (folder / f"{PROGRAM}{retry}_simd16_entry_{entry:04}.asm").write_bytes(text.encode())
+
+
+def test_a_dump_with_no_statistics_gives_what_its_other_files_state(tmp_path, session):
+    spilled = "spill size 3072", "spill GRF est. ref count 168", "spill flag store 3", "spill flag load 6"
+    write_assembly(tmp_path, "heavy", 1, "instCount 3469", *spilled)
+    write_assembly(tmp_path, "heavy", 1, "instCount 3000", "GRF count 120", retry="_1")
+    write_zeinfo(tmp_path, {"heavy": (16, 0), "no_assembly": (32, 640)})
+    write_json(tmp_path / "app.1.json", unitrace([(f"no_assembly[SIMD32{SHAPE}", 30, 60)]))
+    trace = session.convert(tmp_path, strict=True)
+    columns = "simd, retry, kept, numGRFUsed, numGRFTotal, numThreads, numAsmCount, GRFSpillSize, numGRFSpillFill"
+    assert trace.rows(f"select name, {columns}, numCycles, binaryHash from visa_kernel order by name, retry") == [
+        ("heavy", 16, 0, 0, None, 128, None, 3469, 3072, 168, None, None),
+        ("heavy", 16, 1, 1, 120, 128, 8, 3000, 0, None, None, None),
+        ("no_assembly", 32, None, 1, None, 128, 8, None, 640, None, None, None),
+    ]
+    assert [(problem.kind, problem.count) for problem in trace.result.problems] == [("no_statistics", 3)]
+    assert trace.column("select name from counter_track") == ["Spill size (GRFSpillSize)"]
+
+
+@pytest.mark.parametrize(("stack_calls", "spills"), [(False, True), (True, None), (None, None)])
+def test_scratch_memory_with_no_counts_is_spills_only_without_a_call_stack(tmp_path, stack_calls, spills):
+    write_assembly(tmp_path, "k", 1, "instCount 100", "spill size 640")
+    if stack_calls is not None:
+        zeinfo = write_zeinfo(tmp_path, {"k": (16, 640)})
+        more = "\n      has_stack_calls: true" if stack_calls else ""
+        zeinfo.write_text(zeinfo.read_text().replace("execution_env:", f"execution_env:{more}"))
+    assert [compilation.spills for compilation in inputs_of(tmp_path).sources] == [spills]
+
+
+def test_statistics_count_for_more_than_the_other_files_even_when_renamed(tmp_path):
+    write_assembly(tmp_path, "k", 1, "instCount 50")
+    write_zeinfo(tmp_path, {"k": (16, 0)})
+    statistics = write_statistics(tmp_path, "k", core(), 1, simd=16)
+    for name in (statistics.name, "renamed.json"):
+        statistics.rename(tmp_path / name)
+        inputs = inputs_of(tmp_path)
+        assert ([each.usage.static_cycles for each in inputs.sources], inputs.problems) == ([120], [])
+
+
+def test_one_kernel_in_two_programs_with_no_hash_is_ambiguous(tmp_path):
+    for folder in ("a", "b"):
+        (tmp_path / folder).mkdir()
+        write_zeinfo(tmp_path / folder, {"k": (16, 0)})
+    assert len(Matcher(inputs_of(tmp_path).sources).candidates(Launch("k", 16))) == 2

@@ -293,7 +293,7 @@ def test_a_perfetto_trace_is_left_out_whole_if_it_is_over_the_budget(tmp_path):
 
 def unpacked(path):
     trace = protos.Trace.FromString(path.read_bytes())
-    return b"".join(zlib.decompress(packet.compressed_packets) for packet in trace.packet)
+    return b"".join(zlib.decompress(packet.compressed_packets) for packet in trace.packet if packet.compressed_packets)
 
 
 def test_redaction(tmp_path):

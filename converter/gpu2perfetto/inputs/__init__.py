@@ -1,19 +1,20 @@
-"""Files to model. Nothing here knows Perfetto. `registry` has the kinds of input, and says how to add one."""
+"""Reads files into the model, and knows nothing of tracks. `registry` has the kinds of input and how to add one."""
 
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import cast
 
 from gpu2perfetto.common.errors import Gpu2PerfettoError, InputError
+from gpu2perfetto.common.interrupts import scratch_folder
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.redaction import Redaction
 from gpu2perfetto.common.text import listed, printable
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.archives import Unpacker
 from gpu2perfetto.inputs.files import File, find_files
+from gpu2perfetto.inputs.other_files import explained
 from gpu2perfetto.inputs.registry import FILTERS, KINDS, InputKind, Purpose
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
@@ -31,9 +32,9 @@ def opened(
     """
     kinds = [kind for kind in KINDS if purpose in kind.purpose]
     roots = list(dict.fromkeys(printable(str(path)) for path in paths))
-    with _redacting_errors(options.redaction), TemporaryDirectory(prefix="gpu2perfetto-") as scratch:
+    with _redacting_errors(options.redaction), scratch_folder() as scratch:
         _learn_paths(options.redaction, [*paths, *options.source_root, *_named_by_options(options)])
-        unpacker = Unpacker(Path(scratch).resolve())
+        unpacker = Unpacker(scratch.resolve())
         files = find_files(paths, unpacker, cast(Container[int], options.dispatch))
         options.redaction.learn_files(file.name for file in files)
         inputs = Inputs(problems=unpacker.problems)
@@ -43,7 +44,7 @@ def opened(
         options.redaction.learn_files(problem.file for problem in inputs.problems if problem.file)
         options.redaction.learn_hosts(host for source in inputs.sources for host in source.hosts)
         inputs.refusals += _fruitless_roots(roots, files, read, kinds)
-        _settle_refusals(inputs, f"{roots[0]}: {_why_not(None, kinds)}")
+        _settle_refusals(inputs, lambda: _refusal(roots[0], files, kinds))
         used = (file for file in files if file in read or file.named or file.origin != file.path)
         yield inputs, {file.origin_text for file in used} | set(map(str, _named_by_options(options)))
 
@@ -88,26 +89,26 @@ def _ignored_filters(kind: InputKind, inputs: Inputs, options: Options) -> Itera
 def _fruitless_roots(roots: list[str], files: list[File], read: set[File], kinds: list[InputKind]) -> list[InputError]:
     """A refusal for each of the user's paths under which nothing was recognised."""
     fruitful = {file.root for file in read}
-    named = {file.root: file for file in files if file.named}
     return [
-        InputError(root, _why_not(named.get(root), kinds))
+        _refusal(root, files, kinds)
         for root in roots
         if root not in fruitful and not any(file.origin.is_relative_to(Path(root).resolve()) for file in read)
     ]
 
 
-def _settle_refusals(inputs: Inputs, otherwise: str) -> None:
-    """Refusals are the error if nothing is usable, and else warnings."""
+def _settle_refusals(inputs: Inputs, otherwise: Callable[[], InputError]) -> None:
+    """Raise the refusals if nothing is usable, and else make warnings of them."""
     if not inputs.usable:
         causes = [*(problem.message for problem in inputs.problems if problem.partial), *map(str, inputs.refusals)]
         causes += [problem.message for problem in inputs.problems if not problem.partial]
         more = [f"and {len(causes) - MOST_REFUSALS_SHOWN} more"] if len(causes) > MOST_REFUSALS_SHOWN else []
-        raise Gpu2PerfettoError("\n".join(causes[:MOST_REFUSALS_SHOWN] + more) or otherwise)
+        raise Gpu2PerfettoError("\n".join(causes[:MOST_REFUSALS_SHOWN] + more) or str(otherwise()))
     inputs.problems += [Problem("unusable_file", error.cause, error.file) for error in inputs.refusals]
 
 
-def _why_not(file: File | None, kinds: list[InputKind]) -> str:
-    known = listed([kind.noun for kind in kinds], "or")
-    if file is None:
-        return f"holds nothing to convert; expected {known}"
-    return f"is not {known}" if file.head else "is empty"
+def _refusal(root: str, files: list[File], kinds: list[InputKind]) -> InputError:
+    """Say why one of the user's paths gives nothing."""
+    files, known = [file for file in files if file.root == root], listed([kind.noun for kind in kinds], "or")
+    if not any(file.named for file in files):
+        return explained(files) or InputError(root, f"holds nothing to convert; expected {known}")
+    return (explained(files) or InputError(root, f"is not {known}")) if files[0].head else InputError(root, "is empty")

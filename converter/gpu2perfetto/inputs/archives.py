@@ -40,7 +40,7 @@ def has_input_name(name: str) -> bool:
 
 
 def is_archive(path: Path, by_content: bool) -> bool:
-    """Inside a folder only the name counts, since many files that are not captures are zip archives."""
+    """Whether to unpack a file. Inside a folder only its name counts, since many other formats are zip archives."""
     if has_archive_name(path.name):
         return True
     with suppress(Exception), path.open("rb") as stored:  # the file's reader will say what is wrong with it
@@ -68,7 +68,7 @@ def _members(path: Path) -> Iterator[Member]:
                     yield member.name, member.size, partial(tar.extractfile, member) if is_file else None
 
 
-class Allowance:
+class UnpackLimit:
     """How much may still come out of one file on the user's disk, the archives within it included."""
 
     def __init__(self, packed_bytes: int, most_bytes: int) -> None:
@@ -92,12 +92,12 @@ class Unpacker:
         self.problems: list[Problem] = []
         self._scratch = scratch
         self._written_bytes = 0
-        self._allowance = Allowance(0, 0)  # of the outermost archive that is being unpacked
+        self._limit = UnpackLimit(0, 0)  # of the outermost archive that is being unpacked
         self._copies: dict[Path, Path] = {}
         self._lock = threading.Lock()
 
     def unpack(self, path: Path, name: str, depth: int, named: bool = True) -> Path:
-        """The folder that now holds the archive's files; of a damaged archive, those before the damage.
+        """Unpack an archive, up to any damage, and return the folder that holds its files.
 
         An archive that the user did not name may be about anything. So its faults never end the job, and they make
         the input partial only if it shows signs of holding some.
@@ -109,7 +109,7 @@ class Unpacker:
             if depth >= limits.ARCHIVE_DEPTH:
                 cause = f"archives are nested past the limit of {limits.ARCHIVE_DEPTH}; unpack it first"
                 raise LimitError(f"{name}: {cause}")
-            self._allowance = self._allowance if depth else self._allowance_for(path)
+            self._limit = self._limit if depth else self._limit_for(path)
             self._extract(path, name, folder, names, problems)
         except Gpu2PerfettoError as error:
             if named:
@@ -130,7 +130,7 @@ class Unpacker:
                 copy = self._new_folder() / "content"
                 try:
                     with path.open("rb") as stored, self._opened_for_writing(copy, name) as stream:
-                        self._write(blocks_of(stored), stream, name, self._allowance_for(path))
+                        self._write(blocks_of(stored), stream, name, self._limit_for(path))
                 except CompressionError as error:
                     self.problems.append(Problem("damaged_compression", str(error), name))
                 self._copies[path] = copy
@@ -139,20 +139,20 @@ class Unpacker:
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
-    def _allowance_for(self, path: Path) -> Allowance:
-        return Allowance(path.stat().st_size, limits.UNPACKED_BYTES - self._written_bytes)
+    def _limit_for(self, path: Path) -> UnpackLimit:
+        return UnpackLimit(path.stat().st_size, limits.UNPACKED_BYTES - self._written_bytes)
 
     def _extract(self, path: Path, name: str, folder: Path, names: list[str], problems: list[Problem]) -> None:
-        """`names` collects those of the members that were seen."""
+        """Unpack the archive into the folder. `names` collects those of the members that were seen."""
         for member, size, opener in _members(path):
             names.append(member)
-            self._allowance.members += 1
-            self._allowance.check(name, size)
+            self._limit.members += 1
+            self._limit.check(name, size)
             if opener and (stream := opener()):
                 with stream:
                     if copy := self._created(folder, member, name, problems):
                         with copy:
-                            self._write(iter(partial(stream.read, BLOCK_BYTES), b""), copy, name, self._allowance)
+                            self._write(iter(partial(stream.read, BLOCK_BYTES), b""), copy, name, self._limit)
 
     def _created(self, folder: Path, member: str, name: str, problems: list[Problem]) -> IO[bytes] | None:
         inside = PurePosixPath(member.replace("\\", "/"))
@@ -175,10 +175,10 @@ class Unpacker:
         except OSError as error:
             raise self._no_room(name, error) from None
 
-    def _write(self, blocks: Iterable[bytes], copy: IO[bytes], name: str, allowance: Allowance) -> None:
+    def _write(self, blocks: Iterable[bytes], copy: IO[bytes], name: str, limit: UnpackLimit) -> None:
         for block in blocks:
-            allowance.bytes += len(block)
-            allowance.check(name)
+            limit.bytes += len(block)
+            limit.check(name)
             self._written_bytes += len(block)
             try:
                 while block:  # a disk that is nearly full takes a part, and fails only at the next write
@@ -199,7 +199,7 @@ def _fault_of(error: Exception) -> str:
 
 
 def _raw_start(path: Path) -> str:
-    """The first members' names stand here even in a zip archive that has lost its directory."""
+    """An archive's first bytes as text. They have members' names even if a zip archive has lost its directory."""
     with suppress(OSError), path.open("rb") as stored:
         start = stored.read(BLOCK_BYTES)
         return "" if is_compressed(start) else start.decode("latin-1")

@@ -84,7 +84,7 @@ class File:
         return self._read(max(self.size - size, 0), size)
 
     def _read(self, first: int, size: int) -> bytes:
-        """A run has tens of thousands of small files, for which `open` takes longer than the reading."""
+        """Read a stretch. A run has thousands of small files, for which `open` takes longer than the reading."""
         try:
             with FileIO(self.plain_path if self.is_compressed else self.path_text) as stream:
                 if first:
@@ -116,7 +116,7 @@ class File:
 
     @cached_property
     def _unpacked_head(self) -> bytes:
-        """No more is unpacked than these bytes, since the file may not be ours."""
+        """The first bytes inside the compression. No more is unpacked, since the file may not be ours."""
         head = b""
         try:
             with self.stored() as stored:
@@ -235,7 +235,7 @@ class _Walk:
                 pending += [(folder / child, shown, os.path.join(real_path, child)) for child, shown in children[::-1]]
 
     def follow_links(self) -> None:
-        """A link to a folder that holds the link is a loop, or leads to all that lies around the user's path."""
+        """Add the linked folders. A link to a folder above itself would loop, or lead out of the user's path."""
         while self._links:
             link, name, root = self._links.popleft()
             target = link.resolve()
@@ -270,7 +270,7 @@ class _Walk:
         return children
 
     def _add_file(self, folder: Path, child: str, name: str, root: str) -> None:
-        """A run has tens of thousands of files, and taking their paths apart would be most of the cost of a walk."""
+        """Add a file, with the parts of its path. Taking paths apart again would be most of the cost of a walk."""
         path, text = folder / child, os.path.join(folder, child)
         file = self._files.setdefault(text, File(path, name, root, False, self._origin or path, self._unpacker))
         vars(file).update(folder=folder, path_text=text, basename=compression.without_suffix(child))

@@ -27,12 +27,6 @@ def as_text(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), "replace")
 
 
-def parse(file: File, salvage: list[Problem] | None = None) -> Any:
-    import simdjson
-
-    return simdjson.Parser().parse(msgspec.json.encode(load(file, salvage)))
-
-
 def load(file: File, salvage: list[Problem] | None = None, shape: Any = Any) -> Any:
     """The file's value, as dicts and lists or as the msgspec type `shape`. What a shape leaves out costs no memory.
 
@@ -100,7 +94,7 @@ def integer_rows(rows: Any, width: int) -> Ints:
 
     Load a long array as `msgspec.Raw`, so that no Python object is made for each number.
     """
-    text = getattr(rows, "mini", None) or msgspec.json.encode(rows)
+    text = msgspec.json.encode(rows)
     punctuation = text.translate(None, _NUMBERS_AND_SPACE)
     if punctuation in (b"null", b"[]") and not text.strip(b"nul[] \t\r\n"):
         return np.empty((0, width), np.int64)

@@ -19,7 +19,7 @@ _TOO_LONG = cython.declare(u64, 2**48)
 @cython.final
 @cython.cclass
 class Fields:
-    """A cursor. The current field's value is `data[body:end]`, and `end` is past the data if it is cut short."""
+    """A cursor over fields. The current one's value is `data[body:end]`; `end` is past the data if it is cut short."""
 
     data: Blob
     number = cython.declare(i64, visibility="readonly")
@@ -33,7 +33,7 @@ class Fields:
     @cython.cfunc
     @cython.inline
     def varint(self) -> u64:
-        """Read one at `end`, and move `end` past it. One that is cut short or too long moves it past the data."""
+        """Read a varint at `end`, and move `end` past it, or past the data if it is cut short or too long."""
         value: u64 = 0
         place: i64
         for place in range(min(10, self.data.shape[0] - self.end)):

@@ -47,7 +47,7 @@ def read_sources(
 
 
 def _lines(path: Path) -> tuple[str, ...]:
-    """Lines end where a compiler ends them, so not at a form feed."""
+    """Split a file where a compiler ends its lines, and so not at a form feed."""
     file = file_at(path)
     data = file.read(LARGEST_SOURCE_BYTES + 1)
     if len(data) > LARGEST_SOURCE_BYTES:
@@ -56,7 +56,7 @@ def _lines(path: Path) -> tuple[str, ...]:
 
 
 def _snapshots(paths: list[str], folder: Path) -> dict[str, Path]:
-    """snapshots.json is a tree with a key for each part of a path, and the copy's name as the leaf."""
+    """Read snapshots.json, a tree with a key for each part of a path, and the copy's name as the leaf."""
     index = _snapshot_file(folder, SNAPSHOTS)
     tree = jsonfile.load(file_at(index)) if index else None
     copies = {}
@@ -70,12 +70,12 @@ def _snapshots(paths: list[str], folder: Path) -> dict[str, Path]:
 
 
 def _snapshot_file(folder: Path, name: str) -> Path | None:
-    """A decoded folder may have been compressed file by file."""
+    """Find a snapshot, which may have been compressed with the other files of its folder."""
     return next(filter(None, (_file_within(folder, name + suffix) for suffix in ("", *compression.SUFFIXES))), None)
 
 
 def _under_roots(paths: list[str], roots: Sequence[Path]) -> dict[str, Path]:
-    """Each path is matched by its longest ending that names a file under a root.
+    """Match each path by its longest ending that names a file under a root.
 
     A file stands for one path only. If `a/util.h` and `b/util.h` both match it, the longer match wins, or neither.
     """

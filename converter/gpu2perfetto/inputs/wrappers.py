@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from gpu2perfetto.common import limits
 from gpu2perfetto.common.errors import InputError
-from gpu2perfetto.inputs.archives import Allowance
+from gpu2perfetto.inputs.archives import UnpackLimit
 from gpu2perfetto.inputs.compression import CompressionError, blocks_of
 from gpu2perfetto.inputs.files import HEAD_BYTES, File
 
@@ -43,7 +43,7 @@ class Stream:
         return bytes(self._ahead[:size])
 
     def take(self, size: int) -> bytes:
-        """Fewer bytes at the end of the file. Memory follows what is there, not what is asked for."""
+        """Take that many bytes, or fewer at the end. Memory follows what is there, not what is asked for."""
         self._fill(size)
         with memoryview(self._ahead) as ahead:
             taken = bytes(ahead[:size])
@@ -52,7 +52,7 @@ class Stream:
         return taken
 
     def skip(self, size: int) -> bool:
-        """Whether that many bytes were there."""
+        """Skip that many bytes, and return whether they were there."""
         while size > 0 and (taken := len(self.take(min(size, BLOCK_BYTES)))):
             size -= taken
         return size <= 0
@@ -66,18 +66,18 @@ class Stream:
         is_zlib = file.head.startswith(ZLIB_MAGICS)
         with file.stored() if file.is_compressed else file.open() as stream:
             blocks = blocks_of(stream) if file.is_compressed else iter(lambda: stream.read(BLOCK_BYTES), b"")
-            allowance = Allowance(file.path.stat().st_size, limits.UNPACKED_BYTES)
+            limit = UnpackLimit(file.path.stat().st_size, limits.UNPACKED_BYTES)
             try:
                 for block in _inflated(blocks) if is_zlib else blocks:
-                    allowance.bytes += len(block) if is_zlib or file.is_compressed else 0
-                    allowance.check(file.name)
+                    limit.bytes += len(block) if is_zlib or file.is_compressed else 0
+                    limit.check(file.name)
                     yield block
             except CompressionError as error:
                 self.damage = str(error)
 
 
 def _inflated(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Small steps bound what one call gives, and what is lost with a call that fails."""
+    """Inflate zlib in small steps, which bound what one call gives, and what is lost with a call that fails."""
     inflater, size = zlib.decompressobj(), 0
     for packed in (block[at : at + HEAD_BYTES] for block in blocks for at in range(0, len(block), HEAD_BYTES)):
         while packed:

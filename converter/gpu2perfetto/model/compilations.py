@@ -16,7 +16,7 @@ def as_value(value: Any) -> Value:
 
 
 def short_name(kernel: str, length: int) -> str:
-    """Cut in the middle, since the names of SYCL kernels differ at their ends."""
+    """Shorten a name in the middle, since the names of SYCL kernels differ at their ends."""
     return kernel if len(kernel) <= length else f"{kernel[: length // 2]}…{kernel[-((length - 1) // 2) :]}"
 
 
@@ -24,7 +24,7 @@ def short_name(kernel: str, length: int) -> str:
 class Usage:
     """What a compilation needs, of the statistics that are shown by name. What a file does not state is None.
 
-    `scratch_bytes` hold spilled variables if `spills` says so, and else a call stack.
+    `scratch_bytes` hold spilled variables if `spills` is true, and a call stack if it is false.
     """
 
     registers: int | None
@@ -34,7 +34,7 @@ class Usage:
     instructions: int | None
     static_cycles: int | None
     scratch_bytes: int | None
-    spills: bool
+    spills: bool | None
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,6 @@ class Compilation(Source):
     name: str
     simd: int | None
     retry: int | None
-    binary_hash: str
     usage: Usage
     statistics: dict[str, Value]
     kept: bool | None = None
@@ -59,11 +58,16 @@ class Compilation(Source):
 
     @property
     def readable_name(self) -> str:
-        """As timelines print it. A SYCL kernel is named by a type."""
+        """The name as timelines print it. A SYCL kernel is named by a type."""
         return demangled(self.name).removeprefix("typeinfo name for ")
 
     @property
-    def spills(self) -> bool:
+    def binary_hash(self) -> str | None:
+        """The hash of the machine code. Only a `.stats.json` has it."""
+        return str(self.statistics["binaryHash"]) if "binaryHash" in self.statistics else None
+
+    @property
+    def spills(self) -> bool | None:
         return self.usage.spills
 
     @property
@@ -71,4 +75,5 @@ class Compilation(Source):
         size = self.usage.scratch_bytes
         if self.spills:
             return f"spills {size:,} bytes" if size else "spills"
-        return f"{size:,} bytes of call stack" if size else ""
+        use = "spills or call stack" if self.spills is None else "call stack"
+        return f"{size:,} bytes of {use}" if size else ""

@@ -55,7 +55,7 @@ def joined(first: Mapping[str, ArgValue], second: Mapping[str, ArgValue], prefix
 
 
 def draw(drawing: Drawing) -> Iterator[Problem]:
-    """Entries have a width, the same for all, only where nothing else in the trace has a time."""
+    """Draw an entry for each compilation. They have a width only where nothing else in the trace has a time."""
     canvas, budget, inputs = drawing.canvas, drawing.budget, drawing.inputs
     compilations = inputs.of(Compilation)
     alone = not (inputs.captures or inputs.in_real_time)
@@ -81,15 +81,16 @@ def _title(compilation: Compilation) -> str:
 def _summary(compilation: Compilation) -> str:
     fate = " (discarded)" if compilation.kept is False else ""
     usage = compilation.usage
-    budget = f" of {usage.register_budget}" if usage.register_budget else ""
-    parts = [f"{'?' if usage.registers is None else usage.registers}{budget} registers", compilation.spill_note]
+    used = "up to" if usage.registers is None else f"{usage.registers} of"
+    registers = f"{used} {usage.register_budget}" if usage.register_budget else usage.registers or "?"
+    parts = [f"{registers} registers", compilation.spill_note]
     return f"{_title(compilation)}{fate}: {', '.join(filter(None, parts))}"
 
 
 def _colour(compilation: Compilation) -> int:
     if compilation.kept is False:
         return colours.PALE_BLUE
-    return colours.RED if compilation.spills else colours.GREEN
+    return {True: colours.RED, False: colours.GREEN, None: colours.LAVENDER}[compilation.spills]
 
 
 def levels(begin: Ints, end: Ints, value: Ints) -> tuple[Ints, Ints]:

@@ -103,3 +103,16 @@ def test_a_lost_word_or_a_length_that_lies_costs_only_its_marker(tmp_path):
     read = Read(tmp_path, submission)
     assert [command.name for command in read.commands("label")] == read.names == ["whole"]
     assert read.problems["marker_words_skipped"].partial
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [("MUL_MAT", ["mm (4,1,1)"]), ("graph", ["mm (4,1,1)", "add (2,1,1)"]), ("^add", ["add (2,1,1)"])],
+)
+def test_the_kernel_filter_matches_any_label_around_a_dispatch(tmp_path, pattern, names):
+    submission = Submission()
+    with submission.label("graph"):
+        for outer, inner in (("MUL_MAT", "mm (4,1,1)"), ("ADD", "add (2,1,1)")):
+            with submission.label(outer), submission.label(inner):
+                submission.dispatch(SCALE, 2)
+    assert Read(tmp_path, submission, kernel=pattern).names == names

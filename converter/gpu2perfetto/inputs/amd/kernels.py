@@ -14,7 +14,7 @@ def kernel_named(symbol: str) -> Kernel:
 
 
 def kernel_at(pc: Pc, code_json: CodeJson, library: Library, fallback: str) -> Kernel:
-    """The symbol need not be at the address itself: a kernel with preloaded arguments starts further on."""
+    """The kernel whose function holds the pc. With preloaded arguments, waves start some way after its symbol."""
     symbol = code_json.function_at(pc)
     if not symbol and (code_object := library.get(pc.code_object)):
         with library.tolerant():
@@ -25,14 +25,14 @@ def kernel_at(pc: Pc, code_json: CodeJson, library: Library, fallback: str) -> K
 
 
 def with_launch(resources: dict[str, int], launched: dict[str, int]) -> dict[str, int]:
-    """What a launch's registers say, over what other files do. It does not give its wave size, so its VGPRs yield."""
+    """Update the resources by a launch's registers. Those lack the wave size, so a wave64's stated VGPRs stay."""
     if "lds_bytes" in resources:
         launched = {name: value for name, value in launched.items() if name != "lds_blocks"}
     return resources | launched | ({"vgprs": resources["vgprs"]} if "wave_size" in resources else {})
 
 
 def described_resources(kernels: Sequence[Kernel], homes: Sequence[int], library: Library) -> dict[str, int]:
-    """From the first kernel's descriptor. It is preferred to rocprofv3, which can halve gfx950's VGPR count."""
+    """The resources in the first kernel's descriptor. They beat rocprofv3's, which can halve gfx950's VGPRs."""
     for kernel, home in zip(kernels, homes, strict=True):
         if kernel.symbol and (code_object := library.get(home)):
             with library.tolerant():

@@ -139,7 +139,7 @@ class Pairing:
             self._process_at(folder.path, folder.label).captures.append(CaptureFiles(None, None, folder=folder.files))
 
     def _add_code(self, folder: DecodedFolder, nearby: "_Nearby", is_only_folder: bool) -> None:
-        """A code.json that names no streams serves those beside it, or if there is no other, all that it can be for."""
+        """Give a lone code.json to the streams that it names, else those beside it, else all that it can be for."""
         if namesakes := nearby.named_like(folder):
             chosen = self._chosen(folder, namesakes)
             served = [chosen] if chosen else []

@@ -67,7 +67,7 @@ def _of_streams(streams: list[File]) -> list[Process]:
 
 
 def _name_runs(processes: list[Process]) -> None:
-    """A run is named after the user's path if it is all that lies there, and else after its own folder."""
+    """Name each run after the user's path if it is all that lies there, and else after its own folder."""
     roots_of = {process: {capture.first_file.root for capture in process.captures} for process in processes}
     sharing = Counter(root for roots in roots_of.values() for root in roots)
     labels = Counter(process.label for process in processes)
@@ -139,7 +139,7 @@ def _share_agents(lists: list[File], processes: list[Process]) -> set[File]:
 
 
 def _renamed_runs(files: list[File]) -> list[list[File]]:
-    """Renamed files are of one run if only their suffixes differ. A list of agents serves all the runs beside it."""
+    """Group renamed files into runs by their stems. A list of agents serves all the runs beside it."""
     agents = [file for file in files if lists_only_agents(file)]
     by_stem: dict[str, list[File]] = defaultdict(list)
     for file in files:

@@ -19,6 +19,7 @@ from gpu2perfetto.inputs.amd.results import read_results
 from gpu2perfetto.inputs.amd.results.counters import join_counters
 from gpu2perfetto.inputs.amd.run_metadata import Run, RunMetadata, is_launch_of
 from gpu2perfetto.inputs.files import File, file_at
+from gpu2perfetto.inputs.other_files import CODE_OBJECT, explained
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.chips import chip_from_option, chosen_gpu
 from gpu2perfetto.model.dispatches import Dispatch
@@ -58,11 +59,10 @@ def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
 
 
 def _orphans(files: SortedFiles) -> list[InputError]:
-    """Code that has no thread trace. A compiler's output that only lies in a folder is no sign that one is missing."""
+    """Refuse code that has no thread trace. A compiler's output that lies in a folder is no sign of a missing one."""
     codes = [folder[CODE] for folder in files.folders]
     orphans = [*files.numbered_objects, *codes, *(file for file in files.loose_objects if file.named)]
-    cause = "belongs to a thread trace, but there is no .att file or decoded folder with it"
-    return [file.error(cause) for file in orphans[:1]]
+    return [explained([file]) or file.error("is " + "; ".join(CODE_OBJECT)) for file in orphans[:1]]
 
 
 def _add_capture(capture_files: CaptureFiles, run: Run, inputs: Inputs, options: Options, workers: Workers) -> None:
@@ -87,7 +87,7 @@ def _add_capture(capture_files: CaptureFiles, run: Run, inputs: Inputs, options:
 
 
 def _read_with_host(capture_files: CaptureFiles, run: Run, options: Options, workers: Workers) -> Capture:
-    """A capture's number need not be a dispatch id, so it is joined with a dispatch only where the kernels agree."""
+    """Read a capture, joined with the dispatch of its number if the kernels agree. The number need not be an id."""
     namesakes = run.namesakes(capture_files)
     likely = namesakes[0] if len(namesakes) == 1 else None
     capture = _read_capture(capture_files, run.metadata(capture_files, likely), options, workers)
@@ -112,7 +112,7 @@ def _why_not_joined(namesakes: list[Dispatch], agreeing: list[Dispatch]) -> str:
 
 
 def _read_capture(capture_files: CaptureFiles, metadata: RunMetadata, options: Options, workers: Workers) -> Capture:
-    """The form that the user asked for or, by default, the decoded one if it is complete. Else whichever there is."""
+    """Read the form that the user asked for, else the decoded one if it is complete, else whichever there is."""
     decoded = INDEX in capture_files.folder
     if decoded and (
         not capture_files.streams or options.from_ == "decoded" or (not options.from_ and is_complete(capture_files))

@@ -1,4 +1,4 @@
-"""The `*.stats.json` files of Intel's graphics compiler, and the `.zeinfo` files beside them."""
+"""The dumps of Intel's graphics compiler: `*.stats.json`, `.zeinfo` and `.asm` files."""
 
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.workers import Workers
@@ -8,24 +8,26 @@ from gpu2perfetto.inputs.wrappers import head_of
 from gpu2perfetto.model.inputs import Inputs
 
 SUFFIX = ".stats.json"
-ZEINFO = ".zeinfo"
+ZEINFO, ASSEMBLY = ".zeinfo", ".asm"
 KEYS = ("binaryHash", "numGRFUsed")  # every version writes these
 
 
 def recognise(files: list[File], options: Options) -> list[File]:
-    statistics = [file for file in files if _is_statistics(file)]
-    folders = {file.folder for file in statistics}
-    return statistics + [file for file in files if file.basename.endswith(ZEINFO) and file.folder in folders]
+    return [file for file in files if file.basename.endswith(ZEINFO) or _is_assembly(file) or _is_statistics(file)]
 
 
 def read(files: list[File], options: Options, workers: Workers) -> Inputs:
     from gpu2perfetto.inputs.intel.statistics import read_statistics
 
-    return read_statistics([file for file in files if not file.basename.endswith(ZEINFO)], options.kernel)
+    return read_statistics(files, options.kernel)
+
+
+def _is_assembly(file: File) -> bool:
+    return file.basename.endswith(ASSEMBLY) and as_text(head_of(file)).lstrip().startswith("//.kernel ")
 
 
 def _is_statistics(file: File) -> bool:
-    """Other tools write `.stats.json` too, so the name alone counts only where it is the compiler's."""
+    """Whether it has the compiler's name or keys. Other tools write `.stats.json` too."""
     if file.basename.endswith(SUFFIX) and (file.named or "_asm" in file.basename):
         return True
     head = as_text(head_of(file)).lstrip()

@@ -25,7 +25,7 @@ def _record(compilation: Compilation) -> dict[str, Any]:
 
 
 def _tables(compilations: list[Compilation]) -> list[InfoTable]:
-    """One for each folder, since builds for different devices differ in nothing else."""
+    """A table for each folder, since builds for different devices differ in nothing else."""
     folders = defaultdict(list)
     for compilation in compilations:
         folders[os.path.dirname(compilation.file) or "."].append(compilation)
@@ -36,7 +36,7 @@ def _tables(compilations: list[Compilation]) -> list[InfoTable]:
 
 
 def _spill_summary(compilations: list[Compilation]) -> str:
-    spilling = sum(compilation.spills and compilation.kept is not False for compilation in compilations)
+    spilling = sum(bool(compilation.spills) and compilation.kept is not False for compilation in compilations)
     return f": {counted(spilling, 'kernel')} with spills" if spilling else ""
 
 

@@ -3,17 +3,16 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.common.text import counted, shortened
-from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.intel.zeinfo import Zeinfo
 from gpu2perfetto.model.compilations import Compilation
 from gpu2perfetto.model.matching import latest
 from gpu2perfetto.model.problems import Problem
 
 
-def mark_kept(compilations: list[Compilation], zeinfo: File | None, problems: list[Problem]) -> list[Compilation]:
+def mark_kept(compilations: list[Compilation], zeinfo: Zeinfo, problems: list[Problem]) -> list[Compilation]:
     """The compilations of one program, kernel by kernel and in the order of their tries."""
-    environments = _environments(zeinfo, problems)
+    environments = zeinfo.environments
     kernels = defaultdict(list)
     for compilation in sorted(compilations, key=lambda c: (c.name, c.retry or 0, c.simd or 0)):
         kernels[compilation.name].append(compilation)
@@ -24,25 +23,13 @@ def mark_kept(compilations: list[Compilation], zeinfo: File | None, problems: li
             f" {shortened(assumed[0].readable_name, 80)}; the last is assumed. IGC_ShaderDumpEnable=1 writes one"
         )
         problems.append(Problem("kept_assumed", cause, assumed[0].file, len(assumed)))
-    if zeinfo and (unfit := [name for name, tries in kernels.items() if _fits_none(tries, environments.get(name))]):
+    if unfit := [name for name, tries in kernels.items() if _fits_none(tries, environments.get(name))]:
         cause = (
             f"fits no statistics of {counted(len(unfit), 'kernel')}, such as {shortened(unfit[0], 80)}, so which try"
             " was kept is unknown; it may be from another build"
         )
-        problems.append(Problem("kept_unknown", cause, zeinfo.name, len(unfit)))
+        problems.append(Problem("kept_unknown", cause, zeinfo.file, len(unfit)))
     return marked
-
-
-def _environments(zeinfo: File | None, problems: list[Problem]) -> dict[str, dict[str, str]]:
-    if not zeinfo:
-        return {}
-    from gpu2perfetto.inputs.intel.zeinfo import execution_environments
-
-    try:
-        return execution_environments(zeinfo)
-    except InputError as error:
-        problems.append(Problem("unusable_file", error.cause, error.file))
-        return {}
 
 
 def _marked(tries: list[Compilation], environment: dict[str, str] | None) -> list[Compilation]:
@@ -64,7 +51,7 @@ def _fits_none(tries: list[Compilation], environment: dict[str, str] | None) -> 
 
 
 def _fits(compilation: Compilation, environment: dict[str, str]) -> bool:
-    """What either side does not state cannot differ, but a spill size of 0 is left out of a `.zeinfo`."""
+    """Whether the two agree in all that both state. A spill size of 0 is left out of a `.zeinfo`."""
     pairs: list[tuple[str | None, object]] = [
         (environment.get("simd_size"), compilation.simd),
         (environment.get("spill_size", "0"), compilation.usage.scratch_bytes),

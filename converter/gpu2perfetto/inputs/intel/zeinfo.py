@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import yaml
 
@@ -9,8 +10,15 @@ from gpu2perfetto.common import limits
 from gpu2perfetto.inputs.files import File
 
 
+class Zeinfo(NamedTuple):
+    """The name of a `.zeinfo` file and its execution environments, which are none if it is missing or unusable."""
+
+    file: str
+    environments: dict[str, dict[str, str]]
+
+
 def execution_environments(file: File) -> dict[str, dict[str, str]]:
-    """By kernel name. Values stay text."""
+    """Each kernel's execution environment, by the kernel's name. Values stay text."""
     names: dict[str | int, str] = {}
     environments: dict[str | int, dict[str, str]] = defaultdict(dict)
     try:

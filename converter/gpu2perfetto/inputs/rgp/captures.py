@@ -210,14 +210,14 @@ def kernel_of(address: int, pipeline: Pipeline | None, symbol: str, event: ApiEv
 
     Graphics drivers call every compute shader _amdgpu_cs_main, so the hash stands in for their symbol.
     """
+    labels = tuple(filter(None, event.command.labels)) if event else ()
     if symbol:
-        return kernel_named(symbol)
+        return replace(kernel_named(symbol), aliases=labels)
     known_as = pipeline.known_as if pipeline else None
     api_hash = known_as.api_hash if known_as else event.pipeline if event else None
     by_hash = f"pipeline {hash_text(api_hash)}" if api_hash else ""
-    label = next(filter(None, reversed(event.command.labels)), "") if event else ""
-    if name := label or (known_as.name if known_as else ""):
-        return Kernel(name, by_hash)
+    if names := ((known_as.name,) if known_as and known_as.name else ()) + labels:
+        return Kernel(names[-1], by_hash, aliases=names[:-1])
     if not (by_hash or address):
         return UNKNOWN_KERNEL
     name, what = by_hash or f"kernel at {address:#x}", event.command.name if event else UNKNOWN_EVENT

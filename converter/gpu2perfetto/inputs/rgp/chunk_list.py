@@ -30,7 +30,7 @@ ELF_MAGIC = b"\x7fELF"
 MOST_PADDING, MOST_UNPADDED = 3, 100  # bytes after one ELF file, and files that may lack them
 
 
-class Chunk(NamedTuple):
+class ListedChunk(NamedTuple):
     """Where a chunk lies, with its header. `number` is its index among the chunks of its type."""
 
     type: int
@@ -49,11 +49,11 @@ class _ChunkList:
 
     def __init__(self, file: File, stream: BinaryIO) -> None:
         self._file, self._stream, self._contents = file, stream, RgpContents(file)
-        self._descriptions: dict[int, Chunk] = {}
+        self._descriptions: dict[int, ListedChunk] = {}
         self._cpu_hz = 10**9
 
     def read(self) -> RgpContents:
-        readers: dict[int, Callable[[Chunk], None]] = {
+        readers: dict[int, Callable[[ListedChunk], None]] = {
             ChunkType.CPU: self._cpu,
             ChunkType.GPU: self._gpu,
             ChunkType.API: self._api,
@@ -77,7 +77,7 @@ class _ChunkList:
         self._contents.has_raw_counters = any(chunk.type == ChunkType.RAW_COUNTERS for chunk in chunks)
         return self._contents
 
-    def _walk(self) -> Iterator[Chunk]:
+    def _walk(self) -> Iterator[ListedChunk]:
         total, head = self._file.size, self._bytes(0, layout.FILE_HEADER.sizeof())
         if len(head) < layout.FILE_HEADER.sizeof():
             raise self._file.error(f"is cut short: it has {total} of a header's {layout.FILE_HEADER.sizeof()} bytes")
@@ -93,7 +93,7 @@ class _ChunkList:
             if chunk.size < HEADER_BYTES:
                 cause = f"is damaged at byte {offset:,}, where a chunk claims to have {chunk.size:,} bytes"
                 return self._contents.leave_out(f"{cause}; only the chunks before it are used", "damaged_file")
-            yield Chunk(chunk.type, chunk["index"], offset, chunk.size)
+            yield ListedChunk(chunk.type, chunk["index"], offset, chunk.size)
             offset = (
                 self._after_code(offset, chunk.size) if chunk.type == ChunkType.CODE_OBJECTS else offset + chunk.size
             )
@@ -115,33 +115,33 @@ class _ChunkList:
         self._stream.seek(offset)
         return self._stream.read(size)
 
-    def _whole(self, chunk: Chunk) -> bytes:
+    def _whole(self, chunk: ListedChunk) -> bytes:
         return self._bytes(chunk.offset, chunk.size)
 
-    def _head(self, chunk: Chunk, head_layout: Any) -> Any:
+    def _head(self, chunk: ListedChunk, head_layout: Any) -> Any:
         return parse(head_layout, self._bytes(chunk.offset, min(chunk.size, head_layout.sizeof())))
 
-    def _rows(self, chunk: Chunk, row_layout: Any) -> Iterator[Any]:
+    def _rows(self, chunk: ListedChunk, row_layout: Any) -> Iterator[Any]:
         table = self._head(chunk, layout.TABLE)
         return parse_rows(row_layout, self._whole(chunk)[TABLE_BYTES:], table["count"], table.record_size)
 
     def _host_ns(self, cpu_time: int) -> int:
         return cpu_time * 10**9 // self._cpu_hz
 
-    def _cpu(self, chunk: Chunk) -> None:
+    def _cpu(self, chunk: ListedChunk) -> None:
         self._cpu_hz = self._head(chunk, layout.CPU).timestamp_hz or self._cpu_hz
 
-    def _gpu(self, chunk: Chunk) -> None:
+    def _gpu(self, chunk: ListedChunk) -> None:
         gpu = self._head(chunk, layout.GPU)
         self._contents.device = Device(text_of(gpu.name), None, gpu.ticks_per_second, gpu.rated_hz, gpu.wave_slots)
 
-    def _api(self, chunk: Chunk) -> None:
+    def _api(self, chunk: ListedChunk) -> None:
         self._contents.api = layout.APIS.get(self._head(chunk, layout.API).api, Api.OTHER)
 
-    def _description(self, chunk: Chunk) -> None:
+    def _description(self, chunk: ListedChunk) -> None:
         self._descriptions[chunk.number] = chunk
 
-    def _data(self, chunk: Chunk) -> None:
+    def _data(self, chunk: ListedChunk) -> None:
         """Add a stream. Its tokens are taken from after the head, whose 32-bit offset cannot span a large file."""
         if chunk.number not in self._descriptions:
             raise DamagedChunk("no chunk describes it")
@@ -152,7 +152,7 @@ class _ChunkList:
         tokens = part_of(self._file, f"SE {described.se}", chunk.offset + start, length)
         self._contents.streams.append(StreamChunk(described.se, described.format, described.cu, tokens))
 
-    def _code_objects(self, chunk: Chunk) -> None:
+    def _code_objects(self, chunk: ListedChunk) -> None:
         offset, end, prefix = chunk.offset + TABLE_BYTES, chunk.offset + chunk.size, layout.CODE_OBJECT.sizeof()
         for number in range(1, self._head(chunk, layout.TABLE)["count"] + 1):
             length = parse(layout.CODE_OBJECT, self._bytes(offset, prefix)).length
@@ -164,24 +164,24 @@ class _ChunkList:
             early = self._bytes(offset + prefix - MOST_PADDING, MOST_PADDING + len(ELF_MAGIC)).find(ELF_MAGIC)
             offset -= MOST_PADDING - early if early >= 0 else 0
 
-    def _load_events(self, chunk: Chunk) -> None:
+    def _load_events(self, chunk: ListedChunk) -> None:
         for row in self._rows(chunk, layout.LOAD_EVENT):
             self._contents.loads.append(LoadEvent(bool(row.unload), row.address, row.hash, self._host_ns(row.cpu_time)))
 
-    def _pipelines(self, chunk: Chunk) -> None:
+    def _pipelines(self, chunk: ListedChunk) -> None:
         for row in self._rows(chunk, layout.PIPELINE):
             self._contents.pipelines[row.hash] = PipelineName(row.api_hash, text_of(row.name))
 
-    def _queue_events(self, chunk: Chunk) -> None:
+    def _queue_events(self, chunk: ListedChunk) -> None:
         tables, body = self._head(chunk, layout.QUEUE_TABLES), self._whole(chunk)[layout.QUEUE_TABLES.sizeof() :]
         types = dict(enumerate(queue.type for queue in parse_rows(layout.QUEUE, body, tables.queues)))
         for row in parse_rows(layout.QUEUE_EVENT, body[tables.queue_bytes :], tables.events):
             queue, ticks = queue_name(row.queue, types.get(row.queue, 0)), (row.begin_tick, row.end_tick)
             self._contents.add_queue_event(row.kind, queue, row.frame, self._host_ns(row.cpu_time), ticks)
 
-    def _clock_pair(self, chunk: Chunk) -> None:
+    def _clock_pair(self, chunk: ListedChunk) -> None:
         pair = self._head(chunk, layout.CLOCK_PAIR)
         self._contents.add_clock_pair(self._host_ns(pair.cpu_time), pair.tick)
 
-    def _named_counters(self, chunk: Chunk) -> None:
+    def _named_counters(self, chunk: ListedChunk) -> None:
         self._contents.sample_ticks, self._contents.counters = read_named_counters(self._whole(chunk))

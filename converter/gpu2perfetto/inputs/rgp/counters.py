@@ -16,7 +16,7 @@ TICK, VALUE, INDEX = np.dtype("<i8"), np.dtype("<f8"), np.dtype("<u4")
 LARGEST_VALUE = 1e30  # sums of such values stay finite
 
 
-class Reader:
+class CounterReader:
     """Takes one piece after another from a chunk, and never more than it has."""
 
     def __init__(self, data: bytes | memoryview) -> None:
@@ -58,7 +58,7 @@ class Described(NamedTuple):
 
 def read_named_counters(chunk: bytes) -> tuple[Ints, list[SampledCounter]]:
     """The ticks of the samples, and the counters, from the one chunk that a chunk list has for them."""
-    head, reader = parse(layout.NAMED_COUNTERS, chunk), Reader(chunk)
+    head, reader = parse(layout.NAMED_COUNTERS, chunk), CounterReader(chunk)
     reader.take(head.body)
     ticks = reader.ticks(head.samples)
     groups = [_described(reader, layout.COUNTER_GROUP) for _ in range(head.groups)]
@@ -70,11 +70,11 @@ def read_named_counters(chunk: bytes) -> tuple[Ints, list[SampledCounter]]:
     return ticks, in_groups(joined, groups)
 
 
-def _described(reader: Reader, head_layout: Any) -> Described:
+def _described(reader: CounterReader, head_layout: Any) -> Described:
     head = parse(head_layout, reader.rest)
     if head.size < head_layout.sizeof():
         raise DamagedChunk(f"a counter's description claims to have {head.size} bytes")
-    fields = Reader(reader.take(head.size))
+    fields = CounterReader(reader.take(head.size))
     fields.take(head.name_at)
     name, description = fields.text(head.name_bytes), fields.text(head.description_bytes)
     return Described(name, description, UNITS.get(head.get("unit")), fields.indices(head.get("members", 0)))

@@ -51,7 +51,7 @@ class CaptureCode:
 
 
 @dataclass(eq=False)
-class _Events(Table):
+class _EventTable(Table):
     """The SE's events, with AMD's numbers for their types."""
 
     time: Ints
@@ -68,7 +68,7 @@ class _Shaderdata(Table):
     flags: Ints
 
 
-class _DecodedSe:
+class _DecodedStream:
     """A whole stream, with its tables sorted so that a capture's part is found without going through them."""
 
     def __init__(self, surveyed: SurveyedStream) -> None:
@@ -77,7 +77,7 @@ class _DecodedSe:
         records, traced = self.source.records, self.source.traced.waves
         self.traced = traced.take(np.argsort(traced.lifetime, kind="stable"))
         self.shaderdata, self.other_simd = _Shaderdata.joined(batches), OtherSimd(**records.other_simd.drain())
-        events = _Events(**records.events.drain())
+        events = _EventTable(**records.events.drain())
         events = events.take(np.argsort(events.time, kind="stable"))
         self.losses = events.time[events.type == EventType.PACKET_LOSS]
         self.events = events.take(events.type != EventType.SPM_SAMPLE)  # those are the counters' samples
@@ -102,13 +102,13 @@ class StreamDecoder:
 
     def __init__(self, streams: Iterable[SurveyedStream]) -> None:
         self._locks = {surveyed.se: threading.Lock() for surveyed in streams}
-        self._decoded: dict[int, _DecodedSe] = {}
+        self._decoded: dict[int, _DecodedStream] = {}
 
     def open(self, share: Share, code: CaptureCode, keep: WaveFilter) -> RawSe:
         surveyed, file = share.surveyed, share.surveyed.file.name
         with self._locks[surveyed.se]:
             if surveyed.se not in self._decoded:
-                self._decoded[surveyed.se] = _DecodedSe(surveyed)
+                self._decoded[surveyed.se] = _DecodedStream(surveyed)
         decoded = self._decoded[surveyed.se]
         waves, row_of_lifetime = surveyed.waves(share.lifetimes, share.kernel)
         waves = se_records.ended_at_last_seen(waves, [decoded.last_seen])
@@ -156,7 +156,7 @@ class _SharedSe(RawSe):
         return replace(se_trace, problems=problems), rows
 
 
-def _events(events: _Events, share: Share, code: CaptureCode) -> list[Event]:
+def _events(events: _EventTable, share: Share, code: CaptureCode) -> list[Event]:
     """The capture's events. Those before the first capture are of the driver, as it sets up the trace."""
     events = events.take(_between(events.time, share.begin, share.turn[1]))
     launch = [Event(share.begin, "dispatch", code.launch)] if code.launch else []

@@ -44,7 +44,7 @@ class FilePart(_InnerFile):
             yield io.BytesIO(self._unpacked)
         else:
             with self._whole.open() as stream:
-                yield cast(BinaryIO, _Window(stream, self._stretch, self._prefix))
+                yield cast(BinaryIO, _OpenPart(stream, self._stretch, self._prefix))
 
     def with_prefix(self, prefix: bytes) -> "FilePart":
         return FilePart(self._whole, self._what, self._stretch, self._compressed, prefix)
@@ -79,7 +79,7 @@ def part_of(file: File, what: str, offset: int, length: int, compressed: bool = 
     return FilePart(file, what, range(offset, offset + length), compressed)
 
 
-class _Window(io.RawIOBase):
+class _OpenPart(io.RawIOBase):
     """An open part, which reads through to the open file that holds it."""
 
     def __init__(self, stream: BinaryIO, stretch: range, prefix: bytes) -> None:

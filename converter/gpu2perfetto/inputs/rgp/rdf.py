@@ -23,7 +23,14 @@ from gpu2perfetto.inputs.rgp.contents import (
     queue_name,
     text_of,
 )
-from gpu2perfetto.inputs.rgp.counters import UNITS, Described, Reader, in_groups, sampled_counter, with_components
+from gpu2perfetto.inputs.rgp.counters import (
+    UNITS,
+    CounterReader,
+    Described,
+    in_groups,
+    sampled_counter,
+    with_components,
+)
 from gpu2perfetto.inputs.rgp.parts import FilePart, part_of
 from gpu2perfetto.model.recording import SampledCounter
 
@@ -201,19 +208,19 @@ class _Rdf:
 
     def _sample_ticks(self, entry: Any) -> None:
         if not self._is_other_gpu(header := self._header(entry, layout.SPM_SESSION)):
-            self._contents.sample_ticks = Reader(self._data(entry).read()).ticks(header.samples)
+            self._contents.sample_ticks = CounterReader(self._data(entry).read()).ticks(header.samples)
 
     def _counter(self, entry: Any) -> None:
         header, samples = self._header(entry, layout.DERIVED_COUNTER), len(self._contents.sample_ticks)
         if samples:
-            reader = Reader(self._data(entry).read())
+            reader = CounterReader(self._data(entry).read())
             values, members = reader.values(samples), reader.indices(header.members)
             texts = reader.text(header.name_bytes), reader.text(header.description_bytes)
             described = Described(*texts, UNITS.get(header.unit), members)
             self._counters[header["index"]] = sampled_counter(described, values), members
 
     def _group(self, entry: Any) -> None:
-        header, reader = self._header(entry, layout.DERIVED_GROUP), Reader(self._data(entry).read())
+        header, reader = self._header(entry, layout.DERIVED_GROUP), CounterReader(self._data(entry).read())
         members = reader.indices(header.members)
         self._groups.append(Described(reader.text(header.name_bytes), "", None, members))
 

@@ -37,7 +37,7 @@ def read_captures(files: list[File], options: Options) -> Inputs:
 
 
 def _joined(files: list[File]) -> Iterator[list[File]]:
-    """The parts of a split capture belong together, since a later one does not repeat the declarations."""
+    """Join the parts of a split capture, since a later one does not repeat the declarations."""
     series = defaultdict(list)
     for file in files:
         if name_parts := SPLIT_NAME.fullmatch(file.basename):

@@ -66,7 +66,7 @@ class Container:
             self._lost("cut_short", cause)
 
     def _interrupted(self, wanted: Collection[str]) -> Iterator[tuple[str, bytes]]:
-        """A writer fills in the header when it stops, so one that was killed leaves records after an empty block."""
+        """Whether records follow an empty block, as when the writer was killed before it filled in the header."""
         start = self._stream.offset
         while self._stream.peek(len(MAGIC)) not in (MAGIC, b""):
             if not (yield from self._record(wanted, LONGEST_MESSAGE)):
@@ -75,7 +75,7 @@ class Container:
             self._lost("interrupted", "the capture was interrupted before its header was written; its records are kept")
 
     def _record(self, wanted: Collection[str], room: int) -> Generator[tuple[str, bytes], None, bool]:
-        """Returns whether a record can follow."""
+        """Read one record, and return whether another can follow."""
         stream, start = self._stream, self._stream.offset
         prefix = stream.take(min(SIZE_BYTES, room))
         size = layout.RECORD_SIZE.parse(prefix) if len(prefix) == SIZE_BYTES else 0

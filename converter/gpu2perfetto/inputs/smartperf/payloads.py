@@ -55,9 +55,10 @@ def _is_mock_data(entry: memoryview) -> bool | None:
 
 
 class Payloads:
-    """Times are as written, with those from 2^63 on negative. `damaged` counts the places where data was lost.
+    """The samples, slices and declarations of one plugin. `damaged` counts the places where data was lost.
 
-    `counters` and `slice_tracks` have every distinct name that an id was declared with, in order.
+    Times are as written, with those from 2^63 on negative. `counters` and `slice_tracks` have every distinct name that
+    an id was declared with, in order.
     """
 
     def __init__(self) -> None:
@@ -80,7 +81,7 @@ class Payloads:
                 self._add_batch(batch)
 
     def _add_batch(self, batch: memoryview) -> None:
-        """Messages that are joined, or parted between two fields, still say the same. So decode even pieces."""
+        """Decode a batch in even pieces. Messages that are joined, or parted between two fields, still say the same."""
         fields, at = Fields(batch), 0
         while (stop := fields.whole(PIECE_BYTES)[0]) > at:
             self._waiting.append(bytes(batch[at:stop]))
@@ -137,6 +138,6 @@ def _has_unknown_fields(data: MockData) -> bool:
 
 
 def _columns(rows: Sequence[Any], **kinds: type) -> list[Ints]:
-    """In one pass, since making the Python object of a row is what takes the time."""
+    """Turn rows into columns in one pass, since making the Python object of a row is what takes the time."""
     table = np.fromiter(map(attrgetter(*kinds), rows), list(kinds.items()), len(rows))
     return [table[field].copy() for field in kinds]

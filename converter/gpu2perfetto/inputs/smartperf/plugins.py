@@ -22,7 +22,7 @@ Report: TypeAlias = Callable[[str, str, int], None]  # kind, cause, count
 def assemble(
     name: str, payloads: Payloads, snapshot: tuple[int, int] | None, file: str, problems: list[Problem]
 ) -> Plugin:
-    """`snapshot` is (boottime, realtime) at one moment. Empties `payloads`."""
+    """Make a plugin's tracks of `payloads`, and empty that. `snapshot` is (boottime, realtime) at one moment."""
 
     def report(kind: str, cause: str, count: int) -> None:
         if count:

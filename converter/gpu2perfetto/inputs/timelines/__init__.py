@@ -11,6 +11,7 @@ from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import as_text
+from gpu2perfetto.inputs.stored.walk import begins_like_ours
 from gpu2perfetto.inputs.wrappers import BLOCK_BYTES, Stream, head_of
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
@@ -60,13 +61,11 @@ def passed_over(files: list[File]) -> Iterator[Problem]:
 
 
 def _is_foreign_timeline(file: File) -> bool:
-    """A trace that this converter wrote is most likely the output of an earlier run."""
+    """Whether it is another tool's timeline. One of ours is most likely the output of an earlier run."""
     if text := _json_head(file):
         return any(sign in text for sign in SURE_CHROME_HEADS)
     if not (file.basename.endswith(PERFETTO_SUFFIXES) and head_of(file).startswith(PACKET_TAG)):
         return False
-    from gpu2perfetto.inputs.timelines.perfetto import begins_like_ours
-
     return not begins_like_ours(file)
 
 
@@ -79,7 +78,7 @@ def _is_to_merge(file: File) -> bool:
 
 
 def _json_head(file: File) -> str:
-    """Empty unless the file is JSON. A Perfetto trace whose first packet is 91 or 123 bytes long begins like that."""
+    """The file's head if it is JSON. A Perfetto trace with a first packet of 91 or 123 bytes only begins like it."""
     text = as_text(head_of(file)).lstrip()
     is_text = FIRST_KEY.match(text) or "".join(text[:64].split()).isprintable()
     return text if text.startswith(("[", "{")) and is_text else ""

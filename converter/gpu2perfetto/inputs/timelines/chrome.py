@@ -11,7 +11,7 @@ from gpu2perfetto.inputs.timelines.arrangement import Arranged, arrange
 from gpu2perfetto.inputs.timelines.events import METADATA, Losses, TraceEvents
 from gpu2perfetto.inputs.timelines.json_document import Document, read_document
 from gpu2perfetto.inputs.timelines.json_values import LATEST_NS
-from gpu2perfetto.inputs.timelines.names import Names
+from gpu2perfetto.inputs.timelines.names import TrackNames
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.timelines import ChromeTimeline
@@ -22,16 +22,16 @@ MOST_PHASES_SHOWN = 10
 
 
 def read_chrome(file: File, tool: str | None, options: Options) -> Inputs:
-    """`tool` is what wrote the file, if its head shows that."""
+    """Read one file. `tool` is what wrote the file, if its head shows that."""
     document = read_document(file)
     problems = list(_damage(document, file.name))
     if not document.has_array:
         raise file.error(f"is not a Chrome trace: it has no array of traceEvents{_first_cause(problems)}")
-    events, names = TraceEvents(document), Names(document.settings.get("host_name"))
+    events, names = TraceEvents(document), TrackNames(document.settings.get("host_name"))
     for _, thread, setting, arguments in events.whole(METADATA):
         names.note(setting, *thread, arguments)
     tool = tool or _tool_of(events)
-    parts = arrange(events, names, tool)
+    parts = arrange(events, names, tool, file.name)
     problems += _losses(events.losses, file.name)
     if not (len(parts.events) or parts.counters):
         raise file.error(

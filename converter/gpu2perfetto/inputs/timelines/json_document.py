@@ -14,7 +14,7 @@ from gpu2perfetto.common import limits
 from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.timelines import json_values
-from gpu2perfetto.inputs.timelines.json_scanner import MARKS, Scanner
+from gpu2perfetto.inputs.timelines.json_scanner import MARKS, JsonScanner
 from gpu2perfetto.inputs.wrappers import Stream
 from gpu2perfetto.model.table import Ints, Table
 from gpu2perfetto.model.timelines import Integers
@@ -90,16 +90,16 @@ class Document:
 
 
 def read_document(file: File, block_bytes: int = BLOCK_BYTES) -> Document:
-    return _Reader(file, block_bytes).read()
+    return _DocumentReader(file, block_bytes).read()
 
 
-class _Reader:
+class _DocumentReader:
     """One pass over a file. `_data` is the stretch of it in memory, and `_at` the place in that."""
 
     def __init__(self, file: File, block_bytes: int) -> None:
         self._file, self._stream, self._block_bytes = file, Stream(file), block_bytes
         self._decoder = codecs.getincrementaldecoder(json.detect_encoding(self._stream.peek(4)))("replace")
-        self._scanner, self._document = Scanner(), Document()
+        self._scanner, self._document = JsonScanner(), Document()
         self._data, self._at = b"", 0
         self._lines_before = self._columns_before = 0
         self._events: list[ScannedEvents] = []
@@ -141,7 +141,7 @@ class _Reader:
         return self._lines_before + lines, at - line_start + (0 if lines else self._columns_before)
 
     def _next_byte(self) -> bytes:
-        """Pass white space and commas. Empty at the end of the file."""
+        """Pass white space and commas, and return the next byte, or none at the end of the file."""
         while (space := _SPACE.match(self._data, self._at)) and space.end() == len(self._data):
             self._at = space.end()
             if not self._more():
@@ -161,7 +161,7 @@ class _Reader:
                 return False
 
     def _object(self) -> bool:
-        """Whether its end was reached."""
+        """Read the outer object, and return whether its end was reached."""
         self._at += 1
         while (byte := self._next_byte()) != b"}":
             while not (key := _KEY.match(self._data, self._at)) and byte == b'"' and self._more():
@@ -202,12 +202,12 @@ class _Reader:
             self._document.settings[key.decode()] = json_values.decoded(value)
 
     def _pass_rest(self, closer: bytes) -> None:
-        """The rest of the file is in `_data`, and its structure is lost."""
+        """Pass the rest of the file, which is in `_data` and has lost its structure."""
         self._pick_settings(len(self._data))
         self._document.is_cut_short = not self._data[self._at :].rstrip().endswith(closer)
 
     def _array(self, is_bare: bool) -> bool:
-        """Whether its end was reached. The format lets a bare array go without one."""
+        """Read the array of events, and return whether its end was reached. A bare array may go without one."""
         self._document.has_array = True
         self._at += 1
         while (byte := self._next_byte()) not in (b"]", b""):
@@ -224,7 +224,7 @@ class _Reader:
         return bool(byte)
 
     def _pass_damage(self, byte: bytes, is_bare: bool) -> bool:
-        """Go on after what is not an event. False if no event follows it."""
+        """Go on after what is not an event, and return whether an event follows."""
         document, scanner = self._document, self._scanner
         ran_out = byte == b"{" and scanner.position == len(self._data)
         place = document.first_damage or self._place(scanner.position if byte == b"{" and not ran_out else self._at)
@@ -244,7 +244,7 @@ class _Reader:
         return True
 
     def _pass_stray(self) -> bool:
-        """A value in the place of an event. With no comma after it, it is rather a piece of a damaged one."""
+        """Pass a value in the place of an event. With no comma after it, it is rather a piece of a damaged one."""
         return self._scanner.pass_value() and self._scanner.pass_item_end()
 
     def _next_event(self) -> int | None:

@@ -62,7 +62,7 @@ MOST_INTEGER_KEYS = cython.declare(i64, 64)  # each costs a column; further inte
 
 @cython.final
 @cython.cclass
-class Scanner:
+class JsonScanner:
     """A cursor in a stretch of UTF-8, and the columns of the events that it has passed.
 
     An event's `thread` is a number in `threads`, for the text of its pid and tid. Its `kind` is a number in `kinds`,
@@ -119,7 +119,7 @@ class Scanner:
                 return begin
 
     def pass_event_with_phase(self) -> bool:
-        """After damage, only its phase tells an event from an object inside one."""
+        """Pass an event if it has a phase. After damage, only that tells it from an object inside one."""
         self.too_deep = False
         return self.event(True)
 
@@ -127,7 +127,7 @@ class Scanner:
     @cython.inline
     @cython.exceptval(check=False)
     def byte_at(self, position: i64) -> i64:
-        """All that the scanner decides on is read here. Spans end where it has been."""
+        """Read one byte. All that the scanner decides on is read here, so spans end where it has been."""
         return self.text[position] & 255 if 0 <= position < self.size else END_OF_DATA
 
     @cython.cfunc
@@ -210,7 +210,7 @@ class Scanner:
 
     @cython.cfunc
     def event(self, needs_phase: flag) -> flag:
-        """One with no member is passed over: writers that put a comma after each event end with such a one."""
+        """Scan an event. An empty one is passed over: writers that put a comma after each end with one."""
         first_integer: i64 = self.integers.count
         self.members = no_members()
         self.pieces_size = 0
@@ -373,7 +373,7 @@ class Scanner:
     @cython.cfunc
     @cython.exceptval(check=False)
     def integer(self, span: Span) -> i64:
-        """MISSING for anything but an integer of 64 bits."""
+        """Read an integer of 64 bits. Anything else gives MISSING."""
         negative: flag = self.byte_at(span.begin) == MINUS
         number: i64 = 0
         position: i64
@@ -386,7 +386,7 @@ class Scanner:
 
     @cython.cfunc
     def nanoseconds(self, span: Span) -> i64:
-        """Microseconds are read digit by digit, since a time since 1970 has too many for a double."""
+        """Read microseconds as nanoseconds, digit by digit, since a time since 1970 has too many for a double."""
         dot: i64 = span.begin
         while dot < span.end and self.byte_at(dot) != DOT:
             dot += 1

@@ -52,12 +52,12 @@ def argument(piece: bytes) -> Value | None:
 
 
 def identifier(value: object) -> str:
-    """Writers spell one id as 7, 7.0 or "7"."""
+    """Spell an id in one way. Writers have 7, 7.0 or "7" for the same."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def nanoseconds(microseconds: bytes) -> int:
-    """Of a number in any form, also in quotes. MISSING if it is none, or no possible time."""
+    """Convert a number in any form, also in quotes. It gives MISSING for no number, or no possible time."""
     try:
         ns = (Decimal(microseconds.decode().strip('"')) * 1000).to_integral_value(ROUND_HALF_UP)
         return int(ns) if abs(ns) < LATEST_NS else MISSING

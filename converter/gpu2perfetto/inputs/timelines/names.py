@@ -1,10 +1,11 @@
-"""The names and order of a Chrome trace's processes and threads."""
+"""The names in a Chrome trace: those of its processes and threads with their order, and those of its kernels."""
 
 import re
 from collections.abc import Hashable
 from typing import Any
 
-from gpu2perfetto.model.timelines import Process
+from gpu2perfetto.inputs.timelines import ONETRACE
+from gpu2perfetto.model.timelines import Launch, Process
 
 UNITRACE_PROCESS = re.compile(r"((?:RANK \d+ )?(?:DEVICE|HOST))<([^<>]+)>")
 DEVICE_LABEL = re.compile(r"[CGX]PU(?: \d+)?")
@@ -15,9 +16,16 @@ SETTINGS = {
     "thread_name": "name",
     "thread_sort_index": "sort_index",
 }
+KERNEL_CATEGORIES = ("gpu_op", "kernel")
+TILE = re.compile(r"Tile #\d+: ")
+# `[SIMD32 {1568; 1; 1} {512; 1; 1}]`, anchored since C++ names have brackets too. An unknown width takes the opening
+# bracket with it.
+SHAPE = re.compile(r"(?:\[SIMD(?:(\d{1,3})|_ANY),?)? ?\{[\d;, ]{1,80}\},? ?\{[\d;, ]{1,80}\}\]\Z")
+COPY = re.compile(r"zex?Command(?:List|Queue)|clEnqueue")
+HOST_CALL = re.compile(r"(?:ze[lstx]?|cl)[A-Z]")  # onetrace has no categories to tell these by
 
 
-class Names:
+class TrackNames:
     """What the metadata events of a trace say. `hosts` are the host names among it."""
 
     def __init__(self, host: object) -> None:
@@ -56,7 +64,7 @@ def _is_number(text: str) -> bool:
 
 
 def _noun(noun: str, identifier: str) -> str:
-    """An identifier that is text is name enough."""
+    """The word to put before an identifier. One that is text needs none."""
     return noun if _is_number(identifier) or not identifier else ""
 
 
@@ -70,3 +78,13 @@ def _labelled(name: str, labels: str) -> str:
 
 def _order(index: object, number: str) -> tuple[float, int, str]:
     return index if isinstance(index, int | float) else 0, len(number), number
+
+
+def launch_of(name: str, category: str, tool: str) -> Launch | None:
+    if tile := TILE.match(name):
+        name = name[tile.end() :]
+    if shape := SHAPE.search(name):
+        return Launch(name[: shape.start()], int(shape[1]) if shape[1] else None)
+    if category in KERNEL_CATEGORIES:
+        return None if COPY.match(name) else Launch(name, None)
+    return Launch(name, None) if tool == ONETRACE and not HOST_CALL.match(name) else None

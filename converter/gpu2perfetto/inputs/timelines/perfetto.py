@@ -11,24 +11,21 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-from gpu2perfetto.common import limits
 from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.protobuf_fields import DELIMITED, Fields
+from gpu2perfetto.inputs.stored.walk import LONGEST_PACKET, PacketWalk
 from gpu2perfetto.inputs.timelines import PERFETTO
 from gpu2perfetto.inputs.timelines.clocks import LATEST_NS, Clocks
-from gpu2perfetto.inputs.wrappers import Stream
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.timelines import PerfettoTimeline
 
 PIECE_BYTES = 1 << 17
-LONGEST_PACKET = limits.UNPACKED_FREELY  # Perfetto's own bound is about the same
 OUR_METADATA = "gpu2perfetto_version"
-OUR_FIRST_PACKET = bytes.fromhex("0a0a50016801da0303d00340")  # sequence 1 begins, with times as steps on clock 64
 PACKET = protos.Trace.PACKET_FIELD_NUMBER
 SLICE_STARTS = (protos.TrackEvent.TYPE_SLICE_BEGIN, protos.TrackEvent.TYPE_INSTANT)
 DECOMPRESSORS: dict[str, Any] = {
@@ -39,7 +36,7 @@ LEGACY_SLICE_STARTS = frozenset(b"BXIibnS")
 
 
 @dataclass
-class _Stock:
+class _TraceTotals:
     """What a trace holds. `ours` says that this converter wrote it."""
 
     start_ns: int = LATEST_NS
@@ -69,56 +66,41 @@ class _Stock:
 
 
 def read_perfetto(file: File, options: Options) -> Inputs:
-    """Goes through the file once to take stock."""
-    packets, stock = _Packets(file), _Stock()
+    """Read the file once, for its times and its number of events."""
+    packets, totals = _Packets(file), _TraceTotals()
     for piece in packets.pieces():
         for packet in piece.packet:
-            stock.add(packet)
-    if not stock.events or (packets.losses and not packets.is_trace):
+            totals.add(packet)
+    if not totals.events or (packets.losses and not packets.is_trace):
         hint = "; if it is a message of the SmartPerf SDK, say so with --sdk-payload" if not packets.is_trace else ""
         lost = "".join(f" ({cause})" for _, cause in list(packets.losses)[:1] if packets.is_trace)
         raise file.error(f"is not a Perfetto trace with events in it{lost}{hint}")
     if options.redaction.active:
         raise file.error("is a Perfetto trace, which can hold any text anywhere, so --redact cannot merge it")
     timeline = PerfettoTimeline(
-        *(file.name, PERFETTO, stock.start_ns, stock.end_ns, options.offset or 0, stock.slices),
-        on_boottime=packets.clocks.on_boottime and not stock.ours,
+        *(file.name, PERFETTO, totals.start_ns, totals.end_ns, options.offset or 0, totals.slices),
+        on_boottime=packets.clocks.on_boottime and not totals.ours,
         boot_ns=packets.clocks.boot_ns,
-        ours=stock.ours,
-        events=max(stock.events, 2 * stock.slices),
+        ours=totals.ours,
+        events=max(totals.events, 2 * totals.slices),
         pieces=lambda: _Packets(file).pieces(),
     )
-    return Inputs(sources=[timeline], problems=_problems(packets, stock, file.name))
+    return Inputs(sources=[timeline], problems=_problems(packets, totals, file.name))
 
 
-def begins_like_ours(file: File) -> bool:
-    """A quick guess, since only the end of a trace says what wrote it."""
-    stream = Stream(file)
-    frame = Fields(stream.peek(PIECE_BYTES))
-    if not (frame.advance() and frame.end <= LONGEST_PACKET):
-        return False
-    try:
-        packet = protos.TracePacket.FromString(stream.take(frame.end)[frame.body :])
-        if (kind := packet.WhichOneof("data")) not in DECOMPRESSORS:
-            return False
-        return bool(DECOMPRESSORS[kind]().decompress(getattr(packet, kind), len(OUR_FIRST_PACKET)) == OUR_FIRST_PACKET)
-    except (DecodeError, zlib.error, zstd.ZstdError):
-        return False
-
-
-def _problems(packets: "_Packets", stock: _Stock, file: str) -> list[Problem]:
+def _problems(packets: "_Packets", totals: _TraceTotals, file: str) -> list[Problem]:
     problems = [Problem(kind, cause, file, count) for (kind, cause), count in packets.losses.items()]
     if count := packets.clocks.unrelated:
         cause = f"no clock snapshot covers {counted(count, 'packet')}, whose times are taken as they are"
         problems.append(Problem("clock_guessed", cause, file, count))
-    if stock.ours:
+    if totals.ours:
         cause = "was written by gpu2perfetto; it is drawn, but is not in the SQL views, since its ids would clash"
         problems.append(Problem("not_in_views", cause, file))
     return problems
 
 
 def _ftrace_times(bundle: Any) -> list[int]:
-    """The compact events have steps, and not times."""
+    """The times of a bundle's events on boottime. The compact ones state steps."""
     times = [event.timestamp for event in bundle.event]
     for steps in (bundle.compact_sched.switch_timestamp, bundle.compact_sched.waking_timestamp):
         times += accumulate(steps)
@@ -136,19 +118,12 @@ class _Packets:
         self._file = file
 
     def pieces(self) -> Iterator[Any]:
-        stream = Stream(self._file)
-        while ahead := stream.peek(PIECE_BYTES):
-            fields = Fields(ahead)
-            size = fields.whole(len(ahead))[0] or (fields.end if fields.advance() else 0)
-            if not (ahead.startswith(b"\x0a") and 0 < size <= LONGEST_PACKET):
-                self.losses["damaged_file", f"has no packet at byte {stream.offset:,}; the rest is left out"] += 1
-                return
-            if len(data := stream.take(size)) < size:
-                self.losses["cut_short", "is cut short; what comes before the cut is kept"] += 1
-                return
+        walk = PacketWalk(self._file)
+        for data in walk.pieces(PIECE_BYTES):
             yield from self._resolved(data, inflate=True)
-        if stream.damage:
-            self.losses["damaged_file", stream.damage] += 1
+        if walk.loss:
+            kind, cause = walk.loss
+            self.losses[kind, f"{cause}; the rest is left out"] += 1
 
     def _resolved(self, data: bytes, inflate: bool) -> Iterator[Any]:
         """The packets, with those that are compressed in their place."""

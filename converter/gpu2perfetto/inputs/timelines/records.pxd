@@ -13,7 +13,7 @@ cdef struct Members:  # where one event's values are
     Span ph, ts, dur, pid, tid, name, cat, id, bind_id
     i64 marks
 
-cdef struct EventFields:  # a row of Scanner.events
+cdef struct EventFields:  # a row of JsonScanner.events
     i64 phase, ts, dur, thread, kind, id, bind_id, marks
 
 ctypedef EventFields* EventRow

@@ -25,13 +25,13 @@ class RawSlices(Table):
 
 
 def slices_of(events: TraceEvents, last_sample_ns: int) -> RawSlices:
-    """A begin with no end lasts to the timeline's last time, which may be that of a counter's sample."""
+    """Make the slices. A begin with no end lasts to the timeline's last time, which may be a counter's sample."""
     whole = _whole_slices(events)
     edges = events.of_phase(phases.BEGIN + phases.END + phases.ASYNC_BEGINS + phases.ASYNC_ENDS)
     if not len(edges):
         return whole
     last_ns = max(int(whole.end.max(initial=last_sample_ns)), int(events.columns.ts[edges].max()))
-    return RawSlices.joined([whole, _Pairing(events, edges, last_ns).slices()])
+    return RawSlices.joined([whole, _BeginsAndEnds(events, edges, last_ns).slices()])
 
 
 def _whole_slices(events: TraceEvents) -> RawSlices:
@@ -43,7 +43,7 @@ def _whole_slices(events: TraceEvents) -> RawSlices:
     return RawSlices(numbers, closer, begin, begin + np.maximum(duration, 0), events.columns.kind[numbers])
 
 
-class _Pairing:
+class _BeginsAndEnds:
     """Pairs the begins and ends of each thread, and of each asynchronous id, in order of time.
 
     As in Perfetto, an end that has a name closes the innermost slice of that name, and those inside it with it. One of
@@ -95,7 +95,7 @@ class _Pairing:
                 self._events.losses.unstarted += 1
 
     def _kinds(self, event: Ints, closer: Ints) -> Ints:
-        """A slice has the arguments of both its events."""
+        """The kind of each slice, with the arguments of both its events."""
         kinds, kind = self._events.kinds, self._events.columns.kind
         pairs = list(zip(kind[event].tolist(), np.where(closer == NO_END, NO_END, kind[closer]).tolist(), strict=True))
         merged = {}

@@ -81,7 +81,7 @@ class ChromeDrawer:
             self._canvas.slices(Slices([track], place, begin, end, labels, label, arg_columns, events.depth, flows))
 
     def _flows(self, timeline: ChromeTimeline, kept: Flags) -> tuple[Ints, Ints]:
-        """Each link has an id of its own. Perfetto draws it from the slice that begins first."""
+        """The bounds and the ids of each slice's flows. Perfetto draws a link from the slice that begins first."""
         links = timeline.links.take(kept[timeline.links.source] & kept[timeline.links.target])
         event = np.r_[links.source, links.target]
         ids = self._next_flow + np.tile(np.arange(len(links)), 2)
@@ -110,7 +110,7 @@ class ChromeDrawer:
     def _levels(
         self, timeline: ChromeTimeline, shift: int, groups: list[int], matches: list[Compilation | None]
     ) -> tuple[int, int]:
-        """The counters below each row of kernels. Each is whole or absent, since a lost sample would be a lie."""
+        """Draw the counters below each row of kernels. Each is whole or absent, since a lost sample would mislead."""
         matched = np.array([match is not None for match in matches], np.bool_)
         runs = timeline.events.take(matched[timeline.events.kind])
         values = {level: np.array([(m and level.value(m.usage)) or 0 for m in matches], np.int64) for level in LEVELS}
@@ -119,6 +119,8 @@ class ChromeDrawer:
         for number in np.flatnonzero(np.diff(bounds)).tolist():
             on_thread, thread = runs.take(slice(*bounds[number : number + 2])), timeline.threads[number]
             for rank, level in enumerate(LEVELS, number * RANKS_PER_THREAD + 1):
+                if all(level.value(m.usage) is None for kind in distinct(on_thread.kind) if (m := matches[kind])):
+                    continue
                 ts, heights = levels(on_thread.begin, on_thread.end, values[level][on_thread.kind])
                 name, key, unit, _ = level
                 total += len(ts)

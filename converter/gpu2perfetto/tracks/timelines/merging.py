@@ -38,7 +38,7 @@ class Merger:
         self._has_realtime = False
 
     def merge(self, timeline: PerfettoTimeline, shift: int) -> Iterator[Problem]:
-        """A trace is whole or absent, since any of its packets can depend on any before it.
+        """Copy a trace whole or not at all, since any of its packets can depend on any before it.
 
         One that could never fit is not offered to the budget, which would thin out the other inputs to make room.
         """
@@ -60,7 +60,7 @@ class Merger:
         self._stream.write(b"", events)
 
     def _state_realtime(self, timeline: PerfettoTimeline, shift: int) -> None:
-        """Logs have realtime inside them. Like every snapshot here, this one is at boottime 0."""
+        """Write a snapshot of realtime, which logs have inside them. Like every snapshot here, it is at boottime 0."""
         if timeline.boot_ns is not None and not self._has_realtime and 0 <= timeline.boot_ns - shift < 2**63:
             self._has_realtime = True
             realtime = {"clock_id": protos.BUILTIN_CLOCK_REALTIME, "timestamp": timeline.boot_ns - shift}
@@ -107,7 +107,7 @@ class _Rewriter:
         return min(max(0, time + lead + self._shift), 2**63 - 1)
 
     def _renumber(self, event: Any) -> None:
-        """Of a TrackEvent, or the defaults for some."""
+        """Renumber the tracks and flows of a TrackEvent, or of the defaults for some."""
         for field, value in event.ListFields():
             name = field.name
             if name == "track_uuid":
@@ -133,7 +133,7 @@ class _Rewriter:
             track.sibling_merge_key = f"{track.sibling_merge_key} in {self._timeline.file}"
 
     def _shift_ftrace(self, bundle: Any) -> None:
-        """A bundle that is not on boottime has a snapshot of its own, which is applied here."""
+        """Shift a bundle's times. One that is not on boottime has a snapshot of its own, which is applied here."""
         lead = bundle.boot_timestamp - bundle.ftrace_timestamp
         for name in ("ftrace_clock", "ftrace_timestamp", "boot_timestamp"):
             bundle.ClearField(name)

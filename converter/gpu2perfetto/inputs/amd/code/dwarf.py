@@ -45,7 +45,7 @@ def origins(code_object: CodeObject, addresses: Sequence[int]) -> dict[int, Orig
     try:
         dwarf = _dwarf(sections)
         for unit in dwarf.iter_CUs():
-            lines.update(_Unit(dwarf, unit, wanted).lines())
+            lines.update(_CompileUnit(dwarf, unit, wanted).lines())
     except Exception as error:  # pyelftools checks little, and fails on damaged input in whatever way Python does
         cause = str(error) or type(error).__name__
         raise code_object.file.error(f"has damaged debug information ({cause})") from None
@@ -65,7 +65,7 @@ def _dwarf(sections: dict[str, bytes | None]) -> Any:
 
 
 def _refuse_empty_entries(stream: io.BytesIO, offset: int, structs: Any) -> None:
-    """A DWARF 5 line table can claim any number of folders or files of no bytes; pyelftools would read them all."""
+    """Refuse a DWARF 5 line table that claims folders or files of no bytes. pyelftools would read any number."""
     from elftools.dwarf.enums import DW_FORM_raw2name
 
     stream.seek(offset)
@@ -85,7 +85,7 @@ def _refuse_empty_entries(stream: io.BytesIO, offset: int, structs: Any) -> None
                 raise ValueError(f"the line table at {offset:#x} lists {kind} with no name")
 
 
-class _Unit:
+class _CompileUnit:
     """One compile unit, and the sorted addresses that are asked about."""
 
     def __init__(self, dwarf: Any, unit: Any, wanted: list[int]) -> None:
@@ -116,7 +116,7 @@ class _Unit:
         return self.wanted[bisect_left(self.wanted, start) : bisect_left(self.wanted, stop)]
 
     def _places(self, rows: list[Any]) -> Iterator[tuple[int, int, int]]:
-        """Address, file and line. Code of line 0 belongs to no line; like rocprofv3, give it the one before."""
+        """The address, file and line of each row. Code of line 0 gets the line before, as in rocprofv3."""
         file = line = 0
         for row, following in pairwise(rows):
             if row.end_sequence:
@@ -149,7 +149,7 @@ class _Unit:
             yield low, high.value if high.form.startswith("DW_FORM_addr") else low + high.value
 
     def _paths(self, header: Any) -> dict[int, str]:
-        """By file number. Before DWARF 5, files count from 1 and folder 0 is left out."""
+        """The source paths by file number. Before DWARF 5, files count from 1 and folder 0 is left out."""
         first = 0 if header.version >= 5 else 1
         home = _value(self.top, "DW_AT_comp_dir", b"")
         folders = [b""] * first + list(header.include_directory)
@@ -160,7 +160,7 @@ class _Unit:
 
 
 def _function_name(entry: Any) -> str:
-    """A call or a definition refers to its declaration for the name."""
+    """The name of a call's or a definition's function, which its declaration has."""
     for _ in range(_MOST_REFERENCES):
         if isinstance(name := _value(entry, "DW_AT_name", None), bytes):
             return name.decode(errors="replace")

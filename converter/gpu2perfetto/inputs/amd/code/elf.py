@@ -83,7 +83,7 @@ class Function:
 
 
 @dataclass(eq=False)
-class _Section:
+class _ElfSection:
     index: int
     name: int
     type: str | int
@@ -207,10 +207,10 @@ class CodeObject:
             stream.seek(offset)
             return stream.read(size)
 
-    def _content(self, section: _Section) -> bytes:
+    def _content(self, section: _ElfSection) -> bytes:
         return self._read(section.offset, section.size, f"section {section.index}")
 
-    def _section_table(self, offset: int, count: int) -> list[_Section]:
+    def _section_table(self, offset: int, count: int) -> list[_ElfSection]:
         if offset and not count:  # too many for the header's field
             count = self._section_table(offset, 1)[0].size
         if not (offset and count):
@@ -219,13 +219,13 @@ class CodeObject:
         starts = range(0, len(table), _SECTION_HEADER_BYTES)
         return [_parsed_section(index, table[at : at + _SECTION_HEADER_BYTES]) for index, at in enumerate(starts)]
 
-    def _numbered(self, index: int, what: str) -> _Section:
+    def _numbered(self, index: int, what: str) -> _ElfSection:
         if index >= len(self._sections):
             raise self.file.error(f"is damaged: {what} are in section {index}, and it has {len(self._sections)}")
         return self._sections[index]
 
     @cached_property
-    def _by_name(self) -> dict[str, _Section]:
+    def _by_name(self) -> dict[str, _ElfSection]:
         strings = self._content(self._numbered(self._section_names, "the section names"))
         return {_string(strings, section.name): section for section in self._sections if section.type != "SHT_NOBITS"}
 
@@ -240,7 +240,7 @@ class CodeObject:
         except zlib.error as error:
             raise self.file.error(f"has a section {name} that cannot be unpacked ({error})") from None
 
-    def _relocated(self, section: _Section, data: bytes) -> bytes:
+    def _relocated(self, section: _ElfSection, data: bytes) -> bytes:
         table = next((one for one in self._sections if one.type == "SHT_RELA" and one.info == section.index), None)
         if table is None:
             return data
@@ -252,12 +252,12 @@ class CodeObject:
             patched[offset : offset + width] = ((addresses[symbol] + addend) % 256**width).to_bytes(width, "little")
         return bytes(patched)
 
-    def _rows(self, section: _Section, row: np.dtype[np.void]) -> NDArray[np.void]:
+    def _rows(self, section: _ElfSection, row: np.dtype[np.void]) -> NDArray[np.void]:
         data = self._content(section)
         return np.frombuffer(data, row, len(data) // row.itemsize)
 
     @cached_property
-    def _symbol_table(self) -> _Section | None:
+    def _symbol_table(self) -> _ElfSection | None:
         """The full table of symbols or, in a stripped file, that of the dynamic ones."""
         tables = {section.type: section for section in self._sections}
         return tables.get("SHT_SYMTAB") or tables.get("SHT_DYNSYM")
@@ -309,7 +309,7 @@ class CodeObject:
             return None
         return nearest, int(starts[following]) if following < len(starts) else section.end
 
-    def _string_table(self) -> _Section:
+    def _string_table(self) -> _ElfSection:
         return self._numbered(self._symbol_table.link if self._symbol_table else 0, "the symbol names")
 
     def _strings(self) -> bytes:
@@ -334,14 +334,14 @@ class CodeObject:
         return {name.removesuffix(_DESCRIPTOR_SUFFIX): at for name, at in named if name.endswith(_DESCRIPTOR_SUFFIX)}
 
 
-def _parsed_section(index: int, entry: bytes) -> _Section:
+def _parsed_section(index: int, entry: bytes) -> _ElfSection:
     header = layouts().Elf_Shdr.parse(entry)
     place = header.sh_addr, header.sh_offset, header.sh_size
     links = header.sh_link, header.sh_info
-    return _Section(index, header.sh_name, header.sh_type, header.sh_flags, *place, *links, header.sh_addralign)
+    return _ElfSection(index, header.sh_name, header.sh_type, header.sh_flags, *place, *links, header.sh_addralign)
 
 
-def _placed(sections: list[_Section]) -> Iterator[_Section]:
+def _placed(sections: list[_ElfSection]) -> Iterator[_ElfSection]:
     end = 0
     for section in sections:
         if section.flags & _SHF_ALLOC:
@@ -352,7 +352,7 @@ def _placed(sections: list[_Section]) -> Iterator[_Section]:
             yield replace(section, address=0)
 
 
-def _holding(sections: list[_Section], address: int) -> _Section | None:
+def _holding(sections: list[_ElfSection], address: int) -> _ElfSection | None:
     return next((section for section in sections if section.address <= address < section.end), None)
 
 

@@ -53,7 +53,7 @@ class Library:
 
     @contextmanager
     def tolerant(self) -> Iterator[None]:
-        """Makes a damaged code object a problem, since the waves stand without it."""
+        """Make a damaged code object a problem, since the waves stand without it."""
         try:
             yield
         except InputError as error:
@@ -96,7 +96,7 @@ class Library:
         return guessed
 
     def _matches(self, entry: Pc) -> list[tuple[CodeObject, int]]:
-        """Objects are loaded at whole pages."""
+        """The loose objects that have a kernel at this entry, with their load addresses, which are whole pages."""
         matches: list[tuple[CodeObject, int]] = []
         for elf in (elf for elf, address in self.loose_objects if address is None and entry.address):
             with self.tolerant():

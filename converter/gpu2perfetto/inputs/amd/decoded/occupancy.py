@@ -71,7 +71,7 @@ def read_occupancy(file: File) -> Occupancy:
 
 
 def _paired(time: Ints, cu: Ints, simd: Ints, slot: Ints, start: Ints, kernel: Ints) -> Waves:
-    """Each start with the end that follows it in its slot. A cut or lossy trace can leave either half alone."""
+    """Pair each start with the end that follows it in its slot. A cut or lossy trace can leave either half alone."""
     within(time, 0, limits.CYCLE, "time")
     wave_slot = wave_slot_of(within(cu, 0, CUS, "CU"), within(simd, 0, SIMDS, "SIMD"), within(slot, 0, SLOTS, "slot"))
     order = wave_slot.argsort(kind="stable")

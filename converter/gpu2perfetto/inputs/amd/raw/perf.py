@@ -8,7 +8,7 @@ from gpu2perfetto.model.table import Ints
 
 
 def counters_from_samples(samples: dict[str, Ints], intervals: list[tuple[int, int]]) -> Counters:
-    """With a sample of zeros after each gap, and one interval after the last of each CU and bank."""
+    """Make counters of the samples, with zeros after each gap and one interval after the last of each CU and bank."""
     order = np.lexsort((samples["bank"], samples["cu"]))
     time, cu, bank = (samples[column][order] for column in ("time", "cu", "bank"))
     counts = np.column_stack([samples[f"count{column}"][order] for column in range(COUNTERS_PER_BANK)])
