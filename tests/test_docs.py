@@ -14,7 +14,7 @@ import pytest
 from gpu2perfetto.cli.commands import program
 from tests.harness import FIXTURES, ROOT, SETTING, run, trace_processor
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -65,7 +65,12 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_install_line_fetches_a_package_of_our_name(page):
+    assert not re.search(r"""pip install (-\S+ )*['"]?gpu2perfetto""", page.read_text(encoding="utf-8"))
 
 
 def test_every_flag_is_in_the_reference():

@@ -30,6 +30,12 @@ from gpu2perfetto.common.redaction import Redaction
         ("nine@/secret/k.hip:3", "nine@k.hip:3"),
         ("file:///secret/k.hsaco#offset=1", "k.hsaco#offset=1"),
         ("/secret/k.hip:3 moves 5 GB/s", "k.hip:3 moves 5 GB/s"),
+        ("k /mnt/people/secret.name", "k …"),
+        ("/data/j.secret: is full", "…: is full"),
+        ("/data/secret.c.smith", "…"),
+        ("/w/secret -> b/k.h:13 -> w/secret1 -> c/k.hip:2", "k.h:13 -> k.hip:2"),
+        ("/secret/a:? -> /secret/k.odd:2", "… -> k.odd:2"),
+        ("/w/secret.d: e/k.hip:2", "k.hip:2"),
         ("/secret/a.h:1\n/secret/b.h:2", "a.h:1\nb.h:2"),
     ],
 )

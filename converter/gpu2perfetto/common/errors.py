@@ -23,6 +23,10 @@ class InputError(Gpu2PerfettoError):
         self.file = file
         self.cause = cause
 
+    def __reduce__(self) -> tuple[type[Exception], tuple[object, ...]]:
+        """Reach another process as the public class, with only the message, which --redact may have changed."""
+        return Gpu2PerfettoError, self.args
+
 
 class LimitError(Gpu2PerfettoError):
     """The input is past one of `limits`. Never turned into a warning."""
