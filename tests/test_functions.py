@@ -36,7 +36,8 @@ def test_the_typed_keywords_are_the_flags():
         ("export", keywords.ReadingKeywords),
     ]:
         flags = {option.name for option in program.commands[command].params} & options._PARSERS.keys()
-        assert typed.__optional_keys__ == flags
+        of_page = {"with_source"} if command == "report" else set()  # the function writes no page
+        assert typed.__optional_keys__ == flags - of_page
     assert keywords.ConvertKeywords.__optional_keys__ == options._PARSERS.keys()
 
 
@@ -83,7 +84,7 @@ def test_results_show_as_tables_and_keep_text_as_text(tmp_path):
         page = result._repr_html_()
         assert "<table" in page and "&lt;script&gt;k" in page and "<script" not in page and len(repr(result)) < 4000
     instructions = report.captures[0].instructions
-    assert "<td>0x100c</td>" in instructions._repr_html_()
+    assert ">0x100c</td>" in instructions._repr_html_()
     assert pandas.DataFrame(instructions)["stall"].sum() == report.captures[0].totals.stall
 
 
@@ -92,4 +93,4 @@ def test_query(tmp_path, monkeypatch):
     trace = gpu2perfetto.convert(DEMO, output=tmp_path / "demo.pftrace").output
     answer = gpu2perfetto.query(str(trace), "select se, count(*) as waves from att_wave group by se")
     assert isinstance(answer, gpu2perfetto.QueryResult)
-    assert (answer.columns, answer.rows) == (("se", "waves"), ((0, 24), (1, 24))) and "<td>24" in answer._repr_html_()
+    assert (answer.columns, answer.rows) == (("se", "waves"), ((0, 24), (1, 24))) and ">24<" in answer._repr_html_()

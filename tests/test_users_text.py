@@ -94,7 +94,7 @@ def test_the_answer_to_a_query_stays_text(places):
 
 
 def test_only_hidden_characters_are_escaped():
-    assert one_line("größe\u00a0核\tשלום\u202e\n") == "größe\u00a0核\\tשלום\\u202e\\n"
+    assert one_line("größe\u00a0核\t\u05e9\u202e\n") == "größe\u00a0核\\t\u05e9\\u202e\\n"
 
 
 @pytest.mark.parametrize(

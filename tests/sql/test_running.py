@@ -104,7 +104,8 @@ def test_only_a_query_on_a_view_that_was_cut_is_warned(tmp_path):
     assert done.returncode == 0 and "att_state lacks rows: the conversion left out" in done.stderr
     assert run_query(trace, "select stall, 'att_state' from att_hotspot").problems == ()
     states = run_query(trace, "states")
-    assert states.problems == () and any(row[-2:] == ("WAIT", 184092) for row in states.rows)
+    (wait,) = (row.cycles for row in gpu2perfetto.report(DEMO).captures[0].states if row.state == "WAIT")
+    assert states.problems == () and any(row[-2:] == ("WAIT", wait) for row in states.rows)
 
 
 def test_a_trace_of_format_1_is_warned_of_too():

@@ -20,7 +20,7 @@ from gpu2perfetto.pipeline.source_text import source_texts
 
 
 def report(request: Request, with_sources: bool = False) -> tuple[Report, list[SourceTexts]]:
-    """With the source files of each capture, which are empty unless they are asked for."""
+    """Return the report, and the source files of each capture, which are empty unless they are asked for."""
     with request.opened(Purpose.PROFILES) as opened:
         return _report(opened, with_sources)
 
@@ -44,7 +44,7 @@ def _report(opened: Opened, with_sources: bool = False) -> tuple[Report, list[So
 
 
 def compare(request: Request, before: list[Path], after: list[Path], output: Path | None) -> Comparison:
-    """Each side is all the captures under its paths."""
+    """Compare two sides, each of which is all the captures under its paths."""
     from gpu2perfetto.reports import comparison
 
     with ExitStack() as stack:
@@ -55,7 +55,7 @@ def compare(request: Request, before: list[Path], after: list[Path], output: Pat
             _refuse_traces(sides)
         (a, _), (b, _) = map(_report, sides)
         problems = a.problems + b.problems + (_write_both(request, sides, output) if output else ())
-    return replace(comparison.compare(a.captures, b.captures), problems=tuple(dict.fromkeys(problems)))
+    return replace(comparison.comparison_of(a, b, request.options), problems=tuple(dict.fromkeys(problems)))
 
 
 def _refuse_traces(sides: Sequence[Opened]) -> None:
@@ -66,7 +66,7 @@ def _refuse_traces(sides: Sequence[Opened]) -> None:
 
 
 def _write_both(request: Request, sides: Sequence[Opened], output: Path) -> tuple[results.Problem, ...]:
-    """In the trace, the two sides are runs of their own, so they start together."""
+    """Write both sides into one trace. They are runs of their own there, so they start together."""
     from gpu2perfetto.pipeline.conversion import write
 
     captures = [
