@@ -27,12 +27,14 @@ def sweep(tmp_path):
 def test_the_json_has_the_documented_schema(tmp_path):
     schema, untraced = Schema(), write_folder(tmp_path / "untraced", [Wave(0, 80), Wave(8, None, cu=2)])
     bare = capture(tmp_path / "bare", has_source=False, iterations=1)
+    sizes = capture(capture(tmp_path / "sizes"), iterations=20, dispatch=2)
     for kind, *arguments in [
         ("Report", "report", DEMO, untraced, bare),
         ("BriefReport", "report", DEMO, untraced, "--brief", "--redact"),
         ("Comparison", "compare", DEMO, PREFETCH),
         ("Comparison", "compare", DEMO, bare),
         ("Comparison", "compare", untraced, DEMO),
+        ("Comparison", "compare", sizes, sizes),
         ("BriefComparison", "compare", DEMO, PREFETCH, "--brief"),
         ("Annotation", "annotate", DEMO, bare),
         ("Annotation", "annotate", DEMO, "--source", "--source-root", DEMO),

@@ -25,10 +25,6 @@ from gpu2perfetto.reports.comparison.regions import regions_of
 from gpu2perfetto.reports.comparison.sides import Dispatches, tidy
 
 
-def compare(before: Sequence[Profile], after: Sequence[Profile]) -> Comparison:
-    return comparison_of(Report(tuple(before), ()), Report(tuple(after), ()), Options())
-
-
 def comparison_of(a: Report, b: Report, options: Options) -> Comparison:
     """Compares each kernel of A with its partner in B. `options` are those that both reports were made with."""
     pairs, filters = pair_kernels(a.captures, b.captures), caveats.filter_caveats(a.problems, b.problems, options)
