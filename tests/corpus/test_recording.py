@@ -28,14 +28,12 @@ def rows_of(survey):
 def test_it_chooses_the_authors_kernel_and_not_its_first_launch(rocm, survey):  # noqa: F811
     (folder,) = (CORPUS / "whole-gpu" / survey).glob("ui_output*")
     (authors,) = gpu2perfetto.report(folder).captures
-    rows = [
-        row | {"ns": int(row["End_Timestamp"]) - int(row["Start_Timestamp"]), "Dispatch_Id": int(row["Dispatch_Id"])}
-        for row in rows_of(survey)
-    ]
+    rows = [row | {"ns": int(row["End_Timestamp"]) - int(row["Start_Timestamp"])} for row in rows_of(survey)]
     installed = rocm(runs=[rows], serves=[str(folder)], chip="gfx950", cus=256, nodes=list(range(2, 10)))
     answer, _ = record()
     (capture,) = answer["captures"]
     assert (capture["kernel"], capture["cycles"]) == (authors.kernel, authors.cycles)
+    assert capture["problems"] == []
     (trace,) = (call for call in calls(installed) if call.att)
     assert trace.kernel_include_regex == f"^{authors.kernel}$"
     assert trace.kernel_iteration_range == answer["choice"]["launch"] > 1
@@ -63,7 +61,6 @@ def test_real_counter_files(session):
 
 def test_a_shared_number_and_name_are_no_evidence():
     report = gpu2perfetto.report(CORPUS / "amd/gfx950-three-dispatches", LDS, dispatch=1)
-    assert [(profile.measured, "grid_size" in profile.occupancy.resources) for profile in report.captures] == [
-        (None, 0)
-    ]
+    (profile,) = report.captures
+    assert (profile.measured, "grid_size" in profile.occupancy.resources) == (None, False)
     assert "results_not_joined" in [problem.kind for problem in report.problems]

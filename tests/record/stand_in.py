@@ -111,7 +111,7 @@ def timed(rows, start=10**12):
     result = []
     for number, row in enumerate(rows, 1):
         times = {"Start_Timestamp": start, "End_Timestamp": start + row["ns"]}
-        result.append({"Dispatch_Id": number, "Queue_Id": 1} | {k: v for k, v in row.items() if k != "ns"} | times)
+        result.append({k: v for k, v in row.items() if k != "ns"} | {"Dispatch_Id": number, "Queue_Id": 1} | times)
         start += row["ns"] + 5000
     return result
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.common.results import Problem
-from gpu2perfetto.common.text import listed
+from gpu2perfetto.common.text import listed, shortened
 from gpu2perfetto.inputs.amd.results.counters import passes_for
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.dispatches import Gpu
@@ -19,7 +19,7 @@ from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.pipeline import conversion, reports
 from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.record import rocprofv3
-from gpu2perfetto.record.choice import Choice, Launch, choose, choose_launch, launches_of, pattern_of
+from gpu2perfetto.record.choice import LONGEST_NAME, Choice, Launch, choose, choose_launch, launches_of, pattern_of
 from gpu2perfetto.record.rocprofv3 import Installation, Message
 from gpu2perfetto.record.tracing import Attempt, TraceSettings, check, mended
 
@@ -118,15 +118,12 @@ class Recorder:
             raise Gpu2PerfettoError(f"{self.folder / 'survey'}: no _agent_info.csv says which GPU ran the kernel")
         grid, workgroup = wanted.sizes
         settings = TraceSettings.first(wanted.gpu, grid // workgroup if grid and workgroup else None)
-        self.say(choice.text)
         attempt = self._attempt("capture", wanted, settings)
         tries = [(choice, attempt)]
         if faults := attempt.faults(wanted):
             again, better = self._chosen_again(choice, attempt), mended(settings, attempt)
             if again is not choice or better != settings:
-                self.say(f"Tracing once more: {listed(faults)}.")
-                if again is not choice:
-                    self.say(again.text)
+                self.say(f"The trace must be repeated: {listed(faults)}.")
                 tries.insert(0, (again, self._attempt("capture-2", again.launch, better)))
         choice, attempt = min(tries, key=lambda one: (not one[1].instructions, len(one[1].faults(one[0].launch))))
         faults = attempt.faults(choice.launch)
@@ -154,6 +151,7 @@ class Recorder:
         return choice
 
     def _attempt(self, name: str, wanted: Launch, settings: TraceSettings) -> Attempt:
+        self.say(f"Tracing launch {wanted.number:,} of {shortened(wanted.kernel, LONGEST_NAME)}.")
         only = _filter_flags(wanted.dispatch.recorded_name, wanted.number)
         return check(self.folder / name, wanted, self._run(name, self._trace_flags(settings, wanted.gpu_index) + only))
 

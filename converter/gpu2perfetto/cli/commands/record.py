@@ -46,7 +46,8 @@ def record(
         return
     recorded = recorder.record()
     warn(recorded.problems)
-    complain("warning", "\n".join(recorder.warnings))
+    for warning in recorder.warnings:
+        complain("warning", warning)
     trace = shlex.quote(str(recorded.trace))
     deeper = [f"gpu2perfetto {command} {trace}" for command in ("report", "annotate", "open")]
     if as_json:
