@@ -138,7 +138,7 @@ def _code_object(data: bytes, lines: bool = False) -> None:
         elf.resources(function.symbol if (function := elf.function_at(entry)) else "")
         elf.section(".sqtt_funcmap")
         if lines:
-            dwarf.source_lines(elf, [entry])
+            dwarf.origins(elf, [entry])
 
 
 def _code_object_seeds() -> list[bytes]:

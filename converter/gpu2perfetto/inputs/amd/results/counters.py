@@ -61,7 +61,7 @@ def join_counters(processes: Sequence[Process], inputs: Inputs) -> None:
     counter_runs = [trace for trace in inputs.kernel_traces if any(one.counters for one in trace.dispatches)]
     if not counter_runs:
         return
-    own = {trace.run: _Launches(trace) for trace in inputs.kernel_traces}
+    own = {trace.run: _DispatchesByKernel(trace) for trace in inputs.kernel_traces}
     joined: dict[Capture, list[Dispatch]] = defaultdict(list)
     for trace in counter_runs:
         nearest = _nearest_runs(trace.file, processes)
@@ -78,7 +78,7 @@ def join_counters(processes: Sequence[Process], inputs: Inputs) -> None:
 
 
 @dataclass
-class _Launches:
+class _DispatchesByKernel:
     """The dispatches of a run, in order for each kernel."""
 
     trace: KernelTrace
@@ -107,7 +107,9 @@ def _ran_together(traces: list[KernelTrace]) -> bool:
     return all(max(starts) <= max(dispatch.end_ns for dispatch in trace.dispatches) for trace in traces)
 
 
-def _candidates(capture: Capture, traced: _Launches | None, counted: _Launches) -> list[Dispatch] | str:
+def _candidates(
+    capture: Capture, traced: _DispatchesByKernel | None, counted: _DispatchesByKernel
+) -> list[Dispatch] | str:
     """The counted launches that stand for the capture's, or the obstacle to a join."""
     host, gpus = capture.host, counted.trace.gpus
     if not host or not traced:

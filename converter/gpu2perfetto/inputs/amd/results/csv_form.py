@@ -37,7 +37,7 @@ class _Header:
 
 
 @dataclass(eq=False)
-class _Row:
+class _CsvRow:
     file: File
     line: int
     cells: dict[str, str]
@@ -124,7 +124,7 @@ def read_counter_collection(file: File, gpu_nodes: list[int]) -> Results:
     return results
 
 
-def _dispatch(row: _Row, gpu_nodes: list[int], names: KernelNames) -> Dispatch:
+def _dispatch(row: _CsvRow, gpu_nodes: list[int], names: KernelNames) -> Dispatch:
     used = resources(
         vgprs=row.optional_number("VGPR_Count"),
         accumulation_vgprs=row.optional_number("Accum_VGPR_Count"),
@@ -151,13 +151,13 @@ def _dispatch(row: _Row, gpu_nodes: list[int], names: KernelNames) -> Dispatch:
     )
 
 
-def _sides(row: _Row, size: str) -> list[int | None]:
+def _sides(row: _CsvRow, size: str) -> list[int | None]:
     """The factors of a size. A kernel trace has a column for each axis, and a counter file has their product."""
     columns = [size] if row.text(size) else [f"{size}_{axis}" for axis in "XYZ"]
     return [row.optional_number(column) for column in columns]
 
 
-def _node(row: _Row, gpu_nodes: list[int]) -> int:
+def _node(row: _CsvRow, gpu_nodes: list[int]) -> int:
     """The row's node, as in `Agent 2` or `2`. `GPU 0`, from `--agent-index type-relative`, counts the GPUs only."""
     match = _AGENT.fullmatch(row.text("Agent_Id"))
     if not match:
@@ -179,7 +179,7 @@ def _header(text: str, required: tuple[str, ...]) -> _Header | None:
     return None
 
 
-def _rows(file: File, required: tuple[str, ...], problems: list[Problem]) -> Iterator[_Row]:
+def _rows(file: File, required: tuple[str, ...], problems: list[Problem]) -> Iterator[_CsvRow]:
     text = as_text(file.read())
     header = _header(text, required)
     if header is None:
@@ -199,4 +199,4 @@ def _rows(file: File, required: tuple[str, ...], problems: list[Problem]) -> Ite
         elif len(cells) < width or any(map(str.strip, cells[len(header.columns) :])):
             raise file.error(f"line {line} has {len(cells)} cells, and the header has {width}")
         else:
-            yield _Row(file, line, dict(zip(header.columns, cells, strict=False)), header.delimiter)
+            yield _CsvRow(file, line, dict(zip(header.columns, cells, strict=False)), header.delimiter)
