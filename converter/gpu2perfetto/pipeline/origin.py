@@ -31,8 +31,8 @@ class Origin:
         of_options = [*(given.path for given in options.code_object), options.marker_names]
         content = _content_digest(opened.files - set(map(str, of_options)))
         self.mark = _mark(content, [] if options.redact else paths)
-        spellings = [], paths, [os.path.abspath(path) for path in paths], [os.path.relpath(path) for path in paths]
-        self._marks = {_mark(content, spelling) for spelling in spellings}
+        spellings = (str, os.path.abspath, os.path.relpath)
+        self._marks = {_mark(content, [])} | {_mark(content, list(map(spell, paths))) for spell in spellings}
 
     def made(self, trace: Path) -> bool:
         """Tell whether a file is a trace of this input, and nothing more."""
