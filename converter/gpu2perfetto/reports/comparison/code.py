@@ -52,11 +52,13 @@ def pair_code(a: Dispatches, b: Dispatches) -> tuple[Rows[InstructionPair], Rows
 
 def _moves(a: Build, b: Build, rows: Sequence[AlignedRow], loops: tuple[range, range] | None) -> dict[int, int]:
     """Looks for moves before, in and after the main loop apart, so that a peeled iteration is not taken for one."""
-    placed = []
-    for side, (build, lines) in enumerate(((a, a.lines), (b, lines_in_a(a.lines, b.lines, rows)))):
-        edges = (loops[side].start, loops[side].stop) if loops else ()
-        placed.append([Placed(shape, lines[at], bisect(edges, at)) for at, shape in enumerate(build.shapes)])
-    return counterparts(rows, *placed)
+    in_a, in_b = loops or (None, None)
+    return counterparts(rows, _placed(a, a.lines, in_a), _placed(b, lines_in_a(a.lines, b.lines, rows), in_b))
+
+
+def _placed(build: Build, lines: Sequence[str | None], loop: range | None) -> list[Placed]:
+    edges = (loop.start, loop.stop) if loop else ()
+    return [Placed(shape, lines[at], bisect(edges, at)) for at, shape in enumerate(build.shapes)]
 
 
 def _with_identities(a: Build, b: Build, moves: dict[int, int]) -> tuple[_Texts, _Texts]:
