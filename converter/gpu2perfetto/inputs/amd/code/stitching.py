@@ -41,7 +41,7 @@ def stitch(
     """Place the instructions. Returns them with the messages among them, the misfits and the silent barrier waits."""
     walker = Walker(program, instructions, messages, generation, no_barrier_waits)
     walker.walk(waves.bounds, waves.end, waves.anchor_bounds, waves.anchor_record, waves.anchor_row)
-    instructions = _with_messages(program, instructions, messages, np.asarray(walker.message_row))
+    instructions = _with_messages(program, instructions, messages, walker.message_rows())
     return instructions, _misfits(program, walker.misfits.drain()), walker.silent_waits.drain()
 
 

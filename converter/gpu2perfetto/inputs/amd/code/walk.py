@@ -78,7 +78,7 @@ class Walker:
     row: I32s
     message_record: I64s
     message_time: I64s
-    message_row = cython.declare(I32s, visibility="readonly")
+    message_row: I32s
     next_message: i64
     misfits = cython.declare(Rows, visibility="readonly")
     silent_waits = cython.declare(Rows, visibility="readonly")
@@ -94,6 +94,9 @@ class Walker:
         self.message_record = np.append(messages.entry, len(instructions))  # the last stands before no record
         self.message_time, self.message_row = messages.time, np.full(len(messages), UNPLACED, np.int32)
         self.misfits, self.silent_waits = Rows("time category row"), Rows("record row")
+
+    def message_rows(self) -> Ints:
+        return np.asarray(self.message_row)
 
     def walk(self, bounds: I64s, end: I64s, anchor_bounds: I64s, anchor_record: I64s, anchor_row: I64s) -> None:
         """Wave w has the records `bounds[w]:bounds[w + 1]`, and likewise anchors, each of which places one record."""

@@ -19,6 +19,19 @@ class Anchor:
     address: int
     time: int
 
+class Message:
+    entry: int
+    time: int
+    stall: int
+
+class Traced:
+    lifetime: int
+    begin: int
+    first_anchor: int
+    anchors: int
+    first_message: int
+    messages: int
+
 class Lifetime:
     wave_slot: int
     begin: int
