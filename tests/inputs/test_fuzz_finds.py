@@ -11,7 +11,7 @@ import gpu2perfetto
 from fixtures.builders.elf import code_object
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from fixtures.builders.streams import RdnaStream
-from gpu2perfetto.inputs.amd.code.dwarf import source_lines
+from gpu2perfetto.inputs.amd.code.dwarf import origins
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.amd.results import read_results
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import Info
@@ -52,7 +52,7 @@ def test_endless_entries_of_no_bytes_in_a_line_table(tmp_path, before, kind, fie
     data = code_object(bytes(4), sections={name: bytes.fromhex(text) for name, text in sections.items()})
     (tmp_path / "a.out").write_bytes(data)
     with pytest.raises(gpu2perfetto.Gpu2PerfettoError, match=f"lists {kind} with no name"):
-        source_lines(CodeObject(file_at(tmp_path / "a.out")), [0x1000])
+        origins(CodeObject(file_at(tmp_path / "a.out")), [0x1000])
 
 
 def problems_of(archive):

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.isa_against_llvm import Tally, compare, generation_of, listed
 from fixtures.builders.elf import code_object, incomplete_code_object
 from gpu2perfetto.inputs.amd.code import isa
-from gpu2perfetto.inputs.amd.code.dwarf import source_lines
+from gpu2perfetto.inputs.amd.code.dwarf import origins
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.amd.code.objdump import Disassembler
 from gpu2perfetto.inputs.files import File
@@ -111,7 +111,7 @@ def test_source_lines_are_the_symbolizers(tmp_path, flags):
         for address, answer in zip(addresses, answers, strict=True)
         if answer["Symbol"][0]["Line"]
     }
-    lines = source_lines(opened(path), addresses)
+    lines = {address: origin.source for address, origin in origins(opened(path), addresses).items()}
     assert any(chain.count(" -> ") >= 2 for chain in expected.values())
     assert {address: lines.get(address) for address in expected} == expected
 

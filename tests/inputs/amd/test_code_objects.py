@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from fixtures.builders.elf import HEADER, SECTION, code_object, incomplete_code_object
 from gpu2perfetto.common.errors import Gpu2PerfettoError, InputError
 from gpu2perfetto.inputs.amd.code import objdump
-from gpu2perfetto.inputs.amd.code.dwarf import source_lines
+from gpu2perfetto.inputs.amd.code.dwarf import origins
 from gpu2perfetto.inputs.amd.code.elf import CodeObject, Function, is_code_object
 from gpu2perfetto.inputs.amd.code.objdump import Disassembler
 from gpu2perfetto.inputs.files import File
@@ -44,7 +44,7 @@ def ask_everything(code):
         function = code.function_at(entry)
         code.resources(function.symbol if function else "")
         code.code_at(entry)
-        source_lines(code, range(entry, entry + 64, 4))
+        origins(code, range(entry, entry + 64, 4))
     code.section(".sqtt_funcmap")
 
 
@@ -105,7 +105,7 @@ def test_incomplete_files_give_their_code(tmp_path, magic):
     code = written(tmp_path, incomplete_code_object(TEXT, magic=magic))
     assert (code.target, code.kernel_entries, code.function_at(0x104)) == (None, [0x100], None)
     assert code.code_at(0x104) == (0x100, TEXT)
-    assert source_lines(code, [0x100]) == {}
+    assert origins(code, [0x100]) == {}
 
 
 WHOLE = code_object(TEXT, functions={"kernel": (0x1000, 64)})
@@ -153,7 +153,7 @@ def test_compiled_kernels_have_names_resources_and_inline_chains(name):
     assert code.resources("clear") == {"vgprs": 8, "sgprs": 16, "lds_bytes": 0, "scratch_bytes": 0}
     square_root, sine, end = transform + 0x1C, transform + 0x20, clear + 0x1C
     assert code.code_at(end)[1].endswith(bytes.fromhex("000081bf"))
-    assert source_lines(code, [end, square_root, sine, 2**40]) == {
+    assert {pc: origin.source for pc, origin in origins(code, [end, square_root, sine, 2**40]).items()} == {
         square_root: "/src/./steps/steps.h:2 -> /src/./steps/steps.h:6 -> /src/inlined.cl:6 -> /src/inlined.cl:4",
         sine: "/src/./steps/steps.h:7 -> /src/inlined.cl:6 -> /src/inlined.cl:4",
         end: "/src/inlined.cl:11",
@@ -163,7 +163,7 @@ def test_compiled_kernels_have_names_resources_and_inline_chains(name):
 def test_broken_debug_information_is_an_input_error(tmp_path):
     code = written(tmp_path, code_object(TEXT, sections={".debug_info": b"\x40\0\0\0\x04", ".debug_line": b"\x01"}))
     with pytest.raises(InputError, match=r"kernel\.out: has damaged debug information"):
-        source_lines(code, [0x1000])
+        origins(code, [0x1000])
 
 
 # Prints the words themselves as text, after its own name and the chip. A word that starts with AA opens an

@@ -1,5 +1,6 @@
 """Files are joined only on evidence, and the filters and `--gpu` apply to whatever was joined."""
 
+import json
 import shutil
 
 import pytest
@@ -77,6 +78,22 @@ def test_a_renamed_folder_of_another_run_stands_by_itself(tmp_path):
     shutil.copytree(PREFETCH / "host", tmp_path / "host")
     shutil.copytree(DEMO_FOLDER, tmp_path / "before")
     assert sorted(capture.form for capture in inputs_of(tmp_path).captures) == ["decoded", "raw"]
+
+
+@pytest.mark.parametrize(("row", "shift", "captures"), [(min, 0, 1), (min, -1, 2), (max, -1, 2), (max, 1, 2)])
+def test_a_renamed_folder_must_have_both_the_first_and_the_last_time_of_the_streams(demo_copy, row, shift, captures):
+    occupancy = (demo_copy / DEMO_FOLDER.name).rename(demo_copy / "renamed") / "occupancy.json"
+    document = json.loads(occupancy.read_text())
+    time = row(cells[0] for cells in document["0"])
+    document["0"] = [[cells[0] + shift, *cells[1:]] if cells[0] == time else cells for cells in document["0"]]
+    occupancy.write_text(json.dumps(document))
+    assert len(inputs_of(demo_copy).captures) == captures
+
+
+def test_a_copy_of_a_folder_does_not_take_the_streams_from_the_one_that_has_their_name(demo_copy):
+    shutil.copytree(DEMO_FOLDER, demo_copy / "copy")
+    dispatches = {capture.snapshot_folder.name: capture.dispatch for capture in inputs_of(demo_copy).captures}
+    assert dispatches == {DEMO_FOLDER.name: 1, "copy": None}
 
 
 def test_a_rank_with_no_trace_lends_nothing_to_another(tmp_path):
@@ -178,7 +195,7 @@ def replayed(folder, passes, decoded):
     ("passes", "decoded", "forms"),
     [
         ([1, 2], [1, 2], {1: "decoded", 2: "decoded"}),
-        ([2, 10], [10], {2: "raw", 10: "decoded"}),
+        ([2, 10], [2], {2: "decoded", 10: "raw"}),
         ([], [0, 1], {0: "decoded", 1: "decoded"}),
     ],
 )

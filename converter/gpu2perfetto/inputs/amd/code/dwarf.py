@@ -13,7 +13,7 @@ from construct import Int8ul, Int16ul, Padding, PrefixedArray, Struct, VarInt, t
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.model.code import CHAIN_ARROW
 
-__all__ = ["Origin", "origins", "source_lines"]
+__all__ = ["Origin", "origins"]
 
 _SECTIONS = ("info", "abbrev", "line", "str", "line_str", "str_offsets", "addr", "ranges", "rnglists", "loclists")
 
@@ -25,15 +25,13 @@ _MOST_REFERENCES = 4  # from an inlined call to the declaration that has the nam
 
 
 class Origin(NamedTuple):
-    """Where an instruction comes from, as CodeRow has it. Code that was not inlined has no `frames`."""
+    """Where an instruction comes from, as CodeRow has it. Code that was not inlined has no `frames`.
+
+    `source` is `path:line`, followed by ` -> path:line` for each call that was inlined there.
+    """
 
     source: str
     frames: tuple[str, ...]
-
-
-def source_lines(code_object: CodeObject, addresses: Sequence[int]) -> dict[int, str]:
-    """`path:line` for each address that has one, followed by ` -> path:line` for each call that was inlined there."""
-    return {address: origin.source for address, origin in origins(code_object, addresses).items()}
 
 
 def origins(code_object: CodeObject, addresses: Sequence[int]) -> dict[int, Origin]:
