@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from gpu2perfetto.common.compat import zstd
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.stored.packets import read_records, read_trace
 from gpu2perfetto.model.profile_encoding import ListNumbers, encoded
+from gpu2perfetto.model.report import Report
 from gpu2perfetto.model.stored_profile import VERSION, StoredCapture, StoreHeader
 from gpu2perfetto.pipeline.profiles import capture_profiles
 from gpu2perfetto.pipeline.request import Request
-from gpu2perfetto.reports.comparison import compare, forms
+from gpu2perfetto.reports.comparison import comparison_of, forms
 from gpu2perfetto.reports.html import comparison_page, report_page
 from gpu2perfetto.reports.listing import Listing
 from gpu2perfetto.reports.listing_text import annotated
@@ -68,7 +70,7 @@ def values(data: bytes) -> None:
         list(annotated(listing, rows, by_source=True))
         listing.as_json(listing.loop_rows(None), with_source_lines=True)
         report_page([profile], [capture.sources])
-        comparison = compare([profile], [_demo()[0].profile])
+        comparison = comparison_of(Report((profile,), ()), Report((_demo()[0].profile,), ()), Options())
         list(page(forms.full_sections(comparison, 5), markdown=False))
         comparison_page(comparison)
 

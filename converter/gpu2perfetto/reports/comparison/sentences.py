@@ -68,7 +68,7 @@ def verdict_of(kernel: KernelComparison) -> Iterator[str]:
         yield "No change."
     yield from sweep_of(kernel)
     if (a := kernel.a.microseconds) and (b := kernel.b.microseconds) and (change or a != b):
-        clocks = f"at {kernel.b.clock_mhz:,.0f} MHz against {kernel.a.clock_mhz:,.0f}"
+        clocks = f"at {kernel.b.cycles / b:,.0f} MHz against {kernel.a.cycles / a:,.0f}"
         yield f"The waves take {b:,.1f} µs in B against {a:,.1f} ({percent(b / a - 1, '+')}), {clocks}."
 
 
@@ -121,8 +121,11 @@ def reasons_of(kernel: KernelComparison) -> Iterator[str]:
 
 def _launch(a: Side, b: Side) -> Iterator[str]:
     """Says so if the launch explains the change. A dispatch's cycles are a CU's busy cycles over its busy share."""
-    if a.busy and b.busy and math.log(a.busy / b.busy) / math.log(b.cycles / a.cycles) >= LAUNCH_PART:
-        rest = percent(b.cycles * b.busy / (a.cycles * a.busy) - 1, "+")
+    if not (a.busy and b.busy):
+        return
+    whole, by_launch = b.cycles / a.cycles, a.busy / b.busy
+    if by_launch > 0 and math.log(by_launch) / math.log(whole) >= LAUNCH_PART:
+        rest = percent(whole / by_launch - 1, "+")
         yield (
             f"The launch explains most of that: the CUs hold a wave for {percent(b.busy)} of the time in B, against "
             f"{percent(a.busy)} in A. The cycles in which they do change by {rest}."
@@ -131,7 +134,7 @@ def _launch(a: Side, b: Side) -> Iterator[str]:
 
 def _other_bound(a: Side, b: Side) -> str:
     """Names a bound only where a report does."""
-    in_a, in_b = (BOUND_PHRASES[side.bound] if side.share >= CLEAR_SHARE else "no one thing" for side in (a, b))
+    in_a, in_b = (BOUND_PHRASES.get(s.bound, s.bound) if s.share >= CLEAR_SHARE else "no one thing" for s in (a, b))
     return f" A is bound by {in_a}, and B by {in_b}." if in_a != in_b else ""
 
 
