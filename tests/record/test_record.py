@@ -123,7 +123,8 @@ def test_a_failed_trace_is_mended_at_the_second_try(rocm, machine, remedy):
     _, second = traces(folder)
     assert {flag: getattr(second, flag) for flag in remedy} == remedy
     waves = answer["captures"][0]["traced_waves"]
-    assert (waves > 0, answer["warnings"]) == (True, [])
+    assert waves > 0
+    assert [warning for warning in answer["warnings"] if "align its SEs" not in warning] == []
     assert Path(answer["folder"], ".failed-try").is_dir()
     assert [one.traced_waves for one in gpu2perfetto.report(answer["folder"]).captures] == [waves]
 
@@ -134,9 +135,14 @@ def test_a_small_grid_is_traced_on_every_se_at_once(rocm):
     assert [trace.att_shader_engine_mask for trace in traces(folder)] == [2**32 - 1]
 
 
-def test_a_buffer_that_stays_full_gives_the_capture_with_a_warning(rocm):
-    rocm(runs=[BENCH], bytes_per_se=900 * MIB)
-    assert re.search(r"warning: .*buffer filled", record()[1])
+@pytest.mark.parametrize(
+    ("machine", "kind"), [({"bytes_per_se": 900 * MIB}, "cut_short"), ({"most_ses_without_loss": 0}, "packet_loss")]
+)
+def test_a_loss_that_stays_is_a_problem_of_the_trace(rocm, machine, kind):
+    rocm(runs=[BENCH], **machine)
+    answer, _ = record()
+    problems = gpu2perfetto.report(answer["trace"]).captures[0].problems
+    assert [problem.kind for problem in problems if problem.partial and problem.message in answer["warnings"]] == [kind]
 
 
 def test_the_first_try_stands_if_the_second_is_worse(rocm):

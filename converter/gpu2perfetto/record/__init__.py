@@ -13,7 +13,6 @@ from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.common.results import Problem
 from gpu2perfetto.common.text import listed, shortened
 from gpu2perfetto.inputs.amd.results.counters import passes_for
-from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.dispatches import Gpu
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.pipeline import conversion, reports
@@ -89,9 +88,7 @@ class Recorder:
             f"{', to read counters' if self.counters else ''}, and again if it tunes kernels or the trace fails."
         )
         choice, attempt = self._trace(self._survey())
-        assert attempt.capture
-        folders = [attempt.folder, *(self._count(choice, attempt.capture.gpu) if self.counters else [])]
-        problems = _write_trace(folders, attempt.capture, self.folder / TRACE)
+        problems = _write_trace(attempt, self._count(choice) if self.counters else [], self.folder / TRACE)
         (profile,) = reports.report(Request.of([self.folder / TRACE], {}))[0].captures
         if not profile.source_lines:
             self.warnings.append(_NO_LINES)
@@ -126,8 +123,8 @@ class Recorder:
                 self.say(f"The trace must be repeated: {listed(faults)}.")
                 tries.insert(0, (again, self._attempt("capture-2", again.launch, better)))
         choice, attempt = min(tries, key=lambda one: (not one[1].instructions, len(one[1].faults(one[0].launch))))
-        faults = attempt.faults(choice.launch)
         if not attempt.instructions:
+            faults = attempt.faults(choice.launch)
             raise Gpu2PerfettoError(
                 f"{attempt.folder}: holds no traced wave: {listed(faults)}; try another --launch or a larger grid, or "
                 f"change the last command in {self.folder / COMMANDS}"
@@ -136,7 +133,8 @@ class Recorder:
             if other is not attempt and other.folder.exists():
                 self._note(f"# {other.folder.name} was not used, and is now {FAILED_TRY}")
                 other.folder.rename(self.folder / FAILED_TRY)
-        self.warnings += faults
+        if attempt.is_of_other_sizes(choice.launch):
+            self.warnings.append("the traced launch has another grid or workgroup size than the one that was chosen")
         return choice, attempt
 
     def _chosen_again(self, choice: Choice, attempt: Attempt) -> Choice:
@@ -163,8 +161,10 @@ class Recorder:
             flags += ["--att-gpu-index", str(gpu_index)]
         return flags
 
-    def _count(self, choice: Choice, gpu: Gpu) -> list[Path]:
+    def _count(self, choice: Choice) -> list[Path]:
         """Make the counter runs, and return the folders of those that gave counters."""
+        gpu = choice.launch.gpu
+        assert gpu
         only = _filter_flags(choice.launch.dispatch.recorded_name, choice.launch.number)
         if choice.has_variants:  # only a kernel trace then shows which of the counted launches is the traced one
             only.append("--kernel-trace")
@@ -222,9 +222,13 @@ def _as_shell_line(command: Sequence[str]) -> str:
     return shlex.join([*(f"{name}={value}" for name, value in VARIABLES.items() if name not in os.environ), *command])
 
 
-def _write_trace(folders: list[Path], capture: Capture, output: Path) -> tuple[Problem, ...]:
-    """Convert one of the captures in the folders, with their kernel traces and counters. Return the problems."""
-    identity = capture.file, capture.dispatch
-    with Request.of(folders, {}).opened() as opened:
-        chosen = [one for one in opened.inputs.captures if (one.file, one.dispatch) == identity]
+def _write_trace(attempt: Attempt, counter_runs: list[Path], output: Path) -> tuple[Problem, ...]:
+    """Convert the attempt's capture, and no other in its folder, with the counters. Return the problems."""
+    assert attempt.capture
+    with Request.of([attempt.folder, *counter_runs], {}).opened() as opened:
+        chosen = [
+            replace(capture, problems=capture.problems + attempt.losses)
+            for capture in opened.inputs.captures
+            if capture.file == attempt.capture.file
+        ]
         return conversion.write(replace(opened, inputs=replace(opened.inputs, captures=chosen)), output).result.problems

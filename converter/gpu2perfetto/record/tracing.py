@@ -9,6 +9,7 @@ from gpu2perfetto.inputs.amd.run_metadata import is_launch_of
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.dispatches import Gpu
+from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import SIMDS, SLOTS
 from gpu2perfetto.pipeline import info
 from gpu2perfetto.pipeline.request import Request
@@ -85,11 +86,17 @@ class Attempt:
             faults.append("no wave ran on the traced CU, which may be fused off")
         if self.is_of_other_sizes(wanted):
             faults.append(f"launch {wanted.number} had another grid or workgroup size than in the run before")
+        return faults + [problem.cause for problem in self.losses]
+
+    @property
+    def losses(self) -> list[Problem]:
+        """What the capture lacks. A decoded folder need not show it, so the trace is told."""
+        losses = []
         if self.is_full:
-            faults.append("the trace buffer filled up, so the end of the launch is missing")
+            losses.append(Problem("cut_short", "the trace buffer filled up, so the end of the launch is missing"))
         if self.has_loss:
-            faults.append("the hardware lost packets")
-        return faults
+            losses.append(Problem("packet_loss", "the hardware lost packets"))
+        return losses
 
 
 def _why_untraced(launches: list[Launch], wanted: Launch) -> str:

@@ -54,8 +54,9 @@ def record(
         traced = recorded.launch
         choice = {"launch": traced.number, "launches": traced.count, "text": recorded.text}
         places = {"folder": str(folder), "trace": str(recorded.trace)}
+        warnings = [*dict.fromkeys(problem.message for problem in recorded.problems), *recorder.warnings]
         brief = overview.brief_json([recorded.profile])
-        show_json({**places, "choice": choice, **brief, "warnings": recorder.warnings, "next": deeper})
+        show_json({**places, "choice": choice, **brief, "warnings": warnings, "next": deeper})
         return
     say(recorded.text)
     say()
