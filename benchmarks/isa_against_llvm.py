@@ -16,6 +16,7 @@ from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.inputs.amd.code import isa
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.model.assembly import Statement, mnemonic_of
 
 LINE = re.compile(r"^\t(.*?)\s*// ([0-9A-F]+):((?: [0-9A-F]{8})+)", re.MULTILINE)
 SHOWN = 10
@@ -55,7 +56,7 @@ def compare(path: Path, objdump: str, tally: Tally) -> None:
             tally.rejected += 1
             continue
         tally.compared += 1
-        kind, offset = isa.kind_of_text(text, generation), isa.offset_of_text(text)
+        kind, offset = isa.kind_of_mnemonic(mnemonic_of(text), generation), Statement(text).branch_offset
         if (ours.kind, ours.length) != (kind, len(data)) or offset not in (None, ours.offset):
             tally.differences.append(f"{path.name} {address:#x} {text}: {kind.name} of {len(data)} bytes, not {ours}")
 

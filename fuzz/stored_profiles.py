@@ -11,10 +11,10 @@ from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.stored.packets import read_records, read_trace
-from gpu2perfetto.model.profile_encoding import ListNumbers, encoded
+from gpu2perfetto.model.profile_encoding import RecordEncoder
 from gpu2perfetto.model.report import Report
 from gpu2perfetto.model.stored_profile import VERSION, StoredCapture, StoreHeader
-from gpu2perfetto.pipeline.profiles import capture_profiles
+from gpu2perfetto.pipeline.fold import Profiles
 from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.reports.comparison import comparison_of, forms
 from gpu2perfetto.reports.html import comparison_page, report_page
@@ -22,7 +22,7 @@ from gpu2perfetto.reports.listing import Listing
 from gpu2perfetto.reports.listing_text import annotated
 from gpu2perfetto.reports.pages import page
 from gpu2perfetto.reports.report_sections import sections
-from gpu2perfetto.tracks.stored_profiles import ProfileStore, record_of
+from gpu2perfetto.tracks.stored_profiles import ProfileStore
 
 DEMO = Path(__file__).resolve().parent.parent / "fixtures/demo"
 ODD_VALUES = (0, 1, -1, 2**63, 1e300, -1e300, 1e-320, 0.5, None, True, "", "?", "a:0 -> :9", "\ud800", [], {}, "listed")
@@ -34,9 +34,9 @@ def _demo() -> tuple[StoredCapture, bytes]:
     """The demo's record, and a trace that holds nothing else."""
     request, store = Request.of([DEMO], {}), ProfileStore()
     with request.opened() as opened:
-        (profile,), _ = capture_profiles(opened)
+        profile = opened.fold().run(Profiles).captures[0].profile
         capture, short = opened.inputs.captures[0], replace(profile, listing=profile.listing[:9], instructions=())
-        store.add(capture, record_of(capture, short, {}), has_sources=False)
+        store.add(capture, short, {})
     record = StoredCapture(profile, (), {"/src/demo/tiled_matmul.hip": ("line",) * 16})
     return record, store.packed(request.options, [], float("inf")).packets
 
@@ -60,7 +60,7 @@ def values(data: bytes) -> None:
     for first in range(0, len(data) - EDIT_BYTES + 1, EDIT_BYTES):
         holder, key = places[int.from_bytes(data[first : first + 2]) % len(places)]
         holder[key] = ODD_VALUES[data[first + 2] % len(ODD_VALUES)]
-    header = ListNumbers().line(encoded("header", StoreHeader(VERSION, 1, None, None, ())))
+    header = RecordEncoder().line("header", StoreHeader(VERSION, 1, None, None, ()))
     stored = zstd.compress(header + json.dumps(document).encode(), 1)
     for capture in read_records("a.pftrace", stored, lambda dispatch: True).captures:
         profile, listing = capture.profile, Listing(capture.profile, capture.sources)
@@ -77,7 +77,7 @@ def values(data: bytes) -> None:
 
 @cache
 def _demo_line() -> bytes:
-    return ListNumbers().line(encoded("capture", _demo()[0]))
+    return RecordEncoder().line("capture", _demo()[0])
 
 
 def _places(value: Any) -> Iterator[tuple[Any, Any]]:

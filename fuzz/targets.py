@@ -22,16 +22,15 @@ from fixtures.builders.streams import VERSIONS, Gfx9Stream, RdnaStream
 from fuzz import stored_profiles
 from fuzz.target import FIXTURES, Target, file_of, fixtures, scratch
 from fuzz.timeline_targets import chrome_json, chrome_json_seeds
-from gpu2perfetto.analysis.wait_rules import rule_of
 from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs import intel, smartperf, timelines
 from gpu2perfetto.inputs.amd.code import dwarf, isa
-from gpu2perfetto.inputs.amd.code.code_json import read_code_json
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.code.program import Sources, build_program
+from gpu2perfetto.inputs.amd.code.store import CodeStore
 from gpu2perfetto.inputs.amd.code.walk import Walker
 from gpu2perfetto.inputs.amd.decoded import batches
 from gpu2perfetto.inputs.amd.decoded.index import WaveFile, read_index
@@ -53,6 +52,7 @@ from gpu2perfetto.inputs.intel.zeinfo import execution_environments
 from gpu2perfetto.inputs.protobuf_fields import Fields
 from gpu2perfetto.inputs.smartperf.payloads import is_array
 from gpu2perfetto.inputs.wrappers import Stream
+from gpu2perfetto.model.code import Code, CodeRow
 from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
 from gpu2perfetto.pipeline import conversion, reports
 from gpu2perfetto.pipeline.request import Request
@@ -63,7 +63,7 @@ OPTIONS = Options(sdk_payload=True, jobs=1)
 
 @cache
 def _program():
-    listing = read_code_json(file_at(DEMO / "code.json"))
+    listing = CodeStore().code_json(file_at(DEMO / "code.json"))
     return build_program([(1, 0)], Sources(9, None, Library({}, []), listing, {}, None))
 
 
@@ -119,12 +119,12 @@ def _packet_seeds() -> list[bytes]:
 
 
 def _instructions(data: bytes) -> None:
-    text = data.decode(errors="replace")
+    code = Code.of([CodeRow(1, 0, data.decode(errors="replace"))])
     for generation in (9, 10, 11, 12):
         assert isa.decode(data, 0, generation).length >= isa.WORD_BYTES
-        isa.kind_of_text(text, generation)
-        rule_of(text, generation)
-    isa.offset_of_text(text)
+        isa.kind_of_mnemonic(code.mnemonic(0), generation)
+        code.on_chip(f"gfx{generation}", generation)
+    assert len(code.blocks.target) == 1 and len(code.scratch) == len(code.bytes_per_lane) == 2
 
 
 def _instruction_seeds() -> list[bytes]:
@@ -189,7 +189,7 @@ def _folder_file(data: bytes) -> None:
     if kind == 3:
         batch_of([read_wave(file, WaveFile("", 0, 0, 0, 0), [])], np.zeros(2, np.int32), [])
     else:
-        (read_index, read_occupancy, lambda file: read_code_json.__wrapped__(file).row_of_line)[kind](file)
+        (read_index, read_occupancy, lambda file: CodeStore().code_json(file).row_of_line)[kind](file)
 
 
 def _folder_seeds() -> list[bytes]:

@@ -1,11 +1,27 @@
 """Reads a capture into the model, for tests with too many cases to start a trace_processor for each."""
 
+from dataclasses import replace
+
 from gpu2perfetto.pipeline.request import Request
+
+
+class Units(list):
+    """A consumer of the fold that keeps each unit with its capture."""
+
+    def begin(self, loaded):
+        self.loaded = loaded
+
+    def add(self, result):
+        se_trace = replace(result.analysis.se_trace, markers=list(result.analysis.se_trace.markers()).__iter__)
+        self.append((self.loaded, replace(result, analysis=replace(result.analysis, se_trace=se_trace))))
+
+    def end(self, folded):
+        pass
 
 
 def units(*paths, **options):
     with Request.of(paths, {"jobs": 1, **options}).opened() as opened:
-        return [(loaded, result) for loaded, results in opened.analysis_run() for result in results]
+        return opened.fold().run(Units)
 
 
 def parts(*paths, **options):

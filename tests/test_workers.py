@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from gpu2perfetto.common.workers import Workers
+from gpu2perfetto.common.workers import Size, Workers
 
 
 @pytest.mark.parametrize("jobs", [1, 2, 5])
@@ -18,7 +18,7 @@ def test_tasks_do_not_pile_up(jobs):
             yield partial(lambda number: done.append(number) or number, number)
 
     with Workers(jobs) as workers:
-        assert list(workers.all_results(tasks())) == list(range(200))
+        assert list(map(workers.result, [workers.start(task, Size.LONG) for task in tasks()])) == list(range(200))
     assert max(waiting) <= 3 * (jobs - 1)
 
 

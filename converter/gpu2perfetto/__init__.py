@@ -71,10 +71,11 @@ def convert(
 
 
 def info(*paths: Paths, **options: Unpack[InfoKeywords]) -> list[CaptureInfo]:
-    """The thread traces under the paths. Keywords that only `convert` has a use for are passed over."""
+    """The thread traces under the paths."""
     from gpu2perfetto.pipeline.info import survey
 
-    return survey(_request(paths, options, ConvertKeywords)).captures
+    request = _request(paths, options, InfoKeywords)
+    return request.options.redaction.tree(survey(request).captures)
 
 
 def report(*paths: Paths, **options: Unpack[ReadingKeywords]) -> "Report":

@@ -5,10 +5,9 @@ import random
 import pytest
 
 from fixtures.builders.folders import Wave, code_rows, write_folder
-from gpu2perfetto.analysis.matrix_unit import matrix_cycles
-from gpu2perfetto.analysis.wait_rules import Counter
 from gpu2perfetto.model.code import Code, CodeRow
 from gpu2perfetto.model.se_analysis import Pipe
+from gpu2perfetto.model.wait_rules import Counter
 from tests.model import parts, table
 
 VALU, JUMP, NEXT, IMMED = 6, 7, 8, 9
@@ -137,4 +136,4 @@ def test_a_pipe_does_one_job_at_a_time(tmp_path):
     ],
 )
 def test_matrix_cycles(text, cycles):
-    assert matrix_cycles(Code([CodeRow(1, 0, text)]), "gfx950")[0] == cycles
+    assert Code.of([CodeRow(1, 0, text)]).on_chip("gfx950", 9).matrix_cycles[0] == cycles

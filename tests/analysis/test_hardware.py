@@ -1,18 +1,17 @@
 """The hardware model: wait rules, matrix cycles, and occupancy from what the files state or the code shows."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from gpu2perfetto.analysis.matrix_unit import AS_TRACED, matrix_cycles
 from gpu2perfetto.analysis.occupancy import limits_on, occupancy_model
-from gpu2perfetto.analysis.wait_rules import Counter, Role, rule_of
 from gpu2perfetto.inputs.amd.kernels import with_launch
+from gpu2perfetto.model.assembly import Statement
 from gpu2perfetto.model.capture import Capture, Kernel
 from gpu2perfetto.model.chips import CHIPS, chip_named
 from gpu2perfetto.model.code import Code, CodeRow
 from gpu2perfetto.model.dispatches import Gpu
+from gpu2perfetto.model.matrix_unit import AS_TRACED
+from gpu2perfetto.model.wait_rules import Counter, Role, rule_of
 
 
 @pytest.mark.parametrize(
@@ -35,7 +34,7 @@ from gpu2perfetto.model.dispatches import Gpu
     ],
 )
 def test_the_counter_that_an_instruction_joins(generation, text, counter):
-    rule = rule_of(text, generation)
+    rule = rule_of(Statement(text), generation)
     assert (Counter(rule.counter).name if rule.role else None) == counter
 
 
@@ -52,12 +51,12 @@ def test_the_counter_that_an_instruction_joins(generation, text, counter):
     ],
 )
 def test_the_limits_of_a_wait(generation, text, limits):
-    rule = rule_of(text, generation)
+    rule = rule_of(Statement(text), generation)
     assert ("all" if rule.role == Role.WAIT_FOR_ALL else {c.name: limit for c, limit in rule.limits}) == limits
 
 
 def code_of(*texts, function="k"):
-    return Code([CodeRow(1, 4 * at, text, function=function) for at, text in enumerate(texts)])
+    return Code.of([CodeRow(1, 4 * at, text, function=function) for at, text in enumerate(texts)])
 
 
 @pytest.mark.parametrize(
@@ -71,7 +70,7 @@ def code_of(*texts, function="k"):
     ],
 )
 def test_matrix_cycles_follow_the_chip(chip, texts, cycles):
-    assert matrix_cycles(code_of(*texts), chip)[0] == cycles
+    assert code_of(*texts).on_chip(chip, chip_named(chip).generation).matrix_cycles[0] == cycles
 
 
 @pytest.mark.parametrize(
@@ -109,7 +108,7 @@ def test_registers_are_estimated_from_the_kernels_code():
         3,
     )
     assert model("gfx9", code, vgprs=256).estimated == ("sgprs", "lds_bytes")
-    both = replace(code, rows=[*code.rows, *code_of("v_mov_b32 v7, 0", function="small").rows])
+    both = Code.of([*code.rows, *code_of("v_mov_b32 v7, 0", function="small").rows])
     assert model("gfx9", both, np.array([0, 0, 1])).resources["vgprs"] == 8
 
 

@@ -6,10 +6,11 @@ import subprocess
 import pytest
 
 from gpu2perfetto.analysis.occupancy import limits_on
-from gpu2perfetto.analysis.wait_rules import Counter, rule_of
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.files import file_at
+from gpu2perfetto.model.assembly import Statement
 from gpu2perfetto.model.chips import CHIPS, chips_running
+from gpu2perfetto.model.wait_rules import Counter, rule_of
 
 OLDER, NEWER = ("gfx940", "gfx941"), ("gfx1154", "gfx1170", "gfx1171", "gfx1172", "gfx11-7-generic", "gfx12-5-generic")
 NOT_IN_LLVM = (*OLDER, *NEWER)
@@ -129,6 +130,6 @@ def test_the_compiler_waits_for_the_counter_that_an_instruction_joins(name):
     functions = re.findall(r"^f\d+:(.*?)^\.Lfunc_end", compiled.stdout, re.DOTALL | re.MULTILINE)
     assert len(functions) == len(bodies), compiled.stderr
     for function in functions:
-        rules = [rule_of(line.strip(), CHIPS[name].generation) for line in function.splitlines()]
+        rules = [rule_of(Statement(line.strip()), CHIPS[name].generation) for line in function.splitlines()]
         memory, *waits = (rule for rule in rules if rule.role)
         assert (Counter(memory.counter), 0) in [limit for wait in waits for limit in wait.limits], function

@@ -10,7 +10,7 @@ import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from fixtures.builders.marked import Marked
 from fixtures.builders.streams import Gfx9Stream, RdnaStream
-from gpu2perfetto.common import shelf
+from gpu2perfetto.common import column_store
 from gpu2perfetto.inputs.amd.markers import words
 from gpu2perfetto.inputs.amd.raw.se_reader import StreamSe
 from gpu2perfetto.inputs.amd.sqtt import stream, traced
@@ -38,7 +38,7 @@ def cut_finely(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 8)
     monkeypatch.setattr(se_reader, "BATCH_INSTRUCTIONS", 900)
     monkeypatch.setattr(se_reader, "SMALL_SE_INSTRUCTIONS", 100)
-    monkeypatch.setattr(shelf, "MEMORY_BYTES", 20_000)
+    monkeypatch.setattr(column_store, "MEMORY_BYTES", 20_000)
 
 
 @pytest.mark.parametrize("options", [{"from_": "decoded"}, {"from_": "raw", "range": "3000:9000"}])
@@ -82,7 +82,7 @@ def test_a_long_wave_is_decoded_in_parts(tmp_path, monkeypatch, name):
 @pytest.mark.parametrize("options", [{}, {"range": "100000:200000"}])
 @pytest.mark.parametrize("name", ["gfx9", "gfx12"])
 def test_waves_are_given_as_they_end(tmp_path, monkeypatch, name, options):
-    """Short waves follow each other beside one that never ends, whose records wait on the shelf."""
+    """Short waves follow each other beside one that never ends, whose records wait in the column store."""
     built = Gfx9Stream() if name == "gfx9" else RdnaStream(cu=1)
     built.at(4).start(1, 0, 2)
     for wave in range(400):
@@ -104,7 +104,7 @@ def test_waves_are_given_as_they_end(tmp_path, monkeypatch, name, options):
     monkeypatch.setattr(stream, "PART_BYTES", 50_000)
     monkeypatch.setattr(se_reader, "SMALL_SE_INSTRUCTIONS", 20_000)
     monkeypatch.setattr(traced, "MOST_FRESH_BYTES", 0)
-    monkeypatch.setattr(shelf, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(column_store, "MEMORY_BYTES", 0)
     assert outcome() == whole and len(whole[0]) > 9000 and len(early) > 2
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import gpu2perfetto
 from gpu2perfetto.reports import listing_text
-from gpu2perfetto.reports.code_tree import code_tree
+from gpu2perfetto.reports.code_tree import CodeTree
 from gpu2perfetto.reports.listing import Listing
 from tests.harness import DEMO, DEMO_FOLDER, run
 
@@ -135,11 +135,13 @@ def test_source_text_cannot_steer_the_terminal(demo_copy):
 
 def test_the_tree_goes_from_kernel_to_instruction_and_adds_up(inlined):
     def paths(node):
-        assert not node.children or node.simd_cycles == sum(child.simd_cycles for child in node.children)
-        below = [path for child in node.children for path in paths(child)] or [[]]
+        children = whole.children(node).nodes
+        assert not children or node.simd_cycles == sum(child.simd_cycles for child in children)
+        below = [path for child in children for path in paths(child)] or [[]]
         return [[(node.kind, node.name), *path] for path in below]
 
-    tree = code_tree(inlined)
+    whole = CodeTree(inlined)
+    tree = whole.root
     assert tree.simd_cycles == inlined.simd_cycles and len(paths(tree)) == len(CODE)
     assert next(path for path in paths(tree) if "v_mfma" in path[-1][1])[1:-1] == [
         ("loop", "main loop 0x162c"),

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fixtures.builders.folders import Wave, code_rows, write_folder, write_json
-from gpu2perfetto.analysis.operations import bytes_per_lane
+from gpu2perfetto.model.operations import bytes_per_lane
 from gpu2perfetto.model.se_trace import Category
 from tests.reports.profiles import profile_of_capture
 from tests.reports.toy_gpu import FIRST_PC, ToyCu, write_capture
@@ -217,6 +217,8 @@ def test_with_no_code_a_long_wait_after_the_loads_were_waited_for_is_taken_for_a
         ("ds_load_2addr_b32", 8),
         ("ds_read_b64_tr_b16", 8),
         ("buffer_load_format_xyz", 12),
+        ("buffer_load_format_d16_xyzw", 8),
+        ("buffer_load_d16_format_xy", 4),
         ("buffer_inv", 0),
     ],
 )

@@ -4,7 +4,7 @@ import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.analysis.wave_rows import Iteration
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, NarrowRow, Void, flag, i64, u64
+from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Void, flag, i64
 
 from gpu2perfetto.model.se_analysis import Iterations
 from gpu2perfetto.model.se_trace import Instructions
@@ -24,23 +24,28 @@ class Cutter:
     row: I32s
     tail: I64s  # by head
     latest: I64s  # by head: its open iteration
+    last_run: I64s  # by row: the latest instruction that ran it
     open_heads: Rows
     iterations = cython.declare(Rows, visibility="readonly")
 
     def __init__(self, row: I32s, tail: I64s) -> None:
         self.row, self.tail, self.latest = row, tail, np.full(len(tail), NO_LOOP, np.int64)
+        self.last_run = np.zeros(len(tail), np.int64)
         self.open_heads, self.iterations = Rows("head"), Rows("first stop number depth")
 
     def run(self, wave: I32s) -> None:
         row: I32s = self.row
         tail: I64s = self.tail
+        last_run: I64s = self.last_run
         index: i64
         with cython.nogil:
             for index in range(wave.shape[0]):
-                if row[index] >= 0 and tail[row[index]] != NO_LOOP:
-                    self.begin(row[index], index)
+                if row[index] >= 0:
+                    if tail[row[index]] != NO_LOOP:
+                        self.begin(row[index], index)
+                    last_run[row[index]] = index
                 if index + 1 == wave.shape[0] or wave[index + 1] != wave[index]:
-                    self.close_all(index + 1)
+                    self.close_all()
             self.measure_depths()
 
     @cython.cfunc
@@ -60,28 +65,27 @@ class Cutter:
             previous: Iteration = cython.cast(Iteration, self.iterations.at(self.latest[head]))
             previous.stop, number = index, previous.number + 1
         else:
-            self.close(head, index)
+            self.close(head)
         self.latest[head] = self.iterations.count
         self.iterations.add(index, index + 1, number)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def close(self, head: i64, stop: i64) -> Void:
-        """The search ends at the latest where the head ran."""
-        length: u64 = self.tail[head] - head
-        row: NarrowRow = cython.address(self.row[0])
-        while cython.cast(u64, row[stop - 1] - head) > length:
-            stop -= 1
-        cython.cast(Iteration, self.iterations.at(self.latest[head])).stop = stop
+    def close(self, head: i64) -> Void:
+        last: i64 = 0
+        row: i64
+        for row in range(head, self.tail[head] + 1):
+            last = max(last, self.last_run[row])
+        cython.cast(Iteration, self.iterations.at(self.latest[head])).stop = last + 1
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def close_all(self, stop: i64) -> Void:
+    def close_all(self) -> Void:
         while self.open_heads.count:
             head: i64 = self.open_heads.last()[0]
-            self.close(head, stop)
+            self.close(head)
             self.latest[head] = NO_LOOP
             self.open_heads.count -= 1
 

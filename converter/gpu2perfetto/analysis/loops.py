@@ -1,8 +1,9 @@
-"""Finds loops by the backward branches that waves took."""
+"""Finds loops by the backward branches that waves took, and says which rows a loop's body has."""
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 import numpy as np
 
@@ -62,45 +63,61 @@ def _distinct_steps(instructions: Instructions, jumps: Ints) -> list[tuple[int, 
 
 
 class Flow:
-    """The ways that waves took through the code: their jumps, and the `stops`, after which none ran straight on."""
+    """The ways that waves took through the code: their jumps, and the `stops`, after which none ran straight on.
 
-    def __init__(self, jumps: Iterable[tuple[int, int]], stops: Iterable[int]) -> None:
-        targets = defaultdict(list)
-        for source, target in jumps:
-            targets[source].append(target)
-        self._targets: Mapping[int, list[int]] = targets
-        self._stops = set(stops)
-        self._ends = sorted(self._stops | targets.keys())
+    Its nodes are straight runs of rows, each known by its first. A loop is searched from its end backwards, which
+    visits only its own body. So all loops together take time in proportion to the code and the depth of their nest.
+    """
 
-    def stretches(self, starts: Iterable[int], lowest: int = 0) -> dict[int, int]:
-        """The straight runs of rows that `starts` lead to without going below `lowest`, first row to last."""
-        reached: dict[int, int] = {}
-        waiting = list(starts)
-        while waiting:
-            first = waiting.pop()
-            if first >= lowest and first not in reached:
-                position = bisect_left(self._ends, first)
-                reached[first] = last = self._ends[position] if position < len(self._ends) else first
-                waiting += self._after(last)
-        return reached
+    def __init__(self, jumps: Iterable[tuple[int, int]], stops: Iterable[int], heads: Iterable[int] = ()) -> None:
+        jumps, stopped = list(jumps), set(stops)
+        ends = stopped | {source for source, _ in jumps}
+        self._firsts = sorted({*heads, *(target for _, target in jumps), *(end + 1 for end in ends), 0})
+        self._last = {first: following - 1 for first, following in pairwise(self._firsts)}
+        steps = [(self._run_of(source), target) for source, target in jumps]
+        steps += [(first, last + 1) for first, last in self._last.items() if last not in stopped]
+        self._after: defaultdict[int, list[int]] = defaultdict(list)
+        self._before: defaultdict[int, list[int]] = defaultdict(list)
+        for source, target in steps:
+            self._after[source].append(target)
+            self._before[target].append(source)
 
-    def detours(self, head: int, tail: int) -> dict[int, int]:
-        """The straight runs after a loop's tail that lead back into its body, but not by way of its head."""
-        beyond = {first: last for first, last in self.stretches([head], lowest=head).items() if first > tail}
-        sources = defaultdict(list)
-        for first, last in beyond.items():
-            for following in self._after(last):
-                sources[following].append(first)
-        detours: dict[int, int] = {}
-        waiting = [first for target, firsts in sources.items() if head < target <= tail for first in firsts]
-        while waiting:
-            if (first := waiting.pop()) not in detours:
-                detours[first] = beyond[first]
-                waiting += sources[first]
-        return detours
+    def _run_of(self, row: int) -> int:
+        return self._firsts[bisect_right(self._firsts, row) - 1]
 
-    def _after(self, last: int) -> list[int]:
-        return self._targets.get(last, []) + ([] if last in self._stops or last not in self._targets else [last + 1])
+    def _spans(self, runs: Iterable[int]) -> list[tuple[int, int]]:
+        spans: list[tuple[int, int]] = []
+        for first in sorted(runs):
+            start = spans.pop()[0] if spans and spans[-1][1] + 1 == first else first
+            spans.append((start, self._last.get(first, first)))
+        return spans
 
     def reaches(self, head: int, tail: int) -> bool:
-        return any(first <= tail <= last for first, last in self.stretches([head], lowest=head).items())
+        """Whether waves got from the head to the tail without going to a row before the head."""
+        return head in _reachable([self._run_of(tail)], self._before, lambda run: run >= head, goal=head)
+
+    def from_head(self, head: int) -> list[tuple[int, int]]:
+        """The first and last rows of all that a loop's head leads to, without going to a row before it."""
+        return self._spans(_reachable([head], self._after, lambda run: run >= head))
+
+    def detours(self, head: int, tail: int) -> list[tuple[int, int]]:
+        """The first and last rows of the code after a loop's tail that leaves its body and comes back into it.
+
+        Coming back to the head does not count. A loop's body is the rows from its head to its tail, and these.
+        """
+        inside = self._firsts[bisect_right(self._firsts, head) - 1 : bisect_right(self._firsts, tail)]
+        leading_in = _reachable((run for own in inside[1:] for run in self._before[own]), self._before, tail.__lt__)
+        leaving = (run for own in inside for run in self._after[own])
+        return self._spans(_reachable(leaving, self._after, leading_in.__contains__))
+
+
+def _reachable(
+    starts: Iterable[int], steps: defaultdict[int, list[int]], allowed: Callable[[int], bool], goal: int | None = None
+) -> set[int]:
+    reached: set[int] = set()
+    waiting = list(starts)
+    while waiting and goal not in reached:
+        if (run := waiting.pop()) not in reached and allowed(run):
+            reached.add(run)
+            waiting += steps[run]
+    return reached

@@ -1,24 +1,22 @@
 """A model of which resource limits the waves that a SIMD can hold. It is LLVM's; see docs/hardware.md."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import NamedTuple
 
-import numpy as np
-
+from gpu2perfetto.model.assembly import Statement, registers_in
 from gpu2perfetto.model.capture import Capture
-from gpu2perfetto.model.chips import SGPR_GRANULE, WAVE64, Chip, chips_running
+from gpu2perfetto.model.chips import SGPR_GRANULE, WAVE64, Chip
 from gpu2perfetto.model.code import Code
+from gpu2perfetto.model.operations import loads_into_lds
 from gpu2perfetto.model.se_trace import SIMDS
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Flags, Ints, distinct
 
 WAVE_SLOTS, VGPRS, SGPRS, LDS, WORKGROUPS = "wave slots", "VGPRs", "SGPRs", "LDS", "workgroup size"
 
-_REGISTER = re.compile(r"\b([vas])(?:(\d{1,4})\b|\[\d{1,4}:(\d{1,4})\])")
-_WAVE64_MASK = re.compile(r"\b(?:exec|vcc)\b")
-_WAVE32_MASK = re.compile(r"\b(?:exec|vcc)_lo\b")
-_USES_LDS = re.compile(r"^ds_(?!b?permute|swizzle|nop)|^tensor_|^flat_|lds\b|_lds_", re.MULTILINE)
+_USES_LDS = re.compile(r"ds_(?!b?permute|swizzle|nop)|tensor_|flat_|.*lds$")
 _RESERVED_SGPRS = 6  # vcc, flat_scratch and xnack_mask
 _ACCUMULATORS_ALIGNMENT = 4
 
@@ -46,12 +44,12 @@ class OccupancyModel:
 
 def occupancy_model(capture: Capture, code: Code, hits: Ints | None = None) -> OccupancyModel:
     """`hits` counts the executions of each row. With it, registers are counted only in the functions that ran."""
-    chips = _chips(capture.gpu.name, code)
+    chips = code.on_chip(capture.gpu.name, capture.generation).chips
     if not chips:
         slots = {WAVE_SLOTS: capture.gpu.max_waves_per_simd} if capture.gpu.max_waves_per_simd else {}
         return OccupancyModel(capture.gpu.name, capture.resources, (), slots, (VGPRS, LDS))
-    text = _kernel_text(capture, code, hits)
-    needs = [_completed(capture.resources, chip, text) for chip in chips]
+    used = _used_by(_kernel_statements(capture, code, hits))
+    needs = [_completed(capture.resources, chip, used) for chip in chips]
     resources = _agreed(needs)
     estimated = tuple(name for name, value in resources.items() if capture.resources.get(name) != value)
     if "lds_blocks" in capture.resources and "lds_bytes" not in resources:
@@ -94,68 +92,59 @@ def _agreed(each: list[dict[str, int]] | list[dict[str, int | None]]) -> dict[st
     return {name: value for name, value in known.items() if all(other.get(name) == value for other in each)}
 
 
-@lru_cache(maxsize=8)
-def _chips(name: str, code: Code) -> tuple[Chip, ...]:
-    return chips_running(name, code.mnemonics)
+class _Used(NamedTuple):
+    """What a kernel's instructions show that it needs. `registers` counts each file up to the highest one named."""
+
+    registers: Counter[str]
+    lds: bool
+    is_wave64: bool
 
 
-@lru_cache(maxsize=8)
-def _functions(code: Code) -> Ints:
-    return np.array([row.function for row in code.rows], object)
-
-
-def _kernel_text(capture: Capture, code: Code, hits: Ints | None) -> str:
-    """The kernel's instructions, one on a line. Empty if some have no text, since those could use anything."""
+def _kernel_statements(capture: Capture, code: Code, hits: Ints | None) -> list[Statement]:
+    functions = code.functions
     if hits is not None and hits[: len(code)].any():
-        return _text_of(code, frozenset(_functions(code)[hits[: len(code)] != 0].tolist()))
-    return _text_of(code, frozenset(kernel.symbol for kernel in capture.kernels if kernel.symbol))
+        symbols = {functions.values[number][1] for number in distinct(functions.of_row[hits[: len(code)] != 0])}
+    else:
+        symbols = {kernel.symbol for kernel in capture.kernels}
+    chosen: Flags = functions.map(lambda function: function[1] in symbols or not function[1], bool)
+    return [code.statements.values[number] for number in distinct(code.statements.of_row[:-1][chosen]).tolist()]
 
 
-@lru_cache(maxsize=8)
-def _text_of(code: Code, functions: frozenset[str]) -> str:
-    texts = [row.text for row in code.rows if row.function in functions or not row.function]
-    return "\n".join(set(texts)) if all(texts) else ""
+def _used_by(statements: list[Statement]) -> _Used | None:
+    """Returns None if an instruction has no text, since that could use anything."""
+    mnemonics = {statement.mnemonic for statement in statements}
+    if not mnemonics or "" in mnemonics:
+        return None
+    operands = Counter(operand for statement in statements for half in statement.halves for operand in half.operands)
+    registers: Counter[str] = Counter()
+    for named in registers_in(" ".join(operands)):
+        registers[named.file] = max(registers[named.file], named.last + 1)
+    lds = any(map(_USES_LDS.match, mnemonics)) or any(map(loads_into_lds, statements))
+    # A wave32 names only the lower halves of the lane masks.
+    return _Used(registers, lds, operands["exec"] + operands["vcc"] > operands["exec_lo"] + operands["vcc_lo"])
 
 
-def _completed(stated: dict[str, int], chip: Chip, text: str) -> dict[str, int]:
-    """The stated resources, and estimates of the others from the kernel's text."""
+def _completed(stated: dict[str, int], chip: Chip, used: _Used | None) -> dict[str, int]:
+    """The stated resources, and estimates of the others from what the kernel's instructions use."""
     resources = dict(stated)
     if (blocks := resources.pop("lds_blocks", None)) is not None:
         resources["lds_bytes"] = blocks * chip.lds_block
-    if not text:
+    if used is None:
         return resources
-    vgprs, sgprs = _registers_named(text, chip)
-    if "wave_size" not in stated and chip.wave_size != WAVE64 and chip.has_wave64 and _is_wave64(text):
+    vgprs, accumulators = used.registers["v"], used.registers["a"]
+    if chip.unified_registers and accumulators:
+        vgprs = _rounded_up(vgprs, _ACCUMULATORS_ALIGNMENT) + accumulators
+    vgprs = max(vgprs, accumulators)
+    if "wave_size" not in stated and chip.wave_size != WAVE64 and chip.has_wave64 and used.is_wave64:
         resources["wave_size"] = WAVE64
         if stated.get("vgprs", 0) >= 2 * vgprs:  # a launch's registers were read as those of a wave32
             resources["vgprs"] //= 2
     resources.setdefault("vgprs", _rounded_up(max(vgprs, 1), chip.vgprs_in_blocks(1, resources.get("wave_size", 0))))
     if chip.sgprs:
-        resources.setdefault("sgprs", _rounded_up(sgprs + _RESERVED_SGPRS, SGPR_GRANULE))
-    if not _uses_lds(text):
+        resources.setdefault("sgprs", _rounded_up(used.registers["s"] + _RESERVED_SGPRS, SGPR_GRANULE))
+    if not used.lds:
         resources.setdefault("lds_bytes", 0)
     return resources
-
-
-@lru_cache(maxsize=8)
-def _uses_lds(text: str) -> bool:
-    return _USES_LDS.search(text) is not None
-
-
-def _is_wave64(text: str) -> bool:
-    """A wave32 names only the lower halves of the lane masks."""
-    return len(_WAVE64_MASK.findall(text)) > len(_WAVE32_MASK.findall(text))
-
-
-@lru_cache(maxsize=32)
-def _registers_named(text: str, chip: Chip) -> tuple[int, int]:
-    """The VGPRs and the SGPRs that reach up to the highest ones in the text."""
-    counts = dict.fromkeys("vas", 0)
-    for kind, single, last_of_range in _REGISTER.findall(" ".join(set(text.split()))):
-        counts[kind] = max(counts[kind], int(single or last_of_range) + 1)
-    if chip.unified_registers and counts["a"]:
-        return _rounded_up(counts["v"], _ACCUMULATORS_ALIGNMENT) + counts["a"], counts["s"]
-    return max(counts["v"], counts["a"]), counts["s"]
 
 
 def _divided_up(value: int, divisor: int) -> int:

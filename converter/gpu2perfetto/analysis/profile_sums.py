@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
+from gpu2perfetto.analysis.histogram import Histogram
 from gpu2perfetto.analysis.row_counts import Count
-from gpu2perfetto.analysis.tally import Tally
 from gpu2perfetto.model.markers import MarkerKind, Markers
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe
@@ -103,7 +103,7 @@ class Paths(Table):
 
 @dataclass
 class ProfileSums:
-    """The sums of one or more units of work. Each tally's comment names its group and its value."""
+    """The sums of one or more units of work. Each histogram's comment names its group and its value."""
 
     rows: RowSums = field(default_factory=RowSums.empty)
     by_category: Ints = field(default_factory=lambda: np.zeros((len(Category), len(Count)), np.int64))
@@ -111,13 +111,15 @@ class ProfileSums:
     busy: Ints = field(default_factory=lambda: np.zeros(len(Pipe), np.int64))
     lifetimes: list[Lifetimes] = field(default_factory=list)
     paths: list[Paths] = field(default_factory=list)
-    jumps: Tally = field(default_factory=Tally)  # a row; the row that ran next, if it is not the following one
-    covered: Tally = field(default_factory=Tally)  # a wait's row; a memory instruction's row and its counter
-    wait_leads: Tally = field(default_factory=Tally)  # a wait's row; the cycles since the newest that it waits for
-    wait_stalls: Tally = field(default_factory=Tally)  # a wait's row; its stall, where it covered anything
-    late_waves: Tally = field(default_factory=Tally)  # a barrier's row; the SIMD and slot that came last
-    iterations: Tally = field(default_factory=Tally)  # a loop's head; an iteration's cycles
-    matrix_gaps: Tally = field(default_factory=Tally)  # 0; a gap's cycles
+    jumps: Histogram = field(default_factory=Histogram)  # a row; the row that ran next, if it is not the following one
+    covered: Histogram = field(default_factory=Histogram)  # a wait's row; a memory instruction's row and its counter
+    wait_leads: Histogram = field(
+        default_factory=Histogram
+    )  # a wait's row; the cycles since the newest that it waits for
+    wait_stalls: Histogram = field(default_factory=Histogram)  # a wait's row; its stall, where it covered anything
+    late_waves: Histogram = field(default_factory=Histogram)  # a barrier's row; the SIMD and slot that came last
+    iterations: Histogram = field(default_factory=Histogram)  # a loop's head; an iteration's cycles
+    matrix_gaps: Histogram = field(default_factory=Histogram)  # 0; a gap's cycles
     # By SIMD: the first matrix period that the sums hold no earlier one for, and the end of the last. They give the
     # gaps that are too long for any one unit to see.
     matrix_resumes: dict[int, int] = field(default_factory=dict)
@@ -125,7 +127,7 @@ class ProfileSums:
     loop_tails: dict[int, int] = field(default_factory=dict)
     loop_entries: Counter[int] = field(default_factory=Counter)
     counters: Counter[int] = field(default_factory=Counter)  # by index
-    scopes: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    scopes: defaultdict[str, Histogram] = field(default_factory=lambda: defaultdict(Histogram))
     unfinished_scopes: Counter[str] = field(default_factory=Counter)
 
     def add(self, other: "ProfileSums") -> None:
@@ -136,9 +138,9 @@ class ProfileSums:
         self.busy += other.busy
         self.lifetimes += other.lifetimes
         self.paths += other.paths
-        for name, tally in vars(other).items():
-            if isinstance(tally, Tally):
-                getattr(self, name).add(tally)
+        for name, histogram in vars(other).items():
+            if isinstance(histogram, Histogram):
+                getattr(self, name).add(histogram)
         resumed = other.matrix_resumes.keys() & self.matrix_pauses.keys()
         self.matrix_gaps.count(0, np.array([other.matrix_resumes[simd] - self.matrix_pauses[simd] for simd in resumed]))
         self.matrix_pauses |= other.matrix_pauses
@@ -146,8 +148,8 @@ class ProfileSums:
             self.loop_tails[head] = max(tail, self.loop_tails.get(head, tail))
         self.loop_entries.update(other.loop_entries)
         self.counters.update(other.counters)
-        for name, tally in other.scopes.items():
-            self.scopes[name].add(tally)
+        for name, histogram in other.scopes.items():
+            self.scopes[name].add(histogram)
         self.unfinished_scopes.update(other.unfinished_scopes)
 
     def add_markers(self, markers: Markers) -> None:

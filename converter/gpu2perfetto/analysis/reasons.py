@@ -4,9 +4,9 @@ import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, U8s, i64
 
-from gpu2perfetto.analysis import operations
-from gpu2perfetto.analysis.operations import Operation
+from gpu2perfetto.model import operations
 from gpu2perfetto.model.code import Code
+from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.se_analysis import Waits
 from gpu2perfetto.model.se_trace import Instructions
 from gpu2perfetto.model.table import Ints
@@ -23,7 +23,7 @@ def reasons_of(instructions: Instructions, waits: Waits, code: Code) -> Ints:
     reason: U8s = result
     row: I32s = instructions.row
     category: U8s = instructions.category
-    of_row: U8s = operations.operations_of(code).operation
+    of_row: U8s = code.operation
     of_category: U8s = operations.OPERATION_OF_CATEGORY
     reason_of: U8s = operations.REASON_OF
     index: i64

@@ -1,27 +1,33 @@
-"""What the pipeline hands to the tracks and to the profile."""
+"""What the fold hands to its consumers, which are the tracks, the tables and the reports."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
 from gpu2perfetto.analysis.clocks import Alignment
 from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.model.capture import Capture
-from gpu2perfetto.model.code import Code
+from gpu2perfetto.model.code import ChipCode, Code
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_analysis import SeAnalysis
-from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.unit import Crossings, Unit
 from gpu2perfetto.model.window import Window
+
+if TYPE_CHECKING:
+    from gpu2perfetto.model.profile import Profile
 
 
 @dataclass(eq=False)
 class LoadedCapture:
-    """A capture with its code. `matrix` is as `matrix_cycles` gives it."""
+    """A capture with its code."""
 
     capture: Capture
     alignment: Alignment
     code: Code
-    matrix: Ints
     problems: list[Problem]
+
+    @property
+    def on_chip(self) -> ChipCode:
+        return self.code.on_chip(self.capture.gpu.name, self.capture.generation)
 
 
 @dataclass(eq=False)
@@ -38,3 +44,23 @@ class SeResult:
     window: Window
     sums: ProfileSums
     first_wave_id: int = 0
+
+
+@dataclass(eq=False)
+class Folded:
+    """A capture whose units have all been summed. `problems` are those of the profile, before --redact and merging."""
+
+    loaded: LoadedCapture
+    profile: "Profile"
+    problems: list[Problem]
+
+
+class Consumer(Protocol):
+    """Whatever makes an output of a job's captures. It is given each capture, then its units, then its profile."""
+
+    def begin(self, loaded: LoadedCapture) -> None: ...
+
+    def add(self, result: SeResult) -> None:
+        """Take a unit. The units come SE after SE, in order of time. Their markers can be read once, and only now."""
+
+    def end(self, folded: Folded) -> None: ...

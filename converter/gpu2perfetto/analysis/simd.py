@@ -8,7 +8,7 @@ from cython.cimports.gpu2perfetto.analysis.periods import Period, period_at
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
 from cython.cimports.gpu2perfetto.compiled.types import I32s, I64s, Row, U8s, Void, i64
 
-from gpu2perfetto.analysis import matrix_unit
+from gpu2perfetto.model import matrix_unit
 from gpu2perfetto.model.se_analysis import Busy, Pipe
 from gpu2perfetto.model.se_trace import SLOTS, Category, Instructions, Waves
 from gpu2perfetto.model.table import Ints, run_starts

@@ -12,10 +12,10 @@ import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, I64s, U8s, Void, flag, i64
 
-from gpu2perfetto.analysis import operations
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.barriers import NOT_TRACED, Meetings
-from gpu2perfetto.analysis.operations import Operation
+from gpu2perfetto.model import operations
+from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe, SeAnalysis
 from gpu2perfetto.model.se_trace import SLOTS, Category

@@ -5,15 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpu2perfetto.analysis import operations
 from gpu2perfetto.analysis.barriers import NOT_TRACED, Meetings, find_meetings
 from gpu2perfetto.analysis.loops import jumps_of
-from gpu2perfetto.analysis.operations import Operation
 from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, NO_BARRIER, Lifetimes, Paths, ProfileSums, RowSums
 from gpu2perfetto.analysis.row_counts import count_rows, number_rows, state_cycles
 from gpu2perfetto.analysis.simd_cycles import NO_NUMBER, share_cycles
 from gpu2perfetto.analysis.value_counts import value_counts
+from gpu2perfetto.model import operations
 from gpu2perfetto.model.code import Code
+from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.se_analysis import Busy, Iterations, Pipe, SeAnalysis
 from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, Waves
 from gpu2perfetto.model.table import Flags, Ints, run_lengths, run_starts, sums
@@ -95,12 +95,11 @@ class _Unit:
             self.sums.counters.update(dict(enumerate(totals.tolist())))
 
     def add_instructions(self, generation: int) -> None:
-        known = operations.operations_of(self._code)
         number, row, category = number_rows(self._instructions, len(self._code))
         code_row = np.minimum(row, len(self._code))
-        has_text = known.operation[code_row] != Operation.NO_TEXT.value
-        operation = np.where(has_text, known.operation[code_row], operations.OPERATION_OF_CATEGORY[category])
-        results = known.stores[code_row] | (
+        has_text = self._code.operation[code_row] != Operation.NO_TEXT.value
+        operation = np.where(has_text, self._code.operation[code_row], operations.OPERATION_OF_CATEGORY[category])
+        results = self._code.stores[code_row] | (
             operation == np.where(has_text, Operation.MATRIX.value, Operation.VMEM.value)
         )
         marks = ((row + 1) * MARK_FACTOR >> RESULT_BITS) ** 2 << RESULT_BITS | results
@@ -144,7 +143,7 @@ class _Unit:
         drawn = self._in_window(memory) if self._window else slice(None)
         pairs = memory_row.astype(np.int64) << COUNTER_BITS | waits.counter
         self.sums.covered.count(instructions.row.take(wait)[drawn], pairs[drawn])
-        kind = operations.WAIT_REASON_OF.take(operations.operations_of(self._code).operation).take(memory_row)
+        kind = operations.WAIT_REASON_OF.take(self._code.operation).take(memory_row)
         decides = kind == self._analysis.reason.take(wait)
         self._add_wait_timings(memory[decides], wait[decides])
 

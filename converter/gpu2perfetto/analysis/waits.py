@@ -9,11 +9,11 @@ from cython.cimports.gpu2perfetto.analysis.wave_rows import DIRECT, FLATS, LATE_
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
 from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, U8s, Void, i64
 
-from gpu2perfetto.analysis import wait_rules
-from gpu2perfetto.analysis.wait_rules import Counter, Role
+from gpu2perfetto.model import wait_rules
 from gpu2perfetto.model.se_analysis import Waits
 from gpu2perfetto.model.se_trace import Instructions
 from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.wait_rules import Counter, Role
 
 UNORDERED = cython.declare(i64, Role.UNORDERED)
 TWICE = cython.declare(i64, Role.TWICE)

@@ -5,6 +5,7 @@ from dataclasses import fields, is_dataclass, replace
 from html import escape
 from typing import Any, TypeVar
 
+from gpu2perfetto.common.columns import Columns
 from gpu2perfetto.common.text import printable, visible
 
 T = TypeVar("T")
@@ -19,7 +20,7 @@ class Records(tuple[T, ...]):
     __slots__ = ()
 
     def _repr_html_(self) -> str:
-        return _records_html(self, ROWS_SHOWN)
+        return records_html(self, ROWS_SHOWN)
 
 
 class Displayed:
@@ -41,7 +42,7 @@ def with_records(result: T) -> T:
     tables = {
         name: Records(with_records(row) if isinstance(row, Displayed) else row for row in value)
         for name, value in _fields(record)
-        if _is_table(value)
+        if isinstance(value, tuple) and _is_table(value)
     }
     copy: T = replace(record, **tables)
     return copy
@@ -87,7 +88,7 @@ def _fields(record: Any) -> list[tuple[str, Any]]:
 
 
 def _is_table(value: object) -> bool:
-    return isinstance(value, tuple) and bool(value) and is_dataclass(value[0])
+    return isinstance(value, Columns) or (isinstance(value, tuple) and bool(value) and is_dataclass(value[0]))
 
 
 def _displayed_html(result: Displayed) -> Iterator[str]:
@@ -100,13 +101,13 @@ def _displayed_html(result: Displayed) -> Iterator[str]:
     state = " open"
     for name, value in values.items():
         if is_dataclass(value):
-            yield f"<details><summary>{name}</summary>{_records_html([value], 1)}</details>"
-        elif isinstance(value, tuple) and value:
-            yield f"<details{state}><summary>{name}</summary>{_records_html(value, ROWS_SHOWN_INSIDE)}</details>"
+            yield f"<details><summary>{name}</summary>{records_html([value], 1)}</details>"
+        elif isinstance(value, tuple | Columns) and value:
+            yield f"<details{state}><summary>{name}</summary>{records_html(value, ROWS_SHOWN_INSIDE)}</details>"
             state = "" if _is_table(value) else state
 
 
-def _records_html(records: Sequence[Any], most: int) -> str:
+def records_html(records: Sequence[Any], most: int) -> str:
     shown = records[:most]
     if shown and isinstance(shown[0], Displayed):
         rest = f"<p>The first {most} of {len(records):,}.</p>" if len(records) > most else ""
@@ -121,5 +122,5 @@ def _cells(record: Any, prefix: str = "") -> Iterator[tuple[str, object]]:
     for name, value in _fields(record):
         if is_dataclass(value):
             yield from _cells(value, f"{prefix}{name}.")
-        elif value is not None and not isinstance(value, tuple | dict):
+        elif value is not None and not isinstance(value, tuple | dict | Columns):
             yield prefix + name, value

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from enum import Enum
 from itertools import islice
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -20,8 +20,12 @@ def _keep_freed_memory() -> None:
     np.empty(31 * 2**20, np.uint8)
 
 
-class Instant(partial[T]):
-    """A task that is over at once, so that waking a thread would cost more than running it."""
+class Size(Enum):
+    """How long a task takes, which decides who runs it."""
+
+    TINY = 0  # mostly Python's time, so that a thread would only fight the caller for the GIL
+    SHORT = 1
+    LONG = 2
 
 
 class Workers:
@@ -54,20 +58,20 @@ class Workers:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
-    def start(self, task: Callable[[], T], long: bool = False) -> Future[T]:
+    def start(self, task: Callable[[], T], size: Size = Size.SHORT) -> Future[T]:
+        """Hand over a task, which any thread may do. This is the one way by which work gets to the threads.
+
+        The caller runs a tiny task itself, and a long one too while enough are waiting, so that they do not pile up.
+        """
         future: Future[T] = Future()
-        (self._long if long else self._short).append((task, future))
+        if size == Size.TINY or (size == Size.LONG and len(self._long) >= 2 * (self.jobs - 1)):
+            _run(task, future)
+            return future
+        (self._long if size == Size.LONG else self._short).append((task, future))
         if self._pool:
             future.add_done_callback(self._announce)
             self._pool.submit(lambda: _run_next(self._long) or _run_next(self._short))
             self._announce(future)
-        return future
-
-    @staticmethod
-    def at_once(task: Callable[[], T]) -> Future[T]:
-        """Like `start`, but the caller runs the task now."""
-        future: Future[T] = Future()
-        future.set_result(task())
         return future
 
     def _announce(self, _: Future[Any]) -> None:
@@ -97,32 +101,25 @@ class Workers:
                 self._shares.remove(share)
                 self._memory.notify_all()
 
-    def all_results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-        """Starts every task, which any thread may do. For tasks whose results take little memory.
-
-        While enough are waiting for the other threads, the caller runs the next itself, so that they do not pile up.
-        """
-        futures: list[Future[T]] = []
-        for task in tasks:
-            if len(self._long) < 2 * (self.jobs - 1):
-                futures.append(self.start(task, long=True))
-            else:
-                futures.append(self.at_once(task))
-        return map(self.result, futures)
-
     def results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-        """Begins at once, but runs only as far ahead of the consumer as keeps the threads busy, to bound the memory."""
-        futures = (self.at_once(task) if isinstance(task, Instant) else self.start(task, long=True) for task in tasks)
+        """Start long tasks one after another, and give their results in order."""
+        return self.in_order(self.start(task, Size.LONG) for task in tasks)
+
+    def in_order(self, futures: Iterator[Future[T]]) -> Iterator[T]:
+        """Give the results of futures that start as they are drawn.
+
+        The first are drawn at once, and later ones only as far ahead as keeps the threads busy, to bound the memory.
+        """
         running = deque(islice(futures, self.jobs if self._pool else 0))
 
-        def in_order() -> Iterator[T]:
+        def each() -> Iterator[T]:
             for future in futures:
                 running.append(future)
                 yield self.result(running.popleft())
             while running:
                 yield self.result(running.popleft())
 
-        return in_order()
+        return each()
 
 
 def _run_next(queue: _Queue) -> bool:
@@ -130,8 +127,12 @@ def _run_next(queue: _Queue) -> bool:
         task, future = queue.popleft()
     except IndexError:
         return False
+    _run(task, future)
+    return True
+
+
+def _run(task: Callable[[], T], future: Future[T]) -> None:
     try:
         future.set_result(task())
     except Exception as error:
         future.set_exception(error)
-    return True

@@ -1,17 +1,39 @@
-"""The machine code that a capture's waves ran."""
+"""The code model: the machine code that a capture's waves ran, as columns.
+
+A job has one for each distinct kernel, which all its dispatches share. So what is derived here is derived once.
+"""
 
 import re
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from gpu2perfetto.common.columns import Columns, objects, repeated
+from gpu2perfetto.common.text import chain_places
+from gpu2perfetto.model import operations
+from gpu2perfetto.model.assembly import Statement
+from gpu2perfetto.model.chips import Chip, chip_named, chips_running
+from gpu2perfetto.model.matrix_unit import NOT_MATRIX, matrix_cycles
+from gpu2perfetto.model.operations import Operation
+from gpu2perfetto.model.table import Flags, Ints, distinct
+from gpu2perfetto.model.wait_rules import Rule, rule_of
+
+T = TypeVar("T")
 
 UNPLACED = -1  # in place of a row, for an instruction whose address is unknown
+NOWHERE = -1  # in place of the address that an instruction branches to
+WORD_BYTES = 4
 CHAIN_ARROW = " -> "
 
 # The lines of source files, by the path that the code gives them.
 SourceTexts: TypeAlias = dict[str, tuple[str, ...]]
 
 _PLACE = re.compile(r"(.+?):([0-9]{1,9})(?::[0-9]+)?", re.DOTALL)
+_NEVER_RUN_ON = ("s_branch", "s_endpgm", "s_setpc", "s_set_pc", "s_code_end")
+_WITHOUT_WAIT_RULE = (Operation.MATRIX, Operation.VALU)
 
 
 class CodeRow(NamedTuple):
@@ -40,27 +62,203 @@ class SourcePlace(NamedTuple):
         return f"{self.path}:{self.line}"
 
 
-@lru_cache(maxsize=4096)
 def source_places(source: str | None) -> tuple[SourcePlace, ...]:
     """The places in an instruction's `source`, innermost first."""
-    return tuple(map(_place, source.split(CHAIN_ARROW))) if source else ()
+    return tuple(map(_place, chain_places(source))) if source else ()
 
 
-@lru_cache(maxsize=65536)
 def _place(text: str) -> SourcePlace:
     place = _PLACE.fullmatch(text)
     return SourcePlace(place[1], int(place[2])) if place else SourcePlace(text, 0)
 
 
 @dataclass(eq=False)
-class Code:
-    """A capture's instructions, in order of code object and address. Executed ones refer to them by position."""
+class Distinct(Generic[T]):
+    """A column as its distinct `values`, in order of first appearance, and each row's position among them."""
 
-    rows: list[CodeRow]
+    values: list[T]
+    of_row: Ints
+
+    @staticmethod
+    def of(column: Iterable[Hashable]) -> "Distinct[Any]":
+        numbers: dict[Hashable, int] = {}
+        of_row = np.array([numbers.setdefault(value, len(numbers)) for value in column], np.intp)
+        return Distinct(list(numbers), of_row)
+
+    def map(self, function: Callable[[T], Any], dtype: Any = object) -> Ints:
+        """Make a column of what a function gives for each row, calling it once for each distinct value."""
+        return np.fromiter(map(function, self.values), dtype, len(self.values))[self.of_row]
+
+
+@dataclass(eq=False)
+class Blocks:
+    """The basic blocks, which are the nodes of the control-flow graph. Block n has the rows `bounds[n]:bounds[n + 1]`.
+
+    `following` is the block that it runs on into, and `target` the one that it branches to. Either can be UNPLACED.
+    """
+
+    bounds: Ints
+    following: Ints
+    target: Ints
+
+
+class Code:
+    """A capture's instructions, in order of code object and address. Executed ones refer to them by row.
+
+    The columns that are derived from the text have one more cell at their end, for UNPLACED, which has no text.
+    `labels` has the addresses of the names by which branches may give their targets.
+    """
+
+    def __init__(self, rows: Columns[CodeRow], labels: Mapping[str, int] | None = None) -> None:
+        self.rows, self.labels = rows, labels or {}
+        self.code_object: Ints = rows.column("code_object").astype(np.int64, copy=False)
+        self.pc: Ints = rows.column("pc").astype(np.int64, copy=False)
+        self.text, self.source, self.function, self.frames = map(rows.column, CodeRow._fields[2:])
+        self._for_chip: dict[tuple[str, int], ChipCode] = {}
+
+    @classmethod
+    def of(cls, rows: Sequence[CodeRow] = ()) -> "Code":
+        return cls(Columns.of(CodeRow, rows))
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.pc)
+
+    def rows_of(self, code_object: int) -> slice:
+        return slice(*self.code_object.searchsorted((code_object, code_object + 1)).tolist())
+
+    def row_before(self, code_object: int, pc: int) -> int:
+        """Find the last row of a code object at or before an address, or UNPLACED."""
+        rows = self.rows_of(code_object)
+        count = int(self.pc[rows].searchsorted(min(pc, np.iinfo(np.int64).max), "right"))
+        return rows.start + count - 1 if count else UNPLACED
+
+    def row_at(self, code_object: int, pc: int) -> int:
+        row = self.row_before(code_object, pc)
+        return row if row != UNPLACED and self.pc[row] == pc else UNPLACED
 
     @cached_property
-    def mnemonics(self) -> list[str]:
-        return [row.text.partition(" ")[0] for row in self.rows]
+    def statements(self) -> Distinct[Statement]:
+        texts = Distinct.of([*self.text.tolist(), ""])
+        return Distinct(list(map(Statement, texts.values)), texts.of_row)
+
+    def statement(self, row: int) -> Statement:
+        return self.statements.values[self.statements.of_row[row]]
+
+    @cached_property
+    def mnemonics(self) -> Distinct[str]:
+        mnemonics = Distinct.of(statement.mnemonic for statement in self.statements.values)
+        return Distinct(mnemonics.values, mnemonics.of_row[self.statements.of_row])
+
+    def mnemonic(self, row: int) -> str:
+        return self.mnemonics.values[self.mnemonics.of_row[row]]
+
+    @cached_property
+    def sources(self) -> Distinct[str]:
+        return Distinct.of(self.source.tolist())
+
+    @cached_property
+    def functions(self) -> Distinct[tuple[int, str]]:
+        """Each row's code object and symbol."""
+        return Distinct.of(zip(self.code_object.tolist(), self.function.tolist(), strict=True))
+
+    def each(self, rows: Flags, function: Callable[[Statement], Any], otherwise: Any, dtype: Any) -> Ints:
+        """Make a column of what a function gives for the chosen rows, calling it once for each distinct text."""
+        statements = self.statements
+        values = np.full((len(statements.values), *np.shape(otherwise)), otherwise, dtype)
+        if len(chosen := distinct(statements.of_row[rows])):
+            values[chosen] = [function(statements.values[number]) for number in chosen.tolist()]
+        return values[statements.of_row]
+
+    @cached_property
+    def operation(self) -> Ints:
+        operation = self.mnemonics.map(operations.operation_of, np.uint8)
+        waits, uses_lds = operation == Operation.VMEM_WAIT.value, Operation.LDS.value in operation
+        operation[waits] = self.each(waits, lambda wait: operations.operation_of_wait(wait, uses_lds), 0, int)[waits]
+        operations.assign_hazards(operation)
+        return operation
+
+    @cached_property
+    def stores(self) -> Flags:
+        """Whether each instruction writes to memory, which LDS is not."""
+        stores: Flags = self.mnemonics.map(operations.is_store, bool) & (self.operation == Operation.VMEM.value)
+        return stores
+
+    @cached_property
+    def scratch(self) -> Flags:
+        return self.each(self.operation == Operation.VMEM.value, operations.is_scratch, False, bool)
+
+    @cached_property
+    def bytes_per_lane(self) -> Ints:
+        """What each vector memory or LDS instruction moves for one lane. It is 0 for the others."""
+        moves = (self.operation == Operation.VMEM.value) | (self.operation == Operation.LDS.value)
+        return np.where(moves, self.mnemonics.map(operations.bytes_per_lane, np.int64), 0)
+
+    @cached_property
+    def is_branch(self) -> Flags:
+        return self.mnemonics.map(lambda mnemonic: Statement(mnemonic).is_branch, bool)
+
+    @cached_property
+    def target_pc(self) -> Ints:
+        """The address that each branch leads to. It is NOWHERE for other instructions."""
+        targets = np.full(len(self), NOWHERE)
+        for row in np.flatnonzero(self.is_branch).tolist():
+            branch = self.statement(row)
+            if (offset := branch.branch_offset) is not None:
+                targets[row] = min(max(int(self.pc[row]) + WORD_BYTES * (1 + offset), NOWHERE), np.iinfo(np.int64).max)
+            elif branch.operands:
+                label = branch.operands[-1]
+                targets[row] = self.labels.get(label, self.labels.get(f"_{label}", NOWHERE))
+        return targets
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        """The control-flow graph of all the code, whether it ran or not. A call counts as running on."""
+        branches = np.flatnonzero(self.is_branch)
+        target = np.full(len(self), UNPLACED)
+        places = zip(self.code_object[branches].tolist(), self.target_pc[branches].tolist(), strict=True)
+        target[branches] = [self.row_at(*place) for place in places]
+        stops = self.mnemonics.map(lambda mnemonic: mnemonic.startswith(_NEVER_RUN_ON), bool)[:-1]
+        stops |= np.diff(self.code_object, append=-1) != 0
+        functions = np.flatnonzero(np.diff(self.functions.of_row)) + 1
+        after = np.flatnonzero(stops | self.is_branch[:-1]) + 1
+        bounds = distinct(np.concatenate([[0], after, functions, target[target != UNPLACED]]))
+        last = bounds[1:] - 1
+        following = np.where(stops[last], UNPLACED, np.arange(len(last)) + 1)
+        return Blocks(
+            bounds, following, np.where(target[last] == UNPLACED, UNPLACED, bounds.searchsorted(target[last]))
+        )
+
+    @cached_property
+    def locations(self) -> dict[str, Ints]:
+        """The columns that a profile's listing shares with the code. There, what is not known is None."""
+        texts = {"text": self.text, "source": self.source, "function": self.function}
+        known = {name: np.where(column == "", repeated(None, len(self)), column) for name, column in texts.items()}
+        target = np.where(self.target_pc == NOWHERE, repeated(None, len(self)), self.target_pc)
+        reason = objects(operations.REASON_NAMES_OF)[self.operation[:-1]]
+        places = {"code_object": self.code_object, "pc": self.pc, "frames": self.frames}
+        return places | known | {"target": target, "reason": reason}
+
+    def on_chip(self, name: str, generation: int) -> "ChipCode":
+        """What depends on the chip too. `name` is that of a chip, or of a generation."""
+        if (name, generation) not in self._for_chip:
+            chips = chips_running(name, self.mnemonics.values)
+            likeliest = chips[0] if chips else chip_named(name)
+            is_matrix, has_rule = self.operation == Operation.MATRIX.value, self.operation > max(_WITHOUT_WAIT_RULE)
+            matrix = self.each(is_matrix, lambda each: matrix_cycles(each, likeliest), NOT_MATRIX, np.int32)
+            rules = self.each(has_rule, lambda each: rule_of(each, generation).numbers, Rule().numbers, np.int64)
+            self._for_chip[name, generation] = ChipCode(chips, likeliest, matrix, rules)
+        return self._for_chip[name, generation]
+
+
+@dataclass(eq=False)
+class ChipCode:
+    """What a body of code does on the `chips` that it can have run on, of which `chip` is the likeliest.
+
+    `matrix_cycles` has each row's cycles on the matrix unit, NOT_MATRIX or AS_TRACED. `wait_rules` has the numbers of
+    each row's rule for the memory counters.
+    """
+
+    chips: tuple[Chip, ...]
+    chip: Chip
+    matrix_cycles: Ints
+    wait_rules: Ints

@@ -6,11 +6,16 @@ needs a default, or must allow None or no rows.
 There are two kinds of cycle. Wave cycles are summed over the traced waves, so a cycle in which four waves wait counts
 four times. SIMD cycles are summed over the traced SIMDs, so that cycle counts once, and not at all against the waits
 if a fifth wave issues in it.
+
+The tables that grow with the code are `Columns`, which share those of the code model. The others are tuples.
 """
 
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
+
+from gpu2perfetto.common.columns import Array, Columns
 from gpu2perfetto.common.display import Displayed
 from gpu2perfetto.model.measured import MeasuredCounters
 from gpu2perfetto.model.patterns import Pattern, Registers
@@ -204,14 +209,30 @@ class LoopBudget:
 
 
 @dataclass(frozen=True)
+class PcRange:
+    """The instructions from one address to another, which is included."""
+
+    pc: int
+    last_pc: int
+
+
+@dataclass(frozen=True)
 class Loop(Spread, Location):
-    """A loop, located at its head, with the spread of its iterations. `share` is of the SIMD cycles."""
+    """A loop, located at its head, with the spread of its iterations. `share` is of the SIMD cycles.
+
+    Its body runs from its head to `last_pc`, and takes in the `detours` that the compiler moved out of line.
+    """
 
     entries: int
     last_pc: int
     share: float
     main: bool
     budget: LoopBudget
+    detours: Rows[PcRange] = ()
+
+    @property
+    def body(self) -> Rows[PcRange]:
+        return PcRange(self.pc, self.last_pc), *self.detours
 
 
 @dataclass(frozen=True)
@@ -335,6 +356,14 @@ class ListedInstruction(InstructionCost):
     regions: Rows[str] = ()
 
 
+_LONG_TABLES = {
+    "instructions": InstructionCost,
+    "source_lines": LineCost,
+    "waits": WaitCost,
+    "listing": ListedInstruction,
+}
+
+
 @dataclass(frozen=True, repr=False)
 class Profile(Displayed):
     """What one capture says about its kernel. `listing` is the code in program order, and is not in a report's JSON.
@@ -365,9 +394,9 @@ class Profile(Displayed):
     states: Rows[StateShare]
     classes: Rows[ClassCost]
     mnemonics: Rows[MnemonicCost]
-    instructions: Rows[InstructionCost]
-    source_lines: Rows[LineCost]
-    waits: Rows[WaitCost]
+    instructions: Columns[InstructionCost]
+    source_lines: Columns[LineCost]
+    waits: Columns[WaitCost]
     loops: Rows[Loop]
     pipes: Rows[PipeUse]
     matrix_gaps: Spread | None
@@ -375,7 +404,7 @@ class Profile(Displayed):
     markers: Rows[MarkerCost]
     counters: Rows[CounterTotal]
     problems: Rows[ProfileProblem]
-    listing: Rows[ListedInstruction]
+    listing: Columns[ListedInstruction]
     launch: Launch | None = None
     microseconds: float | None = None
     clock_mhz: float | None = None
@@ -388,6 +417,24 @@ class Profile(Displayed):
     patterns: Rows[Pattern] = ()
     registers: Registers | None = None
 
+    def __post_init__(self) -> None:
+        """The long tables may be given as rows."""
+        for name, kind in _LONG_TABLES.items():
+            if not isinstance(rows := getattr(self, name), Columns):
+                object.__setattr__(self, name, Columns.of(kind, rows))
+
     @property
     def main_loop(self) -> Loop | None:
         return next((loop for loop in self.loops if loop.main), None)
+
+
+def rows_in(listing: Columns[ListedInstruction], code_object: Array, pc: Array) -> Array:
+    """Find instructions in a listing. The row is -1 for one that it lacks."""
+    objects, pcs = listing.column("code_object"), listing.column("pc")
+    rows = np.full(len(pc), -1)
+    for number in set(code_object.tolist()):
+        first, stop = objects.searchsorted((number, number + 1)).tolist()
+        if first < stop:
+            at = np.minimum(first + pcs[first:stop].searchsorted(pc), stop - 1)
+            rows = np.where((code_object == number) & (pcs[at] == pc), at, rows)
+    return rows

@@ -1,172 +1,81 @@
-"""Turns profiles into the records that `stored_profile` describes and reads.
+"""Turns profiles into the lines that `stored_profile` describes and reads."""
 
-A long list is stored once, so that dispatches of one kernel share their code. Encoding a record takes no knowledge of
-the others, and any process can do it. `ListNumbers` then puts the records of one trace together.
-"""
-
-import json
 import typing
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, lru_cache, partial
-from hashlib import sha256
+from collections.abc import Sequence
+from hashlib import blake2b
 from itertools import chain
-from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
-from gpu2perfetto.model.by_column import ByColumn, Excerpt, Groups, Optionals
-from gpu2perfetto.model.profile import ListedInstruction, Location
-from gpu2perfetto.model.stored_profile import LISTED, StoredCapture, StoreHeader, choices_of, is_scalar, stored_fields
+import msgspec
+
+from gpu2perfetto.common.columns import Columns, Groups
+from gpu2perfetto.common.text import printable
+from gpu2perfetto.model.profile import ListedInstruction, Location, rows_in
+from gpu2perfetto.model.stored_profile import LISTED, Form, StoredCapture, StoreHeader, stored_fields
 
 SHORTEST_SHARED = 8  # values in a list
 
-_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-# What stands for a shared list until it has a number. No string can hold it as JSON, where quotes are escaped.
-_PLACEHOLDER = {"@": 0}
-_PLACEHOLDER_JSON = _as_json(_PLACEHOLDER)
 
-_ColumnEncoder: TypeAlias = Callable[["_Encoding", Any], Any]
-
-
-class SharedList(NamedTuple):
-    """A long list as JSON, with a digest of that."""
-
-    digest: bytes
-    text: str
-
-
-@dataclass(eq=False)
-class EncodedRecord:
-    """A record's JSON, in the `pieces` between which the numbers of its `lists` belong."""
-
-    key: str
-    pieces: list[str]
-    lists: list[SharedList]
-
-
-def encoded(key: str, record: StoreHeader | StoredCapture) -> EncodedRecord:
-    encoding = _Encoding()
-    kind: Any = type(record)
-    columns = _encoder_of(kind)(encoding, [record])
-    return EncodedRecord(key, _as_json(columns).split(_PLACEHOLDER_JSON), encoding.lists)
-
-
-class ListNumbers:
-    """The shared lists of one trace. A list is written with the first record that has it."""
+class RecordEncoder:
+    """The writer of a trace's records. A long list is written once, so that dispatches of a kernel share their code."""
 
     def __init__(self) -> None:
-        self._numbers: dict[bytes, str] = {}
+        self._numbers: dict[bytes, int] = {}  # of the lists, by digest
+        self._new_lists: list[msgspec.Raw] = []
+        self._listing = Columns.of(ListedInstruction)
 
-    def line(self, record: EncodedRecord) -> bytes:
-        new, parts = [], record.pieces[:1]
-        for (digest, text), piece in zip(record.lists, record.pieces[1:], strict=True):
-            if digest not in self._numbers:
-                self._numbers[digest] = str(len(self._numbers))
-                new.append(text)
-            parts += self._numbers[digest], piece
-        return f'{{"lists":[{",".join(new)}],"{record.key}":{"".join(parts)}}}\n'.encode()
+    def line(self, key: str, record: StoreHeader | StoredCapture) -> bytes:
+        self._new_lists = []
+        table = self._records([record], type(record))
+        return msgspec.json.encode({"lists": self._new_lists, key: table}) + b"\n"
 
+    def _list(self, values: list[Any]) -> Any:
+        if len(values) < SHORTEST_SHARED:
+            return values
+        text = msgspec.json.encode(values)
+        if (digest := blake2b(text, digest_size=16).digest()) not in self._numbers:
+            self._numbers[digest] = len(self._numbers)
+            self._new_lists.append(msgspec.Raw(text))
+        return self._numbers[digest]
 
-@cache
-def _encoder_of(hint: Any) -> _ColumnEncoder:
-    """The function that encodes a column of this type."""
-    if is_scalar(hint):
-        return _Encoding.floats if float in choices_of(hint) else partial(_Encoding.scalars, kind=str(hint))
-    if typing.get_origin(hint) is None:  # a dataclass
-        fields = {name: _encoder_of(field) for name, field in stored_fields(hint).items()}
-        return partial(_Encoding.table, record=hint, fields=fields)
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin is dict:
-        return partial(_Encoding.mappings, item=_encoder_of(arguments[1]))
-    return partial(_Encoding.groups if origin is tuple else _Encoding.optionals, item=_encoder_of(arguments[0]))
+    def _column(self, cells: Sequence[Any], form: Form) -> Any:
+        if form.item is None:
+            if form.record:
+                return self._records(cells, form.record)
+            return self._list([printable(cell) if type(cell) is str else cell for cell in cells])
+        stored = {}
+        if form.container is dict:
+            stored["keys"] = self._list([printable(key) for cell in cells for key in cell])
+            cells = [cell.values() for cell in cells]
+        elif form.container is None:
+            cells = [() if cell is None else (cell,) for cell in cells]
+        stored["lengths"] = self._list(list(map(len, cells)))
+        items = cells[0] if form.container is Columns else list(chain.from_iterable(cells))
+        if form.item.record is ListedInstruction:
+            self._listing = typing.cast(Columns[ListedInstruction], items)
+        return stored | {"items": self._column(items, form.item)} if len(items) else stored
 
+    def _records(self, records: Sequence[Any], record: Any) -> dict[str, Any]:
+        if isinstance(records, Columns):
+            return self._table(records)
+        fields = stored_fields(record).items()
+        return {name: self._column([getattr(row, name) for row in records], form) for name, form in fields}
 
-class _Encoding:
-    """One record while it is encoded. Each method takes a column, and gives what stands for it in the JSON."""
-
-    def __init__(self) -> None:
-        self.lists: list[SharedList] = []
-        self._listed: dict[str, Sequence[Any]] = {}  # the listing's columns
-
-    def scalars(self, values: Sequence[Any], kind: str = "") -> Any:
-        return values if len(values) < SHORTEST_SHARED else self._shared(_recent_list(kind, tuple(values)))
-
-    def floats(self, values: Sequence[float | None]) -> Any:
-        """These are not looked up among the recent lists, because 1 equals 1.0, but not as JSON."""
-        return values if len(values) < SHORTEST_SHARED else self._shared(_shared_list(_as_json(values)))
-
-    def _shared(self, shared: SharedList) -> Any:
-        self.lists.append(shared)
-        return _PLACEHOLDER
-
-    def mappings(self, values: Sequence[dict[str, Any]], item: _ColumnEncoder) -> dict[str, Any]:
-        keys = self.scalars(list(chain.from_iterable(values)))
-        return {"keys": keys, **self.groups([list(value.values()) for value in values], item)}
-
-    def optionals(self, values: Sequence[Any] | Optionals, item: _ColumnEncoder) -> dict[str, Any]:
-        tables = values if isinstance(values, Optionals) else [() if value is None else (value,) for value in values]
-        return self.groups(tables, item)
-
-    def groups(self, tables: Sequence[Any] | Groups, item: _ColumnEncoder) -> dict[str, Any]:
-        groups = tables if isinstance(tables, Groups) else Groups.of(tables)
-        lengths = self.scalars(groups.lengths)
-        return {"lengths": lengths, "items": item(self, groups.items)} if groups.items else {"lengths": lengths}
-
-    def table(self, records: Sequence[Any], record: Any, fields: dict[str, _ColumnEncoder]) -> dict[str, Any]:
-        """A table of instructions names its rows in the listing, and leaves out what the listing has."""
-        if isinstance(records, Excerpt):
-            columns = records.columns
-            table = {"@rows": self.scalars(records.positions)} | {
-                name: LISTED for name in fields if name not in columns
-            }
-        else:
-            columns, table = _columns(records, fields), {}
-            if record is ListedInstruction:
-                self._listed = columns
-            elif issubclass(record, Location):
-                table = self._references(record, columns)
-        for name, encoder in fields.items():
-            if name not in table:
-                table[name] = encoder(self, columns[name])
-        return table
-
-    def _references(self, record: Any, columns: dict[str, Sequence[Any]]) -> dict[str, Any]:
-        if not self._listed:
-            return {}
-        positions = _positions(self._listed["code_object"], self._listed["pc"])
-        rows = list(map(positions.get, zip(columns["code_object"], columns["pc"], strict=True)))
-        if None in rows:
-            return {}
-        return {"@rows": self.scalars(rows)} | dict.fromkeys(self._listed_names(record, columns, rows), LISTED)
-
-    def _listed_names(self, record: Any, columns: dict[str, Sequence[Any]], rows: list[Any]) -> Iterator[str]:
-        pick = itemgetter(*rows, rows[0])  # of one row alone, it would give no tuple
-        for name, hint in stored_fields(record).items():
-            if stored_fields(ListedInstruction).get(name) == hint and pick(self._listed[name])[:-1] == columns[name]:
-                yield name
-
-
-def _columns(records: Sequence[Any], names: dict[str, Any]) -> dict[str, Sequence[Any]]:
-    if isinstance(records, ByColumn):
-        return records.columns
-    if len(records) == 1:
-        return {name: (value,) for name, value in vars(records[0]).items()}
-    return {name: tuple(map(attrgetter(name), records)) for name in names}
-
-
-@lru_cache(maxsize=8)
-def _positions(code_objects: tuple[int, ...], pcs: tuple[int, ...]) -> dict[tuple[int, int], int]:
-    return {address: position for position, address in enumerate(zip(code_objects, pcs, strict=True))}
-
-
-def _shared_list(text: str) -> SharedList:
-    return SharedList(sha256(text.encode()).digest(), text)
-
-
-@lru_cache(maxsize=256)
-def _recent_list(kind: str, values: tuple[Any, ...]) -> SharedList:
-    """A listing repeats a few values thousands of times, so each is made JSON once. `kind` keeps 1 apart from True."""
-    if 4 * len(distinct := set(values)) > len(values):
-        return _shared_list(_as_json(values))
-    texts = {value: str(value) if type(value) is int else _as_json(value) for value in distinct}
-    return _shared_list(f"[{','.join(map(texts.__getitem__, values))}]")
+    def _table(self, table: Columns[Any]) -> dict[str, Any]:
+        """A table about instructions names its rows in the listing, and leaves out what the listing has."""
+        stored, fields = {}, stored_fields(table.kind)
+        if issubclass(table.kind, Location) and table is not self._listing:
+            rows = rows_in(self._listing, table.column("code_object"), table.column("pc"))
+            if rows.min() >= 0:
+                listed = (name for name in fields if name in self._listing.columns)
+                stored = {"@rows": self._list(rows.tolist()), **dict.fromkeys(listed, LISTED)}
+        for name, form in fields.items():
+            if name in stored:
+                continue
+            if isinstance(groups := table.columns[name], Groups):
+                stored[name] = {"lengths": self._list(groups.lengths.tolist())}
+                stored[name] |= {"items": self._table(groups.items)} if groups.items else {}
+            else:
+                cells = table.column(name).tolist()
+                stored[name] = self._list(cells) if form.item is None else self._column(cells, form)
+        return stored

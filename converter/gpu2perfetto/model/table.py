@@ -107,3 +107,10 @@ def ranges(first: Ints, count: Ints) -> Ints:
 def sums(keys: Ints, values: Ints, count: int) -> Ints:
     """The sum of the values of each key from 0 to `count` - 1."""
     return np.bincount(keys, values, count).astype(np.int64)
+
+
+def sums_by_key(keys: Ints, values: Ints, combine: Any = np.add) -> tuple[Ints, Ints]:
+    """The distinct keys in order, and the sum of each one's values. A value may be a row of a grid."""
+    order = keys.argsort(kind="stable")
+    starts = run_starts(keys[order])
+    return keys[order[starts]], combine.reduceat(values.take(order, 0), starts) if len(keys) else values

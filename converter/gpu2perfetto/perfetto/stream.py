@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from gpu2perfetto.common.workers import Workers
+from gpu2perfetto.common.workers import Size, Workers
 from gpu2perfetto.perfetto import chunks
 
 GATHERED_BYTES = 400_000  # small packets are compressed together, up to about this many
@@ -96,8 +96,10 @@ class PacketStream:
         else:
             gathered, self._outline = self._outline, _Gathered()
         first = gathered.packets
-        start = self._workers.start if events >= LEAST_HANDED_OVER else self._workers.at_once
-        job = start(lambda: chunks.chunk(first + make() if first else make(), self._compression, detail))
+        size = Size.SHORT if events >= LEAST_HANDED_OVER else Size.TINY
+        job = self._workers.start(
+            lambda: chunks.chunk(first + make() if first else make(), self._compression, detail), size
+        )
         self._running.append((job, gathered.events + events))
         self._drain(leave=32 * (self._workers.jobs - 1))
 

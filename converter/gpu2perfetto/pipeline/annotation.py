@@ -44,7 +44,7 @@ def annotations(request: Request, part: Part) -> tuple[list[tuple[Listing, Seque
         chosen = [(listing, rows) for listing, rows in chosen if rows]
     if not chosen:
         raise _no_such_part(part, profiles)
-    sources = {listing.instructions[row].source for listing, rows in chosen for row in rows}
+    sources = {source for listing, rows in chosen for source in listing.instructions.take(rows).column("source")}
     if part.by_source and not any(place.line for source in sources for place in source_places(source)):
         raise Gpu2PerfettoError("--source: the code has no source lines; compile the kernel with -g, and capture again")
     return chosen, report.problems
@@ -67,7 +67,7 @@ def _no_listing(
 
 def _no_such_part(part: Part, profiles: Sequence[Profile]) -> Gpu2PerfettoError:
     if part.around_pc is not None:
-        pcs = (listed.pc for profile in profiles for listed in profile.listing)
+        pcs = (pc for profile in profiles for pc in profile.listing.column("pc").tolist())
         nearest = min(pcs, key=lambda pc: abs(pc - (part.around_pc or 0)))
         return Gpu2PerfettoError(f"--around {part.around_pc:#x}: no instruction begins there; one does at {nearest:#x}")
     heads = [f"{loop.pc:#x}" for profile in profiles for loop in profile.loops]

@@ -1,11 +1,11 @@
-"""Tables of whole waves on a shelf, indexed by time, so that any stretch of them can be taken back."""
+"""Tables of whole waves in a column store, indexed by time, so that any stretch of them can be taken back."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpu2perfetto.common.shelf import Shelf
+from gpu2perfetto.common.column_store import ColumnStore
 from gpu2perfetto.model.se_reader import UNWANTED
 from gpu2perfetto.model.table import Flags, Ints, Table, bounds_of, ranges
 
@@ -23,13 +23,13 @@ class Blocks(Table):
     end: Ints
 
 
-class ShelvedTable:
+class StoredTable:
     """The columns of one batch of waves. `wave` is sorted, and is kept only in the blocks."""
 
     def __init__(
-        self, shelf: Shelf, wave: Ints, begin: Ints, columns: Mapping[str, Ints], duration: Ints | None = None
+        self, store: ColumnStore, wave: Ints, begin: Ints, columns: Mapping[str, Ints], duration: Ints | None = None
     ) -> None:
-        self.names, self.columns = list(columns), shelf.put(*columns.values())
+        self.names, self.columns = list(columns), store.put(*columns.values())
         self.rows = len(wave)
         bounds = bounds_of(wave, int(wave[-1]) + 1 if len(wave) else 0)
         counts = -(-np.diff(bounds) // BLOCK_ROWS)
@@ -66,7 +66,7 @@ class SeTable:
     in `blocks`, or -1.
     """
 
-    def __init__(self, tables: Sequence[ShelvedTable], waves: Sequence[Ints]) -> None:
+    def __init__(self, tables: Sequence[StoredTable], waves: Sequence[Ints]) -> None:
         self._tables = tables
         self._first_rows = np.append(0, np.cumsum([table.rows for table in tables]))
         blocks = Blocks.joined(

@@ -71,12 +71,10 @@ def write(opened: Opened, output: Path | None) -> Outcome:
 
 
 def _write_one(file: BinaryIO, opened: Opened, part: Inputs, mark: bytes) -> "Written":
-    request, analysis_run = opened.request, opened.analysis_run(part.captures)
+    request, fold = opened.request, opened.fold(part.captures)
     from gpu2perfetto.pipeline.trace_job import Job, write_trace  # a tenth of a second, while the workers read
 
-    written = write_trace(file, Job(part, request.paths, analysis_run, request.options, opened.workers))
-    written.bytes += file.write(mark)
-    return written
+    return write_trace(file, Job(part, request.paths, fold, request.options, opened.workers, mark))
 
 
 def _each(inputs: Inputs, output: Path) -> dict[Path, Inputs]:

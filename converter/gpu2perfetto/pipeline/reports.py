@@ -14,9 +14,10 @@ from gpu2perfetto.model.comparison import Comparison
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.report import Report
 from gpu2perfetto.model.stored_profile import StoredCapture, StoredProfiles
-from gpu2perfetto.pipeline.profiles import capture_profiles
+from gpu2perfetto.pipeline.fold import Profiles
 from gpu2perfetto.pipeline.request import Opened, Request, enforce_strict, public_problems
 from gpu2perfetto.pipeline.source_text import source_texts
+from gpu2perfetto.reports.profile_redaction import ProfileRedactor
 
 
 def report(request: Request, with_sources: bool = False) -> tuple[Report, list[SourceTexts]]:
@@ -31,9 +32,9 @@ def _report(opened: Opened, with_sources: bool = False) -> tuple[Report, list[So
     if not inputs.captures and not stored:
         path = options.redaction.file(str(opened.request.paths[0]))
         raise Gpu2PerfettoError(f"{path}: holds no AMD thread trace to report on; try info or convert")
-    profiles, problems = capture_profiles(opened) if inputs.captures else ([], [])
-    profiles += [options.redaction.tree(capture.profile) for capture in stored]
-    problems = inputs.problems + problems
+    folded, redactor = opened.fold().run(Profiles).captures, ProfileRedactor(options.redaction)
+    profiles = [each.profile for each in folded] + [redactor.redacted(capture.profile) for capture in stored]
+    problems = inputs.problems + [problem for each in folded for problem in each.problems]
     origins: list[Capture | StoredCapture] = [*inputs.captures, *stored]
     sources = [
         source_texts(origin, profile, options, problems) if with_sources else {}

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gpu2perfetto.analysis.clocks import align
 from gpu2perfetto.common import results
 from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
 from gpu2perfetto.common.options import Numbers, Options
@@ -17,7 +16,7 @@ from gpu2perfetto.inputs.registry import Purpose
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem, merged
-from gpu2perfetto.pipeline.analysis_run import AnalysisRun
+from gpu2perfetto.pipeline.fold import Fold
 from gpu2perfetto.pipeline.selection import wanted_captures
 
 MOST_CAUSES_SHOWN = 8
@@ -64,10 +63,9 @@ class Opened:
     files: set[str]
     workers: Workers
 
-    def analysis_run(self, captures: list[Capture] | None = None) -> AnalysisRun:
+    def fold(self, captures: list[Capture] | None = None) -> Fold:
         captures = self.inputs.captures if captures is None else captures
-        alignments = {capture: align(capture) for capture in captures}
-        return AnalysisRun(alignments, self.request.options, self.workers, self.request.tick)
+        return Fold(captures, self.request.options, self.workers, self.request.tick)
 
 
 def public_problems(problems: Iterable[Problem]) -> tuple[results.Problem, ...]:

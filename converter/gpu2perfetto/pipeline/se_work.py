@@ -11,9 +11,9 @@ from gpu2perfetto.analysis.simd import share_simds
 from gpu2perfetto.analysis.unit_sums import sum_unit
 from gpu2perfetto.analysis.whole_waves import AnalysedWaves, WaveRules, analyse_waves
 from gpu2perfetto.analysis.window import shown_part
+from gpu2perfetto.common.column_store import ColumnStore
 from gpu2perfetto.common.options import Options
-from gpu2perfetto.common.shelf import Shelf
-from gpu2perfetto.common.workers import Workers
+from gpu2perfetto.common.workers import Size, Workers
 from gpu2perfetto.model import se_reader
 from gpu2perfetto.model.capture import Contents
 from gpu2perfetto.model.se_analysis import Iterations, SeAnalysis, Waits
@@ -23,7 +23,7 @@ from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.unit import Crossings
 from gpu2perfetto.model.window import Window
 from gpu2perfetto.pipeline.selection import among, wanted_waves, window_of
-from gpu2perfetto.pipeline.units import ShelvedBatch, ShelvedSe, UnitRecords, whole_se
+from gpu2perfetto.pipeline.units import StoredBatch, StoredSe, UnitRecords, whole_se
 
 TINY_SE_RECORDS = 20_000
 MOST_INSTRUCTIONS_AT_ONCE = 3_000_000  # in batches under way, so that many threads do not each hold a long wave
@@ -45,9 +45,9 @@ class SeWork:
         return window_of(self.options, -self.loaded.alignment.shifts[self.se])
 
     @property
-    def is_tiny(self) -> bool:
+    def size(self) -> Size:
         summary = next(summary for summary in self.loaded.capture.summaries if summary.se == self.se)
-        return summary.records < TINY_SE_RECORDS
+        return Size.TINY if summary.records < TINY_SE_RECORDS else Size.LONG
 
     def begin(self) -> Iterator[SeResult]:
         """A task for any thread, which does all of a small SE, and starts the batches of a large one.
@@ -55,25 +55,27 @@ class SeWork:
         Only the thread that waits for the workers may go through the result.
         """
         keep = partial(wanted_waves, capture=self.loaded.capture, window=self.window, options=self.options)
-        reader, shelf = self.contents.open_se(self.se, keep), Shelf()
+        reader, store = self.contents.open_se(self.se, keep), ColumnStore()
         batches = reader.batches()
         first, *second = islice(batches, 2)
         if second or first.size > se_reader.SMALL_SE_INSTRUCTIONS:
-            tasks = (partial(self._shelve, batch, shelf) for batch in chain([first], second, batches))
-            return self._units(reader, self.workers.all_results(tasks))
+            tasks = (partial(self._store_batch, batch, store) for batch in chain([first], second, batches))
+            return self._units(
+                reader, map(self.workers.result, [self.workers.start(task, Size.LONG) for task in tasks])
+            )
         waves = analyse_waves(first.read(), self.rules)
         se_trace, (rows,) = self._finish(reader)
         if (rows[:1] != UNWANTED).all() and (rows[1:] > rows[:-1]).all():
             return iter([self._analyse(whole_se(se_trace, waves, rows, self.window))])
-        shelved = ShelvedSe(se_trace, [self._shelved(waves, shelf)], [rows])
-        return (self._unit(shelved, number) for number in range(len(shelved)))
+        stored = StoredSe(se_trace, [self._stored(waves, store)], [rows])
+        return (self._unit(stored, number) for number in range(len(stored)))
 
-    def _shelve(self, batch: Batch, shelf: Shelf) -> ShelvedBatch:
+    def _store_batch(self, batch: Batch, store: ColumnStore) -> StoredBatch:
         with self.workers.holding(batch.size / MOST_INSTRUCTIONS_AT_ONCE):
-            return self._shelved(analyse_waves(batch.read(), self.rules), shelf)
+            return self._stored(analyse_waves(batch.read(), self.rules), store)
 
-    def _shelved(self, waves: AnalysedWaves, shelf: Shelf) -> ShelvedBatch:
-        return ShelvedBatch(waves, self.rules.code_rows, self.window, shelf)
+    def _stored(self, waves: AnalysedWaves, store: ColumnStore) -> StoredBatch:
+        return StoredBatch(waves, self.rules.code_rows, self.window, store)
 
     def _finish(self, reader: SeReader) -> tuple[SeTrace, list[Ints]]:
         se_trace, rows = reader.finish()
@@ -83,20 +85,20 @@ class SeWork:
             se_trace = replace(se_trace, counters=counters, other_simd=other_simd)
         return se_trace, rows
 
-    def _units(self, reader: SeReader, pending: Iterator[ShelvedBatch]) -> Iterator[SeResult]:
+    def _units(self, reader: SeReader, pending: Iterator[StoredBatch]) -> Iterator[SeResult]:
         batches = list(pending)
         se_trace, rows = self._finish(reader)
         del reader, pending
-        shelved = ShelvedSe(se_trace, batches, rows)
-        yield from self.workers.results(partial(self._unit, shelved, number) for number in range(len(shelved)))
+        stored = StoredSe(se_trace, batches, rows)
+        yield from self.workers.results(partial(self._unit, stored, number) for number in range(len(stored)))
 
-    def _unit(self, shelved: ShelvedSe, number: int) -> SeResult:
-        return self._analyse(shelved.unit(number))
+    def _unit(self, stored: StoredSe, number: int) -> SeResult:
+        return self._analyse(stored.unit(number))
 
     def _analyse(self, records: UnitRecords) -> SeResult:
         """The profile needs every analysis, but the trace shows only those that were asked for."""
         loaded, unit, se_trace, waves = self.loaded, records.unit, records.se_trace, records.waves
-        busy, hidden = share_simds(waves.instructions, se_trace.waves, loaded.matrix)
+        busy, hidden = share_simds(waves.instructions, se_trace.waves, loaded.on_chip.matrix_cycles)
         reason = reasons_of(waves.instructions, waves.waits, loaded.code)
         analysis = SeAnalysis(se_trace, waves.idle, hidden, reason, waves.waits, waves.iterations, busy, waves.loops)
         window, shift, crossings = self.window, loaded.alignment.shifts[self.se], records.crossings

@@ -25,7 +25,7 @@ def source_texts(
         return {}
     problems = [] if problems is None else problems
     last_lines: dict[str, int] = {}
-    for source in {instruction.source for instruction in profile.listing}:
+    for source in set(profile.listing.column("source")):
         for path, line in source_places(source):
             last_lines[path] = max(line, last_lines.get(path, 0))
     if isinstance(capture, StoredCapture):

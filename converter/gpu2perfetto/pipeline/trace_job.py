@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from gpu2perfetto.analysis.se_result import Folded, LoadedCapture, SeResult
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.model.capture import Capture
@@ -14,7 +16,7 @@ from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.perfetto.stream import PacketStream
-from gpu2perfetto.pipeline.analysis_run import AnalysisRun
+from gpu2perfetto.pipeline.fold import Fold
 from gpu2perfetto.pipeline.plans import Pass, Plan
 from gpu2perfetto.tracks import notes
 from gpu2perfetto.tracks.amd.captures import CaptureDrawer, Drawn, omissions
@@ -43,18 +45,19 @@ class Job:
 
     inputs: Inputs
     paths: Sequence[Path]
-    analysis_run: AnalysisRun
+    fold: Fold
     options: Options
     workers: Workers
+    mark: bytes  # the last packet, which says what input the trace is of
 
 
 def write_trace(file: BinaryIO, job: Job) -> Written:
     plan = Plan.first(job.inputs, job.options)
     if plan.is_tight and plan.instructions <= MOST_KEPT_INSTRUCTIONS and plan.captures <= MOST_KEPT_CAPTURES:
-        job.analysis_run.keep_results()
+        job.fold.keep_units()
     while True:
-        written, done = _TracePass(file, job, plan).write()
-        if not (following := plan if job.analysis_run.learned else plan.after(done)):
+        written, done = job.fold.run(partial(_TracePass, file, job, plan)).finish()
+        if not (following := plan.after(done)):
             return written
         plan = following
 
@@ -70,11 +73,21 @@ class _TracePass:
         self._stream = PacketStream(file, job.workers, options.compression)
         self._canvas, self._budget = Canvas(self._stream, options.redaction.text), plan.budget(self._stream)
         in_cycles = bool(inputs.captures) and (options.time == "cycles" if options.time else not inputs.in_real_time)
-        self._ruler = Ruler(job.analysis_run.alignments, in_cycles, inputs.start_ns)
+        self._ruler = Ruler(job.fold.alignments, in_cycles, inputs.start_ns)
         runs = [capture.run for capture in inputs.captures] + [trace.run for trace in inputs.kernel_traces]
         self._drawer = CaptureDrawer(
             self._canvas, self._budget, self._ruler, list(dict.fromkeys(runs)), options, self._source_texts
         )
+        self._drawer.expect(inputs.captures)
+
+    def begin(self, loaded: LoadedCapture) -> None:
+        self._drawer.begin(loaded)
+
+    def add(self, result: SeResult) -> None:
+        self._drawer.add(result)
+
+    def end(self, folded: Folded) -> None:
+        self._drawer.end(folded)
 
     def _source_texts(self, capture: Capture, profile: Profile) -> SourceTexts:
         if not self._job.options.with_source:
@@ -83,14 +96,14 @@ class _TracePass:
 
         return source_texts(capture, profile, self._job.options, self._problems)
 
-    def write(self) -> tuple[Written, Pass]:
+    def finish(self) -> tuple[Written, Pass]:
         inputs, options, stream = self._job.inputs, self._job.options, self._stream
-        drawn = self._drawer.draw(inputs.captures, self._job.analysis_run)
+        drawn = self._drawer.drawn
         start = self._draw_other_inputs(drawn)
         packed = self._drawer.store.packed(options, options.redaction.tree(inputs.problems), self._plan.profile_room)
         self._problems += packed.problems
         stream.finish(*self._draw_notes(start, bool(drawn)))
-        stream.write_plain(packed.packets)
+        stream.write_plain(packed.packets + self._job.mark)
         problems = self._problems + [problem for capture in drawn for problem in capture.problems]
         slices = self._canvas.slice_count + (options.compression == "zstd")
         omitted = sum(problem.kind == "budget" for problem in problems)

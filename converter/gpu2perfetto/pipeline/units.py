@@ -1,6 +1,6 @@
 """Cuts an SE into units of work, by its counts of instructions alone.
 
-Batches of whole waves are read, analysed and put on a shelf. A unit then takes back a stretch of time of all waves.
+Batches of whole waves are read, analysed and stored. A unit then takes back a stretch of time of all waves.
 """
 
 from dataclasses import dataclass, replace
@@ -10,14 +10,14 @@ import numpy as np
 
 from gpu2perfetto.analysis.iterations import find_iterations
 from gpu2perfetto.analysis.whole_waves import AnalysedWaves, joined_loops, misses_a_loop, rows_that_ran
-from gpu2perfetto.common.shelf import Shelf
+from gpu2perfetto.common.column_store import ColumnStore
 from gpu2perfetto.model.se_analysis import Iterations, Waits
 from gpu2perfetto.model.se_reader import UNWANTED
 from gpu2perfetto.model.se_trace import Instructions, SeTrace, States
 from gpu2perfetto.model.table import Flags, Ints, Table, counts_of, distinct, picker, sums
 from gpu2perfetto.model.unit import Crossings, Unit, WaveCounts
 from gpu2perfetto.model.window import Window
-from gpu2perfetto.pipeline.blocks import Runs, SeTable, ShelvedTable
+from gpu2perfetto.pipeline.blocks import Runs, SeTable, StoredTable
 
 UNIT_INSTRUCTIONS = 2**18
 MARGIN_CYCLES = 4096  # of context on each side; the matrix unit's longest job is far shorter
@@ -47,24 +47,24 @@ def whole_se(se_trace: SeTrace, waves: AnalysedWaves, rows: Ints, window: Window
     return UnitRecords(unit, replace(se_trace, instructions=instructions, states=states), waves, Crossings.empty())
 
 
-class ShelvedBatch:
-    """A batch of analysed waves on a shelf, with what has to be known of it to cut units.
+class StoredBatch:
+    """A batch of analysed waves in a column store, with what has to be known of it to cut units.
 
     A memory instruction's row says how many rows later its wait is. `far_waits` has the pairs of blocks that hold a
     memory instruction and its distant wait. `long` has the begins and ends of the long instructions.
     """
 
-    def __init__(self, waves: AnalysedWaves, code_rows: int, window: Window, shelf: Shelf) -> None:
+    def __init__(self, waves: AnalysedWaves, code_rows: int, window: Window, store: ColumnStore) -> None:
         instructions, states, waits = waves.instructions, waves.states, waves.waits
-        self._window, self._shelf = window, shelf
+        self._window, self._store = window, store
         self.counts, self.loops = waves.counts(window), waves.loops
         self.ran = rows_that_ran(instructions, code_rows)
         to_wait, counter = np.zeros(len(instructions), np.int32), np.zeros(len(instructions), np.uint8)
         to_wait[waits.memory], counter[waits.memory] = waits.wait - waits.memory, waits.counter
         columns = {**_columns(instructions), "idle": waves.idle, "to_wait": to_wait, "counter": counter}
-        self.instructions = ShelvedTable(shelf, instructions.wave, instructions.time, columns, instructions.duration)
-        self.states = ShelvedTable(shelf, states.wave, states.time, _columns(states))
-        self.iterations = self._shelved(waves.iterations)
+        self.instructions = StoredTable(store, instructions.wave, instructions.time, columns, instructions.duration)
+        self.states = StoredTable(store, states.wave, states.time, _columns(states))
+        self.iterations = self._stored(waves.iterations)
         long = np.flatnonzero(instructions.duration > MARGIN_CYCLES)
         self.long = np.stack([instructions.time[long], instructions.time[long] + instructions.duration[long]])
         blocks = self.instructions.blocks
@@ -73,8 +73,8 @@ class ShelvedBatch:
         memory, wait = (np.searchsorted(blocks.first, rows[far], "right") - 1 for rows in (waits.memory, waits.wait))
         self.far_waits = np.stack(divmod(distinct(memory << 32 | wait), 1 << 32))
 
-    def _shelved(self, iterations: Iterations) -> ShelvedTable:
-        return ShelvedTable(self._shelf, iterations.wave, iterations.begin, _columns(iterations))
+    def _stored(self, iterations: Iterations) -> StoredTable:
+        return StoredTable(self._store, iterations.wave, iterations.begin, _columns(iterations))
 
     def learn(self, loops: dict[int, int]) -> None:
         """Find the iterations again, with the loops that other batches have shown."""
@@ -82,7 +82,7 @@ class ShelvedBatch:
         columns = dict(zip(table.names, table.columns.rows(0, table.rows), strict=True))
         instructions = Instructions(np.repeat(blocks.wave, blocks.size), *(columns[name] for name in names))
         iterations = find_iterations(instructions, loops, len(self.ran))
-        self.iterations, self.loops = self._shelved(iterations), loops
+        self.iterations, self.loops = self._stored(iterations), loops
         inside = iterations.wave[self._window.overlaps(iterations.begin, iterations.end)]
         self.counts = replace(self.counts, iterations=np.bincount(inside, minlength=len(self.counts)))
 
@@ -91,10 +91,10 @@ def _columns(table: Table) -> dict[str, Ints]:
     return {name: column for name, column in vars(table).items() if name != "wave"}
 
 
-class ShelvedSe:
-    """An SE whose batches are all on a shelf. Any thread can take any of its units."""
+class StoredSe:
+    """An SE whose batches are all in a column store. Any thread can take any of its units."""
 
-    def __init__(self, se_trace: SeTrace, batches: list[ShelvedBatch], rows: list[Ints]) -> None:
+    def __init__(self, se_trace: SeTrace, batches: list[StoredBatch], rows: list[Ints]) -> None:
         self._se_trace, self._loops = se_trace, joined_loops([batch.loops for batch in batches])
         for batch in batches:
             if misses_a_loop(batch.loops, batch.ran, self._loops):

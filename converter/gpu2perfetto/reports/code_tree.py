@@ -1,133 +1,146 @@
 """A profile's cycles as a tree of the code: kernel, loops, inline frames, source lines and instructions."""
 
-from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import groupby
-from operator import itemgetter
-from typing import Literal, TypeAlias
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from gpu2perfetto.common.text import base_names, demangled
-from gpu2perfetto.model.code import CHAIN_ARROW, SourcePlace, source_places
+import numpy as np
+
+from gpu2perfetto.common.text import base_names, chain_places, demangled
+from gpu2perfetto.model.code import Distinct, source_places
 from gpu2perfetto.model.profile import ListedInstruction, Loop, Profile
+from gpu2perfetto.model.table import Ints, run_starts
 
 NodeKind: TypeAlias = Literal["kernel", "function", "loop", "frame", "line", "instruction"]
-# What tells a node from its siblings: its kind, name, source and pc.
-_Step: TypeAlias = tuple[NodeKind, str, str | None, int | None]
+# What tells a node from its siblings: its kind, and then its symbol, its loop, or its place and the callee there.
+_Step: TypeAlias = tuple[Any, ...]
 
 MOST_LOOPS = 12  # around one instruction; the innermost are kept, so that the tree's depth is bounded
 MOST_FRAMES = 48
+_FIGURES = ("simd_cycles", "hits", "latency", "stall", "exposed")
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class CodeNode:
     """A part of the code, with the sums of the instructions in it.
 
     `name` is short, and begins with what tells it from its siblings. `source` is the `path:line` of a line, of a
     frame's call or of a loop's head. `pc` is that of an instruction or of a loop's head. `rows` are the positions of
-    the node's instructions in the profile's listing. The children are in program order, and their sums add up to their
-    parent's.
+    the node's instructions in the profile's listing.
     """
 
     kind: NodeKind
     name: str
-    source: str | None = None
-    pc: int | None = None
-    simd_cycles: int = 0
-    hits: int = 0
-    latency: int = 0
-    stall: int = 0
-    exposed: int = 0
-    rows: list[int] = field(default_factory=list)
-    children: list["CodeNode"] = field(default_factory=list)
-
-    def _add(self, run: "CodeNode") -> None:
-        self.rows += run.rows
-        self.simd_cycles += run.simd_cycles
-        self.hits += run.hits
-        self.latency += run.latency
-        self.stall += run.stall
-        self.exposed += run.exposed
+    source: str | None
+    pc: int | None
+    simd_cycles: int
+    hits: int
+    latency: int
+    stall: int
+    exposed: int
+    rows: Ints
+    depth: int
 
 
-def code_tree(profile: Profile) -> CodeNode:
-    """The tree of the instructions that ran. Functions have a level of their own only if several ran."""
-    ran = [(row, listed) for row, listed in enumerate(profile.listing) if listed.hits or listed.simd_cycles]
-    several_functions = len({instruction.function for _, instruction in ran}) > 1
-    nests = loop_nests(profile)
-    root = CodeNode("kernel", profile.kernel)
-    nodes: dict[tuple[CodeNode, _Step], CodeNode] = {}
-    places = [(listed.function, nests[row], listed.source, listed.frames) for row, listed in ran]
-    for (function, nest, source, frames), neighbours in groupby(zip(places, ran, strict=True), itemgetter(0)):
-        steps: list[_Step] = []
-        if several_functions:
-            steps.append(("function", demangled(function or "unknown function"), None, None))
-        run, parent = _run_of([instruction for _, instruction in neighbours]), root
-        root._add(run)
-        for step in (*steps, *map(_loop_step, nest), *_source_steps(source, frames)):
-            if (node := nodes.get((parent, step))) is None:
-                node = nodes[parent, step] = CodeNode(*step)
-                parent.children.append(node)
-            node._add(run)
-            parent = node
-        parent.children += run.children
-    return root
+class Children(NamedTuple):
+    """The children of a node that were asked for, in program order, and how many others have any SIMD cycles."""
+
+    nodes: list[CodeNode]
+    others: int
 
 
-def _run_of(instructions: list[tuple[int, ListedInstruction]]) -> CodeNode:
-    """A node that only sums up instructions which follow each other in one place of the tree, given with their rows."""
-    leaves = [
-        CodeNode("instruction", instruction_name(each), None, each.pc, *_figures(each), [row], [])
-        for row, each in instructions
-    ]
-    run = CodeNode("line", "", children=leaves)
-    for leaf in leaves:
-        run._add(leaf)
-    return run
+class CodeTree:
+    """The tree of the instructions that ran. Functions have a level of their own only if several ran.
+
+    A kernel can have a hundred thousand lines, of which a picture shows few. So nodes are made only when asked for.
+    """
+
+    def __init__(self, profile: Profile) -> None:
+        listing, self._loops = profile.listing, profile.loops
+        self._figures = np.column_stack([listing.column(name).astype(np.int64) for name in _FIGURES])
+        self._pc, self._text, self._category = map(listing.column, ("pc", "text", "category"))
+        ran = np.flatnonzero(self._figures[:, :2].any(axis=1))
+        function, source, frames = (listing.column(name)[ran].tolist() for name in ("function", "source", "frames"))
+        nests, several_functions = loop_nests(profile), len(set(function)) > 1
+        places = Distinct.of(zip(function, nests.of_row[ran].tolist(), source, frames, strict=True))
+        self._paths = [
+            (
+                *[("function", symbol)][:several_functions],
+                *(("loop", loop) for loop in nests.values[nest]),
+                *_source_steps(*origin),
+            )
+            for symbol, nest, *origin in places.values
+        ]
+        self._path_of_row = np.zeros(len(listing), np.intp)
+        self._path_of_row[ran] = places.of_row
+        self.root = CodeNode("kernel", profile.kernel, None, None, *self._figures[ran].sum(axis=0).tolist(), ran, 0)
+
+    def children(self, node: CodeNode, most: int | None = None) -> Children:
+        """Make a node's children, or only the `most` with the most SIMD cycles. All of them add up to the node."""
+        if node.kind == "instruction" or not len(node.rows):
+            return Children([], 0)
+        paths = map(self._paths.__getitem__, self._path_of_row[node.rows].tolist())
+        steps = Distinct.of(
+            path[node.depth] if node.depth < len(path) else ("instruction", row)
+            for row, path in zip(node.rows.tolist(), paths, strict=True)
+        )
+        order = steps.of_row.argsort(kind="stable")
+        rows, starts = node.rows[order], run_starts(steps.of_row[order])
+        sums, bounds = np.add.reduceat(self._figures[rows], starts), list(pairwise([*starts.tolist(), len(rows)]))
+        chosen = np.sort((-sums[:, 0]).argsort(kind="stable")[:most])
+        nodes = [
+            CodeNode(*self._described(*steps.values[at]), *sums[at].tolist(), rows[slice(*bounds[at])], node.depth + 1)
+            for at in chosen.tolist()
+        ]
+        return Children(nodes, int(np.count_nonzero(sums[:, 0]) - np.count_nonzero(sums[chosen, 0])))
+
+    def _described(self, kind: NodeKind, what: Any, callee: str = "") -> tuple[NodeKind, str, str | None, int | None]:
+        """A node's kind, name, source and pc."""
+        if kind == "function":
+            return kind, demangled(what or "unknown function"), None, None
+        if kind == "loop":
+            loop = self._loops[what]
+            return kind, loop_name(loop), chain_places(loop.source)[0] if loop.source else None, loop.pc
+        if kind == "instruction":
+            return kind, self._text[what] or self._category[what] or "unknown instruction", None, int(self._pc[what])
+        where = f"{what.line} {base_names(what.path)}"
+        return kind, f"{callee}, called at {where}" if callee else where, str(what), None
 
 
-def _figures(listed: ListedInstruction) -> tuple[int, int, int, int, int]:
-    return listed.simd_cycles, listed.hits, listed.latency, listed.stall, listed.exposed
+def _source_steps(source: str | None, frames: tuple[str, ...]) -> list[_Step]:
+    """A frame for each inlined call, outermost first, and then the line. An unknown callee has an empty name."""
+    places = source_places(source)[: MOST_FRAMES + 1]
+    calls = [("frame", *call) for call in zip(places[1:], (*frames, *[""] * len(places)), strict=False)]
+    return [*calls[::-1], ("line", places[0])] if places else []
 
 
 def instruction_name(instruction: ListedInstruction) -> str:
-    """Its text or, where nothing could disassemble it, its class."""
+    """Name an instruction by its text or, where nothing could disassemble it, by its class."""
     return instruction.text or instruction.category or "unknown instruction"
 
 
-def loop_nests(profile: Profile) -> list[tuple[Loop, ...]]:
-    """For each row of the listing, the loops that it lies in, outermost first."""
-    waiting = sorted(profile.loops, key=lambda loop: (loop.code_object, loop.pc, -loop.last_pc), reverse=True)
-    nest: tuple[Loop, ...] = ()
-    nests = []
-    for instruction in profile.listing:
-        place = instruction.code_object, instruction.pc
-        while waiting and (waiting[-1].code_object, waiting[-1].pc) <= place:
-            nest = (*nest, waiting.pop())[-MOST_LOOPS:]
-        for loop in nest:
-            if (loop.code_object, loop.last_pc) < place:
-                nest = tuple(other for other in nest if other is not loop)
-        nests.append(nest)
+def body_rows(listing_objects: Ints, listing_pcs: Ints, loop: Loop) -> list[slice]:
+    """Find a loop's body in the columns of a listing."""
+    first, stop = listing_objects.searchsorted((loop.code_object, loop.code_object + 1)).tolist()
+    pcs = listing_pcs[first:stop]
+    return [
+        slice(first + int(pcs.searchsorted(span.pc)), first + int(pcs.searchsorted(span.last_pc, "right")))
+        for span in loop.body
+    ]
+
+
+def loop_nests(profile: Profile) -> Distinct[tuple[int, ...]]:
+    """For each row of the listing, the loops whose body it lies in, outermost first, as positions in `loops`."""
+    code_objects, pcs = map(profile.listing.column, ("code_object", "pc"))
+    nests: Distinct[tuple[int, ...]] = Distinct([()], np.zeros(len(pcs), np.intp))
+    for number, loop in sorted(enumerate(profile.loops), key=lambda each: (each[1].pc, -each[1].last_pc)):
+        body = body_rows(code_objects, pcs, loop)
+        if body[0].start < body[0].stop:
+            nests.values.append((*nests.values[nests.of_row[body[0].start]], number)[-MOST_LOOPS:])
+            for rows in body:
+                nests.of_row[rows] = len(nests.values) - 1
     return nests
 
 
 def loop_name(loop: Loop) -> str:
     return f"{'main loop' if loop.main else 'loop'} {loop.pc:#x}"
-
-
-def _loop_step(loop: Loop) -> _Step:
-    return "loop", loop_name(loop), loop.source.partition(CHAIN_ARROW)[0] if loop.source else None, loop.pc
-
-
-@lru_cache(maxsize=4096)
-def _source_steps(source: str | None, frames: tuple[str, ...]) -> tuple[_Step, ...]:
-    """A frame for each inlined call, outermost first, and then the line."""
-    places = source_places(source)[: MOST_FRAMES + 1]
-    callees = [None, *frames, *[""] * len(places)]
-    return tuple(map(_source_step, places, callees))[::-1]
-
-
-@lru_cache(maxsize=65536)
-def _source_step(place: SourcePlace, callee: str | None) -> _Step:
-    """`callee` is the function that was inlined at the place: empty if its name is not known, and None for a line."""
-    where = f"{place.line} {base_names(place.path)}"
-    return "line" if callee is None else "frame", f"{callee}, called at {where}" if callee else where, str(place), None

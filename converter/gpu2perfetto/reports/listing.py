@@ -1,53 +1,39 @@
 """A profile's code with its costs, as `annotate`, the trace and the HTML page show it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
+
+from gpu2perfetto.common.columns import Columns, Groups
 from gpu2perfetto.common.text import counted, shortened
 from gpu2perfetto.model.code import SourcePlace, SourceTexts, source_places
-from gpu2perfetto.model.profile import ListedInstruction, Location, Loop, Profile, WaitCost
-from gpu2perfetto.reports.code_tree import loop_nests
+from gpu2perfetto.model.profile import ListedInstruction, Location, Loop, Profile, WaitCost, rows_in
+from gpu2perfetto.model.table import Ints, is_among
+from gpu2perfetto.reports.code_tree import body_rows, loop_nests
+from gpu2perfetto.reports.line_costs import PlaceCost, by_place
 from gpu2perfetto.reports.report_sections import LONGEST_KERNEL
 from gpu2perfetto.reports.wording import percent
-
-
-@dataclass(slots=True)
-class SourceLineCost:
-    """The sums of the instructions of one source line, with those of the calls that were inlined at it.
-
-    `direct_simd_cycles` leaves those calls out. `hits` are those of its most executed instruction, `rows` are positions
-    in the listing, and `stalls` has the stall by reason.
-    """
-
-    simd_cycles: int = 0
-    direct_simd_cycles: int = 0
-    hits: int = 0
-    latency: int = 0
-    waited_for: int = 0
-    stalls: Counter[str] = field(default_factory=Counter)
-    rows: list[int] = field(default_factory=list)
-
-    @property
-    def stall(self) -> int:
-        return self.stalls.total()
-
-    @property
-    def reason(self) -> str | None:
-        return self.stalls.most_common(1)[0][0] if self.stall else None
 
 
 class Listing:
     """The instructions of a profile, with the links between them. A row is a position in `instructions`."""
 
     def __init__(self, profile: Profile, sources: SourceTexts) -> None:
-        self.profile, self.sources, self.instructions = profile, sources, tuple(profile.listing)
-        self._rows = {(listed.code_object, listed.pc): row for row, listed in enumerate(profile.listing)}
+        self.profile, self.sources, self.instructions = profile, sources, profile.listing
+        self.code_objects, self.pcs = map(profile.listing.column, ("code_object", "pc"))
 
     def row_at(self, code_object: int | None, pc: int | None) -> int | None:
-        return None if code_object is None or pc is None else self._rows.get((code_object, pc))
+        if code_object is None or pc is None:
+            return None
+        first, stop = self.code_objects.searchsorted((code_object, code_object + 1)).tolist()
+        row: int = first + int(self.pcs[first:stop].searchsorted(pc))
+        return row if row < stop and self.pcs[row] == pc else None
+
+    def _rows_of(self, table: Columns[Any]) -> Ints:
+        return rows_in(self.instructions, table.column("code_object"), table.column("pc"))
 
     def row_of(self, location: Location) -> int | None:
         return self.row_at(location.code_object, location.pc)
@@ -57,68 +43,59 @@ class Listing:
 
     @cached_property
     def nests(self) -> list[tuple[Loop, ...]]:
-        return loop_nests(self.profile)
+        """For each row, the loops whose body it lies in, outermost first."""
+        nests: list[tuple[Loop, ...]] = (
+            loop_nests(self.profile)
+            .map(lambda numbers: tuple(self.profile.loops[number] for number in numbers))
+            .tolist()
+        )
+        return nests
 
-    @cached_property
-    def waits(self) -> dict[int, WaitCost]:
-        """The waits that covered any memory instruction, by row."""
-        rows = ((self.row_of(wait), wait) for wait in self.profile.waits if wait.covers)
-        return {row: wait for row, wait in rows if row is not None}
+    def waits(self, rows: Sequence[int]) -> dict[int, WaitCost]:
+        """Find the waits among these rows that covered any memory instruction."""
+        own = self._rows_of(self.profile.waits)
+        chosen = np.flatnonzero(is_among(own, np.sort(rows)))
+        pairs = zip(own[chosen].tolist(), self.profile.waits.take(chosen), strict=True)
+        return {row: wait for row, wait in pairs if wait.covers}
 
     @cached_property
     def waits_covering(self) -> dict[int, list[int]]:
         """For each memory instruction, the rows of the waits that covered it."""
-        covering = defaultdict(list)
-        for row, wait in sorted(self.waits.items()):
-            for load in {self.row_of(covered) for covered in wait.covers}:
-                if load is not None:
-                    covering[load].append(row)
-        return dict(covering)
+        covers = self.profile.waits.columns["covers"]
+        if not isinstance(covers, Groups):
+            return {}
+        return _linked(self._rows_of(covers.items), self._rows_of(self.profile.waits).repeat(covers.lengths))
 
     @cached_property
     def branches_to(self) -> dict[int, list[int]]:
         """For each branch target, the rows of the branches that lead to it."""
-        branches = defaultdict(list)
-        for row, branch in enumerate(self.instructions):
-            if branch.target is not None and (target := self.row_at(branch.code_object, branch.target)) is not None:
-                branches[target].append(row)
-        return dict(branches)
+        target = self.instructions.column("target")
+        branches = np.flatnonzero(np.not_equal(target, cast(Any, None)))
+        return _linked(
+            rows_in(self.instructions, self.code_objects[branches], target[branches].astype(np.int64)), branches
+        )
 
     def source_text(self, place: SourcePlace) -> str | None:
         lines = self.sources.get(place.path, ())
         return lines[place.line - 1] if 0 < place.line <= len(lines) else None
 
-    def source_files(self, rows: Iterable[int]) -> dict[str, dict[int, SourceLineCost]]:
+    def source_files(self, rows: Sequence[int]) -> dict[str, dict[int, PlaceCost]]:
         """The costs of the rows by file and line, with the costliest file first and its lines in order."""
-        costs: defaultdict[SourcePlace, SourceLineCost] = defaultdict(SourceLineCost)
-        file_cycles: Counter[str] = Counter()
-        for row in rows:
-            instruction = self.instructions[row]
-            places = [place for place in source_places(instruction.source) if place.line]
-            for place in set(places):
-                _add(costs[place], row, instruction, direct=place == places[0])
-            for path in {place.path for place in places}:
-                file_cycles[path] += instruction.simd_cycles
-        files: dict[str, dict[int, SourceLineCost]] = {
-            path: {} for path in sorted(file_cycles, key=lambda path: (-file_cycles[path], path))
-        }
-        for place in sorted(costs):
-            files[place.path][place.line] = costs[place]
-        return files
+        return by_place(self.instructions.take(rows))
 
     def loop_rows(self, pc: int | None) -> list[int]:
         """The rows of the main loop, or of the loop that begins at `pc`, or else of the innermost one around it."""
-        loops = [loop for loop in self.profile.loops if (loop.main if pc is None else loop.pc <= pc <= loop.last_pc)]
+        around = (
+            loop for loop in self.profile.loops if any(span.pc <= (pc or 0) <= span.last_pc for span in loop.body)
+        )
+        loops = filter(None, [self.profile.main_loop]) if pc is None else around
         loop = min(loops, key=lambda loop: (loop.pc != pc, loop.last_pc - loop.pc), default=None)
-        return [
-            row
-            for row, listed in enumerate(self.instructions if loop else ())
-            if loop and listed.code_object == loop.code_object and loop.pc <= listed.pc <= loop.last_pc
-        ]
+        spans = body_rows(self.code_objects, self.pcs, loop) if loop else ()
+        return [row for span in spans for row in range(span.start, span.stop)]
 
     def rows_around(self, pc: int, context: int) -> list[int]:
         """The rows within `context` instructions of those at `pc`, of which each code object may have one."""
-        return self.with_context([row for row, listed in enumerate(self.instructions) if listed.pc == pc], context)
+        return self.with_context(np.flatnonzero(self.pcs == pc).tolist(), context)
 
     def with_context(self, rows: Iterable[int], context: int) -> list[int]:
         spans = (range(max(row - context, 0), min(row + context + 1, len(self.instructions))) for row in rows)
@@ -128,7 +105,8 @@ class Listing:
         """One capture of `annotate --json`."""
         profile = self.profile
         capture = {key: getattr(profile, key) for key in ("run", "agent", "dispatch", "gpu", "kernel", "simd_cycles")}
-        capture["instructions"] = list(map(self._instruction_json, rows))
+        listed = self.instructions.take(rows)
+        capture["instructions"] = list(map(self._instruction_json, rows, listed, map(self.waits(rows).get, rows)))
         if with_source_lines:
             capture["source_lines"] = [
                 self._line_json(SourcePlace(path, line), cost)
@@ -137,8 +115,7 @@ class Listing:
             ]
         return capture
 
-    def _instruction_json(self, row: int) -> dict[str, Any]:
-        listed, wait = self.instructions[row], self.waits.get(row)
+    def _instruction_json(self, row: int, listed: ListedInstruction, wait: WaitCost | None) -> dict[str, Any]:
         places = source_places(listed.source)
         return {
             **{key: getattr(listed, key) for key in ("code_object", "pc", "text", "source")},
@@ -151,19 +128,18 @@ class Listing:
             "waits_for": list(dict.fromkeys(covered.pc for covered in wait.covers)) if wait else [],
         }
 
-    def _line_json(self, place: SourcePlace, cost: SourceLineCost) -> dict[str, Any]:
+    def _line_json(self, place: SourcePlace, cost: PlaceCost) -> dict[str, Any]:
         figures = ("hits", "latency", "stall", "simd_cycles", "direct_simd_cycles", "waited_for", "reason")
         return {"source": str(place), "source_text": self.source_text(place)} | {k: getattr(cost, k) for k in figures}
 
 
-def _add(cost: SourceLineCost, row: int, instruction: ListedInstruction, direct: bool) -> None:
-    cost.rows.append(row)
-    cost.simd_cycles += instruction.simd_cycles
-    cost.direct_simd_cycles += instruction.simd_cycles if direct else 0
-    cost.hits = max(cost.hits, instruction.hits)
-    cost.latency += instruction.latency
-    cost.waited_for += instruction.waited_for
-    cost.stalls[instruction.reason] += instruction.stall
+def _linked(targets: Ints, sources: Ints) -> dict[int, list[int]]:
+    """For each row among the targets, its distinct sources in order. A pair with a row of -1 is passed over."""
+    links = defaultdict(list)
+    for target, source in sorted(set(zip(targets.tolist(), sources.tolist(), strict=True))):
+        if min(target, source) >= 0:
+            links[target].append(source)
+    return dict(links)
 
 
 def capture_title(profile: Profile) -> str:

@@ -1,14 +1,17 @@
 """The listing and the source as lines of text: for a terminal, and for the argument of a slice."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from gpu2perfetto.common.text import base_names, counted, demangled, one_line, shortened
+from gpu2perfetto.model.assembly import mnemonic_of
 from gpu2perfetto.model.code import SourcePlace, source_places
-from gpu2perfetto.model.profile import ListedInstruction, Loop
+from gpu2perfetto.model.profile import ListedInstruction, Loop, WaitCost
 from gpu2perfetto.reports.code_tree import instruction_name, loop_name
-from gpu2perfetto.reports.listing import Listing, SourceLineCost, capture_title, loop_summary
+from gpu2perfetto.reports.line_costs import PlaceCost
+from gpu2perfetto.reports.listing import Listing, capture_title, loop_summary
 from gpu2perfetto.reports.pages import BAR_CELLS, bar
 from gpu2perfetto.reports.wording import innermost
 
@@ -37,7 +40,7 @@ class View(NamedTuple):
 
     columns: dict[str, int]
     heading: str
-    lines: list[Line]
+    lines: Iterable[Line]
 
 
 def annotated(listing: Listing, rows: Sequence[int], by_source: bool) -> Iterator[str]:
@@ -48,7 +51,7 @@ def annotated(listing: Listing, rows: Sequence[int], by_source: bool) -> Iterato
     yield from _for_terminal(_source_view(listing, rows) if by_source else _instruction_view(listing, rows))
     yield ""
     yield f"The share is of {listing.profile.simd_cycles:,} SIMD cycles. The other figures are summed over the waves."
-    if not listing.sources and any(listing.instructions[row].source for row in rows):
+    if not listing.sources and any(listing.instructions.take(rows).column("source")):
         yield "The text of the source lines takes rocprofv3's snapshots or --source-root, and no --redact."
 
 
@@ -56,40 +59,42 @@ def listing_argument(listing: Listing) -> str:
     """The listing for Perfetto's details panel. Of a long one, only the costliest instructions are kept."""
     rows: Sequence[int] = range(len(listing.instructions))
     if len(rows) > MOST_IN_ARGUMENT:
-        costliest = sorted(rows, key=lambda row: -listing.instructions[row].simd_cycles)
+        costliest = (-listing.instructions.column("simd_cycles")).argsort(kind="stable").tolist()
         rows = listing.with_context(costliest[: MOST_IN_ARGUMENT // (2 * _ARGUMENT_CONTEXT + 1)], _ARGUMENT_CONTEXT)
     return _for_argument(_instruction_view(listing, rows))
 
 
 def source_argument(listing: Listing) -> str:
     """The source lines with their costs, for Perfetto's details panel. It is empty if the code has no lines."""
-    view = _source_view(listing, [row for row, listed in enumerate(listing.instructions) if listed.source])
-    if (more := len(view.lines) - MOST_IN_ARGUMENT) > 0:
-        view.lines[MOST_IN_ARGUMENT:] = [Line(f"… {counted(more, 'more line')}; annotate --source shows them")]
-    return _for_argument(view)
+    view = _source_view(listing, range(len(listing.instructions)))
+    lines = list(islice(view.lines, MOST_IN_ARGUMENT + 1))
+    if len(lines) > MOST_IN_ARGUMENT:
+        lines[-1] = Line("… more lines; annotate --source shows them")
+    return _for_argument(view._replace(lines=lines))
 
 
 def _instruction_view(listing: Listing, rows: Sequence[int]) -> View:
-    hottest = max((listing.instructions[row].simd_cycles for row in rows), default=0) or 1
+    chosen, waits = listing.instructions.take(rows), listing.waits(rows)
+    hottest = int(chosen.column("simd_cycles").max(initial=1))
     lines: list[Line] = []
     previous: int | None = None
+    before: ListedInstruction | None = None
     # Most instructions have neither a remark nor a note, and a listing can have tens of thousands.
     loop_ends = {pc for loop in listing.profile.loops for pc in (loop.pc, loop.last_pc)}
     linked, origin = listing.branches_to.keys() | listing.waits_covering.keys(), None
-    for row in rows:
-        listed = listing.instructions[row]
+    for row, listed in zip(rows, chosen, strict=True):
         if previous != row - 1 or origin != (listed.function, listed.source) or listed.pc in loop_ends:
-            lines += map(Line, _remarks_before(listing, row, previous))
+            lines += map(Line, _remarks_before(listing, row, listed, previous, before))
             origin = listed.function, listed.source
         hits, stall, cycles = listed.hits, listed.stall, listed.simd_cycles
         mark = ">" if row in listing.branches_to else " "
-        note = _note(listing, row) if row in linked or listed.target is not None else ""
+        note = _note(listing, row, listed) if row in linked or listed.target is not None else ""
         text = f"{_gutter(listing.nests[row])}{mark}{listed.pc:#06x}  {instruction_name(listed)}{note}"
         figures = hits, listed.latency / hits if hits else None, stall or None
         lines.append(Line(text, listing.share(cycles), cycles / hottest, figures, listed.reason if stall else ""))
-        if row in listing.waits or listed.pc in loop_ends:
-            lines += map(Line, _remarks_after(listing, row))
-        previous = row
+        if row in waits or listed.pc in loop_ends:
+            lines += map(Line, _remarks_after(listed, listing.nests[row], waits.get(row)))
+        previous, before = row, listed
     return View({"hits": 0, "cycles/hit": 1, "stall": 0}, "pc, instruction", lines)
 
 
@@ -97,10 +102,11 @@ def _gutter(nest: Sequence[Loop]) -> str:
     return "│" * len(nest)
 
 
-def _remarks_before(listing: Listing, row: int, previous: int | None) -> Iterator[str]:
+def _remarks_before(
+    listing: Listing, row: int, listed: ListedInstruction, previous: int | None, before: ListedInstruction | None
+) -> Iterator[str]:
     """What begins at an instruction: a stretch after a gap, a function, loops, and a source line."""
-    listed, nest = listing.instructions[row], listing.nests[row]
-    before = None if previous is None else listing.instructions[previous]
+    nest = listing.nests[row]
     if previous is not None and row > previous + 1:
         yield f"… {counted(row - previous - 1, 'instruction')}"
     if listed.function and (before is None or before.function != listed.function):
@@ -126,9 +132,9 @@ def _source_remarks(listing: Listing, listed: ListedInstruction, before: ListedI
         yield f"{'  ' * depth}{base_names(str(place))}{function}  {text}".rstrip()
 
 
-def _note(listing: Listing, row: int) -> str:
+def _note(listing: Listing, row: int, listed: ListedInstruction) -> str:
     """Where a branch leads, which branches lead here, and which waits cover a memory instruction."""
-    listed, notes = listing.instructions[row], []
+    notes = []
     if listed.target is not None:
         notes.append(f"to {listed.target:#x}" + (f", taken {listed.taken:,} of {listed.hits:,}" if listed.hits else ""))
     if branches := listing.branches_to.get(row):
@@ -141,14 +147,13 @@ def _note(listing: Listing, row: int) -> str:
 
 def _addresses(listing: Listing, rows: list[int]) -> str:
     more = f" and {len(rows) - MOST_LINKS:,} more" if len(rows) > MOST_LINKS else ""
-    return ", ".join(f"{listing.instructions[row].pc:#x}" for row in rows[:MOST_LINKS]) + more
+    return ", ".join(f"{listing.pcs[row]:#x}" for row in rows[:MOST_LINKS]) + more
 
 
-def _remarks_after(listing: Listing, row: int) -> Iterator[str]:
+def _remarks_after(listed: ListedInstruction, nest: Sequence[Loop], wait: WaitCost | None) -> Iterator[str]:
     """The loads of a wait, and the loops that end at an instruction."""
-    listed, nest = listing.instructions[row], listing.nests[row]
-    if wait := listing.waits.get(row):
-        loads = {(load.pc, (load.text or "").partition(" ")[0], innermost(load.source)): None for load in wait.covers}
+    if wait:
+        loads = {(load.pc, mnemonic_of(load.text or ""), innermost(load.source)): None for load in wait.covers}
         kinds: dict[tuple[str, str], list[int]] = {}
         for pc, mnemonic, source in sorted(loads):
             kinds.setdefault((mnemonic, source), []).append(pc)
@@ -165,28 +170,31 @@ def _remarks_after(listing: Listing, row: int) -> Iterator[str]:
 
 
 def _source_view(listing: Listing, rows: Sequence[int]) -> View:
-    files = listing.source_files(rows)
-    costs = [cost for lines in files.values() for cost in lines.values()]
-    hottest = max((cost.simd_cycles for cost in costs), default=0) or 1
-    lines: list[Line] = []
-    for path, line_costs in files.items():
-        lines += [Line("")] * bool(lines)
-        lines.append(Line(f"{path}{'' if path in listing.sources else ' (no source text)'}"))
-        shown = _with_context(line_costs, len(listing.sources.get(path, ())))
+    return View(
+        {"hits": 0, "stall": 0, "awaited": 0}, "line, source", _source_lines(listing, listing.source_files(rows))
+    )
+
+
+def _source_lines(listing: Listing, files: dict[str, dict[int, PlaceCost]]) -> Iterator[Line]:
+    hottest = max((cost.simd_cycles for lines in files.values() for cost in lines.values()), default=0) or 1
+    for position, (path, line_costs) in enumerate(files.items()):
+        if position:
+            yield Line("")
+        yield Line(f"{path}{'' if path in listing.sources else ' (no source text)'}")
+        shown = _with_context(line_costs, len(listing.sources[path])) if path in listing.sources else list(line_costs)
         for before, number in zip([shown[0] - 1, *shown], shown, strict=False):
             if number > before + 1 and path in listing.sources:
-                lines.append(Line("    …"))
+                yield Line("    …")
             text = shortened((listing.source_text(SourcePlace(path, number)) or "").expandtabs(4), LONGEST_TEXT)
-            lines.append(_source_line(listing, f"{number:5}  {text}", line_costs.get(number), hottest))
-    return View({"hits": 0, "stall": 0, "awaited": 0}, "line, source", lines)
+            yield _source_line(listing, f"{number:5}  {text}", line_costs.get(number), hottest)
 
 
-def _with_context(numbers: dict[int, SourceLineCost], file_lines: int) -> list[int]:
+def _with_context(numbers: dict[int, PlaceCost], file_lines: int) -> list[int]:
     spans = (range(max(line - SOURCE_CONTEXT, 1), min(line + SOURCE_CONTEXT, file_lines) + 1) for line in numbers)
     return sorted({line for span in spans for line in span} | numbers.keys())
 
 
-def _source_line(listing: Listing, text: str, cost: SourceLineCost | None, hottest: int) -> Line:
+def _source_line(listing: Listing, text: str, cost: PlaceCost | None, hottest: int) -> Line:
     if cost is None:
         return Line(text)
     figures = cost.hits, cost.stall or None, cost.waited_for or None
@@ -202,10 +210,11 @@ def _for_terminal(view: View) -> Iterator[str]:
         share = f"{line.share:.2%}" if line.share else ""
         return [share, bar(line.heat * BAR_WIDTH / BAR_CELLS), *numbers, line.reason]
 
-    table = [["share", "", *view.columns, "reason"], *map(cells, view.lines)]
+    lines = list(view.lines)
+    table = [["share", "", *view.columns, "reason"], *map(cells, lines)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     aligns = [str.rjust, str.ljust, *[str.rjust] * len(view.columns), str.ljust]
-    for row, text in zip(table, [view.heading, *(line.text for line in view.lines)], strict=True):
+    for row, text in zip(table, [view.heading, *(line.text for line in lines)], strict=True):
         padded = (align(cell, width) for align, cell, width in zip(aligns, row, widths, strict=True))
         yield f"{' '.join(padded)}  {text}".rstrip()
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.wave_groups import group_waves, whole_paths
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.model import profile
-from gpu2perfetto.model.by_column import with_rows
 from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.model.profile import Profile, Rows
@@ -24,31 +24,40 @@ from gpu2perfetto.model.se_trace import CUS, SIMDS, State
 from gpu2perfetto.model.table import distinct
 from gpu2perfetto.reports.diagnosis import verdict as sentences
 from gpu2perfetto.reports.diagnosis.causes import causes_of
-from gpu2perfetto.reports.diagnosis.costs import Costs, sums_of
+from gpu2perfetto.reports.diagnosis.costs import Costs, reasons_of, sums_of
 from gpu2perfetto.reports.diagnosis.evidence import Evidence, limiting_resource
-from gpu2perfetto.reports.diagnosis.ledger import Ledger
+from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 from gpu2perfetto.reports.diagnosis.loop_budgets import structure_of
+from gpu2perfetto.reports.profile_redaction import ProfileRedactor
 
 CAUSES_IN_FINDINGS = 3
 
 
-def profile_of(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Problem], options: Options) -> Profile:
-    """Every output shows this, so it is here that --redact is applied. Its long tables may still need `with_rows`."""
-    plain = _plain_profile(loaded, sums, problems, options)
-    return options.redaction.tree(with_rows(plain)) if options.redaction.active else plain
+class ProfileMaker:
+    """Makes the profiles of one job. Every output shows them, so it is here that --redact is applied."""
+
+    def __init__(self, options: Options) -> None:
+        self._options, self._redactor = options, ProfileRedactor(options.redaction)
+
+    def profile(
+        self, loaded: LoadedCapture, sums: ProfileSums, problems: list[Problem]
+    ) -> tuple[Profile, list[Problem]]:
+        """Returns the profile, and all the capture's problems."""
+        problems = [replace(problem, dispatch=loaded.capture.dispatch) for problem in problems]
+        return self._redactor.redacted(_plain_profile(loaded, sums, problems, self._options)), problems
 
 
 def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Problem], options: Options) -> Profile:
-    capture, ledger, traced = loaded.capture, Ledger(loaded, sums), whole_paths(sums.paths)
+    capture, executed, traced = loaded.capture, ExecutedCode(loaded, sums), whole_paths(sums.paths)
     lifetimes, traced_simds = Lifetimes.joined(sums.lifetimes), distinct(traced.simd)
     residency = residency_of(lifetimes, traced_simds, sum(simd in options.simd for simd in range(SIMDS)))
-    model = _occupancy_model(ledger)
-    costs = Costs(ledger)
+    model = _occupancy_model(executed)
+    costs = Costs(executed, {})
     listing = costs.listing
-    structure = structure_of(ledger, model.resources.get("wave_size") or chip_named(model.chip).wave_size)
-    groups, bounds = group_waves(traced, len(listing)), sentences.bounds_of(ledger)
-    verdict = sentences.verdict_of(ledger, bounds, groups, residency, len(listing))
-    causes = () if verdict.bound == NO_WORK else causes_of(Evidence(ledger, structure, residency, model))
+    structure = structure_of(executed, model.resources.get("wave_size") or chip_named(model.chip).wave_size)
+    groups, bounds = group_waves(traced, len(listing)), sentences.bounds_of(executed)
+    verdict = sentences.verdict_of(executed, bounds, groups, residency, len(listing))
+    causes = () if verdict.bound == NO_WORK else causes_of(Evidence(executed, structure, residency, model))
     findings = [verdict.text, *(cause.text for cause in causes[:CAUSES_IN_FINDINGS])]
     findings += [sentences.loop_finding(loop) for loop in structure.loops if loop.main]
     if verdict.bound != NO_WORK and any(group.left_early for group in groups):
@@ -66,11 +75,11 @@ def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[
         traced_waves=len(traced),
         ses=len(distinct(lifetimes.simd // (CUS * SIMDS))),
         traced_simds=len(traced_simds),
-        simd_cycles=ledger.total,
+        simd_cycles=executed.total,
         verdict=verdict,
         bounds=bounds,
         causes=causes,
-        reasons=costs.reasons(),
+        reasons=reasons_of(executed.stall_by_reason.sum(axis=0)),
         wave_groups=groups,
         phases=structure.phases,
         totals=profile.Sums(*sums_of(sums.by_category).sum(axis=0).tolist()),
@@ -92,10 +101,10 @@ def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[
     )
 
 
-def _occupancy_model(ledger: Ledger) -> OccupancyModel:
-    hits = np.zeros(len(ledger.code), np.int64)
-    hits[ledger.rows.row[: ledger.placed]] = ledger.hits[: ledger.placed]
-    return occupancy_model(ledger.capture, ledger.code, hits)
+def _occupancy_model(executed: ExecutedCode) -> OccupancyModel:
+    hits = np.zeros(len(executed.code), np.int64)
+    hits[executed.rows.row[: executed.placed]] = executed.hits[: executed.placed]
+    return occupancy_model(executed.capture, executed.code, hits)
 
 
 def _occupancy(residency: Residency, model: OccupancyModel) -> profile.Occupancy:
@@ -119,8 +128,8 @@ def _pipes(sums: ProfileSums, residency: Residency) -> Rows[profile.PipeUse]:
 
 def _markers(sums: ProfileSums) -> Rows[profile.MarkerCost]:
     rows = (
-        profile.MarkerCost(**vars(tally.spreads()[0]), name=name, unfinished=sums.unfinished_scopes[name])
-        for name, tally in sorted(sums.scopes.items())
+        profile.MarkerCost(**vars(histogram.spreads()[0]), name=name, unfinished=sums.unfinished_scopes[name])
+        for name, histogram in sorted(sums.scopes.items())
     )
     return tuple(sorted(rows, key=lambda row: -row.cycles))
 

@@ -138,7 +138,7 @@ def _mnemonics(profile: Profile, top: int) -> Section:
 
 
 def _lines(profile: Profile, top: int) -> Section:
-    lines = sorted(profile.source_lines, key=lambda line: -line.simd_cycles)
+    lines = profile.source_lines.take((-profile.source_lines.column("simd_cycles")).argsort(kind="stable"))
     rows = [
         [
             percent(line.simd_cycles, profile.simd_cycles),

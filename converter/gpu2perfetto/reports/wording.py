@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 
-from gpu2perfetto.common.text import base_names
-from gpu2perfetto.model.code import CHAIN_ARROW
+from gpu2perfetto.common.text import base_names, chain_places
 
 BOUND_PHRASES = {
     "matrix": "the matrix unit",
@@ -26,10 +24,9 @@ def percent(part: float, whole: float = 1) -> str:
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
-@lru_cache(maxsize=4096)
 def innermost(source: str | None) -> str:
     """The file's name and the line that an instruction comes from."""
-    return base_names((source or "").partition(CHAIN_ARROW)[0])
+    return base_names(chain_places(source or "")[0])
 
 
 def address(pc: int, source: str | None) -> str:

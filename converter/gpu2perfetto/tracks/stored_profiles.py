@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+from gpu2perfetto.common.columns import Columns
 from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.common.options import Options, flag_of
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem, merged
-from gpu2perfetto.model.profile import Profile, Rows, T
-from gpu2perfetto.model.profile_encoding import EncodedRecord, ListNumbers, encoded
+from gpu2perfetto.model.profile import Profile, T
+from gpu2perfetto.model.profile_encoding import RecordEncoder
 from gpu2perfetto.model.stored_profile import (
     PACKET_FIELD,
     VERSION,
@@ -45,35 +46,27 @@ class PackedProfiles:
     smallest: bool
 
 
-def record_of(capture: Capture, profile: Profile, sources: SourceTexts) -> EncodedRecord:
-    """The profile is as `report` would give it, so already redacted if the trace is."""
-    kernels = tuple(kernel for kernel in dict.fromkeys(capture.kernels) if kernel != UNKNOWN_KERNEL)
-    # A name that redaction changed is not stored, and --kernel then goes by the profile's.
-    return encoded("capture", StoredCapture(profile, kernels if capture.kernel == profile.kernel else (), sources))
-
-
 class ProfileStore:
     """The profiles of one trace, compressed as they are added, so that a thousand take little memory."""
 
     def __init__(self) -> None:
         self._count = 0
         self._has_sources = self._has_markers = False
-        self._lists = ListNumbers()
+        self._encoder = RecordEncoder()
         self._compressor = zstd.ZstdCompressor(options=_ZSTD)
         self._records = bytearray()
 
-    def add(self, capture: Capture, record: EncodedRecord, has_sources: bool) -> None:
+    def add(self, capture: Capture, profile: Profile, sources: SourceTexts) -> None:
+        """The profile is as `report` would give it, so already redacted if the trace is."""
         self._has_markers |= any(summary.words for summary in capture.summaries)
-        self._has_sources |= has_sources
-        self._add(record)
+        kernels = tuple(kernel for kernel in dict.fromkeys(capture.kernels) if kernel != UNKNOWN_KERNEL)
+        # A name that redaction changed is not stored, and --kernel then goes by the profile's.
+        self.add_record(StoredCapture(profile, kernels if capture.kernel == profile.kernel else (), sources))
 
     def add_record(self, record: StoredCapture) -> None:
         self._has_sources |= bool(record.sources)
-        self._add(encoded("capture", record))
-
-    def _add(self, record: EncodedRecord) -> None:
         self._count += 1
-        self._records += self._compressor.compress(self._lists.line(record))
+        self._records += self._compressor.compress(self._encoder.line("capture", record))
 
     def packed(self, options: Options, input_problems: Iterable[Problem], room: float) -> PackedProfiles:
         """Ends the store, with as much of the profiles as fits in `room` bytes. The problems are already redacted."""
@@ -120,21 +113,29 @@ def _shortened(profile: Profile, rows: int) -> Profile:
     """The tables have their largest rows first. The main loop stays, since a report tells its budget."""
     return replace(
         profile,
-        listing=(),
+        listing=profile.listing.take([]),
         causes=tuple(replace(cause, pcs=cause.pcs[:rows]) for cause in profile.causes[:rows]),
-        instructions=profile.instructions[:rows],
-        source_lines=_first_and_largest(profile.source_lines, rows, lambda line: line.simd_cycles),
+        instructions=_first(profile.instructions, rows),
+        source_lines=profile.source_lines.take(
+            _first_and_largest(profile.source_lines.column("simd_cycles").tolist(), rows)
+        ),
         mnemonics=profile.mnemonics[:rows],
-        waits=profile.waits[:rows],
-        loops=_first_and_largest(profile.loops, rows + 1, lambda loop: loop.main + loop.share),
+        waits=_first(profile.waits, rows),
+        loops=tuple(
+            profile.loops[at] for at in _first_and_largest([loop.main + loop.share for loop in profile.loops], rows + 1)
+        ),
         markers=profile.markers[:rows],
     )
 
 
-def _first_and_largest(table: Rows[T], count: int, size: Callable[[T], float]) -> Rows[T]:
+def _first(table: Columns[T], count: int) -> Columns[T]:
+    return table.take(range(min(count, len(table))))
+
+
+def _first_and_largest(sizes: list[float], count: int) -> list[int]:
     """A report ranks some tables by another figure than their own order."""
-    largest = set(sorted(range(len(table)), key=lambda number: -size(table[number]))[:count])
-    return tuple(row for number, row in enumerate(table) if number < count or number in largest)
+    rows = range(len(sizes))
+    return sorted({*rows[:count], *sorted(rows, key=lambda row: -sizes[row])[:count]})
 
 
 def _omission(left_out: str | None) -> list[Problem]:
@@ -143,6 +144,6 @@ def _omission(left_out: str | None) -> list[Problem]:
 
 
 def _packets(header: StoreHeader, records: bytes) -> bytes:
-    stored = zstd.compress(ListNumbers().line(encoded("header", header)), options=_ZSTD) + records
+    stored = zstd.compress(RecordEncoder().line("header", header), options=_ZSTD) + records
     pieces = (stored[first : first + PIECE_BYTES] for first in range(0, len(stored), PIECE_BYTES))
     return b"".join(bytes_field(wire.PACKET, bytes_field(_PROFILE_TAG, piece)) for piece in pieces)

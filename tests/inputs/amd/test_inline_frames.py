@@ -21,4 +21,4 @@ def test_each_place_of_a_chain_has_its_function(name):
     assert sine.frames == ("wave_shape", "transform", "transform")
 
     listed = [square_root._replace(frames=()), sine._replace(frames=(), source="other.h:7 -> other.cl:9")]
-    assert [row.frames for row in with_inline_frames(Code(listed), library).rows] == [square_root.frames, ()]
+    assert [row.frames for row in with_inline_frames(Code.of(listed), library).rows] == [square_root.frames, ()]

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpu2perfetto.inputs.amd.code.isa import DecodedInstruction, InstructionKind, decode, kind_of_text, offset_of_text
+from gpu2perfetto.inputs.amd.code.isa import DecodedInstruction, InstructionKind, decode, kind_of_mnemonic
+from gpu2perfetto.model.assembly import Statement, mnemonic_of
 
 GENERATIONS = (9, 10, 11, 12)
 
@@ -83,9 +84,9 @@ def encoded(words):
 @pytest.mark.parametrize(("generation", "words", "text", "kind"), INSTRUCTIONS)
 def test_encoding_and_text_give_the_same_class(generation, words, text, kind):
     code = encoded(words)
-    assert decode(bytes(4) + code + b"\xff" * 16, 4, generation) == (kind, len(code), offset_of_text(text))
+    assert decode(bytes(4) + code + b"\xff" * 16, 4, generation) == (kind, len(code), Statement(text).branch_offset)
     assert decode(code, 0, generation).length == len(code)
-    assert kind_of_text(text, generation) is kind
+    assert kind_of_mnemonic(mnemonic_of(text), generation) is kind
 
 
 @pytest.mark.parametrize(
@@ -122,9 +123,9 @@ def test_any_bytes_decode_to_whole_words_within_the_code(code, generation):
     ],
 )
 def test_branch_offsets_are_signed(text, offset):
-    assert offset_of_text(text) == offset
+    assert Statement(text).branch_offset == offset
 
 
 @pytest.mark.parametrize("text", ["", "  ", ".long 0xffffffff", "; kernel"])
 def test_text_that_is_no_instruction_is_unknown(text):
-    assert kind_of_text(text, 9) is InstructionKind.UNKNOWN
+    assert kind_of_mnemonic(mnemonic_of(text), 9) is InstructionKind.UNKNOWN

@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 
-from gpu2perfetto.inputs.amd.decoded import number_rows
 from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, ColumnKind, Scan
 
 ROWS = [[number, -number, 10**17 + number] for number in range(7)]
@@ -13,12 +12,11 @@ KINDS = ColumnKind(np.uint8, 0, 7), ColumnKind(np.int32, -6, 1), ColumnKind(np.i
 
 
 def rows_of(scan, key):
-    return [row for grid in scan.rows(key) for row in grid.T.tolist()]
+    return np.transpose(scan.columns(key, KINDS)).tolist()
 
 
 @pytest.mark.parametrize("style", [{"separators": (",", ":")}, {}, {"indent": "\t"}])
-def test_rows_and_the_rest_of_the_document(style, monkeypatch):
-    monkeypatch.setattr(number_rows, "CHUNK_ROWS", 3)
+def test_rows_and_the_rest_of_the_document(style):
     text = json.dumps({"a": ROWS, "cu": 1, "b": [], "c": [[1, [[2, 3]]]], "name": "]"}, **style)
     scan = Scan(text.replace("\n", "\r\n").encode())
     assert (rows_of(scan, "a"), rows_of(scan, "b")) == (ROWS, [])
@@ -32,8 +30,6 @@ def test_rows_and_the_rest_of_the_document(style, monkeypatch):
     [[1,2],[3, [[1] [[9223372036854775808]] [[1]\0] [""".split(),  # noqa: SIM905
 )
 def test_anything_else_is_declined(array):
-    with pytest.raises(ValueError):
-        rows_of(Scan(b'{"a":' + array.encode()), "a")
     with pytest.raises(ValueError):
         Scan(b'{"a":' + array.encode()).columns("a", KINDS[:1])
 
@@ -51,17 +47,6 @@ def test_columns_have_their_types(style):
 def test_a_value_out_of_range_is_declined(row):
     with pytest.raises(ValueError):
         Scan(json.dumps({"a": [row]}).encode()).columns("a", KINDS)
-
-
-@pytest.mark.parametrize("style", [{"separators": (",", ":")}, {"indent": 1}])
-def test_rows_are_shortened_only_by_whole_numbers(style):
-    rows = [['a, "b", 1, 2]\\', 1, 2, -3], ["c", 1, "d", 4], ["e", 1, 0.5], ["f"], ["g", 1]]
-    text = json.dumps({"before": [[1, 2, 3]], "code": rows, "after": [[1, 2, 3]]}, **style).encode()
-    expected = {"before": [[1, 2, 3]], "code": [rows[0][:2], *rows[1:]], "after": [[1, 2, 3]]}
-    assert json.loads(Scan(text).shortened("code", 2)) == expected
-    for cut in range(text.index(b'"a,'), text.index(b"after")):
-        with pytest.raises(ValueError):
-            json.loads(Scan(text[:cut]).shortened("code", 2))
 
 
 @pytest.mark.parametrize("array", ["[[[1,2]]", "[[1,2]]]", "[1]],[[2]"])

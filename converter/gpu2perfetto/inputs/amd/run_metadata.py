@@ -9,6 +9,7 @@ from gpu2perfetto.inputs.amd.addresses import CodeLoad
 from gpu2perfetto.inputs.amd.catalogue import CaptureFiles, Process
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.amd.code.library import Library, LooseCodeObject
+from gpu2perfetto.inputs.amd.code.store import CodeStore
 from gpu2perfetto.inputs.amd.results.records import Results
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Kernel
@@ -31,6 +32,7 @@ class Run:
     results: Results
     loose_objects: list[LooseCodeObject]
     gpu_option: str | None
+    codes: CodeStore  # of the whole job
     opened_objects: dict[File, CodeObject] = field(default_factory=dict)  # shared by its captures
 
     def __post_init__(self) -> None:
@@ -69,6 +71,10 @@ class RunMetadata:
     @property
     def run(self) -> str:
         return self.whole_run.process.run
+
+    @property
+    def codes(self) -> CodeStore:
+        return self.whole_run.codes
 
     def library(self) -> Library:
         run = self.whole_run

@@ -9,8 +9,8 @@ from gpu2perfetto.common.text import shortened
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.amd import kernel_traces
 from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, CaptureFiles
-from gpu2perfetto.inputs.amd.code.code_json import read_code_json
 from gpu2perfetto.inputs.amd.code.library import LooseCodeObject
+from gpu2perfetto.inputs.amd.code.store import CodeStore
 from gpu2perfetto.inputs.amd.companions import with_companions
 from gpu2perfetto.inputs.amd.decoded.capture import is_complete, read_decoded
 from gpu2perfetto.inputs.amd.processes import processes_of
@@ -34,7 +34,7 @@ _LONGEST_KERNEL = 60
 
 
 def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
-    read_code_json.cache_clear()
+    codes = CodeStore()
     if options.gpu:
         chip_from_option(options.gpu)
     sorted_files = sort_files(with_companions(files))
@@ -46,7 +46,7 @@ def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
         raise nothing_matches("dispatch", options.dispatch, numbers)
     inputs = Inputs(problems=problems)
     for process in processes:
-        run = Run(process, read_results(process.results), loose_objects, options.gpu)
+        run = Run(process, read_results(process.results), loose_objects, options.gpu, codes)
         kernel_traces.add(process, run.results, inputs, beside_captures=bool(numbers))
         for capture_files in process.captures:
             if capture_files.dispatch in options.dispatch:
@@ -74,7 +74,9 @@ def _add_capture(capture_files: CaptureFiles, run: Run, inputs: Inputs, options:
         inputs.refusals += _every_fault(error, capture_files, options)
         return
     if options.gpu:
-        chosen_gpu(capture.gpu, options.gpu, capture.file, read_code_json(capture_files.code).code.mnemonics)
+        chosen_gpu(
+            capture.gpu, options.gpu, capture.file, run.codes.code_json(capture_files.code).code.mnemonics.values
+        )
     _unpack(capture_files, capture.form, options)
     problems = capture.problems
     has_every_se = not options.se or all(se in options.se for se in capture_files.streams)
@@ -115,7 +117,9 @@ def _read_capture(capture_files: CaptureFiles, metadata: RunMetadata, options: O
     """Read the form that the user asked for, else the decoded one if it is complete, else whichever there is."""
     decoded = INDEX in capture_files.folder
     if decoded and (
-        not capture_files.streams or options.from_ == "decoded" or (not options.from_ and is_complete(capture_files))
+        not capture_files.streams
+        or options.from_ == "decoded"
+        or (not options.from_ and is_complete(capture_files, metadata.codes))
     ):
         capture = read_decoded(capture_files, metadata, options)
         if capture_files.streams and not options.from_:

@@ -14,7 +14,7 @@ except ImportError:
     raise Gpu2PerfettoError("export and tables() need pyarrow: pip install pyarrow") from None
 
 from gpu2perfetto.common.results import Problem
-from gpu2perfetto.pipeline.export.captures import export_captures
+from gpu2perfetto.pipeline.export.captures import Exporter
 from gpu2perfetto.pipeline.export.parquet import ParquetFile
 from gpu2perfetto.pipeline.export.schemas import SCHEMAS
 from gpu2perfetto.pipeline.output import Outputs
@@ -91,9 +91,7 @@ def _run(opened: Opened, begin: Callable[[], Callable[[str, pa.RecordBatch], Non
         path = options.redaction.file(str(opened.request.paths[0]))
         raise Gpu2PerfettoError(f"{path}: holds no AMD thread trace to export; try info or convert")
     enforce_strict(opened.inputs.problems, options)
-    analysis_run = opened.analysis_run()
-    problems = export_captures(opened.inputs, analysis_run, options, begin())
-    if analysis_run.learned:
-        problems = export_captures(opened.inputs, analysis_run, options, begin())
+    fold = opened.fold()
+    problems = fold.run(lambda: Exporter(opened.inputs, fold, options, begin())).problems
     enforce_strict(problems, options)
     return options.redaction.tree(public_problems(problems))

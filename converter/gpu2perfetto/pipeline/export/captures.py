@@ -1,57 +1,50 @@
 """Goes through the captures as the tracks do, so that waves get the same ids and pipes the same times."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from gpu2perfetto.analysis.profile_sums import ProfileSums
-from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
+from gpu2perfetto.analysis.se_result import Folded, LoadedCapture, SeResult
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.text import printable
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.model.profile import Profile
-from gpu2perfetto.pipeline.analysis_run import AnalysisRun
 from gpu2perfetto.pipeline.export.records import CaptureRecords
 from gpu2perfetto.pipeline.export.schemas import Sink, add_rows
-from gpu2perfetto.reports.profile import profile_of
+from gpu2perfetto.pipeline.fold import Fold
 from gpu2perfetto.tracks.amd.capture_slices import MOST_PROBLEMS_APART, capture_args
 from gpu2perfetto.tracks.amd.ruler import Ruler
 
 
-def export_captures(inputs: Inputs, analysis_run: AnalysisRun, options: Options, sink: Sink) -> list[Problem]:
-    """Gives every row to the sink, and returns all problems."""
-    exporter = _Exporter(sink, Ruler(analysis_run.alignments, not inputs.in_real_time, inputs.start_ns), options)
-    exporter.add_problems(inputs.problems, None)
-    for number, (loaded, units) in enumerate(analysis_run):
-        exporter.add_capture(number, loaded, units)
-    return exporter.problems
+class Exporter:
+    """The consumer of the fold that gives every row to a sink. It keeps all `problems`."""
 
-
-class _Exporter:
-    """The state that runs from one capture to the next."""
-
-    def __init__(self, sink: Sink, ruler: Ruler, options: Options) -> None:
+    def __init__(self, inputs: Inputs, fold: Fold, options: Options, sink: Sink) -> None:
         self.problems: list[Problem] = []
-        self._sink, self._ruler, self._options = sink, ruler, options
-        self._instructions = 0
+        self._sink, self._options = sink, options
+        self._ruler = Ruler(fold.alignments, not inputs.in_real_time, inputs.start_ns)
+        self._number = self._instructions = 0
+        self._add_problems(inputs.problems, None)
 
-    def add_capture(self, number: int, loaded: LoadedCapture, units: Iterator[SeResult]) -> None:
-        capture, placement = loaded.capture, self._ruler.place(loaded.capture)
-        records = CaptureRecords(self._sink, loaded, number, placement, self._instructions, self._options.redaction)
-        sums, problems = ProfileSums(), [*loaded.problems, *placement.problems]
-        for unit in units:
-            sums.add(unit.sums)
-            problems += records.add(unit)
-        self._ruler.occupy(capture, placement, records.end_ts)
-        self._instructions += records.instructions
-        if not records.waves and not self._options.filters:
-            problems.append(Problem("no_waves", "holds no wave", capture.file))
-        self.add_problems([replace(problem, dispatch=capture.dispatch) for problem in problems], number)
-        row = {**capture_args(loaded, number, self._options), "id": number, "kernel": capture.kernel}
+    def begin(self, loaded: LoadedCapture) -> None:
+        self._placement = self._ruler.place(loaded.capture)
+        self._records = CaptureRecords(
+            self._sink, loaded, self._number, self._placement, self._instructions, self._options.redaction
+        )
+
+    def add(self, result: SeResult) -> None:
+        self._records.add(result)
+
+    def end(self, folded: Folded) -> None:
+        capture, records, number = folded.loaded.capture, self._records, self._number
+        self._ruler.occupy(capture, self._placement, records.end_ts)
+        self._number, self._instructions = number + 1, self._instructions + records.instructions
+        of_placement = [replace(problem, dispatch=capture.dispatch) for problem in self._placement.problems]
+        self._add_problems(folded.problems + of_placement, number)
+        row = {**capture_args(folded.loaded, number, self._options), "id": number, "kernel": capture.kernel}
         row |= {"waves": records.waves, "instructions": records.instructions}
         add_rows(self._sink, "att_capture", [self._clean(row)])
-        self._add_hotspots(number, profile_of(loaded, sums, (), self._options))
+        self._add_hotspots(number, folded.profile)
 
     def _clean(self, row: dict[str, Any]) -> dict[str, Any]:
         text = self._options.redaction.text
@@ -61,7 +54,7 @@ class _Exporter:
         of_capture = {"capture": number, "dispatch": profile.dispatch}
         add_rows(self._sink, "att_hotspot", [vars(row) | of_capture for row in profile.listing])
 
-    def add_problems(self, problems: list[Problem], capture: int | None) -> None:
+    def _add_problems(self, problems: list[Problem], capture: int | None) -> None:
         self.problems += problems
         if capture is not None and len(problems) > MOST_PROBLEMS_APART:
             problems = merged(problems)

@@ -1,22 +1,20 @@
 """The rows of the large views: what each SE recorded, and what analysis adds to it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
-from gpu2perfetto.analysis.wait_rules import Counter
 from gpu2perfetto.common.redaction import Redaction
 from gpu2perfetto.common.text import base_names
 from gpu2perfetto.model.markers import NO_VALUE, MarkerKind, Markers
-from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.model.reasons import REASON_NAMES
 from gpu2perfetto.model.se_analysis import PIPE_NAMES, Busy, Iterations, SeAnalysis, Waits
 from gpu2perfetto.model.se_trace import SIMDS, Category, Counters, OtherSimd, SeTrace, State, States
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.unit import Crossings
+from gpu2perfetto.model.wait_rules import Counter
 from gpu2perfetto.pipeline.export.schemas import Names, Sink, add_columns, where
 from gpu2perfetto.tracks.amd.ruler import CapturePlacement, Clock
 
@@ -51,15 +49,13 @@ class CaptureRecords:
         self._sink, self._capture, self._number, self._redaction = sink, loaded.capture, number, redaction
         self._clocks, self._first_instruction = placement.clocks, first_instruction
         self._uncovered: dict[int, int] = {}  # by pair, the memory instructions whose wait is in a later unit
-        code = loaded.code.rows
-        self._code_objects = np.array([*(row.code_object for row in code), 0], np.int64)
-        self._pcs = np.array([*(row.pc for row in code), 0], np.uint64).view(np.int64)
-        self._texts = Names(redaction.text(row.text) for row in code)
-        self._sources = Names(source_text(row.source, redaction) for row in code)
+        code = loaded.code
+        self._code_objects, self._pcs = np.append(code.code_object, 0), np.append(code.pc, 0)
+        self._texts = Names(map(redaction.text, code.text))
+        self._sources = Names(source_text(source, redaction) for source in code.source)
         self._kernels = Names(redaction.text(kernel.name) for kernel in loaded.capture.kernels)
 
-    def add(self, result: SeResult) -> list[Problem]:
-        """Returns the unit's problems."""
+    def add(self, result: SeResult) -> None:
         analysis, se_trace, first_wave = result.analysis, result.analysis.se_trace, result.first_wave_id
         first_id = self._first_instruction + self.instructions
         if result.unit.is_first:
@@ -73,12 +69,9 @@ class CaptureRecords:
         self._add_other_simd(se_trace.other_simd, se_trace.se)
         self._add_counters(se_trace.counters, se_trace.se)
         self._reach(se_trace.se, *_ends(analysis))
-        of_markers: list[Problem] = []
         for markers in se_trace.markers():
             self._add_markers(markers, first_wave)
             self._reach(se_trace.se, markers.rows.end)
-            of_markers += markers.problems
-        return [replace(problem, se=se_trace.se) for problem in (*se_trace.problems, *merged(of_markers))]
 
     def _reach(self, se: int, *ends: Ints) -> None:
         self.end_ts = max([self.end_ts, *(self._clocks[se].at(int(end.max())) for end in ends if len(end))])

@@ -9,15 +9,15 @@ import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.occupancy import WAVE_SLOTS, OccupancyModel
-from gpu2perfetto.analysis.operations import WAIT_REASON_OF, operations_of
 from gpu2perfetto.analysis.profile_sums import NO_BARRIER
 from gpu2perfetto.analysis.residency import Residency
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.common.text import counted, shortened
+from gpu2perfetto.model.operations import WAIT_REASON_OF
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_trace import SLOTS
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.reports.diagnosis.ledger import Ledger
+from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 from gpu2perfetto.reports.diagnosis.loop_budgets import AFTER, BEFORE, INSIDE, Structure
 from gpu2perfetto.reports.wording import address, innermost, percent
 
@@ -39,7 +39,7 @@ def limiting_resource(model: OccupancyModel, residency: Residency) -> str | None
 class Evidence:
     """All that is known of a capture before its causes are sought."""
 
-    ledger: Ledger
+    executed: ExecutedCode
     structure: Structure
     residency: Residency
     occupancy: OccupancyModel
@@ -51,7 +51,7 @@ class Evidence:
     @cached_property
     def memory_path_is_full(self) -> bool:
         """Whether memory instructions so often cannot issue that more requests would only queue."""
-        return self.ledger.share(self.ledger.by_activity[Activity.VMEM_STALL]) >= FULL_PATH_SHARE
+        return self.executed.share(self.executed.by_activity[Activity.VMEM_STALL]) >= FULL_PATH_SHARE
 
     def waves_sentence(self) -> str:
         waves = self.residency.traced_mean
@@ -70,13 +70,15 @@ class Evidence:
         amounts = {"VGPRs": "vgprs", "SGPRs": "sgprs", "LDS": "lds_bytes"}
         if resource not in amounts:
             return "use smaller workgroups, so that more waves fit"
-        amount, about = model.resources[amounts[resource]], "about " * (amounts[resource] in model.estimated)
-        need = f"less LDS (now {amount:,} bytes)" if resource == "LDS" else f"fewer {resource} (now {about}{amount})"
+        need = "less LDS" if resource == "LDS" else f"fewer {resource}"
+        if (amount := model.resources.get(amounts[resource])) is not None:
+            about = "about " if amounts[resource] in model.estimated else ""
+            need += f" (now {amount:,} bytes)" if resource == "LDS" else f" (now {about}{amount})"
         return f"use {need}, so that more waves fit"
 
     def late_wave(self, barrier_row: int) -> str:
         """Which wave comes last to a barrier, as a phrase."""
-        counts = Counter({slot: n for row, slot, n in self.ledger.sums.late_waves.items() if row == barrier_row})
+        counts = Counter({slot: n for row, slot, n in self.executed.sums.late_waves.items() if row == barrier_row})
         if not counts:
             return "the last wave"
         ((wave_slot, count),) = counts.most_common(1)
@@ -89,23 +91,23 @@ class Evidence:
 
 
 class Claim(NamedTuple):
-    """The SIMD cycles that a cause accounts for. `cycles` has a row for each of the activities, by ledger entry."""
+    """The SIMD cycles that a cause accounts for. `cycles` has a row for each of the activities, by entry."""
 
     activities: list[int]
     cycles: Ints
 
 
 class Suspects:
-    """The ledger entries behind one cause, and the `cycles` of each, with the most first."""
+    """The entries of the executed code behind one cause, and the `cycles` of each, with the most first."""
 
     def __init__(self, evidence: Evidence, claim: Claim) -> None:
         by_entry = claim.cycles.sum(axis=0)
-        self.evidence, self.ledger, self._claim = evidence, evidence.ledger, claim
+        self.evidence, self.executed, self._claim = evidence, evidence.executed, claim
         self.entries = (-by_entry).argsort(kind="stable")[: np.count_nonzero(by_entry)]
         self.cycles, self.total = by_entry[self.entries], float(by_entry.sum())
         self.by_activity = np.bincount(claim.activities, claim.cycles.sum(axis=1), len(Activity))
         self.worst = int(self.entries[0])
-        self.rows: list[int] = self.ledger.rows.row[self.entries[self.entries < self.ledger.placed]].tolist()
+        self.rows: list[int] = self.executed.rows.row[self.entries[self.entries < self.executed.placed]].tolist()
 
     @property
     def activity(self) -> Activity:
@@ -119,7 +121,7 @@ class Suspects:
     @property
     def text(self) -> str:
         """The worst one's."""
-        return self.ledger.code.rows[self.rows[0]].text if self.worst < self.ledger.placed else ""
+        return self.executed.code.text[self.rows[0]] if self.worst < self.executed.placed else ""
 
     @property
     def place(self) -> str:
@@ -130,10 +132,10 @@ class Suspects:
     def name(self, entry: int | None = None) -> str:
         """An entry, by default the worst, with its address. Only a wait's operands say something."""
         entry = self.worst if entry is None else entry
-        if entry >= self.ledger.placed:
-            return f"an instruction of class {self.ledger.name(entry)} with no pc"
-        row = self.ledger.code.rows[self.ledger.rows.row[entry]]
-        text = shortened(row.text, 50) if row.text.startswith(("s_wait", "s_nop")) else self.ledger.name(entry)
+        if entry >= self.executed.placed:
+            return f"an instruction of class {self.executed.name(entry)} with no pc"
+        row = self.executed.code.rows[self.executed.rows.row[entry]]
+        text = shortened(row.text, 50) if row.text.startswith(("s_wait", "s_nop")) else self.executed.name(entry)
         return f"{text} at {address(row.pc, row.source)}"
 
     def with_others(self, noun: str) -> str:
@@ -142,14 +144,14 @@ class Suspects:
 
     def each_time(self, column: Count) -> float:
         """The wave cycles of one execution of the worst."""
-        return float(self.ledger.rows.counts[self.worst, column] / max(self.ledger.hits[self.worst], 1))
+        return float(self.executed.rows.counts[self.worst, column] / max(self.executed.hits[self.worst], 1))
 
     def mnemonics(self) -> Counter[str]:
-        return self._summed([self.ledger.name(entry) for entry in self.entries.tolist()])
+        return self._summed([self.executed.name(entry) for entry in self.entries.tolist()])
 
     def lines(self) -> Counter[str]:
         """The cycles by source line; empty unless they all have one."""
-        sources = [innermost(self.ledger.code.rows[row].source) for row in self.rows]
+        sources = list(map(innermost, self.executed.code.source[self.rows]))
         return self._summed(sources) if len(sources) == len(self.entries) and any(sources) else Counter()
 
     def _summed(self, keys: list[str]) -> Counter[str]:
@@ -160,8 +162,8 @@ class Suspects:
 
     def awaited(self, reason: Reason) -> Counter[int]:
         """The rows of one kind that the worst of these waits covered, with their counts."""
-        covers, operation = self.ledger.covers, operations_of(self.ledger.code).operation
-        row = self.ledger.rows.row[self.worst]
+        covers, operation = self.executed.covers, self.executed.code.operation
+        row = self.executed.rows.row[self.worst]
         covers = covers.take(slice(*covers.wait.searchsorted((row, row + 1))))
         chosen = WAIT_REASON_OF[operation[covers.memory]] == reason.value
         awaited: Counter[int] = Counter()
@@ -171,11 +173,11 @@ class Suspects:
 
     def barrier_sentence(self) -> str:
         """Says so if a notable part of the cycles were passed on by a barrier."""
-        passed = (self.ledger.passed.T[self._claim.activities] * (self._claim.cycles > 0)).sum(axis=0)[self.entries]
-        barrier = int(self.ledger.rows.barrier[self.entries[passed.argmax()]])
-        if passed.sum() < 0.1 * self.total or barrier == NO_BARRIER or barrier >= len(self.ledger.code):
+        passed = (self.executed.passed.T[self._claim.activities] * (self._claim.cycles > 0)).sum(axis=0)[self.entries]
+        barrier = int(self.executed.rows.barrier[self.entries[passed.argmax()]])
+        if passed.sum() < 0.1 * self.total or barrier == NO_BARRIER or barrier >= len(self.executed.code):
             return ""
-        row = self.ledger.code.rows[barrier]
+        row = self.executed.code.rows[barrier]
         return (
             f"{percent(passed.sum(), self.total)} of the cost falls on other waves, which stand at barriers such as "
             f"{address(row.pc, row.source)} for {self.evidence.late_wave(barrier)}."

@@ -4,18 +4,18 @@ from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.model.reasons import BOUND_NAMES
 from gpu2perfetto.reports.diagnosis.evidence import Suspects
+from gpu2perfetto.reports.diagnosis.executed import by_bound
 from gpu2perfetto.reports.diagnosis.explanations import MORE_WORK, Explanation, advice_of
-from gpu2perfetto.reports.diagnosis.ledger import by_bound
 from gpu2perfetto.reports.wording import BOUND_PHRASES, address
 
 LONG_PASSAGE = 128  # cycles at a barrier with no later wave in sight
 
 
 def imbalance(suspects: Suspects) -> Explanation:
-    ledger = suspects.ledger
-    barrier = int(ledger.rows.barrier[suspects.worst])
-    placed = barrier < len(ledger.code)
-    where = f" at {address(ledger.code.rows[barrier].pc, ledger.code.rows[barrier].source)}" if placed else ""
+    executed = suspects.executed
+    barrier = int(executed.rows.barrier[suspects.worst])
+    placed = barrier < len(executed.code)
+    where = f" at {address(executed.code.rows[barrier].pc, executed.code.rows[barrier].source)}" if placed else ""
     bound = BOUND_NAMES[by_bound(suspects.by_activity).argmax()]
     waiting = f"Waves stand at the barrier{where} for {suspects.evidence.late_wave(barrier)}."
     if 2 * suspects.by_activity[Activity.START] > suspects.total:
@@ -28,15 +28,15 @@ def imbalance(suspects: Suspects) -> Explanation:
 
 
 def barrier(suspects: Suspects) -> Explanation:
-    ledger, row = suspects.ledger, int(suspects.ledger.rows.row[suspects.worst])
-    following = ledger.entry_of.get(row + 1) if ledger.capture.generation > 9 else None
-    idle = 0 if following is None else ledger.rows.counts[following, Count.IDLE] / max(ledger.hits[following], 1)
+    executed, row = suspects.executed, int(suspects.executed.rows.row[suspects.worst])
+    following = executed.entry_of.get(row + 1) if executed.capture.generation > 9 else None
+    idle = 0 if following is None else executed.rows.counts[following, Count.IDLE] / max(executed.hits[following], 1)
     cycles = suspects.each_time(Count.LATENCY) + idle
-    explained = sum(count for at, _, count in ledger.sums.late_waves.items() if at == row)
-    if not ledger.has_text[suspects.worst]:
+    explained = sum(count for at, _, count in executed.sums.late_waves.items() if at == row)
+    if not executed.has_text[suspects.worst]:
         sentence = f"{suspects.name()} is taken for a barrier, since no recent memory instruction explains it."
         return Explanation("barrier", "Barriers, or other waits", [sentence])
-    if cycles >= LONG_PASSAGE and 4 * explained < ledger.hits[suspects.worst]:
+    if cycles >= LONG_PASSAGE and 4 * explained < executed.hits[suspects.worst]:
         sentences = [
             f"Waves stand at {suspects.name()} for {cycles:,.0f} cycles each time.",
             "The wave that came last is not in the trace, so what held it is not known.",
@@ -51,8 +51,8 @@ def barrier(suspects: Suspects) -> Explanation:
 
 
 def fetch(suspects: Suspects) -> Explanation:
-    ledger = suspects.ledger
-    if "branch" not in ledger.name(suspects.worst) and ledger.name(suspects.worst) != "JUMP":
+    executed = suspects.executed
+    if "branch" not in executed.name(suspects.worst) and executed.name(suspects.worst) != "JUMP":
         sentence = (
             f"The wave is idle for {suspects.each_time(Count.IDLE):,.0f} cycles on average before {suspects.name()}, "
             "as after a miss in the instruction cache."

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
-from gpu2perfetto.analysis.operations import Operation, is_store
 from gpu2perfetto.analysis.row_counts import Count
+from gpu2perfetto.model.operations import Operation, is_store
 from gpu2perfetto.reports.diagnosis.evidence import Suspects
 from gpu2perfetto.reports.diagnosis.explanations import Explanation, advice_of, lines_sentence, wider_accesses
 from gpu2perfetto.reports.wording import largest_parts, percent
@@ -24,8 +24,8 @@ def _is_stalled(suspects: Suspects, stall: Activity) -> bool:
 
 
 def memory_issue(suspects: Suspects) -> Explanation:
-    noun = "stores" if is_store(suspects.ledger.name(suspects.worst)) else "loads"
-    noun = noun if suspects.ledger.has_text[suspects.worst] else "memory instructions"
+    noun = "stores" if is_store(suspects.executed.name(suspects.worst)) else "loads"
+    noun = noun if suspects.executed.has_text[suspects.worst] else "memory instructions"
     sentences = _issue_sentences(suspects, noun)
     if not _is_stalled(suspects, Activity.VMEM_STALL):
         return Explanation(
@@ -81,11 +81,11 @@ def matrix_dependency(suspects: Suspects) -> Explanation:
 
 def dependency(suspects: Suspects) -> Explanation:
     """The trace does not say why arithmetic stalls, so this goes by what comes just before it."""
-    ledger, evidence = suspects.ledger, suspects.evidence
+    executed, evidence = suspects.executed, suspects.evidence
     sentences = [f"No wave issues while {suspects.with_others('instruction')} cannot start."]
-    if not ledger.has_text[suspects.worst]:
+    if not executed.has_text[suspects.worst]:
         return Explanation("dependency", f"Arithmetic cannot issue{suspects.place}", sentences)
-    before = np.bincount(ledger.operation[suspects.entries - 1], suspects.cycles, len(Operation))
+    before = np.bincount(executed.operation[suspects.entries - 1], suspects.cycles, len(Operation))
     after_arithmetic = before[Operation.VALU] + before[Operation.SCALAR]
     advice = None
     if 2 * after_arithmetic > suspects.total:
@@ -100,8 +100,8 @@ def dependency(suspects: Suspects) -> Explanation:
 
 def matrix_gap(suspects: Suspects) -> Explanation:
     """The gap that counts is the run of code between two matrix instructions that takes the most cycles."""
-    ledger = suspects.ledger
-    is_matrix = ledger.operation == Operation.MATRIX
+    executed = suspects.executed
+    is_matrix = executed.operation == Operation.MATRIX
     gap = np.cumsum(is_matrix)[suspects.entries]
     by_gap = np.bincount(gap, suspects.cycles)
     before = int(np.flatnonzero(is_matrix)[by_gap.argmax() - 1])
@@ -112,7 +112,7 @@ def matrix_gap(suspects: Suspects) -> Explanation:
         lines_sentence(suspects),
     ]
     advice = advice_of("interleave this arithmetic with matrix instructions that do not depend on it", "do less of it")
-    row = int(ledger.rows.row[suspects.entries[gap == by_gap.argmax()][0]])
+    row = int(executed.rows.row[suspects.entries[gap == by_gap.argmax()][0]])
     return Explanation(
         "matrix_gap", f"Gaps in the matrix unit, filled by arithmetic{suspects.place}", sentences, advice, row
     )

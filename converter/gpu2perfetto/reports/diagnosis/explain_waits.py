@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
-from gpu2perfetto.analysis.operations import TYPICAL_LATENCY, Operation, is_store
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.common.text import counted
+from gpu2perfetto.model.operations import TYPICAL_LATENCY, Operation, is_store
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.table import Flags, Ints, is_among
 from gpu2perfetto.reports.diagnosis.evidence import Suspects
@@ -50,17 +50,17 @@ class _Wait:
     """The worst wait among some suspects, with what it waits for."""
 
     def __init__(self, suspects: Suspects) -> None:
-        ledger = suspects.ledger
+        executed = suspects.executed
         self.suspects, self.kind = suspects, WAITS[suspects.activity]
-        self.timing = ledger.timing_of(int(ledger.rows.row[suspects.worst]))
+        self.timing = executed.timing_of(int(executed.rows.row[suspects.worst]))
         self.mnemonics: Counter[str] = Counter()
         self.lines: Counter[str] = Counter()
         self.awaited = suspects.awaited(self.kind.reason)
         for row, count in self.awaited.items():
-            self.mnemonics[ledger.code.mnemonics[row]] += count
-            self.lines[innermost(ledger.code.rows[row].source)] += count
+            self.mnemonics[executed.code.mnemonic(row)] += count
+            self.lines[innermost(executed.code.source[row])] += count
         usual = self.awaited.most_common(1)
-        self.usual_text = ledger.code.rows[usual[0][0]].text if usual else ""
+        self.usual_text = executed.code.text[usual[0][0]] if usual else ""
         self.for_stores = bool(self.mnemonics) and all(map(is_store, self.mnemonics))
 
     @property
@@ -76,13 +76,13 @@ class _Wait:
         """Whether it waits for the scalar loads with which a kernel begins."""
         if self.kind.operation != Operation.SMEM or self.suspects.in_a_loop or not self.awaited:
             return False
-        later = self.suspects.ledger.rows.row[FIRST_INSTRUCTIONS:]
+        later = self.suspects.executed.rows.row[FIRST_INSTRUCTIONS:]
         return not is_among(np.array(list(self.awaited)), later).any()
 
     def sentences(self) -> list[str]:
         suspects = self.suspects
         if not (self.timing and self.mnemonics):
-            basis = "" if suspects.ledger.has_text[suspects.worst] else ", going by the instructions before"
+            basis = "" if suspects.executed.has_text[suspects.worst] else ", going by the instructions before"
             return [f"{suspects.with_others('wait')}: waiting for {self.kind.noun}{basis}."]
         lead, stall = self.timing
         others = f", the worst of {len(suspects.entries)} such waits," if len(suspects.entries) > 1 else ""
@@ -161,12 +161,12 @@ def slow_memory(suspects: Suspects) -> Explanation:
 
 
 def spills(suspects: Suspects) -> Explanation:
-    ledger, model = suspects.ledger, suspects.evidence.occupancy
-    rows = ledger.rows.row[ledger.scratch].tolist()
-    hottest = max(rows, key=lambda row: (ledger.hits[ledger.entry_of[row]], row in suspects.rows[:1]))
-    executions = sum(int(ledger.hits[ledger.entry_of[row]]) for row in rows)
+    executed, model = suspects.executed, suspects.evidence.occupancy
+    rows = executed.rows.row[executed.scratch].tolist()
+    hottest = max(rows, key=lambda row: (executed.hits[executed.entry_of[row]], row in suspects.rows[:1]))
+    executions = sum(int(executed.hits[executed.entry_of[row]]) for row in rows)
     sentences = [
-        f"{counted(len(rows), 'scratch instruction')}, such as {suspects.name(ledger.entry_of[hottest])}, ran "
+        f"{counted(len(rows), 'scratch instruction')}, such as {suspects.name(executed.entry_of[hottest])}, ran "
         f"{counted(executions, 'time')}. They move spilled registers or a private array through memory.",
         f"The kernel has {model.resources['vgprs']} VGPRs." if "vgprs" in model.resources else "",
     ]

@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpu2perfetto.analysis.operations import bytes_per_lane
 from gpu2perfetto.common.text import counted
+from gpu2perfetto.model.operations import bytes_per_lane
 from gpu2perfetto.reports.diagnosis.evidence import Suspects
 from gpu2perfetto.reports.wording import largest_parts
 

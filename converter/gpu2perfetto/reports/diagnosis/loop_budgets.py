@@ -6,12 +6,12 @@ import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.loops import Flow
-from gpu2perfetto.analysis.operations import Operation, bytes_per_lane, is_store
 from gpu2perfetto.analysis.row_counts import Count
-from gpu2perfetto.model.profile import Loop, LoopBudget, Phase, Rows
+from gpu2perfetto.model.operations import Operation
+from gpu2perfetto.model.profile import Loop, LoopBudget, PcRange, Phase, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES, REASON_NAMES, Reason
-from gpu2perfetto.model.table import Flags, Ints
-from gpu2perfetto.reports.diagnosis.ledger import Ledger, by_bound, whole_numbers
+from gpu2perfetto.model.table import Flags, Ints, ranges
+from gpu2perfetto.reports.diagnosis.executed import ExecutedCode, by_bound, whole_numbers
 
 BEFORE, INSIDE, AFTER = range(3)
 PHASE_NAMES = ("before", "in", "after")
@@ -35,7 +35,7 @@ _KINDS = {
 
 @dataclass(eq=False)
 class Structure:
-    """The loops, and the phases around the main one. `phase` and `in_a_loop` have a value for each ledger entry."""
+    """The loops, and the phases around the main one. `phase` and `in_a_loop` have a value for each entry."""
 
     loops: Rows[Loop]
     phases: Rows[Phase]
@@ -43,58 +43,58 @@ class Structure:
     in_a_loop: Flags
 
 
-def structure_of(ledger: Ledger, lanes: int) -> Structure:
-    spreads = ledger.sums.iterations.spreads()
+def structure_of(executed: ExecutedCode, lanes: int) -> Structure:
+    spreads = executed.sums.iterations.spreads()
     if not spreads:
-        return Structure((), (), np.full(len(ledger.rows), BEFORE), np.zeros(len(ledger.rows), np.bool_))
-    flow, tails, cycles = _flow(ledger), ledger.sums.loop_tails, ledger.cycles.sum(axis=1)
-    bodies = {head: _body(ledger, flow, head, tails[head]) for head in spreads}
-    shares = {head: ledger.share(cycles[body].sum()) for head, body in bodies.items()}
-    trips = {head: spread.count / max(ledger.sums.loop_entries[head], 1) for head, spread in spreads.items()}
+        return Structure((), (), np.full(len(executed.rows), BEFORE), np.zeros(len(executed.rows), np.bool_))
+    flow, tails, cycles = _flow(executed), executed.sums.loop_tails, executed.cycles.sum(axis=1)
+    detours = {head: flow.detours(head, tails[head]) for head in spreads}
+    bodies = {head: _within(executed, [(head, tails[head]), *detours[head]]) for head in spreads}
+    pc = executed.code.pc.item
+    shares = {head: executed.share(cycles[body].sum()) for head, body in bodies.items()}
+    trips = {head: spread.count / max(executed.sums.loop_entries[head], 1) for head, spread in spreads.items()}
     repeating = [head for head in spreads if trips[head] > 1]
     main = _main_loop({head: shares[head] for head in repeating}, trips, tails)
     loops = [
         Loop(
-            *ledger.location(head),
+            *executed.location(head),
             **vars(spread),
-            entries=ledger.sums.loop_entries[head],
-            last_pc=ledger.code.rows[tails[head]].pc,
+            entries=executed.sums.loop_entries[head],
+            last_pc=pc(tails[head]),
             share=shares[head],
             main=head == main,
-            budget=_budget(ledger, bodies[head], head, spread.mean, lanes),
+            budget=_budget(executed, bodies[head], head, spread.mean, lanes),
+            detours=tuple(PcRange(pc(first), pc(last)) for first, last in detours[head]),
         )
         for head, spread in spreads.items()
     ]
-    phase = np.full(len(ledger.rows), BEFORE)
+    phase = np.full(len(executed.rows), BEFORE)
     if main is not None:
-        phase[_within(ledger, flow.stretches([main], lowest=main))] = AFTER
+        phase[_within(executed, flow.from_head(main))] = AFTER
         phase[bodies[main]] = INSIDE
-    in_a_loop = np.any([np.zeros(len(phase), np.bool_), *(bodies[head] for head in repeating)], axis=0)
-    phases = () if main is None else _phases(ledger, phase)
+    in_a_loop = np.zeros(len(phase), np.bool_)
+    for head in repeating:
+        in_a_loop[bodies[head]] = True
+    phases = () if main is None else _phases(executed, phase)
     return Structure(tuple(sorted(loops, key=lambda loop: -loop.cycles)), phases, phase, in_a_loop)
 
 
-def _flow(ledger: Ledger) -> Flow:
-    jumps, rows = list(ledger.sums.jumps.items()), ledger.rows.row[: ledger.placed]
-    not_jumped_from, not_jumped_to = np.tile(ledger.hits[: ledger.placed], (2, 1))
+def _flow(executed: ExecutedCode) -> Flow:
+    jumps, rows = list(executed.sums.jumps.items()), executed.rows.row[: executed.placed]
+    not_jumped_from, not_jumped_to = np.tile(executed.hits[: executed.placed], (2, 1))
     for source, target, count in jumps:
-        not_jumped_from[ledger.entry_of[source]] -= count
-        if target in ledger.entry_of:
-            not_jumped_to[ledger.entry_of[target]] -= count
+        not_jumped_from[executed.entry_of[source]] -= count
+        if target in executed.entry_of:
+            not_jumped_to[executed.entry_of[target]] -= count
     runs_on = (np.diff(rows, append=0) == 1) & (not_jumped_from > 0) & (np.roll(not_jumped_to, -1) > 0)
-    return Flow([jump[:2] for jump in jumps], rows[~runs_on].tolist())
+    return Flow([jump[:2] for jump in jumps], rows[~runs_on].tolist(), executed.sums.loop_tails)
 
 
-def _within(ledger: Ledger, stretches: dict[int, int]) -> Flags:
-    inside = np.zeros(len(ledger.rows), np.bool_)
-    for first, last in stretches.items():
-        inside[slice(*np.searchsorted(ledger.rows.row, [first, last + 1]))] = True
-    return inside
-
-
-def _body(ledger: Ledger, flow: Flow, head: int, tail: int) -> Flags:
-    """The rows from the head to the tail, and the detours that the compiler moved out of line."""
-    return _within(ledger, {head: tail, **flow.detours(head, tail)})
+def _within(executed: ExecutedCode, spans: list[tuple[int, int]]) -> Ints:
+    """The entries from the first to the last row of each span."""
+    first, last = np.array(spans, np.intp).reshape(-1, 2).T
+    first = executed.entries(first)
+    return ranges(first, executed.entries(last + 1) - first)
 
 
 def _main_loop(shares: dict[int, float], trips: dict[int, float], tails: dict[int, int]) -> int | None:
@@ -106,13 +106,13 @@ def _main_loop(shares: dict[int, float], trips: dict[int, float], tails: dict[in
     return min((head for head in inner if shares[head] >= least[head] * shares[main]), key=shares.__getitem__)
 
 
-def _budget(ledger: Ledger, body: Flags, head: int, mean_cycles: float, lanes: int) -> LoopBudget:
-    counts, operation, hits = ledger.rows.counts[body], ledger.operation[body], ledger.hits[body]
-    iterations = max(int(ledger.hits[ledger.entry_of[head]]) if head in ledger.entry_of else 0, 1)
-    spent = ledger.stall_by_reason[body].sum(axis=0)
+def _budget(executed: ExecutedCode, body: Ints, head: int, mean_cycles: float, lanes: int) -> LoopBudget:
+    counts, operation, hits = executed.rows.counts[body], executed.operation[body], executed.hits[body]
+    iterations = max(int(executed.hits[executed.entry_of[head]]) if head in executed.entry_of else 0, 1)
+    spent = executed.stall_by_reason[body].sum(axis=0)
     issue, idle = counts[:, Count.LATENCY] - counts[:, Count.STALL], counts[:, Count.IDLE]
     # RDNA has the time at a barrier as its issue time, or as idle time after it.
-    at_barrier = np.isin(operation, _KINDS["barrier"])
+    at_barrier = (operation == Operation.BARRIER.value) | (operation == Operation.BARRIER_SIGNAL.value)
     after_barrier = np.roll(at_barrier, 1)
     spent[Reason.BARRIER] += issue[at_barrier].sum() + idle[after_barrier].sum()
     cycles = {"issue": issue[~at_barrier].sum(), "idle": idle[~after_barrier].sum()}
@@ -120,17 +120,17 @@ def _budget(ledger: Ledger, body: Flags, head: int, mean_cycles: float, lanes: i
     # An instruction can still issue while the next one stalls. Such cycles count as that stall.
     held = sum(cycles.values()) - cycles["issue"]
     cycles["issue"] = min(cycles["issue"], max(mean_cycles * iterations - held, 0))
-    by_operation = np.bincount(operation, hits, len(Operation))
-    mix = {kind: by_operation[list(operations)].sum() for kind, operations in _KINDS.items()}
-    modelled = ledger.matrix[ledger.rows.row[body]]
+    by_operation = np.bincount(operation, hits, len(Operation)).tolist()
+    mix = {kind: sum(by_operation[each] for each in operations) for kind, operations in _KINDS.items()}
+    modelled = executed.on_chip.matrix_cycles[executed.code_row[body]]
     matrix = np.where(modelled > 0, modelled * hits, issue)[operation == Operation.MATRIX].sum()
-    simd_cycles = ledger.cycles[body].sum(axis=0)
+    simd_cycles = executed.cycles[body].sum(axis=0)
     return LoopBudget(
         _each_iteration(cycles, iterations),
         float(matrix / iterations),
         float(simd_cycles[Activity.MATRIX_WORK] / max(simd_cycles.sum(), 1)),
         _each_iteration(mix, iterations),
-        *(lanes * moved / iterations for moved in _bytes_of_a_lane(ledger, body)),
+        *(lanes * moved / iterations for moved in _bytes_of_a_lane(executed, body)),
     )
 
 
@@ -139,26 +139,21 @@ def _each_iteration(totals: dict[str, int], iterations: int) -> dict[str, float]
     return {name: float(total / iterations) for name, total in ranked if total > 0}
 
 
-def _bytes_of_a_lane(ledger: Ledger, body: Flags) -> tuple[int, int, int]:
+def _bytes_of_a_lane(executed: ExecutedCode, body: Ints) -> tuple[int, int, int]:
     """Loaded from memory, stored to it, and moved to or from LDS."""
-    loaded = stored = lds = 0
-    is_lds = ledger.operation == Operation.LDS.value
-    for entry in np.flatnonzero(body & (is_lds | (ledger.operation == Operation.VMEM.value))).tolist():
-        moved = bytes_per_lane(ledger.name(entry)) * int(ledger.hits[entry])
-        if is_lds[entry]:
-            lds += moved
-        elif is_store(ledger.name(entry)):
-            stored += moved
-        else:
-            loaded += moved
-    return loaded, stored, lds
+    moved = executed.code.bytes_per_lane[executed.code_row[body]] * executed.hits[body]
+    stored, lds = (
+        int(moved[executed.stores[body]].sum()),
+        int(moved[executed.operation[body] == Operation.LDS.value].sum()),
+    )
+    return int(moved.sum()) - stored - lds, stored, lds
 
 
-def _phases(ledger: Ledger, phase: Ints) -> Rows[Phase]:
-    bounds = np.array([by_bound(ledger.cycles[phase == number].sum(axis=0)) for number in range(len(PHASE_NAMES))])
-    cycles = whole_numbers(bounds.sum(axis=1), ledger.total).tolist()
+def _phases(executed: ExecutedCode, phase: Ints) -> Rows[Phase]:
+    bounds = np.array([by_bound(executed.cycles[phase == number].sum(axis=0)) for number in range(len(PHASE_NAMES))])
+    cycles = whole_numbers(bounds.sum(axis=1), executed.total).tolist()
     return tuple(
-        Phase(name, total, ledger.share(total), BOUND_NAMES[largest])
+        Phase(name, total, executed.share(total), BOUND_NAMES[largest])
         for name, total, largest in zip(PHASE_NAMES, cycles, bounds.argmax(axis=1), strict=True)
         if total
     )

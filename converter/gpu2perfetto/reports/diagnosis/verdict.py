@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from gpu2perfetto.analysis.activities import IS_WORK, Activity
 from gpu2perfetto.analysis.occupancy import WAVE_SLOTS, OccupancyModel
-from gpu2perfetto.analysis.operations import Operation
 from gpu2perfetto.analysis.residency import Residency
 from gpu2perfetto.common.text import counted
+from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.profile import BoundShare, Loop, Rows, Verdict, WaveGroup
 from gpu2perfetto.model.reasons import BOUND_NAMES, NO_WORK, UNKNOWN
 from gpu2perfetto.reports.diagnosis.evidence import limiting_resource
-from gpu2perfetto.reports.diagnosis.ledger import Ledger, by_bound, whole_numbers
+from gpu2perfetto.reports.diagnosis.executed import ExecutedCode, by_bound, whole_numbers
 from gpu2perfetto.reports.wording import BOUND_PHRASES, address, listed, percent
 
 HEALTHY_SHARE = 0.7  # of the SIMD cycles, in which an arithmetic unit works
@@ -20,13 +20,13 @@ MANY_WAVES = 6
 OFTEN_EMPTY, MOSTLY_EMPTY = 0.15, 0.3  # of the SIMDs' time
 
 
-def bounds_of(ledger: Ledger) -> Rows[BoundShare]:
+def bounds_of(executed: ExecutedCode) -> Rows[BoundShare]:
     """A cycle that a barrier passed on is lost, even if the late wave worked in it."""
-    activities = ledger.by_activity
-    cycles = whole_numbers(by_bound(activities), ledger.total).tolist()
-    worked = by_bound((activities - ledger.passed.sum(axis=0)) * IS_WORK).tolist()
+    activities = executed.by_activity
+    cycles = whole_numbers(by_bound(activities), executed.total).tolist()
+    worked = by_bound((activities - executed.passed.sum(axis=0)) * IS_WORK).tolist()
     rows = [
-        BoundShare(name, total, ledger.share(total), max(total - round(work), 0))
+        BoundShare(name, total, executed.share(total), max(total - round(work), 0))
         for name, total, work in zip(BOUND_NAMES, cycles, worked, strict=True)
         if total
     ]
@@ -34,17 +34,21 @@ def bounds_of(ledger: Ledger) -> Rows[BoundShare]:
 
 
 def verdict_of(
-    ledger: Ledger, bounds: Rows[BoundShare], groups: Rows[WaveGroup], residency: Residency, kernel_instructions: int
+    executed: ExecutedCode,
+    bounds: Rows[BoundShare],
+    groups: Rows[WaveGroup],
+    residency: Residency,
+    kernel_instructions: int,
 ) -> Verdict:
     if not bounds:
-        return Verdict(UNKNOWN, 0.0, _nothing_traced(ledger, residency))
+        return Verdict(UNKNOWN, 0.0, _nothing_traced(executed, residency))
     if groups and all(group.left_early for group in groups):
         return Verdict(NO_WORK, 1.0, _no_work(groups, kernel_instructions))
-    sentences = [*_bound(ledger, bounds, residency), *_caveats(ledger)]
+    sentences = [*_bound(executed, bounds, residency), *_caveats(executed)]
     return Verdict(bounds[0].bound, bounds[0].share, " ".join(sentences))
 
 
-def _nothing_traced(ledger: Ledger, residency: Residency) -> str:
+def _nothing_traced(executed: ExecutedCode, residency: Residency) -> str:
     if not residency.cycles:
         return "No wave was traced, so nothing can be said about the kernel."
     return (
@@ -63,7 +67,7 @@ def _no_work(groups: Rows[WaveGroup], kernel_instructions: int) -> str:
     )
 
 
-def _bound(ledger: Ledger, bounds: Rows[BoundShare], residency: Residency) -> Iterator[str]:
+def _bound(executed: ExecutedCode, bounds: Rows[BoundShare], residency: Residency) -> Iterator[str]:
     first, others = bounds[0], [bound for bound in bounds[1:3] if bound.share >= NOTABLE_SHARE]
     rest = listed([f"{BOUND_PHRASES[bound.bound]} ({percent(bound.share)})" for bound in others])
     name, share = BOUND_PHRASES[first.bound], f"{percent(first.share)} of the SIMD cycles"
@@ -71,21 +75,21 @@ def _bound(ledger: Ledger, bounds: Rows[BoundShare], residency: Residency) -> It
         yield f"Bound by {name}: {share}{f', ahead of {rest}' if rest else ''}."
     else:
         yield f"No one thing bounds the kernel. The largest share goes to {name}: {share}, ahead of {rest}."
-    busy = ledger.share(first.cycles - first.lost)
+    busy = executed.share(first.cycles - first.lost)
     if first.bound in ("matrix", "valu") and busy >= HEALTHY_SHARE:
         yield _healthy(first.bound, busy, residency)
     else:
-        yield f"In {percent(sum(bound.lost for bound in bounds), ledger.total)} of all cycles the SIMD does no work."
-        yield from _kind_of_memory_bound(ledger, residency) if first.bound == "memory" else ()
+        yield f"In {percent(sum(bound.lost for bound in bounds), executed.total)} of all cycles the SIMD does no work."
+        yield from _kind_of_memory_bound(executed, residency) if first.bound == "memory" else ()
 
 
-def _kind_of_memory_bound(ledger: Ledger, residency: Residency) -> Iterator[str]:
+def _kind_of_memory_bound(executed: ExecutedCode, residency: Residency) -> Iterator[str]:
     """The trace cannot measure bandwidth, so this speaks only where the signs agree."""
-    activities = ledger.by_activity
+    activities = executed.by_activity
     refused, waiting = activities[Activity.VMEM_STALL], activities[[Activity.VMEM_WAIT, Activity.LAST_STORES]].sum()
     if refused > waiting:
         yield "Memory instructions mostly cannot even issue, which points to throughput and not to latency."
-    elif residency.traced_mean >= MANY_WAVES and ledger.share(waiting) >= CLEAR_SHARE:
+    elif residency.traced_mean >= MANY_WAVES and executed.share(waiting) >= CLEAR_SHARE:
         yield f"{residency.traced_mean:.0f} waves on a SIMD do not hide it, which points to bandwidth."
 
 
@@ -102,15 +106,15 @@ def _healthy(bound: str, busy: float, residency: Residency) -> str:
     )
 
 
-def _caveats(ledger: Ledger) -> Iterator[str]:
-    if ledger.share(passed := ledger.passed.sum()) >= 2 * NOTABLE_SHARE:
-        yield f"Time at barriers, {percent(passed, ledger.total)}, counts for whatever held the last wave to arrive."
-    if ledger.share(ledger.cycles[:, Activity.START].sum()) >= 2 * NOTABLE_SHARE:
-        start = percent(ledger.cycles[:, Activity.START].sum(), ledger.total)
+def _caveats(executed: ExecutedCode) -> Iterator[str]:
+    if executed.share(passed := executed.passed.sum()) >= 2 * NOTABLE_SHARE:
+        yield f"Time at barriers, {percent(passed, executed.total)}, counts for whatever held the last wave to arrive."
+    if executed.share(executed.cycles[:, Activity.START].sum()) >= 2 * NOTABLE_SHARE:
+        start = percent(executed.cycles[:, Activity.START].sum(), executed.total)
         yield f"The waves are short: {start} passes before their first instruction."
-    if ledger.share(ledger.cycles[~ledger.has_text].sum()) >= NOTABLE_SHARE:
+    if executed.share(executed.cycles[~executed.has_text].sum()) >= NOTABLE_SHARE:
         guessed = "what a wait waits for is guessed, and " * bool(
-            (ledger.operation == Operation.UNKNOWN_IMMEDIATE).any()
+            (executed.operation == Operation.UNKNOWN_IMMEDIATE).any()
         )
         yield f"Instruction text is missing, so {guessed}matrix instructions count as VALU."
 

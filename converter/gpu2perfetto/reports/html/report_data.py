@@ -8,8 +8,9 @@ from gpu2perfetto.common.text import base_names, counted
 from gpu2perfetto.model.code import SourceTexts, source_places
 from gpu2perfetto.model.profile import Cause, Loop, Profile, WaitCost
 from gpu2perfetto.model.reasons import NO_WORK
-from gpu2perfetto.reports.code_tree import CodeNode, code_tree, instruction_name, loop_name
-from gpu2perfetto.reports.listing import Listing, SourceLineCost, capture_title, loop_summary
+from gpu2perfetto.reports.code_tree import CodeNode, CodeTree, instruction_name, loop_name
+from gpu2perfetto.reports.line_costs import PlaceCost
+from gpu2perfetto.reports.listing import Listing, capture_title, loop_summary
 from gpu2perfetto.reports.report_sections import budget_sentences, moment, sections
 from gpu2perfetto.reports.wording import innermost
 
@@ -56,7 +57,7 @@ def _capture(listing: Listing, pool: _Pool, several_runs: bool) -> dict[str, Any
         "remarks": [text for text in profile.findings if text not in told],
         "sections": list(_sections(profile)),
         "code": _code(listing, pool),
-        "waits": {row: _wait(listing, wait) for row, wait in listing.waits.items()},
+        "waits": {row: _wait(listing, wait) for row, wait in listing.waits(range(len(profile.listing))).items()},
         "tree": _tree(profile, pool),
         **_source(listing, pool),
     }
@@ -102,7 +103,7 @@ def _wait(listing: Listing, wait: WaitCost) -> dict[str, Any]:
 
 
 def _code(listing: Listing, pool: _Pool) -> dict[str, int]:
-    instructions = listing.instructions
+    instructions = tuple(listing.instructions)
     return {
         "pc": pool.add(f"{listed.pc:x}" for listed in instructions),  # an address may not fit JavaScript's numbers
         "text": pool.add(map(instruction_name, instructions)),
@@ -123,14 +124,15 @@ def _tree(profile: Profile, pool: _Pool) -> dict[str, int]:
             return
         number = len(nodes)
         nodes.append((parent, node.kind, node.name))
-        for child in node.children:
+        for child in tree.children(node).nodes:
             add(child, number)
 
-    add(code_tree(profile), None)
+    tree = CodeTree(profile)
+    add(tree.root, None)
     return {"nodes": pool.add(nodes), "holders": pool.add(holders)}
 
 
-def _tint(cost: SourceLineCost) -> str | None:
+def _tint(cost: PlaceCost) -> str | None:
     """As for an instruction, the colour is the stall's only if it takes most of the time."""
     return cost.reason if cost.reason == "matrix" or 2 * cost.stall > cost.latency else "issue"
 

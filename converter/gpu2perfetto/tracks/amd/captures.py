@@ -1,12 +1,11 @@
 """Draws the thread traces, one SE after another."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpu2perfetto.analysis.profile_sums import ProfileSums
-from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
+from gpu2perfetto.analysis.se_result import Folded, LoadedCapture, SeResult
 from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, Options
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.capture import Capture
@@ -14,21 +13,17 @@ from gpu2perfetto.model.code import Code, SourceTexts
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.perfetto.canvas import Canvas
-from gpu2perfetto.reports.profile import profile_of
 from gpu2perfetto.tracks.allowance import Allowance
-from gpu2perfetto.tracks.amd.accounts import Account
 from gpu2perfetto.tracks.amd.capture_slices import draw_capture_slice, draw_problems
 from gpu2perfetto.tracks.amd.labels import CodeLabels
 from gpu2perfetto.tracks.amd.layout import GpuLayout, Layout
-from gpu2perfetto.tracks.amd.ruler import CapturePlacement, Ruler
+from gpu2perfetto.tracks.amd.ruler import Ruler
 from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks
 from gpu2perfetto.tracks.amd.ses import SeDrawer
 from gpu2perfetto.tracks.amd.summary import Summaries
 from gpu2perfetto.tracks.amd.totals import draw_totals
 from gpu2perfetto.tracks.budget import Budget
 from gpu2perfetto.tracks.stored_profiles import ProfileStore
-
-REMEMBERED_CODES = 16
 
 
 @dataclass(eq=False)
@@ -49,7 +44,7 @@ class Drawn:
 
 
 class CaptureDrawer:
-    """Draws the captures of one trace."""
+    """Draws the captures of one trace, as a consumer of the fold."""
 
     def __init__(
         self,
@@ -65,69 +60,44 @@ class CaptureDrawer:
         self.allowance, self.store = Allowance(options), ProfileStore()
         self._source_texts = source_texts
         self.summaries = Summaries(self.layout, self.allowance)
-        self._labels: dict[Code, CodeLabels] = {}  # the most recently used last
+        self.drawn: list[Drawn] = []
+        self._labels: dict[Code, CodeLabels] = {}
 
-    def draw(
-        self,
-        captures: Sequence[Capture],
-        analysis_run: Iterable[tuple[LoadedCapture, Iterator[SeResult]]],
-    ) -> list[Drawn]:
+    def expect(self, captures: Sequence[Capture]) -> None:
         self.layout.expect(captures)
         self.summaries.expect(captures)
-        return [self._capture(number, *analysed) for number, analysed in enumerate(analysis_run)]
 
-    def _labels_of(self, loaded: LoadedCapture) -> CodeLabels:
-        labels = self._labels.pop(loaded.code, None) or CodeLabels(loaded, self._options.redaction)
-        if len(self._labels) == REMEMBERED_CODES:
-            del self._labels[next(iter(self._labels))]
-        self._labels[loaded.code] = labels
-        return labels
+    def begin(self, loaded: LoadedCapture) -> None:
+        if loaded.code not in self._labels:
+            self._labels[loaded.code] = CodeLabels(loaded, self._options.redaction)
+        self._placement, gpu = self._ruler.place(loaded.capture), self.layout.gpu_of(loaded.capture)
+        shared, labels = (self._canvas, self._budget, self._options), self._labels[loaded.code]
+        self._tracks = CaptureTracks(*shared, loaded, len(self.drawn), gpu, labels, self._placement.origin)
+        self._tracks.wave_flow = self._placement.wave_flow
+        self._wave_times: list[int] = []  # of each SE, the first begin and the last end of the waves that were wanted
 
-    def _capture(self, number: int, loaded: LoadedCapture, units: Iterator[SeResult]) -> Drawn:
-        capture, placement = loaded.capture, self._ruler.place(loaded.capture)
-        gpu = self.layout.gpu_of(capture)
-        tracks = CaptureTracks(
-            self._canvas, self._budget, self._options, loaded, number, gpu, self._labels_of(loaded), placement.origin
-        )
-        tracks.wave_flow = placement.wave_flow
-        sums = ProfileSums()
-        problems, (begin, end), waves = _draw_ses(tracks, placement, units, sums)
-        self._ruler.occupy(capture, placement, max(tracks.end, end))
-        problems = [replace(problem, dispatch=capture.dispatch) for problem in problems]
-        account = self._account(loaded, sums, problems)
-        instructions = account.profile.totals.hits
-        self.store.add(capture, account.record, bool(account.sources))
-        draw_capture_slice(tracks, placement, (begin, end), waves, instructions)
-        draw_totals(tracks, begin, account.totals)
-        self.summaries.draw(tracks, placement, (begin, end), account.profile, account.sources)
-        problems += placement.problems
-        problems += omissions(tracks.left_out, self._options, tracks.cut_waves)
-        problems = [replace(problem, dispatch=capture.dispatch) for problem in problems]
-        draw_problems(tracks, placement, begin, problems)
-        return Drawn(capture, gpu, begin, end, waves, instructions, problems)
-
-    def _account(self, loaded: LoadedCapture, sums: ProfileSums, problems: list[Problem]) -> Account:
-        profile = profile_of(loaded, sums, problems, self._options)
-        return Account.of(loaded.capture, profile, self._source_texts(loaded.capture, profile))
-
-
-def _draw_ses(
-    tracks: CaptureTracks, placement: CapturePlacement, units: Iterator[SeResult], sums: ProfileSums
-) -> tuple[list[Problem], tuple[int, int], int]:
-    """Adds the units to `sums`. Returns the problems, and the time and the number of the waves that were wanted."""
-    problems, times, waves = list(tracks.loaded.problems), [], 0
-    for result in units:
+    def add(self, result: SeResult) -> None:
         if result.unit.is_first:
             se_trace = result.analysis.se_trace
-            clock, kept = placement.clocks[se_trace.se], se_trace.kept
-            drawer = SeDrawer(tracks, clock, result, sums)
-            problems += [replace(problem, se=se_trace.se) for problem in drawer.problems]
-            waves += int(kept.sum())
-            if kept.any():
-                times += clock(np.array([se_trace.waves.begin[kept].min(), se_trace.waves.end[kept].max()])).tolist()
-        sums.add(result.sums)
-        drawer.draw(result)
-    return problems, (min(times, default=placement.origin), max(times, default=placement.origin)), waves
+            clock, waves = self._placement.clocks[se_trace.se], se_trace.waves.take(se_trace.kept)
+            self._se_drawer = SeDrawer(self._tracks, clock, result)
+            if len(waves):
+                self._wave_times += clock(np.array([waves.begin.min(), waves.end.max()])).tolist()
+        self._se_drawer.draw(result)
+
+    def end(self, folded: Folded) -> None:
+        tracks, placement, capture, profile = self._tracks, self._placement, folded.loaded.capture, folded.profile
+        begin, end = (extreme(self._wave_times, default=placement.origin) for extreme in (min, max))
+        self._ruler.occupy(capture, placement, max(tracks.end, end))
+        sources = self._source_texts(capture, profile)
+        self.store.add(capture, profile, sources)
+        draw_capture_slice(tracks, placement, (begin, end), profile.waves, profile.totals.hits)
+        draw_totals(tracks, begin, profile)
+        self.summaries.draw(tracks, placement, (begin, end), profile, sources)
+        of_drawing = [*placement.problems, *omissions(tracks.left_out, self._options, tracks.cut_waves)]
+        problems = folded.problems + [replace(problem, dispatch=capture.dispatch) for problem in of_drawing]
+        draw_problems(tracks, placement, begin, problems)
+        self.drawn.append(Drawn(capture, tracks.gpu, begin, end, profile.waves, profile.totals.hits, problems))
 
 
 def omissions(left_out: Mapping[str, int], options: Options, cut_waves: int = 0) -> list[Problem]:

@@ -7,12 +7,12 @@ from itertools import compress
 import numpy as np
 
 from gpu2perfetto.analysis.se_result import SeResult
-from gpu2perfetto.analysis.wait_rules import Counter
 from gpu2perfetto.analysis.window import only_crossings, only_instructions
 from gpu2perfetto.model.se_analysis import Iterations, SeAnalysis
 from gpu2perfetto.model.se_trace import States
 from gpu2perfetto.model.table import Flags, Ints, distinct, run_starts
 from gpu2perfetto.model.unit import Crossings, Unit, WaveCounts
+from gpu2perfetto.model.wait_rules import Counter
 from gpu2perfetto.perfetto.batches import ArgColumn, Slices
 from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.amd.flows import flow_ids, flows_by_row

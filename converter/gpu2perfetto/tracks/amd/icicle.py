@@ -12,7 +12,7 @@ from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.canvas import Span
 from gpu2perfetto.perfetto.labels import Address, ArgValue, Label, Verbatim
-from gpu2perfetto.reports.code_tree import CodeNode, code_tree
+from gpu2perfetto.reports.code_tree import Children, CodeNode, CodeTree
 from gpu2perfetto.tracks.amd.labels import instruction_colour
 
 CATEGORY = "summary"  # lets a query on `slice` leave out what is not a time
@@ -57,24 +57,24 @@ def bar(begin: int, end: int, parts: Sequence[tuple[int, Label]]) -> list[Span]:
 
 def icicle(profile: Profile, begin: int, end: int, most_slices: int) -> list[Span]:
     """The code's SIMD cycles, the largest part first. Small parts that `most_slices` has no room for are merged."""
-    root = code_tree(profile)
-    if not root.simd_cycles or most_slices < 1:
+    tree = CodeTree(profile)
+    if not tree.root.simd_cycles or most_slices < 1:
         return []
-    stretch = Stretch(begin, end, root.simd_cycles)
-    return list(_Icicle(profile, stretch, _largest(root, stretch, most_slices)).spans(root, 0, 0, 0))
+    stretch = Stretch(begin, end, tree.root.simd_cycles)
+    return list(_Icicle(profile, stretch, _largest(tree, stretch, most_slices)).spans(tree.root, 0, 0, 0))
 
 
-def _largest(root: CodeNode, stretch: Stretch, most_slices: int) -> set[CodeNode]:
+def _largest(tree: CodeTree, stretch: Stretch, most_slices: int) -> dict[CodeNode, Children]:
     """The largest nodes that have a width. One with children may need a second slice, for the rest of those."""
-    chosen: set[CodeNode] = set()
+    chosen: dict[CodeNode, Children] = {}
     order = count()
-    waiting = [(-root.simd_cycles, next(order), root)]
+    waiting = [(-tree.root.simd_cycles, next(order), tree.root)]
     while waiting and (node := heapq.heappop(waiting)[2]):
-        most_slices -= 1 + bool(node.children)
+        most_slices -= 1 if node.kind == "instruction" else 2
         if most_slices < 0 or stretch.at(node.simd_cycles) == stretch.begin:
             break
-        chosen.add(node)
-        for child in node.children:
+        chosen[node] = tree.children(node, most_slices + 1)
+        for child in chosen[node].nodes:
             heapq.heappush(waiting, (-child.simd_cycles, next(order), child))
     return chosen
 
@@ -82,8 +82,10 @@ def _largest(root: CodeNode, stretch: Stretch, most_slices: int) -> set[CodeNode
 class _Icicle:
     """The slices of the `chosen` nodes of one tree."""
 
-    def __init__(self, profile: Profile, stretch: Stretch, chosen: set[CodeNode]) -> None:
+    def __init__(self, profile: Profile, stretch: Stretch, chosen: dict[CodeNode, Children]) -> None:
         self._profile, self._stretch, self._chosen = profile, stretch, chosen
+        rows = [node.rows[0] for node in chosen if node.kind == "instruction"]
+        self._instructions = dict(zip(rows, profile.listing.take(rows), strict=True))
 
     def spans(self, node: CodeNode, before: int, depth: int, position: int) -> Iterator[Span]:
         """A node and all below it. `before` are the cycles to its left."""
@@ -91,17 +93,16 @@ class _Icicle:
             return
         begin, end = self._stretch.at(before), self._stretch.at(before + node.simd_cycles)
         yield Span(begin, end, self._label(node, depth + position), depth)
-        if not node.children:
-            return
-        children = sorted(node.children, key=lambda child: -child.simd_cycles)
+        children, others = self._chosen[node]
+        children = sorted(children, key=lambda child: -child.simd_cycles)
         shown = [child for child in children if child in self._chosen]
         for number, child in enumerate(shown):
             yield from self.spans(child, before, depth + 1, number)
             before += child.simd_cycles
         if shown and self._stretch.at(before) < end:
-            rest = [child.simd_cycles for child in children if child not in self._chosen and child.simd_cycles]
-            name = f"{len(rest):,} smaller  {self._percent(sum(rest))}"
-            label = summary_label(name, colours.PALE_BLUE, simd_cycles=sum(rest))
+            others += sum(child not in self._chosen and child.simd_cycles > 0 for child in children)
+            rest = node.simd_cycles - sum(child.simd_cycles for child in shown)
+            label = summary_label(f"{others:,} smaller  {self._percent(rest)}", colours.PALE_BLUE, simd_cycles=rest)
             yield Span(self._stretch.at(before), end, label, depth + 1)
 
     def _percent(self, cycles: int) -> str:
@@ -110,7 +111,7 @@ class _Icicle:
     def _label(self, node: CodeNode, shade: int) -> Label:
         name, source, reason, idle = node.name, node.source, None, None
         if node.kind == "instruction":
-            listed = self._profile.listing[node.rows[0]]
+            listed = self._instructions[node.rows[0]]
             source, reason, idle = listed.source, listed.reason, listed.idle
             colour = instruction_colour(Category[listed.category or "NONE"], Reason[listed.reason.upper()])
             if listed.idle > listed.latency:  # as at a wave's start or after a jump: it is not what takes the time

@@ -1,18 +1,17 @@
 """What the slices of a thread trace say: their names, colours and arguments."""
 
-from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
 
-from gpu2perfetto.analysis.matrix_unit import NOT_MATRIX
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.common.redaction import Redaction
 from gpu2perfetto.common.text import base_names, demangled
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.code import UNPLACED
 from gpu2perfetto.model.markers import MarkerName
+from gpu2perfetto.model.matrix_unit import NOT_MATRIX
 from gpu2perfetto.model.reasons import REASON_NAMES, Reason
 from gpu2perfetto.model.se_analysis import PIPE_NAMES, Iterations
 from gpu2perfetto.model.se_trace import Category, Event, Instructions, State
@@ -104,9 +103,9 @@ class CodeLabels:
 
     def __init__(self, loaded: LoadedCapture, redaction: Redaction) -> None:
         self.code, self._redaction = loaded.code, redaction
-        self._is_matrix: list[bool] = (loaded.matrix != NOT_MATRIX).tolist()
-        objects = Counter(row.code_object for row in self.code.rows)
-        self.usual_code_object = max(objects, key=objects.__getitem__, default=None)
+        self._is_matrix = loaded.on_chip.matrix_cycles != NOT_MATRIX
+        objects, number = numbered(self.code.code_object)
+        self.usual_code_object = int(objects[np.bincount(number).argmax()]) if len(objects) else None
         self._instructions, self._iterations = Labels(0, self._instruction), Labels(0, self._iteration)
         self._states = Labels(len(State) * (NO_REASON + 1), _state)
         # Few pairs of a category and a reason occur. Each gets a block of labels, with one for each row of the code.
@@ -127,12 +126,12 @@ class CodeLabels:
         return self._instructions, block
 
     def _instruction(self, number: int) -> Label:
-        block, row = divmod(number, len(self.code.rows) + 1)
+        block, row = divmod(number, len(self.code) + 1)
         row += UNPLACED
-        category, reason, colour = _kind(self._pairs[block], row != UNPLACED and self._is_matrix[row])
+        category, reason, colour = _kind(self._pairs[block], self._is_matrix.item(row))
         if row == UNPLACED:
             return Label(category, category, colour, {"reason": reason})
-        return Label(self.code.rows[row].text or category, category, colour, {"reason": reason, **self._location(row)})
+        return Label(self.code.text[row] or category, category, colour, {"reason": reason, **self._location(row)})
 
     def states(self, state: Ints, reason: Ints) -> tuple[Labels, Ints]:
         return self._states, state * np.uint8(NO_REASON + 1) + reason
@@ -152,17 +151,19 @@ class CodeLabels:
         number, row = divmod(self._iteration_keys[label], len(self.code))
         name = f"#{number}" if number < NAMED_ITERATIONS else f"#{number - number % 2}+"
         colour = _LOOP_COLOURS[number % len(_LOOP_COLOURS)]
-        return Label(f"{name} of loop at {self.code.rows[row].pc:#x}", "iteration", colour, self._location(row))
+        return Label(f"{name} of loop at {self.code.pc[row]:#x}", "iteration", colour, self._location(row))
 
     def _location(self, row: int) -> dict[str, ArgValue]:
         """The usual code object is stated once, by the capture.
 
         Every byte counts twice here: a loop deflates far better while one turn of it fits the window of 32 KB.
         """
-        code_row = self.code.rows[row]
-        code_object = None if code_row.code_object == self.usual_code_object else code_row.code_object
-        source = shown_source(code_row.source, self._redaction)
-        return {"code_object": code_object, "source": source, "pc": Address(code_row.pc)}
+        code, code_object = self.code, self.code.code_object.item(row)
+        return {
+            "code_object": None if code_object == self.usual_code_object else code_object,
+            "source": shown_source(code.source[row], self._redaction),
+            "pc": Address(code.pc.item(row)),
+        }
 
 
 @cache

@@ -1,11 +1,6 @@
 """Draws one SE, a unit at a time."""
 
-from collections.abc import Iterator
-
-from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.analysis.se_result import SeResult
-from gpu2perfetto.model.markers import Markers
-from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.model.se_trace import SLOTS, SeTrace
 from gpu2perfetto.tracks.amd.counters import draw_counters, draw_events, draw_occupancy
 from gpu2perfetto.tracks.amd.derived_counters import draw_derived_counters
@@ -17,19 +12,15 @@ from gpu2perfetto.tracks.amd.waves import draw_waves
 
 
 class SeDrawer:
-    """The drawing of one SE. Making it from the first unit draws what is not divided among units.
+    """The drawing of one SE. Making it from the first unit draws what is not divided among units."""
 
-    The markers are added to `sums` as they pass, before the budget thins them.
-    """
-
-    def __init__(self, capture_tracks: CaptureTracks, clock: Clock, first: SeResult, sums: ProfileSums) -> None:
+    def __init__(self, capture_tracks: CaptureTracks, clock: Clock, first: SeResult) -> None:
         se_trace, counts = first.analysis.se_trace, first.unit.counts
         summary = next(summary for summary in capture_tracks.loaded.capture.summaries if summary.se == se_trace.se)
         self._tracks = SeTracks(capture_tracks, summary, clock, se_trace.waves, first.first_wave_id)
         traced = se_trace.waves.wave_slot[counts.instructions + counts.states > 0]
         capture_tracks.gpu.add_traced(se_trace.se, set((traced // SLOTS).tolist()))
-        drawn_waves, marker_problems = draw_waves(self._tracks, se_trace.kept, _summed(se_trace.markers(), sums))
-        self.problems: list[Problem] = se_trace.problems + merged(marker_problems)
+        drawn_waves = draw_waves(self._tracks, se_trace.kept, se_trace.markers())
         self._detail = DetailDrawer(self._tracks, counts, drawn_waves)
         self._draw_other_records(se_trace)
 
@@ -52,9 +43,3 @@ class SeDrawer:
             draw_pipes(self._tracks, result.analysis.busy, self._tracks.summary.instructions / result.unit.count)
         if "instructions" in wanted and len(other_simd):
             draw_other_simd(self._tracks, other_simd)
-
-
-def _summed(chunks: Iterator[Markers], sums: ProfileSums) -> Iterator[Markers]:
-    for markers in chunks:
-        sums.add_markers(markers)
-        yield markers

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpu2perfetto.model.by_column import with_quick_listing
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.profile import Cause, Profile
@@ -89,7 +88,6 @@ class Summaries:
     ) -> None:
         """`span` runs from the capture's first wave to the end of its last."""
         in_full = tracks.loaded.capture in self._in_full
-        profile = with_quick_listing(profile) if in_full else profile
         summary = _Summary(tracks, profile, *self._stretch(tracks.gpu, *span))
         self._seen[tracks.gpu] += 1
         if self._seen[tracks.gpu] <= FIRST_CAPTURES or tracks.gpu.capture_count <= 2 * FIRST_CAPTURES:

@@ -7,7 +7,6 @@ import numpy as np
 
 from gpu2perfetto.analysis.window import only_markers
 from gpu2perfetto.model.markers import NO_VALUE, MarkerKind, MarkerRows, Markers
-from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import CUS
 from gpu2perfetto.model.table import Flags, Ints, distinct, run_starts
 from gpu2perfetto.perfetto.batches import ArgColumn, Samples, Slices
@@ -22,17 +21,16 @@ STATUSES = ("finished", "unfinished")
 _NO_MARKERS = Markers([], MarkerRows.empty(), np.empty(0, np.int64))
 
 
-def draw_waves(se_tracks: SeTracks, kept: Flags, chunks: Iterator[Markers]) -> tuple[Flags, list[Problem]]:
-    """Returns which waves were drawn, and the markers' problems."""
+def draw_waves(se_tracks: SeTracks, kept: Flags, chunks: Iterator[Markers]) -> Flags:
+    """Returns which waves were drawn."""
     capture_tracks, budget = se_tracks.capture_tracks, se_tracks.capture_tracks.budget
     drawn = kept
     if budget.is_limited:
         weight = se_tracks.summary.waves
         drawn = kept & budget.admit(Tier.LIFETIMES, kept.astype(np.int64), group=se_tracks.cohorts, weight=weight)
         capture_tracks.leave_out("waves", kept, drawn)
-    pending, problems, admission = drawn.copy(), [], _MarkerAdmission(se_tracks, drawn)
+    pending, admission = drawn.copy(), _MarkerAdmission(se_tracks, drawn)
     for markers in chunks:
-        problems += markers.problems
         markers = admission.admitted(markers) if budget.is_limited else markers
         marked = markers.rows.wave[run_starts(markers.rows.wave)]
         capture_tracks.gpu.add_marked(se_tracks.se, distinct(se_tracks.waves.cu[marked]).tolist())
@@ -40,7 +38,7 @@ def draw_waves(se_tracks: SeTracks, kept: Flags, chunks: Iterator[Markers]) -> t
         _draw_values(se_tracks, markers)
         pending[marked] = False
     _draw(se_tracks, np.flatnonzero(pending), _NO_MARKERS)
-    return drawn, problems
+    return drawn
 
 
 def _has_value(markers: Markers) -> Flags:

@@ -1,44 +1,35 @@
 """The function names of inline chains. A code.json gives only the chains' lines, so the names come from DWARF."""
 
 from contextlib import suppress
-from functools import lru_cache
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from gpu2perfetto.common.columns import Columns
 from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.amd.code.library import Library
-from gpu2perfetto.inputs.files import File
-from gpu2perfetto.model.code import CHAIN_ARROW, Code, source_places
-
-if TYPE_CHECKING:
-    from gpu2perfetto.inputs.amd.code.dwarf import Origin
+from gpu2perfetto.model.code import CHAIN_ARROW, Code, CodeRow, source_places
 
 
 def with_inline_frames(code: Code, library: Library) -> Code:
     """The code, with `frames` for each inline chain whose code object is at hand and has the same calls."""
     unnamed: dict[int, list[int]] = {}
-    for number, row in enumerate(code.rows):
-        if CHAIN_ARROW in row.source and not row.frames and row.code_object in library.files:
-            unnamed.setdefault(row.code_object, []).append(number)
+    for row in np.flatnonzero(code.sources.map(lambda source: CHAIN_ARROW in source, bool)).tolist():
+        if not code.frames[row] and int(code.code_object[row]) in library.files:
+            unnamed.setdefault(int(code.code_object[row]), []).append(row)
     if not unnamed:
         return code
-    rows = list(code.rows)
-    for code_object, numbers in unnamed.items():
+    from gpu2perfetto.inputs.amd.code import dwarf  # pyelftools is slow to import
+
+    frames = code.frames.copy()
+    for code_object, rows in unnamed.items():
         with suppress(InputError):  # the chains stand without their names
-            origins = origins_in(library.files[code_object], tuple(rows[number].pc for number in numbers))
-            for number in numbers:
-                origin = origins.get(rows[number].pc)
-                if origin and _call_lines(origin.source) == _call_lines(rows[number].source):
-                    rows[number] = rows[number]._replace(frames=origin.frames)
-    return Code(rows)
-
-
-@lru_cache(maxsize=8)
-def origins_in(code_object: File, addresses: tuple[int, ...]) -> "dict[int, Origin]":
-    """DWARF is slow to read, and each dispatch of a kernel asks for the same addresses."""
-    from gpu2perfetto.inputs.amd.code import dwarf
-
-    return dwarf.origins(CodeObject(code_object), addresses)
+            pcs = code.pc[rows].tolist()
+            origins = dwarf.origins(CodeObject(library.files[code_object]), pcs)
+            for row, origin in zip(rows, map(origins.get, pcs), strict=True):
+                if origin and _call_lines(origin.source) == _call_lines(code.source[row]):
+                    frames[row] = origin.frames
+    return Code(Columns(CodeRow, len(code), code.rows.columns | {"frames": frames}), code.labels)
 
 
 def _call_lines(source: str) -> list[int]:

@@ -4,10 +4,9 @@ import re
 import struct
 from collections.abc import Callable, Iterable
 from enum import IntEnum, auto
-from functools import lru_cache
 from typing import NamedTuple
 
-__all__ = ["WORD_BYTES", "DecodedInstruction", "InstructionKind", "decode", "kind_of_text", "offset_of_text"]
+__all__ = ["WORD_BYTES", "DecodedInstruction", "InstructionKind", "decode", "kind_of_mnemonic"]
 
 WORD_BYTES = 4
 
@@ -313,25 +312,12 @@ _PREFIXES = {
 }
 _KIND_OF_PREFIX = {prefix: kind for kind, prefixes in _PREFIXES.items() for prefix in prefixes.split()}
 _LONGEST_PREFIX = re.compile("|".join(sorted(_KIND_OF_PREFIX, key=len, reverse=True)))
-_BRANCH = re.compile(r"\s*s_c?branch\w*\s+(-?[0-9]{1,5})(?:\s|$)")
 
 
-def kind_of_text(text: str, generation: int) -> InstructionKind:
-    words = text.split(None, 1)
-    return _kind_of_mnemonic(words[0], generation) if words else InstructionKind.UNKNOWN
-
-
-@lru_cache(maxsize=8192)
-def _kind_of_mnemonic(mnemonic: str, generation: int) -> InstructionKind:
+def kind_of_mnemonic(mnemonic: str, generation: int) -> InstructionKind:
     if generation == 12 and mnemonic.startswith("ds_bvh"):
         return InstructionKind.BVH
     if generation == 9 and mnemonic == "s_barrier":
         return InstructionKind.BARRIER
     match = _LONGEST_PREFIX.match(mnemonic)
     return _KIND_OF_PREFIX[match[0]] if match else InstructionKind.UNKNOWN
-
-
-def offset_of_text(text: str) -> int | None:
-    """A branch's offset, which LLVM prints unsigned. None if the text has a label instead, or is no branch."""
-    match = _BRANCH.match(text)
-    return _signed(int(match[1])) if match else None

@@ -1,25 +1,24 @@
 """The code that waves ran, as a graph to walk: from code objects where there are any, else from the listing."""
 
-from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from gpu2perfetto.common.columns import Columns
 from gpu2perfetto.inputs.amd.addresses import Pc
 from gpu2perfetto.inputs.amd.code import isa
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
-from gpu2perfetto.inputs.amd.code.inline_frames import origins_in, with_inline_frames
-from gpu2perfetto.inputs.amd.code.isa import WORD_BYTES, InstructionKind
+from gpu2perfetto.inputs.amd.code.inline_frames import with_inline_frames
+from gpu2perfetto.inputs.amd.code.isa import InstructionKind
 from gpu2perfetto.inputs.amd.code.library import Library
-from gpu2perfetto.model.code import UNPLACED, Code, CodeRow
+from gpu2perfetto.model.code import NOWHERE, UNPLACED, WORD_BYTES, Code, CodeRow
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
 
 LONGEST_INSTRUCTION = 20
-NOWHERE = -1
 
 
 @dataclass(eq=False)
@@ -36,8 +35,7 @@ class Program:
     problems: list[Problem]
 
     def row_of(self, pc: Pc) -> int:
-        row = bisect_left(self.code.rows, pc)
-        return row if row < len(self.code) and self.code.rows[row][:2] == pc else UNPLACED
+        return self.code.row_at(*pc)
 
 
 class _Piece(NamedTuple):
@@ -85,7 +83,8 @@ def build_program(entries: Iterable[Pc], sources: Sources) -> Program:
         columns.append(np.vstack([np.array(piece.kind, np.int32), linked.astype(np.int32)]))
         rows += piece.rows
     kind, following, target = np.hstack(columns)
-    return Program(with_inline_frames(Code(rows), sources.library), kind, following, target, problems)
+    code = Code(Columns.of(CodeRow, rows), sources.code_json.code.labels)
+    return Program(with_inline_frames(code, sources.library), kind, following, target, problems)
 
 
 def _branch_target(address: int, offset: int | None) -> int:
@@ -94,28 +93,18 @@ def _branch_target(address: int, offset: int | None) -> int:
 
 def _listed(number: int, sources: Sources) -> _Piece:
     """A listing may give its code under id 0, at absolute addresses, even where the load address is known."""
-    listed = sources.code_json.code.rows
-    rows = listed[bisect_left(listed, (number,)) : bisect_left(listed, (number + 1,))]
-    if not rows and (base := sources.bases.get(number)) is not None:
-        absolute = listed[bisect_left(listed, (0, base)) : bisect_left(listed, (1,))]
-        rows = [row._replace(code_object=number, pc=row.pc - base) for row in absolute]
-    mnemonics = Code(rows).mnemonics
-    kinds = {mnemonic: isa.kind_of_text(mnemonic, sources.generation) for mnemonic in set(mnemonics)}
-    kind, branch = [kinds[mnemonic] for mnemonic in mnemonics], InstructionKind.BRANCH
-    target = [
-        _listed_target(row, sources.code_json) if row_kind is branch else NOWHERE
-        for row, row_kind in zip(rows, kind, strict=True)
-    ]
-    pcs = np.array([row.pc for row in rows], np.int64)
+    code, base = sources.code_json.code, 0
+    chosen = code.rows_of(number)
+    if chosen.start == chosen.stop and number in sources.bases:
+        base = sources.bases[number]
+        chosen = slice(code.row_before(0, base - 1) + 1, code.rows_of(0).stop)
+    rows = [CodeRow(number, row.pc - base, *row[2:]) for row in code.rows[chosen]]
+    kind = code.mnemonics.map(lambda mnemonic: isa.kind_of_mnemonic(mnemonic, sources.generation), int)[chosen]
+    pcs, target = np.array([row.pc for row in rows], np.int64), code.target_pc[chosen]
     following = np.where(np.roll(pcs, -1) - pcs <= LONGEST_INSTRUCTION, np.roll(pcs, -1), NOWHERE)
     following[-1:] = NOWHERE
-    return _Piece(rows, kind, following.tolist(), target)
-
-
-def _listed_target(row: CodeRow, code_json: CodeJson) -> int:
-    label = row.text.split()[-1]
-    named = code_json.labels.get(label) or code_json.labels.get(f"_{label}")
-    return named.address if named else _branch_target(row.pc, isa.offset_of_text(row.text))
+    target = np.where((kind == InstructionKind.BRANCH) & (target != NOWHERE), target - min(base, 2**63 - 1), NOWHERE)
+    return _Piece(rows, kind.tolist(), following.tolist(), target.tolist())
 
 
 def _decoded(number: int, elf: CodeObject, addresses: list[int], generation: int) -> _Piece:
@@ -158,7 +147,7 @@ def _described(
     frames: dict[int, tuple[str, ...]] = {}
     ends = zip(piece.rows, piece.following, strict=True)
     if lengths := {row.pc: end - row.pc for row, end in ends if row.pc not in lines}:
-        from gpu2perfetto.inputs.amd.code import objdump
+        from gpu2perfetto.inputs.amd.code import dwarf, objdump
 
         disassembler = objdump.Disassembler(sources.objdump)
         disassembled = disassembler.text(elf, sources.target, sources.generation, _spans(lengths), lengths)
@@ -171,7 +160,7 @@ def _described(
             problems.append(Problem("no_instruction_text", cause))
         texts |= disassembled or {}
         with sources.library.tolerant():
-            for pc, origin in origins_in(elf.file, tuple(lengths)).items():
+            for pc, origin in dwarf.origins(elf, list(lengths)).items():
                 lines[pc], frames[pc] = origin
     return [
         row._replace(text=texts.get(row.pc, ""), source=lines.get(row.pc, ""), frames=frames.get(row.pc, ()))

@@ -13,12 +13,13 @@ from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.addresses import NULL_PC, Pc
 from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, OCCUPANCY, CaptureFiles
-from gpu2perfetto.inputs.amd.code.code_json import CodeJson, read_code_json
+from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.code.library import Library
-from gpu2perfetto.inputs.amd.code.shared import shared_code
+from gpu2perfetto.inputs.amd.code.store import CodeStore
 from gpu2perfetto.inputs.amd.decoded.index import read_index
 from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy, read_occupancy
 from gpu2perfetto.inputs.amd.decoded.se_reader import BYTES_PER_INSTRUCTION, BYTES_PER_WORD, DecodedSe, Folder, size_of
+from gpu2perfetto.inputs.amd.decoded.wave_files import lost_messages
 from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at, kernel_named, with_launch
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
@@ -35,7 +36,7 @@ TAIL_BYTES = 16
 MOST_HELD_BYTES = 2**14  # a larger list of waves is read again when its turn comes, since a run may have thousands
 
 
-def is_complete(capture_files: CaptureFiles) -> bool:
+def is_complete(capture_files: CaptureFiles, codes: CodeStore) -> bool:
     """Whether every file is there and ends as JSON does, which is as much as can be told without reading them."""
     try:
         index = read_index(capture_files.folder[INDEX])
@@ -46,7 +47,8 @@ def is_complete(capture_files: CaptureFiles) -> bool:
         for name in [OCCUPANCY, CODE, *index.names()]
     ):
         return False
-    return not index.waves or len(read_code_json(capture_files.code).code) > 0
+    code_json = codes.code_json(capture_files.code)
+    return not index.waves or (len(code_json.code) > 0 and not lost_messages(capture_files.folder, index, code_json))
 
 
 def _ends_whole(file: File) -> bool:
@@ -68,7 +70,8 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
         cause = f"rounds times down to {occupancy.step} cycles; only waves of the traced CU have exact ones"
         problems.append(Problem("rounded_times", cause, capture_files.folder[OCCUPANCY].name))
     ids = sorted({0}.union(*(distinct(waves.kernel).tolist() for waves in occupancy.waves.values())))
-    code_json, library = read_code_json(capture_files.code), metadata.library()
+    codes = metadata.codes
+    code_json, library = codes.code_json(capture_files.code), metadata.library()
     only_name = metadata.kernel_name if len(ids) == 2 else ""
     kernels, homes = zip(*(_kernel(n, occupancy, code_json, library, only_name) for n in ids), strict=True)
     gpu = metadata.gpu(None, f"gfx{index.generation}")
@@ -85,14 +88,14 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
     held = occupancy if capture_files.folder[OCCUPANCY].size <= MOST_HELD_BYTES else None
 
     def contents() -> Contents:
-        code_json, again = read_code_json(capture_files.code), held or read_occupancy(capture_files.folder[OCCUPANCY])
+        again = held or read_occupancy(capture_files.folder[OCCUPANCY])
         waves = {
             se: replace(table, kernel=np.array(ids).searchsorted(table.kernel)) for se, table in again.waves.items()
         }
         tables = MarkerTables(kernels, homes, library, code_json, (index.generation, gpu.name), options)
         folder = Folder(capture_files.folder, index, replace(again, waves=waves), ids.index(0), code_json, tables)
         return Contents(
-            shared_code(code_json.code, library),
+            codes.with_frames(code_json.code, library),
             partial(DecodedSe, folder),
             [*code_json.problems, *library.problems],
         )

@@ -5,20 +5,18 @@ Only the regular case is read here. Whatever else raises ValueError, and is left
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import cython
 import numpy as np
 from cython.cimports.gpu2perfetto.compiled.rows import Rows
-from cython.cimports.gpu2perfetto.compiled.types import Address, Blob, Bytes, I64Grid, NarrowRow, Row, U8s, flag, i64
+from cython.cimports.gpu2perfetto.compiled.types import Address, Blob, Bytes, NarrowRow, Row, U8s, flag, i64
 from cython.cimports.gpu2perfetto.inputs.amd.decoded.targets import Target
-from cython.cimports.libc.string import memcpy
 
 from gpu2perfetto.model.table import Ints
 
 TAKEN = "taken"  # stands in the document for an array that has been read
-CHUNK_ROWS = 2**15
 MOST_COLUMNS = 16
 MOST_DIGITS = cython.declare(i64, 18)
 
@@ -66,33 +64,6 @@ class Scan:
         first: i64 = self.at - self.start
         return self.data.count(b",", first, self.data.index(b"]", first)) + 1
 
-    def rows(self, key: str) -> Iterator[Ints]:
-        """The rows under a key, as grids with a line for each column. A grid is overwritten by the next."""
-        grid = np.empty((min(self._open_rows(key), MOST_COLUMNS), min(CHUNK_ROWS, len(self.data))), np.int64)
-        while self.at[0] != ord("]"):
-            yield grid[:, : self._fill(grid)]
-        self.copied = self.at - self.start + 1
-
-    def _fill(self, grid: I64Grid) -> int:
-        cells: Row = cython.address(grid[0, 0])
-        width: i64 = grid.shape[0]
-        capacity: i64 = grid.shape[1]
-        at: Bytes = self.at
-        count: i64 = 0
-        more: flag = True
-        with cython.nogil:
-            while more and count < capacity:
-                at = past_row(at, cells + count, width, capacity)
-                if not at:
-                    break
-                count += 1
-                more = at[0] == ord(",")
-                at = past_space(at + more)
-        if not at or at[0] != (ord("[") if more else ord("]")):
-            raise ValueError
-        self.at = at
-        return count
-
     def columns(self, key: str, kinds: Sequence[ColumnKind]) -> list[Ints]:
         """The first columns of the rows under a key. Memory that is never touched costs nothing, so they have room for
         as many rows as the text could hold.
@@ -121,7 +92,7 @@ class Scan:
         column: i64
         with cython.nogil:
             while more and count < most:
-                at = past_row(at, cells, width, 1)
+                at = past_row(at, cells, width)
                 if not at:
                     break
                 for column in range(targets.count):
@@ -147,33 +118,6 @@ class Scan:
                 raise ValueError
             self.copied = at - self.start
 
-    def shortened(self, key: str, cells: i64) -> bytes:
-        """The whole text, but that each row under a key ends after so many cells if only whole numbers follow."""
-        if not self._open(key):
-            raise ValueError
-        buffer: U8s = np.empty(len(self.data), np.uint8)
-        first: Bytes = cython.address(buffer[0])
-        body: i64 = self.at - self.start
-        out: Bytes = first
-        at: Bytes = self.at
-        kept: Bytes = at  # where the text begins that is still to be copied
-        depth: i64 = 1
-        commas: i64 = 0
-        with cython.nogil:
-            while depth and at[0]:
-                character: i64 = at[0]
-                if character == ord("[") or character == ord("]"):
-                    depth, commas = depth + (1 if character == ord("[") else -1), 0
-                elif character == ord(",") and depth == 2:
-                    commas += 1
-                    if commas == cells and past_numbers(at)[0] == ord("]"):
-                        memcpy(out, kept, at - kept)
-                        out += at - kept
-                        at = kept = past_numbers(at)
-                        continue
-                at = past_string(at) if character == ord('"') else at + 1
-        return b"".join((self.data[:body], first[: out - first], self.data[kept - self.start :]))
-
     def document(self) -> Any:
         """What is left of the text."""
         return json.loads(b"".join([*self.rest, self.data[self.copied :]]))
@@ -193,8 +137,8 @@ def past_space(at: Bytes) -> Bytes:
 @cython.nogil
 @cython.inline
 @cython.exceptval(check=False)
-def past_row(at: Bytes, cell: Row, width: i64, stride: i64) -> Bytes:
-    """Read `[1, 2, 3]` into every `stride`th cell. Gives NULL for anything else."""
+def past_row(at: Bytes, cell: Row, width: i64) -> Bytes:
+    """Read `[1, 2, 3]` into the cells. Gives NULL for anything else."""
     column: i64
     for column in range(width):
         if at[0] != (ord(",") if column else ord("[")):
@@ -209,33 +153,9 @@ def past_row(at: Bytes, cell: Row, width: i64, stride: i64) -> Bytes:
             at += 1
         if not 0 < at - first <= MOST_DIGITS:
             return cython.cast(Bytes, cython.NULL)
-        cell[column * stride] = -value if negative else value
+        cell[column] = -value if negative else value
         at = past_space(at)
     return past_space(at + 1) if at[0] == ord("]") else cython.cast(Bytes, cython.NULL)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.inline
-@cython.exceptval(check=False)
-def past_string(at: Bytes) -> Bytes:
-    at += 1
-    while at[0] and at[0] != ord('"'):
-        if at[0] == ord("\\") and at[1]:
-            at += 1
-        at += 1
-    return at + (at[0] != 0)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.inline
-@cython.exceptval(check=False)
-def past_numbers(at: Bytes) -> Bytes:
-    """Past whole numbers and what stands between them."""
-    while ord("0") <= at[0] <= ord("9") or at[0] in (ord(","), ord("-"), ord(" "), ord("\n"), ord("\r"), ord("\t")):
-        at += 1
-    return at
 
 
 @cython.cfunc

@@ -143,7 +143,7 @@ def lost_messages(files: dict[str, File], index: Index, code_json: CodeJson) -> 
 
 def message_rows(code: Code, generation: int) -> Flags:
     """Flag the instructions whose records AMD's decoder 0.1.6 drops."""
-    return np.array([generation == 9 and mnemonic in _MESSAGES for mnemonic in code.mnemonics], np.bool_)
+    return code.mnemonics.map(lambda mnemonic: generation == 9 and mnemonic in _MESSAGES, bool)[:-1]
 
 
 def _cu(wave: Any) -> int:

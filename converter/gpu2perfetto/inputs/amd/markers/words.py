@@ -1,4 +1,4 @@
-"""An SE's shaderdata, held on a shelf in nine bytes a word, since there can be tens of millions."""
+"""An SE's shaderdata, held in a column store in nine bytes a word, since there can be tens of millions."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from gpu2perfetto.common.shelf import Shelf, Shelved
+from gpu2perfetto.common.column_store import ColumnStore, Stored
 from gpu2perfetto.inputs.amd.sqtt.numbers import FROM_TRAP_HANDLER, IMMEDIATE
 from gpu2perfetto.model.table import Flags, Ints, Table, run_starts
 
@@ -30,7 +30,7 @@ class _Batch:
     wave_slots: Ints
     bounds: Ints
     origin: int
-    columns: Shelved  # the time since `origin`, the value, and whether that is an immediate
+    columns: Stored  # the time since `origin`, the value, and whether that is an immediate
 
     def count(self, first: int, last: int) -> int:
         low, high = np.searchsorted(self.wave_slots, [first, last + 1])
@@ -48,7 +48,7 @@ class Words:
 
     def __init__(self) -> None:
         self._batches: list[_Batch] = []
-        self._shelf = Shelf()
+        self._store = ColumnStore()
         self.last_times = np.zeros(1, np.int64)
 
     def __len__(self) -> int:
@@ -66,7 +66,7 @@ class Words:
         origin, last, starts = int(time.min()), int(time.max()), run_starts(wave_slot)
         self.last_times[0] = max(self.last_times[0], last)
         offsets = (time - origin).astype(np.min_scalar_type(last - origin))
-        columns = self._shelf.put(offsets, value.astype(np.uint32), flags & IMMEDIATE != 0)
+        columns = self._store.put(offsets, value.astype(np.uint32), flags & IMMEDIATE != 0)
         self._batches.append(_Batch(wave_slot[starts].astype(np.uint16), np.append(starts, len(time)), origin, columns))
 
     def chunks(self) -> Iterator[tuple[Callable[[], WordRows], bool]]:

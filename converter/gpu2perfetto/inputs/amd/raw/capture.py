@@ -8,10 +8,9 @@ from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.amd.addresses import NULL_PC, CodeLoad, Pc, resolve
 from gpu2perfetto.inputs.amd.catalogue import CaptureFiles
-from gpu2perfetto.inputs.amd.code.code_json import CodeJson, read_code_json
+from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.code.program import Sources
-from gpu2perfetto.inputs.amd.code.shared import shared_program
 from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at, with_launch
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.raw.se_reader import StreamContext, StreamSe
@@ -21,12 +20,13 @@ from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel, WaveFilter
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_reader import SeReader
+from gpu2perfetto.model.table import distinct
 
 
 def read_raw(capture_files: CaptureFiles, metadata: RunMetadata, options: Options, workers: Workers) -> Capture:
     surveys, problems = _surveys(capture_files, options, workers)
     dialect = surveys[0].dialect
-    code_json, library = read_code_json(capture_files.code), metadata.library()
+    code_json, library = metadata.codes.code_json(capture_files.code), metadata.library()
     loads = _Loads(surveys, metadata, library, code_json)
     entries = loads.pcs([(stream, stream.starts) for stream in surveys])
     if guessed := library.place_by_entries(entries, loads.pooled):
@@ -42,9 +42,8 @@ def read_raw(capture_files: CaptureFiles, metadata: RunMetadata, options: Option
     resources = launch_resources(launched, 0, gpu.name) if launched else {}
 
     def contents() -> Contents:
-        code_json = read_code_json(capture_files.code)
         sources = Sources(dialect.generation, gpu.name, library, code_json, loads.bases(), options.objdump)
-        program = shared_program(loads.pcs([(stream, stream.targets) for stream in surveys]), sources)
+        program = metadata.codes.program(loads.pcs([(stream, stream.targets) for stream in surveys]), sources)
         tables = MarkerTables(kernels, homes, library, code_json, (dialect.generation, gpu.name), options)
         context = StreamContext(program, kernels, kernel_of, gpu.name, tables)
         by_se = {stream.summary.se: stream for stream in surveys}
@@ -112,7 +111,7 @@ class _Loads:
     ) -> None:
         announced = (load._replace(time=0) for stream in surveys for load in stream.loads)
         self.pooled = list(dict.fromkeys([*announced, *metadata.loads]))
-        used = {load.code_object for load in self.pooled} | {row.code_object for row in code_json.code.rows}
+        used = {load.code_object for load in self.pooled} | set(distinct(code_json.code.code_object).tolist())
         self.by_user = library.placed_by_user(used)
 
     def of(self, stream: StreamSurvey) -> Sequence[Sequence[CodeLoad]]:

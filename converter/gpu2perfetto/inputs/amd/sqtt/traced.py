@@ -5,13 +5,13 @@ from itertools import pairwise, starmap
 
 import numpy as np
 
-from gpu2perfetto.common.shelf import Held, Shelf, Shelved
+from gpu2perfetto.common.column_store import ColumnStore, Held, Stored
 from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder, Unpacker
 from gpu2perfetto.model.se_trace import Instructions, States
 from gpu2perfetto.model.table import Ints, Table, distinct, ranges, run_starts
 
 MOST_FRESH_BYTES = 2**24
-CELLS_AT_ONCE = 2**18  # that are taken from the shelf
+CELLS_AT_ONCE = 2**18  # that are taken from the store
 
 
 @dataclass(eq=False)
@@ -67,7 +67,7 @@ class TracedRecords:
     _anchors: Anchors
     _messages: Messages
     _pieces: _Pieces
-    _cells: dict[int, Shelved]
+    _cells: dict[int, Stored]
 
     def anchors(self, waves: TracedWaves) -> Anchors:
         return self._anchors.take(ranges(waves.first_anchor, waves.anchors))
@@ -98,21 +98,21 @@ class TracedRecords:
 class TracedCollector:
     """Holds what a recorder packs, until its waves are taken.
 
-    The newest arrays of cells are `_fresh`. They go on the shelf only if their waves are not taken soon.
+    The newest arrays of cells are `_fresh`. They go into the store only if their waves are not taken soon.
     """
 
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder, self._shelf = recorder, Shelf()
+        self._recorder, self._store = recorder, ColumnStore()
         self._pieces: list[_Pieces] = []
         self._fresh: dict[int, Ints] = {}
-        self._shelved: dict[int, Shelved] = {}
+        self._shelved: dict[int, Stored] = {}
         self._arrays = self._seen = 0
         self._waiting = np.empty(0, np.int64)  # rows of the recorder's `traced`
 
     def collect(self) -> None:
         if count := self._recorder.pieces.count:
             if sum(cells.nbytes for cells in self._fresh.values()) > MOST_FRESH_BYTES:
-                self._shelved |= {number: self._shelf.put(cells, narrow=False) for number, cells in self._fresh.items()}
+                self._shelved |= {number: self._store.put(cells, narrow=False) for number, cells in self._fresh.items()}
                 self._fresh = {}
             self._pieces.append(_Pieces(np.full(count, self._arrays), **self._recorder.pieces.drain()))
             self._fresh[self._arrays] = self._recorder.take_cells()
@@ -135,7 +135,7 @@ class TracedCollector:
         waves = TracedWaves(**traced, first_piece=first, pieces=stop - first, **counts)
         return TracedRecords(waves, anchors, messages, pieces, cells)
 
-    def _take_pieces(self, lifetimes: Ints) -> tuple[_Pieces, dict[int, Shelved]]:
+    def _take_pieces(self, lifetimes: Ints) -> tuple[_Pieces, dict[int, Stored]]:
         """These waves' pieces in order of wave, and the arrays. An array that no other wave needs is let go."""
         pieces = _Pieces.joined(self._pieces)
         is_taken = np.isin(pieces.lifetime, lifetimes, kind="table")

@@ -1,14 +1,9 @@
 """Which counters each instruction joins, and which it waits for, by its text. docs/hardware.md has the rules."""
 
-import re
 from enum import IntEnum
-from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
-from gpu2perfetto.model.code import Code
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.assembly import Statement, number_of
 
 # In the order in which one wait takes them.
 Counter = IntEnum(
@@ -25,9 +20,6 @@ _SCALAR_MEMORY = (
 _VECTOR_MEMORY = ("global_", "scratch_", "buffer_", "tbuffer_", "image_", "cluster_")
 _EXPORTS = ("exp", "lds_param_load", "lds_direct_load", "ds_param_load", "ds_direct_load")
 _SAMPLES = ("image_sample", "image_gather", "image_get_lod", "image_msaa_load")
-_RETURNS = re.compile(r"\bglc\b|_RETURN\b")  # how an atomic asks for the old value, before gfx12 and from it
-_LIMIT = re.compile(r"(vmcnt|lgkmcnt|expcnt)\((\d{1,5})\)")
-_NUMBER = re.compile(r"0x([0-9a-fA-F]{1,8})|\d{1,8}")
 _PAIRED_LIMIT_BITS, _FIRST_LIMIT_SHIFT = 6, 8
 
 
@@ -42,36 +34,26 @@ class Rule(NamedTuple):
     second: int = 0
     limits: tuple[tuple[Counter, int], ...] = ()
 
-
-def rule_table(code: Code, generation: int) -> Ints:
-    """A row for each of the code's: role, counter, second counter, and MOST_LIMITS pairs of a counter and its limit."""
-    counted = [at for at, mnemonic in enumerate(code.mnemonics) if _has_rule(mnemonic, generation)]
-    table = np.tile(np.array(_columns(Rule()), np.int64), (len(code), 1))
-    if counted:
-        table[counted] = [_columns(rule_of(code.rows[at].text, generation)) for at in counted]
-    return table
+    @property
+    def numbers(self) -> list[int]:
+        """The rule for the replay: role, counter, second counter, and MOST_LIMITS pairs of counter and limit."""
+        limits = [*self.limits, *[(0, NO_LIMIT)] * (MOST_LIMITS - len(self.limits))]
+        return [*self[:3], *(value for limit in limits for value in limit)]
 
 
-@lru_cache(maxsize=4096)
-def _has_rule(mnemonic: str, generation: int) -> bool:
-    return rule_of(mnemonic, generation).role != Role.NONE
-
-
-@lru_cache(maxsize=4096)
-def _columns(rule: Rule) -> tuple[int, ...]:
-    limits = [*rule.limits, *[(0, NO_LIMIT)] * (MOST_LIMITS - len(rule.limits))]
-    return tuple(map(int, (*rule[:3], *(value for limit in limits for value in limit))))
-
-
-def rule_of(text: str, generation: int) -> Rule:
-    mnemonic, _, operands = text.partition(" ")
+def rule_of(statement: Statement, generation: int) -> Rule:
+    mnemonic = statement.mnemonic
     if mnemonic.startswith("s_wait"):
-        return _wait(text, generation)
-    stores = "store" in mnemonic or ("_atomic" in mnemonic and not _RETURNS.search(operands))
+        return _wait(statement, generation)
+    stores = "store" in mnemonic or ("_atomic" in mnemonic and not returns_old_value(statement))
     return _memory(mnemonic, stores, generation)
 
 
-@lru_cache(maxsize=4096)
+def returns_old_value(atomic: Statement) -> bool:
+    """Whether an atomic asks for the value that it replaces. MI300 says so with sc0, and gfx12 with a hint."""
+    return bool({"glc", "sc0"} & atomic.modifiers.keys()) or atomic.modifiers.get("th", "").endswith("_RETURN")
+
+
 def _memory(mnemonic: str, stores: bool, generation: int) -> Rule:
     if "_prefetch" in mnemonic:
         return Rule()
@@ -107,26 +89,25 @@ def _gfx12_special(mnemonic: str) -> Counter | None:
     return Counter.asynccnt if "_async_" in mnemonic else None
 
 
-@lru_cache(maxsize=4096)
-def _wait(text: str, generation: int) -> Rule:
-    mnemonic, _, operands = text.partition(" ")
+def _wait(wait: Statement, generation: int) -> Rule:
+    mnemonic, operands = wait.mnemonic, wait.operands or ["0"]
     if mnemonic == "s_wait_idle" or (mnemonic == "s_waitcnt" and generation >= 12):
         return Rule(Role.WAIT_FOR_ALL)
     if generation >= 12:
-        return _gfx12_wait(mnemonic, operands)
-    limits = {Counter[name]: int(limit) for name, limit in _LIMIT.findall(operands)} if mnemonic == "s_waitcnt" else {}
-    register, _, constant = operands.rpartition(",")
+        return _gfx12_wait(mnemonic, _limit(operands[0]))
+    named = wait.modifiers.items() if mnemonic == "s_waitcnt" else ()
+    limits = {Counter[name]: _limit(limit) for name, limit in named if name in ("vmcnt", "lgkmcnt", "expcnt")}
     name = mnemonic.removeprefix("s_waitcnt_")
     # A register other than null is added to the limit, and the trace does not have its value.
-    if name in Counter.__members__ and register.strip() in ("null", ""):
-        limits = {Counter[name]: _number(constant)}
+    if name in Counter.__members__ and operands[:-1] in ([], ["null"]):
+        limits = {Counter[name]: _limit(operands[-1])}
     # A flat instruction counts as covered by the first of its two counters, which on gfx9 is lgkmcnt.
     order = sorted(limits, key=lambda counter: (counter == Counter.expcnt, -counter if generation == 9 else counter))
     return Rule(Role.WAIT, limits=tuple((counter, limits[counter]) for counter in order))
 
 
-def _gfx12_wait(mnemonic: str, operands: str) -> Rule:
-    names, operand = mnemonic.removeprefix("s_wait_").split("_"), _number(operands)
+def _gfx12_wait(mnemonic: str, operand: int) -> Rule:
+    names = mnemonic.removeprefix("s_wait_").split("_")
     if len(names) > 2 or not all(name in Counter.__members__ for name in names):
         return Rule()
     paired = [part % 2**_PAIRED_LIMIT_BITS for part in (operand >> _FIRST_LIMIT_SHIFT, operand)]
@@ -134,6 +115,5 @@ def _gfx12_wait(mnemonic: str, operands: str) -> Rule:
     return Rule(Role.WAIT, limits=tuple(zip((Counter[name] for name in names), limits, strict=True)))
 
 
-def _number(operand: str) -> int:
-    number = _NUMBER.match(operand.strip())
-    return int(number[0], 16 if number[1] else 10) if number else 0
+def _limit(operand: str) -> int:
+    return (number_of(operand) or 0) % 2**32

@@ -17,7 +17,7 @@ MEMORY_BYTES = 60 * 2**20
 Column: TypeAlias = NDArray[Any]
 
 
-class Shelf:
+class ColumnStore:
     """Keeps columns of integers. Any thread may use it, and its file goes when the last of them does."""
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class Shelf:
         self._file: IO[bytes] | None = None
         self._size = 0
 
-    def put(self, *columns: Column, narrow: bool = True) -> "Shelved":
+    def put(self, *columns: Column, narrow: bool = True) -> "Stored":
         """Something that gives rows of these equally long columns.
 
         The file holds them row by row, so that one read gives them all, and with `narrow` in the fewest bytes that do.
@@ -82,9 +82,9 @@ class Held:
 
 @dataclass(eq=False)
 class _Filed:
-    """Columns in a shelf's file, each stored as its distances from a base."""
+    """Columns in a store's file, each stored as its distances from a base."""
 
-    shelf: Shelf
+    store: ColumnStore
     offset: int
     row_type: np.dtype[Any]
     bases: Sequence[int]
@@ -92,7 +92,7 @@ class _Filed:
 
     def rows(self, first: int, stop: int) -> list[Column]:
         stored = np.empty(stop - first, self.row_type)
-        self.shelf.read(self.offset + first * stored.itemsize, stored)
+        self.store.read(self.offset + first * stored.itemsize, stored)
         names = self.row_type.names or ()
         columns = [stored[name].astype(kind) for name, kind in zip(names, self.types, strict=True)]
         for column, base in zip(columns, self.bases, strict=True):
@@ -101,4 +101,4 @@ class _Filed:
         return columns
 
 
-Shelved: TypeAlias = Held | _Filed
+Stored: TypeAlias = Held | _Filed

@@ -1,16 +1,14 @@
-"""What each instruction of the code does, as far as the diagnosis cares, worked out from its text."""
+"""What an instruction does, as far as the diagnosis cares, going by its mnemonic and operands."""
 
 import re
-from dataclasses import dataclass
 from enum import IntEnum
-from functools import lru_cache
 
 import numpy as np
 
-from gpu2perfetto.model.code import Code
-from gpu2perfetto.model.reasons import Reason
+from gpu2perfetto.model.assembly import Statement
+from gpu2perfetto.model.reasons import REASON_NAMES, Reason
 from gpu2perfetto.model.se_trace import Category
-from gpu2perfetto.model.table import Flags, Ints
+from gpu2perfetto.model.table import Ints
 
 
 class Operation(IntEnum):
@@ -59,6 +57,7 @@ _BY_CATEGORY = {
     **dict.fromkeys((Category.VMEM, Category.FLAT, Category.BVH), Operation.VMEM),
 }
 REASON_OF = np.array([_REASONS.get(operation, Reason.OTHER) for operation in Operation], np.uint8)
+REASON_NAMES_OF = [REASON_NAMES[reason] for reason in REASON_OF]
 OPERATION_OF_CATEGORY = np.array([_BY_CATEGORY.get(category, Operation.CONTROL) for category in Category], np.uint8)
 
 # The cycles that a memory operation takes on a GPU under light load. Only their ratios matter.
@@ -85,56 +84,30 @@ _PREFIXES = (
 )
 _VMEM_COUNTER = re.compile(r"(vm|vs|load|store|sample|bvh|tensor|async|x)cnt|idle")
 _BYTES = re.compile(r"_(?:dword(?:x(\d+))?|[bfiu](\d+)|[su]?(byte|short)|format_(?:d16_)?([xyzw]+))(?:_|$)")
-_SCRATCH_BUFFER = re.compile(r"buffer_\w+ \S+ off, s\[0:3\]")  # how compilers spill where there is no scratch_ form
+_TWO_ADDRESSES = re.compile(r"(read|write)2|_2addr")
 MATRIX_HAZARD_REACH = 3  # the instructions after a matrix one in which a no-op is taken to wait for its result
 
 
-@dataclass(eq=False)
-class Operations:
-    """The operation of each row of the code, and whether it writes to memory or uses scratch memory.
-
-    A last row stands for UNPLACED.
-    """
-
-    operation: Ints
-    stores: Flags
-    scratch: Flags
-
-
-@lru_cache(maxsize=8)
-def operations_of(code: Code) -> Operations:
-    mnemonics = [*code.mnemonics, ""]
-    numbers = {mnemonic: number for number, mnemonic in enumerate(dict.fromkeys(mnemonics))}
-    number = np.fromiter(map(numbers.__getitem__, mnemonics), np.int64, len(mnemonics))
-    operation = np.array([_of_mnemonic(mnemonic) for mnemonic in numbers], np.uint8)[number]
-    uses_lds = bool((operation == Operation.LDS).any())
-    for row in np.flatnonzero(operation == Operation.VMEM_WAIT).tolist():
-        operation[row] = _of_wait(code.rows[row].text, uses_lds)
-    _assign_hazards(operation)
-    stores = np.array([is_store(mnemonic) for mnemonic in numbers], np.bool_)[number]
-    scratch = operation == Operation.VMEM
-    scratch[scratch] = [_is_scratch(code.rows[row].text) for row in np.flatnonzero(scratch).tolist()]
-    return Operations(operation, stores & (operation == Operation.VMEM), scratch)
-
-
-def _of_mnemonic(mnemonic: str) -> Operation:
+def operation_of(mnemonic: str) -> Operation:
+    """Classify a mnemonic. Every wait is a VMEM_WAIT and every no-op a VALU_NOP here, since those need more."""
     known = (operation for prefixes, operation in _PREFIXES if mnemonic.startswith(prefixes))
     return next(known, Operation.NO_TEXT)
 
 
-def _of_wait(text: str, uses_lds: bool) -> Operation:
-    if _VMEM_COUNTER.search(text):
+def operation_of_wait(wait: Statement, uses_lds: bool) -> Operation:
+    counters = " ".join([wait.mnemonic, *wait.modifiers])
+    if _VMEM_COUNTER.search(counters):
         return Operation.VMEM_WAIT
-    if "dscnt" in text or ("lgkmcnt" in text and uses_lds):
+    if "dscnt" in counters or ("lgkmcnt" in counters and uses_lds):
         return Operation.LDS_WAIT
-    return Operation.SCALAR_WAIT if "kmcnt" in text else Operation.CONTROL
+    return Operation.SCALAR_WAIT if "kmcnt" in counters else Operation.CONTROL
 
 
-def _assign_hazards(operation: Ints) -> None:
-    """A no-op covers a hazard of the arithmetic just before it."""
-    arithmetic = np.flatnonzero(operation <= Operation.SCALAR)
-    nops = np.flatnonzero(operation == Operation.VALU_NOP)
-    if not len(arithmetic):
+def assign_hazards(operation: Ints) -> None:
+    """Give each no-op in a column of operations to the pipe whose arithmetic comes just before it."""
+    arithmetic = np.flatnonzero(operation <= Operation.SCALAR.value)
+    nops = np.flatnonzero(operation == Operation.VALU_NOP.value)
+    if not len(arithmetic) or not len(nops):
         return
     latest = np.searchsorted(arithmetic, nops) - 1
     before = operation[arithmetic[np.maximum(latest[:, None] - np.arange(MATRIX_HAZARD_REACH), 0)]]
@@ -142,22 +115,32 @@ def _assign_hazards(operation: Ints) -> None:
     operation[nops[(before == Operation.MATRIX).any(axis=1)]] = Operation.MATRIX_NOP
 
 
-@lru_cache(maxsize=1024)
 def is_store(mnemonic: str) -> bool:
-    return any(word in mnemonic for word in ("store", "write", "atomic"))
+    return "store" in mnemonic or "write" in mnemonic or "atomic" in mnemonic
 
 
-def _is_scratch(text: str) -> bool:
-    """Whether an instruction reads or writes a lane's private memory, where spilled registers go."""
-    return text.startswith("scratch_") or _SCRATCH_BUFFER.match(text) is not None
+def is_scratch(access: Statement) -> bool:
+    """Whether a memory instruction reads or writes a lane's private memory, where spilled registers go.
+
+    Where there is no scratch_ form, compilers spill through the buffer in s[0:3].
+    """
+    if access.mnemonic.startswith("buffer_"):
+        return access.operands[1:3] == ["off", "s[0:3]"]
+    return access.mnemonic.startswith("scratch_")
 
 
-@lru_cache(maxsize=1024)
+def loads_into_lds(access: Statement) -> bool:
+    """Whether a vector memory instruction copies straight into LDS."""
+    return "_lds_" in access.mnemonic or "lds" in access.modifiers
+
+
 def bytes_per_lane(mnemonic: str) -> int:
     """What a vector memory or LDS instruction moves for one lane, or 0 if its name does not say."""
     size = _BYTES.search(mnemonic)
     if not size:
         return 0
     dwords, bits, narrow, channels = size.groups()
-    width = int(bits) // 8 if bits else {"byte": 1, "short": 2}.get(narrow) or 4 * int(dwords or len(channels or "x"))
-    return width * (2 if re.search(r"(read|write)2|_2addr", mnemonic) else 1)
+    if channels:
+        return len(channels) * (2 if "_d16" in mnemonic else 4)
+    width = int(bits) // 8 if bits else {"byte": 1, "short": 2}.get(narrow) or 4 * int(dwords or 1)
+    return width * (2 if _TWO_ADDRESSES.search(mnemonic) else 1)

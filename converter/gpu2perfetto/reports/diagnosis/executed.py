@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from gpu2perfetto.analysis.activities import BOUND_OF
-from gpu2perfetto.analysis.operations import OPERATION_OF_CATEGORY, REASON_OF, Operation, operations_of
+from gpu2perfetto.analysis.histogram import Spreads
 from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, ProfileSums
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.simd_cycles import PARTS_OF_A_CYCLE
-from gpu2perfetto.analysis.tally import Spreads
+from gpu2perfetto.model.operations import OPERATION_OF_CATEGORY, REASON_OF, Operation
 from gpu2perfetto.model.profile import Spread
 from gpu2perfetto.model.reasons import Bound
 from gpu2perfetto.model.se_trace import Category
@@ -28,7 +28,7 @@ class Covers(Table):
     count: Ints
 
 
-class Ledger:
+class ExecutedCode:
     """The costs of the code that ran, as a table of entries.
 
     An entry is a position in `rows`: a row of the code, or the instructions of one category that have no pc.
@@ -36,7 +36,7 @@ class Ledger:
     """
 
     def __init__(self, loaded: LoadedCapture, sums: ProfileSums) -> None:
-        self.capture, self.code, self.matrix, self.sums = loaded.capture, loaded.code, loaded.matrix, sums
+        self.capture, self.code, self.on_chip, self.sums = loaded.capture, loaded.code, loaded.on_chip, sums
         ran = (sums.rows.counts[:, Count.HITS] > 0) | (sums.rows.best > 0)
         self.rows = sums.rows if ran.all() else sums.rows.take(ran)
         self.placed = int(np.searchsorted(self.rows.row, len(self.code)))  # the entries before this have a pc
@@ -45,12 +45,9 @@ class Ledger:
         self.total, self.by_activity = round(float(self.cycles.sum())), self.cycles.sum(axis=0)
         self.hits = self.rows.counts[:, Count.HITS]
         self.stall_by_reason = self.rows.counts[:, len(Count) :]
-        known, code_row = operations_of(self.code), np.minimum(self.rows.row, len(self.code))
-        operation, self.stores, self.scratch = (
-            known.operation[code_row],
-            known.stores[code_row],
-            known.scratch[code_row],
-        )
+        self.code_row = np.minimum(self.rows.row, len(self.code))  # by entry, for the columns of the code model
+        operation = self.code.operation[self.code_row]
+        self.stores, self.scratch = self.code.stores[self.code_row], self.code.scratch[self.code_row]
         self.has_text = operation != Operation.NO_TEXT.value
         self.operation = np.where(self.has_text, operation, OPERATION_OF_CATEGORY[self.rows.category])
         reason = self.stall_by_reason.argmax(axis=1)
@@ -64,7 +61,7 @@ class Ledger:
 
     def name(self, entry: int) -> str:
         """An entry's mnemonic, or else its category."""
-        mnemonic = self.code.mnemonics[self.rows.row[entry]] if entry < self.placed else ""
+        mnemonic = self.code.mnemonic(self.code_row[entry])
         return mnemonic or Category(self.rows.category[entry]).name
 
     @cached_property
@@ -89,8 +86,8 @@ class Ledger:
 
     def location(self, row: int) -> tuple[int, int, str | None, str | None]:
         """The fields of a `Location`."""
-        code_row = self.code.rows[row]
-        return code_row.code_object, code_row.pc, code_row.text or None, code_row.source or None
+        code = self.code
+        return code.code_object.item(row), code.pc.item(row), code.text[row] or None, code.source[row] or None
 
     def share(self, cycles: float) -> float:
         return min(float(cycles) / self.total, 1.0) if self.total else 0.0

@@ -40,7 +40,7 @@ class Spreads(Table):
         return dict(zip(self.group.tolist(), map(Spread, *self.figures()), strict=True))
 
 
-class Tally:
+class Histogram:
     """How often each value occurred in each group. A group is below 2**24: a row of the code, for example."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Tally:
             keys |= np.left_shift(group, VALUE_BITS, dtype=np.int64)
             self._merge(*value_counts(keys))
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Histogram") -> None:
         if len(other._keys):
             self._merge(other._keys, other._counts)
 
