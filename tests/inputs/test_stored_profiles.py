@@ -162,7 +162,7 @@ def test_a_filtered_trace_says_so(tmp_path):
 def test_dispatches_share_their_code(report, tmp_path):
     (profile,) = report.captures
     texts = (replace(row, text=random.Random(row.pc).randbytes(500).hex()) for row in profile.listing)
-    profile = replace(profile, listing=tuple(texts), instructions=())
+    profile = replace(profile, listing=tuple(texts), instructions=(), waits=())
     records = [StoredCapture(replace(profile, dispatch=number), (), {}) for number in range(50)]
     path = stored_as(tmp_path / "many.pftrace", *records)
     assert zstd.decompress(stored_bytes(file_at(path))).count(profile.listing[0].text.encode()) == 1

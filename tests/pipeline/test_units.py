@@ -153,8 +153,8 @@ def test_an_input_over_the_budget_is_read_once(tmp_path, monkeypatch, options):
 
 def test_a_long_wave_takes_one_pass(long_wave, tmp_path, monkeypatch):
     """The totals come after the detail, which must leave them room."""
-    passes, write = [], trace_job._TracePass.write
-    monkeypatch.setattr(trace_job._TracePass, "write", lambda trace_pass: passes.append(1) or write(trace_pass))
+    passes, write = [], trace_job._TracePass.finish
+    monkeypatch.setattr(trace_job._TracePass, "finish", lambda trace_pass: passes.append(1) or write(trace_pass))
     result = gpu2perfetto.convert(long_wave, output=tmp_path / "out", max_slices=3000)
     assert len(passes) == 1 and 2700 < result.slices <= 3000
 

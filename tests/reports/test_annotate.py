@@ -115,7 +115,9 @@ def test_a_path_that_the_capture_merely_names_is_not_read(demo_copy):
     assert "__syncthreads" not in run("report", demo_copy, "--format", "html").stdout
 
 
-@pytest.mark.parametrize("command", [["annotate"], ["annotate", "--source", "--json"], ["report", "--format", "html"]])
+@pytest.mark.parametrize(
+    "command", [["annotate"], ["annotate", "--source", "--json"], ["report", "--format", "html", "--with-source"]]
+)
 def test_redaction_leaves_no_source_text(demo_copy, command):
     assert "tile_a.store" in run(*command, add_snapshot(demo_copy)).stdout
     redacted = run(*command, demo_copy, "--source-root", DEMO, "--redact").stdout

@@ -8,8 +8,10 @@ from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import ChipCode, Code
 from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.regions import Executions
 from gpu2perfetto.model.se_analysis import SeAnalysis
 from gpu2perfetto.model.unit import Crossings, Unit
+from gpu2perfetto.model.whole_gpu import Series
 from gpu2perfetto.model.window import Window
 
 if TYPE_CHECKING:
@@ -48,11 +50,16 @@ class SeResult:
 
 @dataclass(eq=False)
 class Folded:
-    """A capture whose units have all been summed. `problems` are those of the profile, before --redact and merging."""
+    """A capture whose units have all been summed. `problems` are those of the profile, before --redact and merging.
+
+    `executions` are those of the named regions or the stages. Marker scopes have come with the units.
+    """
 
     loaded: LoadedCapture
     profile: "Profile"
     problems: list[Problem]
+    executions: Executions
+    series: list[Series]
 
 
 class Consumer(Protocol):

@@ -193,6 +193,8 @@ class RecordDecoder:
         if min(lengths) < 0:
             raise ValueError(f"{name} has a negative length")
         total, items = sum(lengths), stored.get("items")
+        if total > self._most_values:
+            self._hold(total)
         if form.item.record and form.container is not dict:
             table = self._table(items, form.item.record, total) if total else Columns.of(form.item.record)
             if form.container is not Columns:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from gpu2perfetto.model.table import Ints
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -40,3 +42,15 @@ class Rates:
     matrix_peak_share: float | None
     bytes_in_flight: float | None
     memory_roof: str | None
+
+
+@dataclass(eq=False)
+class Series:
+    """A figure over a capture's time, for a counter track. Each value holds from its cycle until the next.
+
+    The cycles count from the capture's first wave. `name` is a fixed key, such as `busy_cus`.
+    """
+
+    name: str
+    cycle: Ints
+    value: Ints

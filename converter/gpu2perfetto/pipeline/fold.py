@@ -94,7 +94,7 @@ class Fold:
             for loaded, ses in groupby(self._each_se(), itemgetter(0)):
                 consumer.begin(loaded)
                 sums, problems = self._sum_up(loaded, (unit for _, units in ses for unit in units), consumer)
-                consumer.end(Folded(loaded, *maker.profile(loaded, sums, problems)))
+                consumer.end(maker.folded(loaded, sums, problems))
             if self._loops == known:
                 return consumer
             self._kept = None if self._kept is None else []

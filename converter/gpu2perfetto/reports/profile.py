@@ -11,7 +11,7 @@ from gpu2perfetto.analysis.occupancy import OccupancyModel, occupancy_model
 from gpu2perfetto.analysis.profile_sums import Lifetimes, ProfileSums
 from gpu2perfetto.analysis.residency import Residency, residency_of
 from gpu2perfetto.analysis.sampled_counters import sampled_totals
-from gpu2perfetto.analysis.se_result import LoadedCapture
+from gpu2perfetto.analysis.se_result import Folded, LoadedCapture
 from gpu2perfetto.analysis.wave_groups import group_waves, whole_paths
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.model import profile
@@ -19,6 +19,7 @@ from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.model.profile import Profile, Rows
 from gpu2perfetto.model.reasons import NO_WORK
+from gpu2perfetto.model.regions import Executions
 from gpu2perfetto.model.se_analysis import PIPE_NAMES
 from gpu2perfetto.model.se_trace import CUS, SIMDS, State
 from gpu2perfetto.model.table import distinct
@@ -39,12 +40,10 @@ class ProfileMaker:
     def __init__(self, options: Options) -> None:
         self._options, self._redactor = options, ProfileRedactor(options.redaction)
 
-    def profile(
-        self, loaded: LoadedCapture, sums: ProfileSums, problems: list[Problem]
-    ) -> tuple[Profile, list[Problem]]:
-        """Returns the profile, and all the capture's problems."""
+    def folded(self, loaded: LoadedCapture, sums: ProfileSums, problems: list[Problem]) -> Folded:
         problems = [replace(problem, dispatch=loaded.capture.dispatch) for problem in problems]
-        return self._redactor.redacted(_plain_profile(loaded, sums, problems, self._options)), problems
+        profile = self._redactor.redacted(_plain_profile(loaded, sums, problems, self._options))
+        return Folded(loaded, profile, problems, Executions.empty(), [])
 
 
 def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Problem], options: Options) -> Profile:
