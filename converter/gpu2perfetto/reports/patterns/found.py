@@ -1,0 +1,20 @@
+"""What a pattern's rule reports."""
+
+from dataclasses import dataclass
+
+from gpu2perfetto.analysis.activities import Activity
+from gpu2perfetto.model.patterns import Pattern
+from gpu2perfetto.model.table import Ints
+
+
+@dataclass(eq=False)
+class Found:
+    """A pattern with what it is charged: the SIMD cycles that these entries of the executed code spend on `activities`.
+
+    `entries` are in order. No two patterns are charged the same activity of one entry.
+    """
+
+    pattern: Pattern
+    title: str
+    entries: Ints
+    activities: tuple[Activity, ...]
