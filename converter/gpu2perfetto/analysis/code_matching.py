@@ -1,6 +1,5 @@
 """Matches the code of two builds by its instructions, in order, whatever their addresses, registers and lines."""
 
-import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from gpu2perfetto.common.text import chain_places
+from gpu2perfetto.model.assembly import Statement, mnemonic_of, registers_in
+from gpu2perfetto.model.code import CHAIN_ARROW, Distinct, SourcePlace, source_places
 
 Match: TypeAlias = tuple[int, int]  # a position in A and one in B
 AlignedRow: TypeAlias = tuple[int | None, int | None]
@@ -17,11 +17,8 @@ AlignedRow: TypeAlias = tuple[int | None, int | None]
 SURE_RUN = 6  # fewer matches in a row than this can be chance
 MOST_TABLE_BITS = 2**29  # 64 MB, which holds 23,000 instructions on each side
 
-_ENCODING = re.compile(r"_e(32|64)$")
-_REGISTER = re.compile(r"\b(acc|ttmp|[vsa])(?:\d+|\[(\d+):(\d+)\])")
 _OPERANDS_DO_NOT_COUNT = ("s_wait", "s_nop", "s_delay", "s_clause", "s_branch", "s_cbranch", "s_call")
-_CHAIN = " -> "
-UNKNOWN_SHAPE = "unknown"
+NO_TEXT = "unknown"
 
 
 class Placed(NamedTuple):
@@ -32,25 +29,29 @@ class Placed(NamedTuple):
     part: int
 
 
-def mnemonic_of(text: str | None) -> str:
-    return (text or UNKNOWN_SHAPE).partition(" ")[0]
+def shapes_of(texts: Sequence[str | None]) -> list[str]:
+    """Leaves out of each instruction what changes from build to build: registers, wait counts and branch targets."""
+    shapes: list[str] = Distinct.of(texts).map(_shape).tolist()
+    return shapes
 
 
 def _operation(text: str | None) -> str:
     """Gives the mnemonic without its encoding, which register allocation alone can change."""
-    return _ENCODING.sub("", mnemonic_of(text))
+    return mnemonic_of(text or NO_TEXT).removesuffix("_e32").removesuffix("_e64")
 
 
-def shape_of(text: str | None) -> str:
-    """Leaves out what changes from build to build: register numbers, wait counts and branch targets."""
+def _shape(text: str | None) -> str:
     if not text or text.startswith(_OPERANDS_DO_NOT_COUNT):
         return _operation(text)
-    return f"{_operation(text)} {_REGISTER.sub(_register_shape, text.partition(' ')[2])}"
+    words = []
+    for half in Statement(text).halves:
+        words += [_operation(half.text), *map(_operand_shape, half.operands)]
+        words += [f"{name}:{value}" for name, value in half.modifiers.items()]
+    return " ".join(words)
 
 
-def _register_shape(register: re.Match[str]) -> str:
-    kind, first, last = register.groups()
-    return f"{kind}x{int(last) - int(first) + 1}" if first else kind
+def _operand_shape(operand: str) -> str:
+    return ",".join(f"{file}x{last - first + 1}" for file, first, last in registers_in(operand)) or operand
 
 
 def align(texts_a: Sequence[str | None], texts_b: Sequence[str | None]) -> list[AlignedRow]:
@@ -58,13 +59,12 @@ def align(texts_a: Sequence[str | None], texts_b: Sequence[str | None]) -> list[
 
     Long runs of equal shapes are matched first. Between them, equal operations are enough.
     """
-    operations_a, operations_b = ([_operation(text) for text in texts] for texts in (texts_a, texts_b))
+    operations_a, operations_b = (Distinct.of(texts).map(_operation).tolist() for texts in (texts_a, texts_b))
     if operations_a == operations_b:
         return [(position, position) for position in range(len(texts_a))]
-    shapes_a, shapes_b = ([shape_of(text) for text in texts] for texts in (texts_a, texts_b))
     end = len(texts_a), len(texts_b)
     matches: list[Match] = []
-    for gap_a, gap_b in _gaps(sure_matches(_common(shapes_a, shapes_b)), end):
+    for gap_a, gap_b in _gaps(sure_matches(_common(shapes_of(texts_a), shapes_of(texts_b))), end):
         in_gap = _common(operations_a[gap_a], operations_b[gap_b])
         matches += [(gap_a.start + a, gap_b.start + b) for a, b in in_gap]
         matches.append((gap_a.stop, gap_b.stop))
@@ -79,7 +79,7 @@ def align(texts_a: Sequence[str | None], texts_b: Sequence[str | None]) -> list[
 def align_at_barriers(texts_a: Sequence[str | None], texts_b: Sequence[str | None]) -> list[AlignedRow]:
     """Aligns two loop bodies. Equally many barriers match each other, however much code has moved past them."""
     barriers_a, barriers_b = (
-        [position for position, text in enumerate(texts) if mnemonic_of(text).startswith("s_barrier")]
+        [position for position, text in enumerate(texts) if _operation(text).startswith("s_barrier")]
         for texts in (texts_a, texts_b)
     )
     anchors = list(zip(barriers_a, barriers_b, strict=True)) if len(barriers_a) == len(barriers_b) else []
@@ -138,7 +138,7 @@ def counterparts(rows: Sequence[AlignedRow], a: Sequence[Placed], b: Sequence[Pl
     return {
         at_a: at_b
         for placed, (in_a, in_b) in alike.items()
-        if len(in_a) == len(in_b) and placed.shape != UNKNOWN_SHAPE and not in_place.issuperset(in_a)
+        if len(in_a) == len(in_b) and placed.shape != NO_TEXT and not in_place.issuperset(in_a)
         for at_a, at_b in zip(in_a, in_b, strict=True)
     }
 
@@ -170,7 +170,7 @@ class _Shifts:
     def __init__(self, moved: dict[str, str | None]) -> None:
         self._files: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)  # rows of line and shift
         for line_b, line_a in moved.items():
-            for (file_b, in_b), (file_a, in_a) in zip(_frames(line_b), _frames(line_a or ""), strict=False):
+            for (file_b, in_b), (file_a, in_a) in zip(source_places(line_b), source_places(line_a), strict=False):
                 if file_a == file_b and in_a and in_b:
                     self._files[file_b].append((in_b, in_a - in_b))
         for shifts in self._files.values():
@@ -178,17 +178,14 @@ class _Shifts:
 
     def candidates(self, line: str) -> list[str]:
         """Says where the line is in A if it moved like the known line before it, or like the one after it."""
-        return [_CHAIN.join(self._moved(*frame, step) for frame in _frames(line)) for step in (-1, 0)] + [line]
+        return [CHAIN_ARROW.join(self._moved(place, step) for place in source_places(line)) for step in (-1, 0)] + [
+            line
+        ]
 
-    def _moved(self, file: str, number: int, step: int) -> str:
+    def _moved(self, place: SourcePlace, step: int) -> str:
+        file, number = place
         shifts = self._files[file] or [(0, 0)]
         at = bisect_left(shifts, number, key=lambda shift: shift[0])
         is_known = at < len(shifts) and shifts[at][0] == number
         _, shift = shifts[at if is_known else min(max(at + step, 0), len(shifts) - 1)]
         return f"{file}:{number + shift}" if number else file
-
-
-def _frames(line: str) -> list[tuple[str, int]]:
-    """Splits an inline chain into files and lines. A location with no line gets 0, and all its text is the file."""
-    places = ((frame, re.fullmatch(r"(.*):([1-9]\d{0,9})", frame)) for frame in chain_places(line))
-    return [(place[1], int(place[2])) if place else (frame, 0) for frame, place in places]

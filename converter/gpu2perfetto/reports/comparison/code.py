@@ -1,11 +1,13 @@
 """Pairs the instructions and loops of the two sides. Where a side ran several builds, its commonest stands for it."""
 
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import TypeAlias
+
+import numpy as np
 
 from gpu2perfetto.analysis.code_matching import (
     AlignedRow,
@@ -16,12 +18,12 @@ from gpu2perfetto.analysis.code_matching import (
     counterparts,
     lines_in_a,
     matches_of,
-    mnemonic_of,
     shifted,
 )
+from gpu2perfetto.model.assembly import mnemonic_of
 from gpu2perfetto.model.comparison import InstructionPair, LoopPair, PairedInstruction, PairedLoop, ReasonChange
 from gpu2perfetto.model.profile import Rows
-from gpu2perfetto.reports.comparison.sides import Build, Dispatches, share_of_waves, tidy, wave_cycles
+from gpu2perfetto.reports.comparison.sides import Build, Dispatches, listed_cycles, tidy, wave_cycles
 
 LEAST_OVERLAP = 0.4  # of two loops' instructions must match each other
 
@@ -43,7 +45,8 @@ def pair_code(a: Dispatches, b: Dispatches) -> tuple[Rows[InstructionPair], Rows
     texts = _with_identities(build_a, build_b, moves)
     if main:
         costs = _in_iteration(build_a, in_a), _in_iteration(build_b, in_b)
-        body = _instruction_pairs(_align_bodies(*texts, in_a, in_b), moves if in_a and in_b else {}, *costs)
+        detours = [list(of_side)[len(span) :] for of_side, span in zip(costs, (in_a, in_b), strict=True)]
+        body = _instruction_pairs(_align_bodies(*texts, in_a, in_b) + _align_detours(*texts, *detours), moves, *costs)
         loops.insert(0, replace(_loop_pair(build_a, build_b, *main, is_main=True), body=body))
     if moves:
         rows = _align_around(*texts, in_a, in_b) if in_a and in_b else align(*texts)
@@ -65,7 +68,7 @@ def _with_identities(a: Build, b: Build, moves: dict[int, int]) -> tuple[_Texts,
     """Gives each instruction with a known counterpart a mnemonic of its own, so that it can match no other."""
     texts_a, texts_b = list(a.texts), list(b.texts)
     for at_a, at_b in moves.items():
-        texts_a[at_a] = texts_b[at_b] = f"{mnemonic_of(a.texts[at_a])}#{at_a}"
+        texts_a[at_a] = texts_b[at_b] = f"{mnemonic_of(a.texts[at_a] or '')}#{at_a}"
     return texts_a, texts_b
 
 
@@ -90,25 +93,33 @@ def _align_bodies(a: _Texts, b: _Texts, in_a: range, in_b: range) -> list[Aligne
     return shifted(rows, in_a.start, in_b.start)
 
 
+def _align_detours(a: _Texts, b: _Texts, in_a: list[int], in_b: list[int]) -> list[AlignedRow]:
+    rows = align([a[at] for at in in_a], [b[at] for at in in_b])
+    return [(None if at_a is None else in_a[at_a], None if at_b is None else in_b[at_b]) for at_a, at_b in rows]
+
+
 def _matching_loops(a: Build, b: Build, matches: Sequence[Match]) -> list[tuple[range | None, range | None]]:
     """Pairs the loops that share the most instructions. Two main loops that are left over are a pair too."""
-    partner = dict(matches)
+    partner, loops_b = dict(matches), list(b.loops)
+    starts = [in_b.start for in_b in loops_b]
     overlaps: dict[tuple[range, range], float] = {}
     for in_a in a.loops:
-        partners = [partner[position] for position in in_a if position in partner]
-        for in_b in b.loops if partners else ():
-            if in_b.start <= partners[-1] and partners[0] < in_b.stop:
-                overlaps[in_a, in_b] = 2 * sum(position in in_b for position in partners) / (len(in_a) + len(in_b))
+        if partners := [partner[position] for position in in_a if position in partner]:
+            longest = 2 * len(in_a) / LEAST_OVERLAP  # no longer loop can share enough with this one
+            for in_b in loops_b[bisect_left(starts, partners[0] - longest) : bisect(starts, partners[-1])]:
+                shared = bisect_left(partners, in_b.stop) - bisect_left(partners, in_b.start)
+                overlaps[in_a, in_b] = 2 * shared / (len(in_a) + len(in_b))
     candidates = [
         pair for pair in sorted(overlaps, key=lambda pair: -overlaps[pair]) if overlaps[pair] >= LEAST_OVERLAP
     ]
     candidates += [(a.main_loop, b.main_loop)] if a.main_loop and b.main_loop else []
     pairs: dict[range, range] = {}
+    left = dict.fromkeys(loops_b)
     for in_a, in_b in candidates:
-        if in_a not in pairs and in_b not in pairs.values():
+        if in_a not in pairs and in_b in left:
             pairs[in_a] = in_b
-    new = [(None, in_b) for in_b in b.loops if in_b not in pairs.values()]
-    return [*((in_a, pairs.get(in_a)) for in_a in a.loops), *new]
+            del left[in_b]
+    return [*((in_a, pairs.get(in_a)) for in_a in a.loops), *((None, in_b) for in_b in left)]
 
 
 def _loop_pair(a: Build, b: Build, in_a: range | None, in_b: range | None, is_main: bool) -> LoopPair:
@@ -128,11 +139,11 @@ def _loop_pair(a: Build, b: Build, in_a: range | None, in_b: range | None, is_ma
 def _paired_loop(build: Build, span: range | None) -> PairedLoop | None:
     if not span:
         return None
-    head, loops = build.code[span[0]], [loop for _, loop in build.loops[span]]
+    loops = [run.loop for run in build.loops[span]]
     return PairedLoop(
-        code_object=head.code_object,
-        pc=head.pc,
-        last_pc=build.code[span[-1]].pc,
+        code_object=loops[0].code_object,
+        pc=loops[0].pc,
+        last_pc=loops[0].last_pc,
         source=loops[0].source,
         cycles=tidy(fmean(loop.mean for loop in loops)),
         iterations=tidy(fmean(loop.count / max(loop.entries, 1) for loop in loops)),
@@ -141,37 +152,42 @@ def _paired_loop(build: Build, span: range | None) -> PairedLoop | None:
 
 
 def _budget(build: Build, span: range) -> defaultdict[str, float]:
-    budgets = [loop.budget.cycles for _, loop in build.loops[span]]
+    budgets = [run.loop.budget.cycles for run in build.loops[span]]
     reasons = dict.fromkeys(reason for budget in budgets for reason in budget)
     return defaultdict(int, {reason: tidy(fmean(budget.get(reason, 0) for budget in budgets)) for reason in reasons})
 
 
 def _in_dispatch(side: Dispatches, build: Build) -> dict[int, PairedInstruction]:
-    cycles = side.divided(
-        lambda profile: enumerate(share_of_waves(profile, wave_cycles(row)) for row in profile.listing), build.profiles
-    )
-    return {position: _paired_instruction(build, position, cycles[position]) for position in range(len(build.code))}
+    scale = side.cycles / sum(profile.cycles for profile in build.profiles)
+    cycles = np.zeros(len(build.code))
+    for profile in build.profiles:
+        cycles += listed_cycles(profile) * (profile.cycles * scale / wave_cycles(profile.totals))
+    return _paired_instructions(build, list(range(len(cycles))), cycles.tolist())
 
 
 def _in_iteration(build: Build, span: range) -> dict[int, PairedInstruction]:
+    """Gives the cycles of each instruction of a loop's body in one iteration. Those of its detours come last."""
     if not span:
         return {}
-    runs = [(profile.listing, loop.count) for profile, loop in build.loops[span]]
+    runs = build.loops[span]
+    body = [*span, *sorted({position for run in runs for position in run.detours}.difference(span))]
+    cycles = np.mean([listed_cycles(run.profile)[body] / run.loop.count for run in runs], axis=0)
+    return _paired_instructions(build, body, cycles.tolist())
+
+
+def _paired_instructions(build: Build, positions: list[int], cycles: list[float]) -> dict[int, PairedInstruction]:
+    names = "code_object", "pc", "text", "source", "stall", "reason"
+    rows = zip(positions, cycles, *(build.code.column(name)[positions].tolist() for name in names), strict=True)
     return {
-        position: _paired_instruction(build, position, fmean(wave_cycles(code[position]) / n for code, n in runs))
-        for position in span
+        position: PairedInstruction(code_object, pc, text, source, tidy(own), reason if stall else None)
+        for position, own, code_object, pc, text, source, stall, reason in rows
     }
-
-
-def _paired_instruction(build: Build, position: int, cycles: float) -> PairedInstruction:
-    row = build.code[position]
-    reason = row.reason if row.stall else None
-    return PairedInstruction(row.code_object, row.pc, row.text, row.source, tidy(cycles), reason)
 
 
 def _instruction_pairs(
     rows: Sequence[AlignedRow], moves: dict[int, int], a: dict[int, PairedInstruction], b: dict[int, PairedInstruction]
 ) -> Rows[InstructionPair]:
+    moves = {at_a: at_b for at_a, at_b in moves.items() if at_a in a and at_b in b}
     origins = {at_b: at_a for at_a, at_b in moves.items()}
     pairs = []
     for at_a, at_b in rows:

@@ -2,25 +2,25 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from gpu2perfetto.analysis.code_matching import lines_in_a, matches_of, mnemonic_of
+from gpu2perfetto.analysis.code_matching import NO_TEXT, lines_in_a, matches_of
 from gpu2perfetto.common.text import base_names
+from gpu2perfetto.model.assembly import mnemonic_of
 from gpu2perfetto.model.comparison import BoundChange, FigureChange, LoopPair
 from gpu2perfetto.model.profile import Profile, Rows
 from gpu2perfetto.model.reasons import UNKNOWN
 from gpu2perfetto.reports.comparison.code import align_builds
-from gpu2perfetto.reports.comparison.sides import Build, Dispatches, share_of_waves, tidy, wave_cycles
+from gpu2perfetto.reports.comparison.sides import Build, Dispatches, listed_cycles, tidy, wave_cycles
 
 # From the most specific, which comes first among equal changes.
 SECTIONS = ("source line", "instruction", "marker", "loop", "class", "state", "pipe", "summary")
 NO_LINE, NO_ADDRESS = "(no source line)", "(no address)"
 
 
-@dataclass(frozen=True)
-class _Name:
+class _Name(NamedTuple):
     """A name says what a row stands for. A line that `is_new` is not A's line of the same number."""
 
     section: str
@@ -118,7 +118,7 @@ def _costs(a: Dispatches, b: Dispatches) -> Iterator[FigureChange]:
     for name in {**in_a, **in_b}:
         cycles = _whole_cycles(in_a.get(name, 0), in_b.get(name, 0))
         if is_known.get(name.section, True) and (any(cycles) or name.section == "summary"):
-            name_b = name if name.is_new else replace(name, line=lines_b.get(name.line, name.line))
+            name_b = name if name.is_new else name._replace(line=lines_b.get(name.line, name.line))
             yield FigureChange(name.section, str(name), *cycles, _if_other(str(name_b), str(name)))
 
 
@@ -134,7 +134,7 @@ def _instruction_names(reference: Build, build: Build, with_lines: bool) -> list
     texts = list(build.texts)
     for in_reference, position in matches_of(rows):
         texts[position] = reference.texts[in_reference]
-    kinds = [text if text and text.startswith("s_wait") else mnemonic_of(text) for text in texts]
+    kinds = [text if text and text.startswith("s_wait") else mnemonic_of(text or NO_TEXT) for text in texts]
     if not with_lines:
         return [_Name("instruction", what=kind) for kind in kinds]
     return [
@@ -146,9 +146,9 @@ def _instruction_names(reference: Build, build: Build, with_lines: bool) -> list
 def _lines_in_b(build: Build, names: list[_Name]) -> dict[str, str]:
     """Maps each of A's lines to the line of B that has most of its cycles."""
     cycles: Counter[tuple[str, str]] = Counter()
-    for name, line, row in zip(names, build.lines, build.code, strict=True):
+    for name, line, own in zip(names, build.lines, listed_cycles(build.profiles[0]).tolist(), strict=True):
         if name.line and line and not name.is_new:
-            cycles[name.line, line] += wave_cycles(row)
+            cycles[name.line, line] += own
     return dict(pair for pair, _ in reversed(cycles.most_common()))
 
 
@@ -157,7 +157,7 @@ def _shares(side: Dispatches, names: Mapping[Build, list[_Name]]) -> Callable[[P
 
     def shares(profile: Profile) -> _Shares:
         for name, cycles in (*_code_cycles(profile, names_of[id(profile)]), *_other_cycles(profile)):
-            yield name, share_of_waves(profile, cycles)
+            yield name, cycles / wave_cycles(profile.totals)
         yield from ((_Name("state", what=row.state), row.share) for row in profile.states)
         yield from ((_Name("pipe", what=row.pipe), row.share) for row in profile.pipes)
 
@@ -166,7 +166,10 @@ def _shares(side: Dispatches, names: Mapping[Build, list[_Name]]) -> Callable[[P
 
 def _code_cycles(profile: Profile, names: list[_Name]) -> _Shares:
     """Yields the cycles by instruction and by line. What has neither gets a row too, so that each section adds up."""
-    ran = [(name, wave_cycles(row)) for name, row in zip(names, profile.listing, strict=True) if row.hits]
+    (positions,) = profile.listing.column("hits").nonzero()
+    ran = [
+        (names[at], own) for at, own in zip(positions.tolist(), listed_cycles(profile)[positions].tolist(), strict=True)
+    ]
     ran.append((_Name("instruction", what=NO_ADDRESS), wave_cycles(profile.totals) - sum(cycles for _, cycles in ran)))
     yield from ran
     yield from ((_Name("source line", name.line or NO_LINE, is_new=name.is_new), cycles) for name, cycles in ran)

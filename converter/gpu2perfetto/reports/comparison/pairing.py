@@ -1,12 +1,11 @@
 """Decides what is compared with what: the kernels of the two sides, and the dispatches of a sweep."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from gpu2perfetto.model.profile import Profile, T
-from gpu2perfetto.reports.comparison.sides import UNLIKE, Dispatches, Key, differ
+from gpu2perfetto.model.profile import Profile
+from gpu2perfetto.reports.comparison.sides import UNLIKE, Dispatches, differ, grouped
 
 _ARGUMENTS = re.compile(r"(?!^)\s*[<(](?!anonymous).*", re.DOTALL)
 
@@ -31,7 +30,7 @@ def pair_kernels(before: Sequence[Profile], after: Sequence[Profile]) -> list[Ke
 
     Where several kernels of a side have the same code, they are paired in order, if the other side has as many.
     """
-    a, b = (list(map(Dispatches, _grouped(side, lambda profile: profile.kernel).values())) for side in (before, after))
+    a, b = (list(map(Dispatches, grouped(side, lambda profile: profile.kernel).values())) for side in (before, after))
     pairs: list[KernelPair] = []
     for key in (_name, _code_and_stem, _code, _stem):
         found = list(_pairs_by(key, a, b))
@@ -43,16 +42,9 @@ def pair_kernels(before: Sequence[Profile], after: Sequence[Profile]) -> list[Ke
     return pairs
 
 
-def _grouped(items: Sequence[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
-
-
 def _pairs_by(key: Callable[[Dispatches], Hashable], a: list[Dispatches], b: list[Dispatches]) -> Iterator[KernelPair]:
-    groups_b = _grouped(b, key)
-    for value, in_a in _grouped(a, key).items():
+    groups_b = grouped(b, key)
+    for value, in_a in grouped(a, key).items():
         in_b = groups_b.get(value, [])
         if value is not None and len(in_a) == len(in_b) and (len(in_a) == 1 or key is not _stem):
             yield from map(KernelPair, in_a, in_b)
@@ -84,7 +76,7 @@ def sweep_steps(a: Dispatches, b: Dispatches) -> list[Step]:
         return []
     pairs = list(zip(a.profiles, b.profiles, strict=True))
     steps: list[list[int]] = []
-    for same_work in _grouped(range(len(pairs)), lambda at: tuple(map(_work, pairs[at]))).values():
+    for same_work in grouped(range(len(pairs)), lambda at: tuple(map(_work, pairs[at]))).values():
         repeats: list[list[int]] = []
         for at in same_work:
             if earlier := next((step for step in repeats if _take_as_long(pairs[step[0]], pairs[at])), None):

@@ -3,16 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
+from itertools import chain
 from statistics import fmean, mode, stdev
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from gpu2perfetto.analysis.code_matching import shape_of
+import numpy as np
+
+from gpu2perfetto.analysis.code_matching import shapes_of
 from gpu2perfetto.common.text import base_names
+from gpu2perfetto.model.code import Distinct
 from gpu2perfetto.model.comparison import Side
-from gpu2perfetto.model.profile import Loop, Profile, Sums
+from gpu2perfetto.model.profile import Loop, Profile, Sums, T
 from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
+from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.whole_gpu import Work
+from gpu2perfetto.reports.code_tree import body_rows
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -23,13 +29,21 @@ def differ(a: float, b: float, ratio: float) -> bool:
     return max(a, b) > ratio * min(a, b)
 
 
+def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
 def wave_cycles(sums: Sums) -> int:
     return sums.latency + sums.idle
 
 
-def share_of_waves(profile: Profile, cycles: float) -> float:
-    """Turns wave cycles into a share of all the traced waves' time."""
-    return cycles / wave_cycles(profile.totals)
+def listed_cycles(profile: Profile) -> Ints:
+    """Gives the wave cycles of each instruction of the listing."""
+    cycles: Ints = (profile.listing.column("latency") + profile.listing.column("idle")).astype(np.int64)
+    return cycles
 
 
 def tidy(value: float) -> float:
@@ -38,34 +52,40 @@ def tidy(value: float) -> float:
     return int(rounded) if rounded == int(rounded) else rounded
 
 
+class LoopRun(NamedTuple):
+    """A loop ran in this dispatch. `detours` are the positions of that part of its body which lies out of line."""
+
+    profile: Profile
+    loop: Loop
+    detours: list[int]
+
+
 class Build:
     """A build is the dispatches that ran the very same code. An instruction goes by its position in `code`."""
 
-    def __init__(self, profiles: list[Profile]) -> None:
-        self.profiles = profiles
+    def __init__(self, profiles: list[Profile], texts: Sequence[str | None], lines: Sequence[str]) -> None:
+        self.profiles, self.texts, self.lines = profiles, texts, lines
         self.code = profiles[0].listing
-        self.texts = [row.text for row in self.code]
-        self.lines = [base_names(row.source or "") for row in self.code]
 
     @cached_property
     def shapes(self) -> tuple[str, ...]:
-        return tuple(map(shape_of, self.texts))
+        return tuple(shapes_of(self.texts))
 
     @cached_property
-    def loops(self) -> dict[range, list[tuple[Profile, Loop]]]:
-        """Maps the positions of each loop that went round to those dispatches in which it did."""
+    def loops(self) -> dict[range, list[LoopRun]]:
+        """Maps each loop that went round, from its head to its last branch, to the dispatches in which it did."""
         loops = defaultdict(list)
         for profile in self.profiles:
-            positions = {(row.code_object, row.pc): position for position, row in enumerate(profile.listing)}
-            for loop in profile.loops:
-                first, last = (positions.get((loop.code_object, pc)) for pc in (loop.pc, loop.last_pc))
-                if first is not None and last is not None and (loop.count > loop.entries or loop.main):
-                    loops[range(first, last + 1)].append((profile, loop))
+            code_objects, pcs = (profile.listing.column(name).astype(np.int64) for name in ("code_object", "pc"))
+            for loop in (loop for loop in profile.loops if loop.count > loop.entries or loop.main):
+                span, *detours = (range(rows.start, rows.stop) for rows in body_rows(code_objects, pcs, loop))
+                if span:
+                    loops[span].append(LoopRun(profile, loop, list(chain(*detours))))
         return dict(sorted(loops.items(), key=lambda item: item[0].start))
 
     @cached_property
     def main_loop(self) -> range | None:
-        votes = Counter(span for span, runs in self.loops.items() for _, loop in runs if loop.main)
+        votes = Counter(span for span, runs in self.loops.items() for run in runs if run.loop.main)
         return votes.most_common(1)[0][0] if votes else None
 
 
@@ -88,19 +108,17 @@ class Dispatches:
     @cached_property
     def builds(self) -> list[Build]:
         """Groups the working dispatches by their code. The build with the most dispatches comes first."""
-        by_code, line_of = defaultdict(list), cache(base_names)
-        for profile in self.working:
-            by_code[tuple((row.text, line_of(row.source or "")) for row in profile.listing)].append(profile)
-        return [Build(profiles) for profiles in sorted(by_code.values(), key=len, reverse=True)]
+        by_code: defaultdict[tuple[Sequence[str | None], Sequence[str]], list[Profile]] = defaultdict(list)
+        for (texts, sources), profiles in grouped(self.working, _code_of).items():
+            by_code[texts, tuple(Distinct.of(sources).map(lambda source: base_names(source or "")))] += profiles
+        builds = [Build(profiles, texts, lines) for (texts, lines), profiles in by_code.items()]
+        return sorted(builds, key=lambda build: -len(build.profiles))
 
-    def divided(
-        self, shares: Callable[[Profile], Iterable[tuple[Key, float]]], among: Sequence[Profile] | None = None
-    ) -> dict[Key, float]:
-        """Divides the mean dispatch's cycles by the shares of each working dispatch, or of those `among` them."""
-        profiles = self.working if among is None else among
-        scale = self.cycles / (sum(profile.cycles for profile in profiles) or 1)
+    def divided(self, shares: Callable[[Profile], Iterable[tuple[Key, float]]]) -> dict[Key, float]:
+        """Divides the mean dispatch's cycles by the shares that each working dispatch has."""
+        scale = self.cycles / (sum(profile.cycles for profile in self.working) or 1)
         cycles: defaultdict[Key, float] = defaultdict(float)
-        for profile in profiles:
+        for profile in self.working:
             for key, share in shares(profile):
                 cycles[key] += share * profile.cycles * scale
         return cycles
@@ -133,7 +151,7 @@ class Dispatches:
         return not all(profile.listing for profile in self.working)
 
     def without_code(self) -> "Dispatches":
-        return Dispatches([replace(profile, listing=(), loops=()) for profile in self.profiles])
+        return Dispatches([replace(profile, listing=profile.listing.take([]), loops=()) for profile in self.profiles])
 
     def summary(self) -> Side:
         cycles = [profile.cycles for profile in self.profiles]
@@ -151,3 +169,7 @@ class Dispatches:
             clock_mhz=self.mean(lambda profile: profile.clock_mhz),
             busy=self.mean(lambda profile: profile.launch.busy if profile.launch else None),
         )
+
+
+def _code_of(profile: Profile) -> tuple[Sequence[str | None], Sequence[str | None]]:
+    return tuple(profile.listing.column("text").tolist()), tuple(profile.listing.column("source").tolist())
