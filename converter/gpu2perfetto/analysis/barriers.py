@@ -8,18 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu2perfetto.model.se_trace import Category, Instructions, Waves
+from gpu2perfetto.model.se_trace import Instructions, Waves
 from gpu2perfetto.model.table import Ints, Table, is_among, run_lengths, run_starts
 
 NOT_TRACED = -1
 RELEASE_SPREAD = 32  # cycles between one wave's release and the next one's
 LONGEST_PASSAGE = 96  # the last wave passes in fewer cycles; one that stays longer waits for yet another
-IDLE_AT_BARRIERS = (10, 11)  # the generations whose time at a barrier shows as idle time after it
 
 
 @dataclass(eq=False)
 class Meetings(Table):
-    """The passages of waves through barriers. `first` and `last` are rows of Instructions, as one can have two.
+    """The passages of waves through barriers. `first` and `last` are rows of Instructions: a signal may come first.
 
     `late` is the first row of the wave that came last, or NOT_TRACED.
     """
@@ -29,21 +28,13 @@ class Meetings(Table):
     late: Ints
 
 
-def find_meetings(instructions: Instructions, waves: Waves, barriers: Ints, signals: Ints, generation: int) -> Meetings:
-    """`barriers` and `signals` are the rows of those instructions, in order."""
+def find_meetings(instructions: Instructions, waves: Waves, barriers: Ints, signals: Ints) -> Meetings:
+    """Find the meetings in retimed records. `barriers` and `signals` are the rows of those instructions, in order."""
     if not len(barriers):
         return Meetings.empty()
-    time, wave = instructions.time, instructions.wave
-    following = np.minimum(barriers + 1, len(instructions) - 1)
-    goes_on = (following > barriers) & (wave[following] == wave[barriers])
-    # From AMD's decoder 0.1.7, a gfx9 barrier is a message and then the wait. On gfx12 a signal comes first.
-    announces = goes_on & (instructions.category[barriers] == Category.MESSAGE.value) & is_among(following, barriers)
-    last, following, goes_on = barriers[~announces], following[~announces], goes_on[~announces]
-    announced = is_among(last - 1, signals) | is_among(last - 1, barriers[announces])
-    first = last - (announced & (wave[last - 1] == wave[last]))
+    time, wave, last = instructions.time, instructions.wave, barriers
+    first = last - (is_among(last - 1, signals) & (wave[last - 1] == wave[last]))
     release = time[last] + instructions.duration[last]
-    if generation in IDLE_AT_BARRIERS:
-        release = np.where(goes_on, time[following], release)
     cu = waves.cu[wave[last]]
     order = np.lexsort((release, cu))
     first, last, release, cu, arrival = first[order], last[order], release[order], cu[order], time[first[order]]

@@ -106,6 +106,7 @@ class ProfileSums:
     """The sums of one or more units of work. Each histogram's comment names its group and its value."""
 
     rows: RowSums = field(default_factory=RowSums.empty)
+    corrections: dict[int, Ints] = field(default_factory=dict)  # by row: what retiming adds to its `counts`
     by_category: Ints = field(default_factory=lambda: np.zeros((len(Category), len(Count)), np.int64))
     states: Ints = field(default_factory=lambda: np.zeros(len(State), np.int64))
     busy: Ints = field(default_factory=lambda: np.zeros(len(Pipe), np.int64))
@@ -133,6 +134,8 @@ class ProfileSums:
     def add(self, other: "ProfileSums") -> None:
         """An SE's units must come in order of time."""
         self.rows = self.rows.plus(other.rows)
+        for row, change in other.corrections.items():
+            self.corrections[row] = self.corrections.get(row, 0) + change
         self.by_category += other.by_category
         self.states += other.states
         self.busy += other.busy

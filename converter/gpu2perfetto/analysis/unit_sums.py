@@ -6,9 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from gpu2perfetto.analysis.barriers import NOT_TRACED, Meetings, find_meetings
+from gpu2perfetto.analysis.idle import idle_before
 from gpu2perfetto.analysis.loops import jumps_of
 from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, NO_BARRIER, Lifetimes, Paths, ProfileSums, RowSums
-from gpu2perfetto.analysis.row_counts import count_rows, number_rows, state_cycles
+from gpu2perfetto.analysis.retiming import retimed
+from gpu2perfetto.analysis.row_counts import Count, count_rows, number_rows, state_cycles
 from gpu2perfetto.analysis.simd_cycles import NO_NUMBER, share_cycles
 from gpu2perfetto.analysis.value_counts import value_counts
 from gpu2perfetto.model import operations
@@ -59,6 +61,7 @@ class _Unit:
         self.sums = ProfileSums()
         self._analysis, self._code, self._shift, self._window, self._owned = analysis, code, shift, window, owned
         self._trace, self._instructions = analysis.se_trace, analysis.se_trace.instructions
+        self._retimed = self._instructions  # `add_instructions` brings them into the diagnosis's form
         self._inside = Window(max(window.begin, owned.begin), min(window.end, owned.end))
 
     def _simd_of(self, waves: Waves) -> Ints:
@@ -106,14 +109,28 @@ class _Unit:
         counts, by_category, length, path = count_rows(self._analysis, number, marks, self._owned, self._window)
         self.sums.by_category += by_category
         self._add_paths(length, path)
-        cycles = share_cycles(
-            self._analysis, number, operation, self._meet(number, operation, generation), self._inside
-        )
+        self._retimed, arrivals = retimed(self._instructions, number, operation, generation)
+        analysis = replace(self._analysis, se_trace=replace(self._trace, instructions=self._retimed))
+        if self._retimed is not self._instructions:
+            self._add_corrections(analysis, arrivals, number, row, counts)
+        cycles = share_cycles(analysis, number, operation, self._meet(number, operation, arrivals), self._inside)
         barrier = np.where(cycles.barrier == NO_NUMBER, NO_BARRIER, row[cycles.barrier])
         simd = self._trace.waves.wave_slot[cycles.best_wave] // SLOTS
         example = cycles.best, cycles.best_time + self._shift, np.full(len(row), self._trace.se), simd
         rows = RowSums(row, category, counts, cycles.direct, cycles.passed, barrier, *example)
         self.sums.rows = rows if (row[1:] > row[:-1]).all() else rows.take(row.argsort())
+
+    def _add_corrections(self, analysis: SeAnalysis, arrivals: Ints, number: Ints, row: Ints, counts: Ints) -> None:
+        """Note by how much the counts of the retimed records, in `analysis`, differ from the recorded ones."""
+        begin, time = self._trace.waves.begin, self._retimed.time[arrivals]
+        idle = analysis.idle + idle_before(self._retimed, begin) - idle_before(self._instructions, begin)
+        change = (
+            count_rows(replace(analysis, idle=idle), number, np.zeros_like(row), self._owned, self._window)[0] - counts
+        )
+        counted = self._owns(time) & self._window.overlaps(time, time)
+        change[:, Count.HITS] -= np.bincount(number[arrivals[counted]], minlength=len(row))
+        changed = change.any(axis=1)
+        self.sums.corrections = dict(zip(row[changed].tolist(), change[changed], strict=True))
 
     def _add_paths(self, length: Ints, path: Ints) -> None:
         waves, window = self._trace.waves, self._window
@@ -122,12 +139,13 @@ class _Unit:
         paths = Paths(self._simd_of(waves), waves.slot, waves.begin, waves.end, length, path, results, whole)
         self.sums.paths.append(paths.take(length > 0))
 
-    def _meet(self, number: Ints, operation: Ints, generation: int) -> Meetings:
+    def _meet(self, number: Ints, operation: Ints, arrivals: Ints) -> Meetings:
         if not (operation == Operation.BARRIER.value).any():
             return Meetings.empty()
         executed, kinds = operation.take(number), (Operation.BARRIER, Operation.BARRIER_SIGNAL)
+        executed[arrivals] = Operation.CONTROL.value
         barriers, signals = ((executed == kind.value).nonzero()[0] for kind in kinds)
-        meetings = find_meetings(self._instructions, self._trace.waves, barriers, signals, generation)
+        meetings = find_meetings(self._retimed, self._trace.waves, barriers, signals)
         waiting = meetings.take((meetings.late != NOT_TRACED) & (meetings.late != meetings.first))
         waiting = waiting.take(self._counted(waiting.last))
         late_slot = self._trace.waves.wave_slot[self._instructions.wave[waiting.late]] % (SIMDS * SLOTS)
@@ -149,7 +167,7 @@ class _Unit:
 
     def _add_wait_timings(self, memory: Ints, wait: Ints) -> None:
         """The pairs are those whose memory instruction is of the kind that its wait waits for."""
-        instructions = self._instructions
+        instructions = self._retimed
         newest = np.full(len(instructions), -1, np.int32)
         np.maximum.at(newest, wait, memory.astype(np.int32))
         is_newest = newest.take(wait) == memory

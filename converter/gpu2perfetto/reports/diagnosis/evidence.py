@@ -144,7 +144,7 @@ class Suspects:
 
     def each_time(self, column: Count) -> float:
         """The wave cycles of one execution of the worst."""
-        return float(self.executed.rows.counts[self.worst, column] / max(self.executed.hits[self.worst], 1))
+        return float(self.executed.counts[self.worst, column] / max(self.executed.hits[self.worst], 1))
 
     def mnemonics(self) -> Counter[str]:
         return self._summed([self.executed.name(entry) for entry in self.entries.tolist()])

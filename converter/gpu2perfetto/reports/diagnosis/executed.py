@@ -7,7 +7,7 @@ import numpy as np
 
 from gpu2perfetto.analysis.activities import BOUND_OF
 from gpu2perfetto.analysis.histogram import Spreads
-from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, ProfileSums
+from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, ProfileSums, RowSums
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.simd_cycles import PARTS_OF_A_CYCLE
@@ -33,6 +33,7 @@ class ExecutedCode:
 
     An entry is a position in `rows`: a row of the code, or the instructions of one category that have no pc.
     `cycles` has the SIMD cycles of each entry and activity, and `passed` the part of them that came from barriers.
+    `counts` and `hits` are of the retimed records, and are for the diagnosis. Tables show `rows.counts`, as recorded.
     """
 
     def __init__(self, loaded: LoadedCapture, sums: ProfileSums) -> None:
@@ -43,7 +44,8 @@ class ExecutedCode:
         self.passed = self.rows.passed / PARTS_OF_A_CYCLE
         self.cycles = (self.rows.direct + self.rows.passed) / PARTS_OF_A_CYCLE
         self.total, self.by_activity = round(float(self.cycles.sum())), self.cycles.sum(axis=0)
-        self.hits = self.rows.counts[:, Count.HITS]
+        self.counts = _corrected(self.rows, sums.corrections)
+        self.hits = self.counts[:, Count.HITS]
         self.stall_by_reason = self.rows.counts[:, len(Count) :]
         self.code_row = np.minimum(self.rows.row, len(self.code))  # by entry, for the columns of the code model
         operation = self.code.operation[self.code_row]
@@ -91,6 +93,15 @@ class ExecutedCode:
 
     def share(self, cycles: float) -> float:
         return min(float(cycles) / self.total, 1.0) if self.total else 0.0
+
+
+def _corrected(rows: RowSums, corrections: dict[int, Ints]) -> Ints:
+    if not corrections:
+        return rows.counts
+    counts = rows.counts.copy()
+    for entry in np.flatnonzero(np.isin(rows.row, list(corrections))).tolist():
+        counts[entry] += corrections[int(rows.row[entry])]
+    return counts
 
 
 def by_bound(by_activity: Ints) -> Ints:

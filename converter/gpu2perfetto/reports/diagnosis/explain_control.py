@@ -29,9 +29,7 @@ def imbalance(suspects: Suspects) -> Explanation:
 
 def barrier(suspects: Suspects) -> Explanation:
     executed, row = suspects.executed, int(suspects.executed.rows.row[suspects.worst])
-    following = executed.entry_of.get(row + 1) if executed.capture.generation > 9 else None
-    idle = 0 if following is None else executed.rows.counts[following, Count.IDLE] / max(executed.hits[following], 1)
-    cycles = suspects.each_time(Count.LATENCY) + idle
+    cycles = suspects.each_time(Count.LATENCY)
     explained = sum(count for at, _, count in executed.sums.late_waves.items() if at == row)
     if not executed.has_text[suspects.worst]:
         sentence = f"{suspects.name()} is taken for a barrier, since no recent memory instruction explains it."

@@ -107,9 +107,9 @@ def _main_loop(shares: dict[int, float], trips: dict[int, float], tails: dict[in
 
 
 def _budget(executed: ExecutedCode, body: Ints, head: int, mean_cycles: float, lanes: int) -> LoopBudget:
-    counts, operation, hits = executed.rows.counts[body], executed.operation[body], executed.hits[body]
+    counts, operation, hits = executed.counts[body], executed.operation[body], executed.hits[body]
     iterations = max(int(executed.hits[executed.entry_of[head]]) if head in executed.entry_of else 0, 1)
-    spent = executed.stall_by_reason[body].sum(axis=0)
+    spent = counts[:, len(Count) :].sum(axis=0)
     issue, idle = counts[:, Count.LATENCY] - counts[:, Count.STALL], counts[:, Count.IDLE]
     # RDNA has the time at a barrier as its issue time, or as idle time after it.
     at_barrier = (operation == Operation.BARRIER.value) | (operation == Operation.BARRIER_SIGNAL.value)
