@@ -1,4 +1,4 @@
-"""The one table of AMD's chips: what a SIMD and a CU can hold, and which instructions tell the chips apart.
+"""The one table of AMD's chips: what they can hold, their products, and the instructions that tell them apart.
 
 docs/hardware.md gives the sources. tests/llvm holds the table against LLVM.
 """
@@ -41,10 +41,28 @@ class Chip:
     unified_registers: bool = False  # accumulation registers are taken from the VGPRs
     f64_matrix_cycles: int = 32  # of a 16x16 instruction
     wmma_cycles: int = 0  # of a 16x16x16 instruction; 0 where the trace has its time
+    half_rate_matrix: str = ""  # a pattern for the older matrix instructions, which newer ones outdo twofold
+    cus_per_se: int = 0  # of its large products; 0 if they differ too much to tell
+    cus_per_wgp: int = 1  # what a trace records as one CU counts as this many in a product's CUs
+    # The cycles that a memory operation typically takes under light load. No measurement tells the chips apart yet.
+    vmem_latency: int = 640
+    lds_latency: int = 128
+    smem_latency: int = 256
 
     def vgprs_in_blocks(self, blocks: int, wave_size: int = 0) -> int:
         """The VGPRs that a field of a kernel descriptor or of a launch stands for."""
         return blocks * self.vgpr_block * self.wave_size // (wave_size or self.wave_size)
+
+
+@dataclass(frozen=True)
+class Product:
+    """A GPU as it is sold, with the bandwidth of its memory. What no reliable source states is None."""
+
+    name: str
+    chip: str
+    cus: int
+    ses: int | None
+    bytes_per_second: float | None
 
 
 _VEGA = Chip(
@@ -52,11 +70,14 @@ _VEGA = Chip(
     lds_bytes=64 * KIB, lds_block=512, lds_banks=32, cache_line_bytes=64,
 )  # fmt: skip
 _MI200 = replace(_VEGA, wave_slots=8, vgprs=512, vgpr_granule=8, vgpr_block=8, unified_registers=True)
-_MI300 = replace(_MI200, cache_line_bytes=128)
-_MI350 = replace(_MI300, lds_bytes=160 * KIB, lds_block=1280, lds_banks=64, f64_matrix_cycles=64)
+_MI300 = replace(_MI200, cache_line_bytes=128, cus_per_se=9)
+_MI350 = replace(
+    _MI300, lds_bytes=160 * KIB, lds_block=1280, lds_banks=64, f64_matrix_cycles=64, cus_per_se=8,
+    half_rate_matrix=r"v_mfma_\w32_((16x16x16|32x32x8)_b?f16|(16x16x32|32x32x16)_(i|fp|bf)8)",
+)  # fmt: skip
 _RDNA1 = Chip(
     "", 0, generation=10, wave_size=32, wave_slots=20, vgprs=1024, vgpr_granule=8, vgpr_block=8, sgprs=0, barriers=32,
-    lds_bytes=128 * KIB, lds_block=512, lds_banks=32, cache_line_bytes=128,
+    lds_bytes=128 * KIB, lds_block=512, lds_banks=32, cache_line_bytes=128, cus_per_wgp=2,
 )  # fmt: skip
 _RDNA2 = replace(_RDNA1, wave_slots=16, vgpr_granule=16)
 _RDNA3 = replace(_RDNA2, generation=11, wmma_cycles=32)
@@ -64,8 +85,9 @@ _LARGE_RDNA3 = replace(_RDNA3, vgprs=1536, vgpr_granule=24)
 _RDNA4M = replace(_RDNA3, wmma_cycles=0)  # it has RDNA4's matrix instructions, at a rate that is not published
 _RDNA4 = replace(_LARGE_RDNA3, generation=12, wmma_cycles=0)
 _MI400 = replace(
-    _RDNA2, generation=12, has_wave64=False, vgpr_block=16, barriers=16, lds_bytes=320 * KIB, lds_block=1024
-)
+    _RDNA2, generation=12, has_wave64=False, vgpr_block=16, barriers=16, lds_bytes=320 * KIB, lds_block=1024,
+    cus_per_wgp=1,
+)  # fmt: skip
 
 _MACHINES_BY_DESIGN = {
     _VEGA: {"gfx900": 0x2C, "gfx902": 0x2D, "gfx904": 0x2E, "gfx906": 0x2F, "gfx908": 0x30, "gfx909": 0x31,
@@ -90,6 +112,21 @@ CHIPS = {
 }
 BY_MACHINE = {chip.machine: chip for chip in CHIPS.values()}
 
+PRODUCTS = (
+    Product("MI350X", "gfx950", 256, 32, 8.0e12),
+    Product("MI355X", "gfx950", 256, 32, 8.0e12),
+    Product("MI300X", "gfx942", 304, 32, 5.3e12),
+    Product("MI325X", "gfx942", 304, 32, 6.0e12),
+    Product("MI300A", "gfx942", 228, None, None),
+    Product("MI308X", "gfx942", 80, None, None),
+    Product("RX 7900 XTX", "gfx1100", 96, 6, 0.96e12),
+    Product("RX 9070 XT", "gfx1201", 64, 4, 0.64e12),
+    Product("R9700", "gfx1201", 64, 4, 0.64e12),
+    Product("Ryzen AI Max+ 395", "gfx1151", 40, None, 0.256e12),
+)
+# The chips of which every product has the same CUs and memory. Other chips are sold in several sizes.
+SOLD_IN_ONE_SIZE = {"gfx950": replace(PRODUCTS[0], name="MI350X or MI355X")}
+
 # For each generation, the chip as which code of an unknown chip is best disassembled.
 WIDEST_INSTRUCTION_SET = {9: "gfx950", 10: "gfx1030", 11: "gfx1100", 12: "gfx1200"}
 
@@ -112,7 +149,8 @@ _GENERIC_TARGETS = {
     "gfx12-generic": "gfx120.",
     "gfx12-5-generic": "gfx125.",
 }
-_PRODUCTS = {"mi100": "gfx908", "mi2[15]0x?": "gfx90a", "mi3(0[08]|25)[ax]?": "gfx942", "mi35[05]x?": "gfx950"}
+# Names of products that give only the chip.
+_FAMILIES = {"mi100": "gfx908", "mi2[15]0x?": "gfx90a", "mi3(0[08]|25)[ax]?": "gfx942", "mi35[05]x?": "gfx950"}
 
 # By generation: the chips, and the beginnings of mnemonics that no other chip of that generation has.
 TELLING_MNEMONICS = {
@@ -169,18 +207,31 @@ def chips_running(name: str, mnemonics: Iterable[str]) -> tuple[Chip, ...]:
     return narrowed(chips, distinct) or narrowed(whole_generation, distinct) or chips
 
 
+def product_named(text: str | None) -> Product | None:
+    """The product that a text such as "AMD Instinct MI350X" or "rx7900xtx" names."""
+    letters = _letters(text or "")
+    return next((product for product in PRODUCTS if _letters(product.name) in letters), None)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
 def chip_from_option(given: str) -> Chip:
     """The chip that `--gpu` names, as `rocminfo` or `--offload-arch` writes it, or by its product."""
     name = given.strip().lower().partition(":")[0]
-    name = next((chip for product, chip in _PRODUCTS.items() if re.fullmatch(product, name)), name)
+    if product := product_named(name):
+        return CHIPS[product.chip]
+    name = next((chip for family, chip in _FAMILIES.items() if re.fullmatch(family, name)), name)
     if name not in CHIPS:
         known = ", ".join(sorted((name for name in CHIPS if name not in _GENERIC_TARGETS), key=lambda n: (len(n), n)))
-        raise UsageError(f"--gpu {given}: there is no such chip; there are {known}")
+        products = ", ".join(product.name for product in PRODUCTS)
+        raise UsageError(f"--gpu {given}: there is no such chip; there are {known}, and the products {products}")
     return CHIPS[name]
 
 
 def chosen_gpu(gpu: Gpu, option: str | None, file: str, mnemonics: Iterable[str] = ()) -> Gpu:
-    """The GPU that a file names, with the chip of `--gpu` if that is given. The file and its code must allow it."""
+    """The GPU that a file names, with the chip and the product of `--gpu`. The file and its code must allow them."""
     if not option:
         return gpu
     chip = chip_from_option(option)
@@ -188,7 +239,8 @@ def chosen_gpu(gpu: Gpu, option: str | None, file: str, mnemonics: Iterable[str]
         raise Gpu2PerfettoError(f"{file}: was recorded on {gpu.name}, so --gpu {option} is wrong; leave it out")
     if foreign := next((mnemonic for mnemonic in sorted(set(mnemonics)) if not narrowed([chip], [mnemonic])), None):
         raise Gpu2PerfettoError(f"{file}: its code has {foreign}, which {chip.name} lacks, so --gpu {option} is wrong")
-    return replace(gpu, name=chip.name)
+    product = None if product_named(gpu.product) else product_named(option)
+    return replace(gpu, name=chip.name, product=product.name if product else gpu.product)
 
 
 def _can_be(name: str, chip: Chip) -> bool:
