@@ -106,6 +106,10 @@ class StreamSe:
         self._rest = RawSe(records, self._stitcher, self._keep)
         yield from self._rest.batches()
 
+    def all_records(self) -> RawRecords:
+        """Decode the whole stream at once, for several readers to share."""
+        return self._records(self._decoder.run())[0]
+
     def _early_batches(self) -> Iterator[Batch]:
         records, ended = self._decoder.records, self._decoder.traced.take(only_finished=True)
         if not len(ended.waves):
