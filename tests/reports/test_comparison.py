@@ -1,21 +1,24 @@
 """compare: like with like, code matched by its instructions, and noise told from change."""
 
+import json
+import shlex
 import shutil
 from dataclasses import astuple, replace
+from itertools import pairwise
 
 import pytest
 
 import gpu2perfetto
-from fixtures.builders.folders import write_json
+from fixtures.builders.folders import Wave, code_rows, write_folder, write_json
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.model.profile import Region, Spread
 from gpu2perfetto.model.report import Report
 from gpu2perfetto.reports.comparison import comparison_of
 from gpu2perfetto.reports.comparison.forms import full_sections
 from gpu2perfetto.sql import queries
-from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, run
+from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, invoke
 from tests.inputs.amd.test_results import KERNEL_TRACE
-from tests.reports.loop_kernels import SALU, VALU, VMEM, body, capture
+from tests.reports.loop_kernels import JUMP, SALU, VALU, VMEM, body, capture
 
 PREFETCH = FIXTURES / "demo-prefetch"
 
@@ -173,7 +176,7 @@ def test_a_trace_whose_listing_did_not_fit_is_compared_without_code(tmp_path):
 
 
 def test_the_text_leads_with_the_verdict_and_shows_both_bodies(a, b):
-    lines = run("compare", a, capture(b, [("s_sleep 1", 10, SALU, 0), *body(100)], registers=1)).stdout.splitlines()
+    lines = invoke("compare", a, capture(b, [("s_sleep 1", 10, SALU, 0), *body(100)], registers=1)).stdout.splitlines()
     assert lines[1].startswith("  - B is faster: it takes 66% fewer cycles")
     rows = [" ".join(line.split()) for line in lines]
     assert "400 100 -300 s_waitcnt vmcnt(0) s_waitcnt vmcnt(0)" in rows and "4 +4 s_sleep 1" in rows
@@ -267,3 +270,27 @@ def test_regions_pair_up_by_name_and_stages_by_their_order(a):
     ]
     (kernel,) = comparison_of(before, with_regions(profile, 40_000, after[0]), Options()).kernels
     assert [row.change for row in kernel.regions if row.kind == "stage"] == [None] * 3
+
+
+def test_the_body_takes_in_its_detours(tmp_path):
+    def side(name, slow):
+        turn, detour = [2, 3, 4, 5], [2, 3, 7, 8, 4, 5]
+        time, rows = 0, []
+        for line, following in pairwise([1, *turn, *detour, *turn, *detour, 6, 7]):
+            rows.append([time, VALU if following == line + 1 else JUMP, 0, slow if line == 7 else 10, line])
+            time += rows[-1][3]
+        code = code_rows("k", [(f"v_op{n} v0", "") for n in range(8)])
+        return write_folder(tmp_path / name, [Wave(0, time, instructions=rows)], code)
+
+    loop = compared(side("a", 10), side("b", 50)).main_loop
+    assert [(pair.a.pc, pair.change) for pair in loop.body[4:]] == [(0x1018, 20), (0x101C, 0)]
+    assert sum(pair.b.cycles for pair in loop.body) == loop.b.cycles == 70
+
+
+def test_brief_names_a_command_that_gives_the_rest(a, tmp_path):
+    b = capture(capture(tmp_path / "it's b", body(100)), kernel="other", dispatch=2)
+    brief = json.loads(invoke("compare", a, b, "--kernel", "^k$", "--strict", "--brief", "--json").stdout)
+    (command,) = brief["next"]
+    assert shlex.split(command) == ["gpu2perfetto", "compare", str(a), str(b), "--kernel", "^k$", "--strict"]
+    assert invoke("compare", a, b, "--kernel", "^k$", "--strict", "--brief").stdout.rstrip().endswith(command)
+    assert tmp_path.name not in invoke("compare", a, b, "--brief", "--redact").stdout

@@ -78,7 +78,7 @@ def test_many_captures_get_a_row_each(sweep):
 def test_many_kernels_get_a_row_each(sweep, tmp_path):
     for dispatch, wait in enumerate((100, 200, 300, 400)):
         capture(tmp_path / "after", body(200), dispatch=dispatch, kernel=f"<b>wait{wait}")
-    _, _, *rows = run("compare", sweep, tmp_path / "after", "--brief").stdout.splitlines()
+    rows = run("compare", sweep, tmp_path / "after", "--brief").stdout.splitlines()[2:6]
     assert [row.split()[2:] for row in (rows[0], rows[-1])] == [
         ["-45%", "45%", "same", "<b>wait400"],
         ["+0%", "80%", "same", "<b>wait200"],

@@ -60,6 +60,7 @@ def compare(
       gpu2perfetto compare before after --brief --fail-above 5
       gpu2perfetto compare before after --kernel gemm -o both.pftrace
     """
+    from gpu2perfetto.cli.command_line import command_line
     from gpu2perfetto.pipeline import reports
     from gpu2perfetto.pipeline.request import Request
 
@@ -67,24 +68,25 @@ def compare(
     with progress("Comparing") as tick:
         comparison = reports.compare(replace(request, tick=tick), [Path(before)], [Path(after)], output)
     warn(comparison.problems)
-    _show(comparison, form, brief, top)
+    _show(comparison, form, top, command_line("compare", [before, after], request.options) if brief else None)
     if output:
         say(f"Wrote {output}", err=True)
     if fail_above is not None:
         _gate(comparison, fail_above)
 
 
-def _show(comparison: "Comparison", form: str, brief: bool, top: int) -> None:
+def _show(comparison: "Comparison", form: str, top: int, in_full: str | None) -> None:
+    """Prints the comparison. It is brief if `in_full` is given, which is the command that shows the rest."""
     from gpu2perfetto.reports.comparison import forms
 
     if form == "json":
-        show_json(forms.brief_json(comparison) if brief else forms.full_json(comparison))
-    elif form == "html" and not brief:
+        show_json(forms.brief_json(comparison, in_full) if in_full else forms.full_json(comparison))
+    elif form == "html" and not in_full:
         from gpu2perfetto.reports.html import comparison_page
 
         sys.stdout.write(comparison_page(comparison))
     else:
-        show(forms.brief_sections(comparison) if brief else forms.full_sections(comparison, top), form)
+        show(forms.brief_sections(comparison, in_full) if in_full else forms.full_sections(comparison, top), form)
 
 
 def _gate(comparison: "Comparison", limit: float) -> None:

@@ -9,15 +9,16 @@ from typing import NamedTuple, TypeAlias
 from gpu2perfetto.analysis.code_matching import NO_TEXT, lines_in_a, matches_of
 from gpu2perfetto.common.text import base_names
 from gpu2perfetto.model.assembly import mnemonic_of
-from gpu2perfetto.model.comparison import BoundChange, FigureChange, LoopPair
+from gpu2perfetto.model.comparison import BoundChange, Comparison, FigureChange, KernelComparison, LoopPair
 from gpu2perfetto.model.profile import Profile, Rows
 from gpu2perfetto.model.reasons import UNKNOWN
 from gpu2perfetto.reports.comparison.code import align_builds
-from gpu2perfetto.reports.comparison.sides import Build, Dispatches, listed_cycles, tidy, wave_cycles
+from gpu2perfetto.reports.comparison.sides import Build, Dispatches, grouped, listed_cycles, tidy, wave_cycles
 
 # From the most specific, which comes first among equal changes.
 SECTIONS = ("source line", "instruction", "marker", "loop", "class", "state", "pipe", "summary")
 NO_LINE, NO_ADDRESS = "(no source line)", "(no address)"
+_COUNTS = ("waves", "traced waves")
 
 
 class _Name(NamedTuple):
@@ -66,7 +67,16 @@ def changes_of(figures: Rows[FigureChange]) -> Rows[FigureChange]:
     return tuple([row for row in changed if row.section in ("source line", "instruction")] or changed)
 
 
-_COUNTS = ("waves", "traced waves")
+def places_of(kernel: KernelComparison) -> list[FigureChange]:
+    """Lists the source lines that changed or, if none is known to, the instructions."""
+    by_section = grouped(kernel.changes, lambda row: row.section)
+    return by_section.get("source line") or by_section.get("instruction", [])
+
+
+def changed_places(comparison: Comparison) -> list[tuple[str, float, float, float]]:
+    """Gives the rows of the `changes` query: each kernel's places, with their cycles in A and B, and the change."""
+    rows = [(row.name, row.a, row.b, row.change) for kernel in comparison.kernels for row in places_of(kernel)]
+    return sorted(rows, key=lambda row: -abs(row[-1]))
 
 
 def _summary(a: Dispatches, b: Dispatches) -> Iterator[FigureChange]:

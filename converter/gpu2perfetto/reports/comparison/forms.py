@@ -16,11 +16,12 @@ def full_json(comparison: Comparison) -> dict[str, Any]:
     return {key: as_json(getattr(comparison, key)) for key in ("kernels", "only_in_a", "only_in_b")}
 
 
-def brief_json(comparison: Comparison) -> dict[str, Any]:
+def brief_json(comparison: Comparison, in_full: str) -> dict[str, Any]:
     return {
         "kernels": [_kernel_json(kernel) for kernel in comparison.kernels],
         "only_in_a": [shortened(name, LONGEST_NAME) for name in comparison.only_in_a],
         "only_in_b": [shortened(name, LONGEST_NAME) for name in comparison.only_in_b],
+        "next": [in_full],
     }
 
 
@@ -48,11 +49,11 @@ def full_sections(comparison: Comparison, top: int) -> list[Section]:
     return [*head, *in_full, _unpaired(comparison)]
 
 
-def brief_sections(comparison: Comparison) -> list[Section]:
-    if len(comparison.kernels) > 1:
-        return [_kernel_table(comparison), _unpaired(comparison)]
+def brief_sections(comparison: Comparison, in_full: str) -> list[Section]:
+    """Lays out the verdicts, and ends with `in_full`, the command that shows the rest."""
     heads = [Section(kernel_title(kernel), kernel.findings, major=True) for kernel in comparison.kernels]
-    return [*heads, _unpaired(comparison)]
+    deeper = Section("Next", header=["For the loop bodies, and all that changed"], rows=[[in_full]])
+    return [*([_kernel_table(comparison)] if len(heads) > 1 else heads), _unpaired(comparison), deeper]
 
 
 def _unpaired(comparison: Comparison) -> Section:

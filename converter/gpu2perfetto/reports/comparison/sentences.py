@@ -16,6 +16,8 @@ from gpu2perfetto.model.comparison import (
     SweepStep,
 )
 from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
+from gpu2perfetto.reports.comparison.figures import places_of
+from gpu2perfetto.reports.comparison.noise import FLOOR, FLOOR_CYCLES
 from gpu2perfetto.reports.diagnosis.verdict import CLEAR_SHARE
 from gpu2perfetto.reports.wording import BOUND_PHRASES
 
@@ -50,17 +52,29 @@ def step_title(step: SweepStep) -> str:
     return f"{title} and {counted(step.dispatches - 1, 'repeat')}" if step.dispatches > 1 else title
 
 
+def headline(kernel: KernelComparison) -> str:
+    """Puts the verdict into a few words, for a title."""
+    change, outcome = kernel.verdict.change, kernel.verdict.outcome
+    if change is None:
+        return "No verdict"
+    lead = {SAME: "No significant change", UNCLEAR: "Unclear"}.get(outcome or "", f"B is {outcome}")
+    return f"{lead}: {_amount(change)} in B" if change else lead
+
+
+def _amount(change: float) -> str:
+    return f"{percent(abs(change))} {'more' if change > 0 else 'fewer'} cycles"
+
+
 def verdict_of(kernel: KernelComparison) -> Iterator[str]:
     change, noise, outcome = kernel.verdict.change, kernel.verdict.noise, kernel.verdict.outcome
     if change is None or noise is None:
         yield "So there is no verdict."
         return
     if change:
-        amount = f"{percent(abs(change))} {'more' if change > 0 else 'fewer'} cycles"
         lead = {UNCLEAR: "B", SAME: "No significant change: B"}.get(outcome or "", f"B is {outcome}: it")
         if kernel.sweep and outcome == SAME:
             lead = "No significant change in the mean: B"
-        yield f"{lead} takes {amount} than A, {_cycles(kernel.b)} against {_cycles(kernel.a)}."
+        yield f"{lead} takes {_amount(change)} than A, {_cycles(kernel.b)} against {_cycles(kernel.a)}."
         yield _noise(kernel, noise)
     elif kernel.changes or outcome == UNCLEAR or any(step.change for step in kernel.sweep):
         yield f"A and B take the same number of cycles, {_cycles(kernel.a)}."
@@ -88,10 +102,10 @@ def _cycles(side: Side) -> str:
 
 
 def _noise(kernel: KernelComparison, noise: float) -> str:
-    basis = "judged by the spread over dispatches"
+    basis = f"{percent(noise)}, judged by the spread over dispatches"
     if kernel.verdict.noise_from == "floor":
-        basis = f"or {noise * kernel.a.cycles:,.0f} cycles, the least that is assumed"
-    sentence = f"That is {'beyond' if kernel.verdict.significant else 'within'} the noise of {percent(noise)}, {basis}"
+        basis = f"{percent(noise) if noise <= FLOOR else f'{FLOOR_CYCLES:,} cycles'}, the least that is assumed"
+    sentence = f"That is {'beyond' if kernel.verdict.significant else 'within'} the noise of {basis}"
     single = [letter for letter, side in (("A", kernel.a), ("B", kernel.b)) if side.dispatches == 1]
     if not single:
         return f"{sentence}."
@@ -114,9 +128,9 @@ def reasons_of(kernel: KernelComparison) -> Iterator[str]:
     if is_significant:
         if regions := [(region_name(row), row.change) for row in kernel.regions if row.change]:
             yield f"By region, in cycles of the dispatch: {_largest(regions)}."
-        section = "source line" if any(row.section == "source line" for row in kernel.changes) else "instruction"
-        if rows := [(figure_name(row), row.change) for row in kernel.changes if row.section == section]:
-            yield f"By {section}, in cycles of the dispatch: {_largest(rows)}."
+        if rows := places_of(kernel):
+            largest = _largest((figure_name(row), row.change) for row in rows)
+            yield f"By {rows[0].section}, in cycles of the dispatch: {largest}."
 
 
 def _launch(a: Side, b: Side) -> Iterator[str]:
