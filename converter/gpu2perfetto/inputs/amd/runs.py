@@ -1,7 +1,7 @@
 """Reads each profiled process: its captures, in the form that suits, and its kernel trace."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from gpu2perfetto.common.errors import InputError, nothing_matches
 from gpu2perfetto.common.options import Options
@@ -12,6 +12,7 @@ from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, CaptureFiles
 from gpu2perfetto.inputs.amd.code.library import LooseCodeObject
 from gpu2perfetto.inputs.amd.code.store import CodeStore
 from gpu2perfetto.inputs.amd.companions import with_companions
+from gpu2perfetto.inputs.amd.consecutive import SharedRecords, by_kernel
 from gpu2perfetto.inputs.amd.decoded.capture import is_complete, read_decoded
 from gpu2perfetto.inputs.amd.processes import processes_of
 from gpu2perfetto.inputs.amd.recognition import SortedFiles, sort_files
@@ -34,7 +35,7 @@ _LONGEST_KERNEL = 60
 
 
 def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
-    codes = CodeStore()
+    codes, reader = CodeStore(), _CaptureReader(options, workers)
     if options.gpu:
         chip_from_option(options.gpu)
     sorted_files = sort_files(with_companions(files))
@@ -50,7 +51,7 @@ def read_runs(files: list[File], options: Options, workers: Workers) -> Inputs:
         kernel_traces.add(process, run.results, inputs, beside_captures=bool(numbers))
         for capture_files in process.captures:
             if capture_files.dispatch in options.dispatch:
-                _add_capture(capture_files, run, inputs, options, workers)
+                reader.add(capture_files, run, inputs)
     join_counters(processes, inputs)
     kernel_traces.apply_filters(inputs, options)
     if not numbers:
@@ -65,42 +66,73 @@ def _orphans(files: SortedFiles) -> list[InputError]:
     return [explained([file]) or file.error("is " + "; ".join(CODE_OBJECT)) for file in orphans[:1]]
 
 
-def _add_capture(capture_files: CaptureFiles, run: Run, inputs: Inputs, options: Options, workers: Workers) -> None:
-    try:
-        capture = _read_with_host(capture_files, run, options, workers)
-    except InputError as error:
-        if any(one.required and one.file.name == error.file for one in run.loose_objects):
-            raise
-        inputs.refusals += _every_fault(error, capture_files, options)
-        return
-    if options.gpu:
-        chosen_gpu(
-            capture.gpu, options.gpu, capture.file, run.codes.code_json(capture_files.code).code.mnemonics.values
-        )
-    _unpack(capture_files, capture.form, options)
-    problems = capture.problems
-    has_every_se = not options.se or all(se in options.se for se in capture_files.streams)
-    if has_every_se and not any(len(summary.wave_slots) for summary in capture.summaries):
-        problems = [*problems, Problem("no_waves", _NO_WAVES, capture.file)]
-    if capture_files.replay_pass is not None:
-        capture = replace(capture, run=f"{capture.run}, pass {capture_files.replay_pass}")
-    snapshot_folder = capture_files.code.folder if capture_files.code else None
-    inputs.captures.append(replace(capture, problems=problems, snapshot_folder=snapshot_folder))
+@dataclass(eq=False)
+class _CaptureReader:
+    """Reads the captures of one job."""
 
+    options: Options
+    workers: Workers
+    shared: SharedRecords = field(default_factory=SharedRecords)
 
-def _read_with_host(capture_files: CaptureFiles, run: Run, options: Options, workers: Workers) -> Capture:
-    """Read a capture, joined with the dispatch of its number if the kernels agree. The number need not be an id."""
-    namesakes = run.namesakes(capture_files)
-    likely = namesakes[0] if len(namesakes) == 1 else None
-    capture = _read_capture(capture_files, run.metadata(capture_files, likely), options, workers)
-    agreeing = [dispatch for dispatch in namesakes if is_launch_of(dispatch, capture)]
-    host = agreeing[0] if len(agreeing) == 1 else None
-    if host is not likely:
-        capture = _read_capture(capture_files, run.metadata(capture_files, host), options, workers)
-    if namesakes and not host:
-        problem = Problem("results_not_joined", _why_not_joined(namesakes, agreeing), run.results.file)
-        return replace(capture, problems=[*capture.problems, problem])
-    return capture
+    def add(self, capture_files: CaptureFiles, run: Run, inputs: Inputs) -> None:
+        options = self.options
+        try:
+            capture = self._with_host(capture_files, run)
+        except InputError as error:
+            if any(one.required and one.file.name == error.file for one in run.loose_objects):
+                raise
+            inputs.refusals += _every_fault(error, capture_files, options)
+            return
+        if options.gpu:
+            mnemonics = run.codes.code_json(capture_files.code).code.mnemonics.values
+            chosen_gpu(capture.gpu, options.gpu, capture.file, mnemonics)
+        _unpack(capture_files, capture.form, options)
+        problems = capture.problems
+        has_every_se = not options.se or all(se in options.se for se in capture_files.streams)
+        if has_every_se and not any(len(summary.wave_slots) for summary in capture.summaries):
+            problems = [*problems, Problem("no_waves", _NO_WAVES, capture.file)]
+        if capture_files.replay_pass is not None:
+            capture = replace(capture, run=f"{capture.run}, pass {capture_files.replay_pass}")
+        snapshot_folder = capture_files.code.folder if capture_files.code else None
+        capture = replace(capture, problems=problems, snapshot_folder=snapshot_folder)
+        inputs.captures += by_kernel(capture, run.metadata(capture_files, capture.host).library(), options.kernel)
+
+    def _with_host(self, capture_files: CaptureFiles, run: Run) -> Capture:
+        """Read a capture, joined with the dispatch of its number if the kernels agree. The number need not be an id."""
+        namesakes = run.namesakes(capture_files)
+        likely = namesakes[0] if len(namesakes) == 1 else None
+        capture = self._read(capture_files, run.metadata(capture_files, likely))
+        agreeing = [dispatch for dispatch in namesakes if is_launch_of(dispatch, capture)]
+        host = agreeing[0] if len(agreeing) == 1 else None
+        if host is not likely:
+            capture = self._read(capture_files, run.metadata(capture_files, host))
+        if namesakes and not host:
+            problem = Problem("results_not_joined", _why_not_joined(namesakes, agreeing), run.results.file)
+            return replace(capture, problems=[*capture.problems, problem])
+        return capture
+
+    def _read(self, capture_files: CaptureFiles, metadata: RunMetadata) -> Capture:
+        """Read the form that the user asked for, else the decoded one if it is complete, else whichever there is."""
+        options, decoded = self.options, INDEX in capture_files.folder
+        if decoded and (
+            not capture_files.streams
+            or options.from_ == "decoded"
+            or (not options.from_ and is_complete(capture_files, metadata.codes))
+        ):
+            capture = read_decoded(capture_files, metadata, options)
+            if capture_files.streams and not options.from_:
+                from gpu2perfetto.inputs.amd.raw.survey import completed
+
+                return completed(capture, capture_files.streams)
+            return capture
+        from gpu2perfetto.inputs.amd.raw.capture import read_raw
+
+        try:
+            return read_raw(capture_files, metadata, options, self.workers, self.shared)
+        except InputError:
+            if options.from_ or not decoded:
+                raise
+        return read_decoded(capture_files, metadata, options)
 
 
 def _why_not_joined(namesakes: list[Dispatch], agreeing: list[Dispatch]) -> str:
@@ -111,30 +143,6 @@ def _why_not_joined(namesakes: list[Dispatch], agreeing: list[Dispatch]) -> str:
         f"its dispatch {first.id} ({shortened(first.kernel, _LONGEST_KERNEL)}) is not the kernel that was traced under "
         f"that number, {loss}; --selected-regions counts captures, not dispatches"
     )
-
-
-def _read_capture(capture_files: CaptureFiles, metadata: RunMetadata, options: Options, workers: Workers) -> Capture:
-    """Read the form that the user asked for, else the decoded one if it is complete, else whichever there is."""
-    decoded = INDEX in capture_files.folder
-    if decoded and (
-        not capture_files.streams
-        or options.from_ == "decoded"
-        or (not options.from_ and is_complete(capture_files, metadata.codes))
-    ):
-        capture = read_decoded(capture_files, metadata, options)
-        if capture_files.streams and not options.from_:
-            from gpu2perfetto.inputs.amd.raw.survey import completed
-
-            return completed(capture, capture_files.streams)
-        return capture
-    from gpu2perfetto.inputs.amd.raw.capture import read_raw
-
-    try:
-        return read_raw(capture_files, metadata, options, workers)
-    except InputError:
-        if options.from_ or not decoded:
-            raise
-    return read_decoded(capture_files, metadata, options)
 
 
 def _every_fault(error: InputError, capture_files: CaptureFiles, options: Options) -> list[InputError]:

@@ -11,9 +11,11 @@ from gpu2perfetto.inputs.amd.catalogue import CaptureFiles
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.code.program import Sources
+from gpu2perfetto.inputs.amd.consecutive import SharedRecords
 from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at, with_launch
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
-from gpu2perfetto.inputs.amd.raw.se_reader import StreamContext, StreamSe
+from gpu2perfetto.inputs.amd.raw.se_reader import RawSe, StreamContext, StreamSe
+from gpu2perfetto.inputs.amd.raw.stitcher import Stitcher
 from gpu2perfetto.inputs.amd.raw.survey import Addresses, StreamSurvey, launch_resources, survey
 from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
 from gpu2perfetto.inputs.files import File
@@ -23,7 +25,9 @@ from gpu2perfetto.model.se_reader import SeReader
 from gpu2perfetto.model.table import distinct
 
 
-def read_raw(capture_files: CaptureFiles, metadata: RunMetadata, options: Options, workers: Workers) -> Capture:
+def read_raw(
+    capture_files: CaptureFiles, metadata: RunMetadata, options: Options, workers: Workers, shared: SharedRecords
+) -> Capture:
     surveys, problems = _surveys(capture_files, options, workers)
     dialect = surveys[0].dialect
     code_json, library = metadata.codes.code_json(capture_files.code), metadata.library()
@@ -49,7 +53,11 @@ def read_raw(capture_files: CaptureFiles, metadata: RunMetadata, options: Option
         by_se = {stream.summary.se: stream for stream in surveys}
 
         def open_se(se: int, keep: WaveFilter) -> SeReader:
-            return StreamSe(by_se[se], loads.of(by_se[se]), context, keep)
+            reader = partial(StreamSe, by_se[se], loads.of(by_se[se]), context, keep)
+            if len(set(kernels)) <= 2:
+                return reader()
+            records = shared.of(capture_files, se, lambda: reader().all_records())
+            return RawSe(records, Stitcher(program, loads.of(by_se[se]), records.source), keep)
 
         return Contents(program.code, open_se, [*code_json.problems, *library.problems, *program.problems])
 
@@ -75,7 +83,7 @@ def read_raw(capture_files: CaptureFiles, metadata: RunMetadata, options: Option
 def _surveys(
     capture_files: CaptureFiles, options: Options, workers: Workers
 ) -> tuple[list[StreamSurvey], list[Problem]]:
-    """Streams that the user did not ask for are read only for the first wave's time, or for want of load addresses."""
+    """Survey the wanted streams, and the others only for the first wave's time, or for want of load addresses."""
 
     def attempt(se: int, file: File) -> StreamSurvey | InputError:
         try:
