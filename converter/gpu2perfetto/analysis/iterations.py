@@ -41,7 +41,7 @@ class Cutter:
         with cython.nogil:
             for index in range(wave.shape[0]):
                 if row[index] >= 0:
-                    if tail[row[index]] != NO_LOOP:
+                    if tail[row[index]] != NO_LOOP and not self.is_second_record(index):
                         self.begin(row[index], index)
                     last_run[row[index]] = index
                 if index + 1 == wave.shape[0] or wave[index + 1] != wave[index]:
@@ -53,6 +53,14 @@ class Cutter:
     @cython.exceptval(-1)
     def is_inside(self, head: i64, index: i64) -> flag:
         return head <= self.row[index] <= self.tail[head]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def is_second_record(self, index: i64) -> flag:
+        """Whether a loop's head has left two records, as a gfx9 barrier does from AMD's 0.1.7."""
+        head: i64 = self.row[index]
+        return self.latest[head] != NO_LOOP and self.row[index - 1] == head and self.tail[head] != head
 
     @cython.cfunc
     @cython.nogil

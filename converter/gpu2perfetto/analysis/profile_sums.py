@@ -5,14 +5,16 @@ it. A share of time is counted in SIMD cycles inside the range, so it cannot pas
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.histogram import Histogram
+from gpu2perfetto.analysis.region_times import ScopeSums, Visits
 from gpu2perfetto.analysis.row_counts import Count
+from gpu2perfetto.analysis.typical_iteration import IterationFinder
 from gpu2perfetto.model.markers import MarkerKind, Markers
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe
@@ -130,9 +132,13 @@ class ProfileSums:
     counters: Counter[int] = field(default_factory=Counter)  # by index
     scopes: defaultdict[str, Histogram] = field(default_factory=lambda: defaultdict(Histogram))
     unfinished_scopes: Counter[str] = field(default_factory=Counter)
+    scope_sums: ScopeSums = field(default_factory=ScopeSums)  # filled by the fold
+    visits: list[Visits] = field(default_factory=list)
+    iteration_finder: IterationFinder = field(default_factory=IterationFinder)  # filled by the fold
 
-    def add(self, other: "ProfileSums") -> None:
-        """An SE's units must come in order of time."""
+    def add(self, other: "ProfileSums", first_wave_id: int) -> None:
+        """Add a unit's sums. An SE's units must come in order of time, and its waves get ids from this one on."""
+        self.visits += [replace(visits, wave=visits.wave + first_wave_id) for visits in other.visits]
         self.rows = self.rows.plus(other.rows)
         for row, change in other.corrections.items():
             self.corrections[row] = self.corrections.get(row, 0) + change
@@ -151,9 +157,6 @@ class ProfileSums:
             self.loop_tails[head] = max(tail, self.loop_tails.get(head, tail))
         self.loop_entries.update(other.loop_entries)
         self.counters.update(other.counters)
-        for name, histogram in other.scopes.items():
-            self.scopes[name].add(histogram)
-        self.unfinished_scopes.update(other.unfinished_scopes)
 
     def add_markers(self, markers: Markers) -> None:
         """Markers are decoded a few waves at a time, by whoever goes through them, and so are added apart."""

@@ -44,6 +44,12 @@ def reading(command: F) -> F:
             multiple=True,
             help="A counter computed from the hardware counters. Repeatable.",
         ),
+        option(
+            "--region",
+            metavar="NAME=WHERE",
+            multiple=True,
+            help="Name a part of the kernel by FILE:LINE-LINE, 0xPC-0xPC or a function, with commas. Repeatable.",
+        ),
         option("--source-root", metavar="FOLDER", multiple=True, help="Where else to find source files. Repeatable."),
         option("--marker-names", metavar="FILE", help="Marker names, in rows such as U:1:load."),
         option("--numeric-markers", is_flag=True, help="Read shaderdata with no names as markers #1, #2, ..."),

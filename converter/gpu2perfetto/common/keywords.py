@@ -18,6 +18,7 @@ class ReadingKeywords(TypedDict, total=False):
     objdump: str | os.PathLike[str] | None
     gpu: str | None
     derive: Texts | None
+    region: Texts | None
     source_root: Paths | None
     marker_names: str | os.PathLike[str] | None
     numeric_markers: bool

@@ -12,8 +12,20 @@ from gpu2perfetto.common.errors import UsageError
 from gpu2perfetto.common.redaction import Redaction
 
 DEFAULT_MAX_SLICES = 5_000_000
-TRACK_KINDS = ("instructions", "states", "markers", "occupancy", "counters", "waits", "loops", "pipes", "hidden")
+TRACK_KINDS = (
+    "instructions",
+    "states",
+    "markers",
+    "occupancy",
+    "counters",
+    "waits",
+    "loops",
+    "pipes",
+    "hidden",
+    "regions",
+)
 PATH_OPTIONS = ("code_object", "objdump", "marker_names", "source_root")
+_WHERE_ITEM = re.compile(r"(?:<.*?>(?![^<,]*>)|\([^)]*\)|[^,])+")  # a function's name can hold commas between brackets
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
 
@@ -42,6 +54,24 @@ class CodeObjectOption:
 
 
 @dataclass(frozen=True)
+class Where:
+    """One item of a region's WHERE, as it was written: the `lines` of a `file`, some `pcs`, or else a function."""
+
+    text: str
+    file: str | None = None
+    lines: range | None = None
+    pcs: range | None = None
+
+
+@dataclass(frozen=True)
+class RegionOption:
+    """A region that the user names."""
+
+    name: str
+    where: tuple[Where, ...]
+
+
+@dataclass(frozen=True)
 class Options:
     """The checked values of all options. `keywords.py` has the forms in which they may be given."""
 
@@ -50,6 +80,7 @@ class Options:
     objdump: str | None = None
     gpu: str | None = None
     derive: tuple[str, ...] = ()  # each NAME=EXPRESSION
+    region: tuple[RegionOption, ...] = ()
     source_root: tuple[Path, ...] = ()
     with_source: bool = False
     compression: str = "deflate"
@@ -132,7 +163,7 @@ def _is_left_out(value: object) -> bool:
 
 
 def _written(name: str, value: Any) -> list[tuple[str, str]]:
-    if name in (*PATH_OPTIONS, "derive"):
+    if name in (*PATH_OPTIONS, "derive", "region"):
         return [(name, path) for path in _several(value)]
     if name == "range" and not isinstance(value, str):
         return [(name, ":".join("" if end is None else str(end) for end in value))]
@@ -233,12 +264,37 @@ def _code_objects(value: object) -> tuple[CodeObjectOption, ...]:
     return tuple(code_objects)
 
 
+def _regions(value: object) -> tuple[RegionOption, ...]:
+    """A name that is given twice gets both places."""
+    places: dict[str, list[Where]] = {}
+    for given in _several(value):
+        name, _, where = map(str.strip, given.partition("="))
+        items = [item.strip() for item in _WHERE_ITEM.findall(where)]
+        if not (name and items and all(items)):
+            raise ValueError("expected NAME=WHERE, as in softmax=attention.py:120-160")
+        places.setdefault(name, []).extend(map(_where, items))
+    return tuple(RegionOption(name, tuple(where)) for name, where in places.items())
+
+
+def _where(text: str) -> Where:
+    if pcs := re.fullmatch(r"0x([0-9a-f]{1,15})(?:-0x([0-9a-f]{1,15}))?", text, re.IGNORECASE):
+        where = Where(text, pcs=range(int(pcs[1], 16), int(pcs[2] or pcs[1], 16) + 1))
+    elif lines := re.fullmatch(r"(.+):([0-9]{1,9})(?:-([0-9]{1,9}))?", text):
+        where = Where(text, lines[1], range(int(lines[2]), int(lines[3] or lines[2]) + 1))
+    else:
+        return Where(text)
+    if not (where.pcs or where.lines):
+        raise ValueError(f"the range {text} ends before it begins")
+    return where
+
+
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "from_": _choice("decoded", "raw"),
     "code_object": _code_objects,
     "objdump": os.fspath,
     "gpu": str,
     "derive": lambda value: tuple(_several(value)),
+    "region": _regions,
     "source_root": lambda value: tuple(map(Path, _several(value))),
     "with_source": bool,
     "compression": _choice("deflate", "zstd"),

@@ -189,7 +189,7 @@ class _TreeCopier:
                 return self._redaction.file(text)
             case "message" | "cause":
                 return self._redaction.message(text)
-            case "source":
+            case "source" | "collapsed_source":
                 return self._redaction.text(base_names(text))
         return self._redaction.text(self._source_folders.sub("", text) if "/" in text else text)
 

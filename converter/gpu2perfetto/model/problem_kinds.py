@@ -55,6 +55,7 @@ _CODE: Rows = [
     ("misfit", PARTIAL, "The traced instructions do not fit the code, so some have no pc."),
     ("code_unusable", PARTIAL, "A code object or a `code.json` cannot be read."),
     ("no_instruction_text", WHOLE, "No disassembler knows the chip, so instructions are named by class."),
+    ("collapsed_lines", WHOLE, "The compiler gave much of the code one source line, so that line is not blamed."),
     ("no_source_lines", PARTIAL, "`code.json` gives line 0 for every source file."),
     ("source_unusable", WHOLE, "A source file or `snapshots.json` cannot be used, so that source text is not shown."),
     ("load_address_guessed", WHOLE, "The address at which a code object was loaded is inferred."),

@@ -10,7 +10,8 @@ if a fifth wave issues in it.
 The tables that grow with the code are `Columns`, which share those of the code model. The others are tuples.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -318,6 +319,25 @@ class TypicalIteration:
 
 
 @dataclass(frozen=True)
+class TimedInstruction:
+    """One execution of the instruction in a `row` of the listing, by the wave in a `slot`. The row is -1 with no pc."""
+
+    slot: int
+    row: int
+    cycle: int
+    duration: int
+    stall: int
+
+
+@dataclass(frozen=True)
+class Period:
+    """A stretch of cycles, counted from the capture's first wave."""
+
+    cycle: int
+    duration: int
+
+
+@dataclass(frozen=True)
 class CounterTotal:
     """A hardware counter's sum over the capture or, with an `expression`, a figure computed from such sums."""
 
@@ -361,6 +381,8 @@ _LONG_TABLES = {
     "source_lines": LineCost,
     "waits": WaitCost,
     "listing": ListedInstruction,
+    "iteration_instructions": TimedInstruction,
+    "iteration_matrix": Period,
 }
 
 
@@ -416,6 +438,11 @@ class Profile(Displayed):
     typical_iteration: TypicalIteration | None = None
     patterns: Rows[Pattern] = ()
     registers: Registers | None = None
+    speed: Rows[str] = ()
+    collapsed_source: str | None = None
+    # What the SIMD of the typical iteration did meanwhile. Like the listing, these are not in a report's JSON.
+    iteration_instructions: Columns[TimedInstruction] = field(default_factory=partial(Columns.of, TimedInstruction))
+    iteration_matrix: Columns[Period] = field(default_factory=partial(Columns.of, Period))
 
     def __post_init__(self) -> None:
         """The long tables may be given as rows."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gpu2perfetto.common import limits
+from gpu2perfetto.common.options import Options
 from gpu2perfetto.model.table import Flags, Ints
 
 
@@ -22,3 +23,11 @@ class Window:
     def overlaps(self, begin: Ints, end: Ints) -> Flags:
         """Something with no length counts if it lies inside."""
         return (begin < self.end) & ((end > self.begin) | (begin >= self.begin))
+
+
+def window_of(options: Options, first_wave: int) -> Window:
+    """Make the window of --range. `first_wave` is the time of the capture's first, on the axis in question."""
+    begin, end = options.range or (None, None)
+    return Window(
+        Window.begin if begin is None else first_wave + begin, Window.end if end is None else first_wave + end
+    )

@@ -15,6 +15,7 @@ import numpy as np
 
 from gpu2perfetto.analysis.clocks import align
 from gpu2perfetto.analysis.profile_sums import ProfileSums
+from gpu2perfetto.analysis.region_rows import NamedRegions
 from gpu2perfetto.analysis.se_result import Consumer, Folded, LoadedCapture, SeResult
 from gpu2perfetto.analysis.whole_waves import WaveRules, joined_loops, misses_a_loop
 from gpu2perfetto.common.errors import nothing_matches
@@ -23,6 +24,7 @@ from gpu2perfetto.common.workers import Size, Workers
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem, merged
+from gpu2perfetto.model.se_analysis import Iterations
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.pipeline.se_work import SeWork
 
@@ -60,6 +62,7 @@ class Fold:
         self._loops: dict[Capture, dict[int, int]] = {}  # of the captures whose SEs did not all find the same
         self._total, self._done, self._waves = sum(len(self._ses(capture)) for capture in captures), 0, 0
         self._kept: list[_Se] | None = None
+        self._named = NamedRegions(options.region)
         self._check_range()
         self._begun = [workers.in_order(self._start_ses())]
 
@@ -88,13 +91,15 @@ class Fold:
         from gpu2perfetto.reports.profile import ProfileMaker  # slow to import, so not before the workers read
 
         while True:
-            known, consumer, maker = dict(self._loops), new_consumer(), ProfileMaker(self._options)
+            known, consumer, maker = dict(self._loops), new_consumer(), ProfileMaker(self._options, self._named)
             self._done = self._waves = 0
             self._tick(0, self._total)
             for loaded, ses in groupby(self._each_se(), itemgetter(0)):
                 consumer.begin(loaded)
                 sums, problems = self._sum_up(loaded, (unit for _, units in ses for unit in units), consumer)
                 consumer.end(maker.folded(loaded, sums, problems))
+            if refusal := self._named.refusal():
+                raise refusal
             if self._loops == known:
                 return consumer
             self._kept = None if self._kept is None else []
@@ -109,12 +114,18 @@ class Fold:
             if result.unit.is_first:
                 seen.append((result.analysis.loops, np.zeros(len(loaded.code) + 1, np.bool_)))
             seen[-1][1][np.minimum(result.sums.rows.row, len(loaded.code))] = True
-            sums.add(result.sums)
-            markers = _summed(se_trace.markers(), sums, of_markers)
+            sums.add(result.sums, self._waves)
+            markers = _summed(result, sums, of_markers)
             analysis = replace(result.analysis, se_trace=replace(se_trace, markers=markers.__iter__))
+            sums.iteration_finder.add(analysis, result.unit.owned)
+            if "loops" not in self._options.tracks:
+                analysis = replace(analysis, iterations=Iterations.empty())
             consumer.add(replace(result, analysis=analysis, first_wave_id=self._waves))
             for _ in markers:  # those that the consumer did not read
                 pass
+            if result.unit.is_first:
+                sums.scope_sums.begin_se(self._waves, loaded.alignment.shifts[se_trace.se])
+            sums.scope_sums.add_instructions(result.analysis, len(loaded.code))
             problems += [replace(problem, se=se_trace.se) for problem in se_trace.problems + merged(of_markers)]
             if result.unit.is_last:
                 self._waves += len(se_trace.waves)
@@ -141,7 +152,10 @@ class Fold:
             problems = [*capture.problems, *alignment.problems, *contents.problems]
             loaded = LoadedCapture(capture, alignment, contents.code, problems)
             rules = WaveRules(len(loaded.code), loaded.on_chip.wait_rules, self._loops.get(capture))
-            works = [SeWork(loaded, contents, rules, se, self._options, self._workers) for se in self._ses(capture)]
+            pieces = self._named.rows_in(loaded.code).piece if self._named.names else None
+            works = [
+                SeWork(loaded, contents, rules, pieces, se, self._options, self._workers) for se in self._ses(capture)
+            ]
             for work in works or [None]:
                 yield self._workers.start(partial(_begin, loaded, work), work.size if work else Size.TINY)
 
@@ -150,9 +164,10 @@ def _begin(loaded: LoadedCapture, work: SeWork | None) -> _Se:
     return loaded, work.begin() if work else ()
 
 
-def _summed(chunks: Iterator[Markers], sums: ProfileSums, problems: list[Problem]) -> Iterator[Markers]:
+def _summed(result: SeResult, sums: ProfileSums, problems: list[Problem]) -> Iterator[Markers]:
     """Markers are decoded a few waves at a time, as they are read. So they are summed as they pass."""
-    for markers in chunks:
+    for markers in result.analysis.se_trace.markers():
         sums.add_markers(markers)
+        sums.scope_sums.add_markers(markers, result.analysis.se_trace, result.unit.counts.instructions > 0)
         problems += markers.problems
         yield markers

@@ -6,6 +6,8 @@ from functools import partial
 from itertools import chain, islice
 
 from gpu2perfetto.analysis.reasons import reasons_of
+from gpu2perfetto.analysis.region_rows import stage_pieces
+from gpu2perfetto.analysis.region_times import find_visits
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.analysis.simd import share_simds
 from gpu2perfetto.analysis.unit_sums import sum_unit
@@ -16,13 +18,13 @@ from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.workers import Size, Workers
 from gpu2perfetto.model import se_reader
 from gpu2perfetto.model.capture import Contents
-from gpu2perfetto.model.se_analysis import Iterations, SeAnalysis, Waits
+from gpu2perfetto.model.se_analysis import SeAnalysis, Waits
 from gpu2perfetto.model.se_reader import UNWANTED, Batch, SeReader
 from gpu2perfetto.model.se_trace import SeTrace
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.unit import Crossings
-from gpu2perfetto.model.window import Window
-from gpu2perfetto.pipeline.selection import among, wanted_waves, window_of
+from gpu2perfetto.model.window import Window, window_of
+from gpu2perfetto.pipeline.selection import among, wanted_waves
 from gpu2perfetto.pipeline.units import StoredBatch, StoredSe, UnitRecords, whole_se
 
 TINY_SE_RECORDS = 20_000
@@ -36,6 +38,7 @@ class SeWork:
     loaded: LoadedCapture
     contents: Contents
     rules: WaveRules
+    named_pieces: Ints | None  # of each row of the code, if the user has named regions
     se: int
     options: Options
     workers: Workers
@@ -103,8 +106,9 @@ class SeWork:
         analysis = SeAnalysis(se_trace, waves.idle, hidden, reason, waves.waits, waves.iterations, busy, waves.loops)
         window, shift, crossings = self.window, loaded.alignment.shifts[self.se], records.crossings
         sums = sum_unit(analysis, loaded.code, loaded.capture.generation, shift, window, unit.owned)
+        pieces = stage_pieces(loaded.code, waves.loops) if self.named_pieces is None else self.named_pieces
+        if pieces is not None and len(se_trace.instructions):
+            sums.visits.append(find_visits(se_trace, pieces, unit.owned, shift))
         if "waits" not in self.options.tracks:
             analysis, crossings = replace(analysis, waits=Waits.empty()), Crossings.empty()
-        if "loops" not in self.options.tracks:
-            analysis = replace(analysis, iterations=Iterations.empty())
         return SeResult(unit, *shown_part(analysis, crossings, unit, window), window, sums)

@@ -10,14 +10,6 @@ from gpu2perfetto.model.table import Flags, Ints, distinct
 from gpu2perfetto.model.window import Window
 
 
-def window_of(options: Options, first_wave: int) -> Window:
-    """`first_wave` is the capture's, on the axis in question."""
-    begin, end = options.range or (None, None)
-    return Window(
-        Window.begin if begin is None else first_wave + begin, Window.end if end is None else first_wave + end
-    )
-
-
 def wanted_waves(waves: Waves, capture: Capture, window: Window, options: Options) -> Flags:
     wanted = np.array([_is_wanted(kernel, options) for kernel in capture.kernels])[waves.kernel]
     wanted &= window.overlaps(waves.begin, np.where(waves.finished, waves.end, np.maximum(waves.end, window.begin + 1)))

@@ -6,7 +6,7 @@ from typing import Any
 from gpu2perfetto.common.columns import Columns
 
 # These fields are for other commands to draw on, and would double the size of the JSON.
-_LEFT_OUT = ("listing",)
+_LEFT_OUT = ("listing", "iteration_instructions", "iteration_matrix")
 
 
 def as_json(value: Any) -> Any:

@@ -1,28 +1,31 @@
 """Makes the profile of a capture from the sums of its units of work."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from gpu2perfetto.analysis.derived import users_counters, usual_ratios
 from gpu2perfetto.analysis.occupancy import OccupancyModel, occupancy_model
 from gpu2perfetto.analysis.profile_sums import Lifetimes, ProfileSums
+from gpu2perfetto.analysis.region_rows import NamedRegions
 from gpu2perfetto.analysis.residency import Residency, residency_of
 from gpu2perfetto.analysis.sampled_counters import sampled_totals
 from gpu2perfetto.analysis.se_result import Folded, LoadedCapture
 from gpu2perfetto.analysis.wave_groups import group_waves, whole_paths
+from gpu2perfetto.common.columns import Columns, repeated
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.model import profile
 from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.model.profile import Profile, Rows
 from gpu2perfetto.model.reasons import NO_WORK
-from gpu2perfetto.model.regions import Executions
 from gpu2perfetto.model.se_analysis import PIPE_NAMES
-from gpu2perfetto.model.se_trace import CUS, SIMDS, State
-from gpu2perfetto.model.table import distinct
+from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, State
+from gpu2perfetto.model.table import Ints, distinct, is_among
+from gpu2perfetto.model.window import window_of
 from gpu2perfetto.reports.diagnosis import verdict as sentences
 from gpu2perfetto.reports.diagnosis.causes import causes_of
 from gpu2perfetto.reports.diagnosis.costs import Costs, reasons_of, sums_of
@@ -30,30 +33,36 @@ from gpu2perfetto.reports.diagnosis.evidence import Evidence, limiting_resource
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 from gpu2perfetto.reports.diagnosis.loop_budgets import structure_of
 from gpu2perfetto.reports.profile_redaction import ProfileRedactor
+from gpu2perfetto.reports.regions import Regions
 
 CAUSES_IN_FINDINGS = 3
+MOST_ITERATION_RECORDS = 20_000
 
 
 class ProfileMaker:
     """Makes the profiles of one job. Every output shows them, so it is here that --redact is applied."""
 
-    def __init__(self, options: Options) -> None:
-        self._options, self._redactor = options, ProfileRedactor(options.redaction)
+    def __init__(self, options: Options, named: NamedRegions) -> None:
+        self._options, self._named, self._redactor = options, named, ProfileRedactor(options.redaction)
 
     def folded(self, loaded: LoadedCapture, sums: ProfileSums, problems: list[Problem]) -> Folded:
-        problems = [replace(problem, dispatch=loaded.capture.dispatch) for problem in problems]
-        profile = self._redactor.redacted(_plain_profile(loaded, sums, problems, self._options))
-        return Folded(loaded, profile, problems, Executions.empty(), [])
+        folded = _folded(loaded, sums, problems, self._options, self._named)
+        return replace(folded, profile=self._redactor.redacted(folded.profile))
 
 
-def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[Problem], options: Options) -> Profile:
+def _folded(
+    loaded: LoadedCapture, sums: ProfileSums, problems: list[Problem], options: Options, named: NamedRegions
+) -> Folded:
     capture, executed, traced = loaded.capture, ExecutedCode(loaded, sums), whole_paths(sums.paths)
     lifetimes, traced_simds = Lifetimes.joined(sums.lifetimes), distinct(traced.simd)
     residency = residency_of(lifetimes, traced_simds, sum(simd in options.simd for simd in range(SIMDS)))
     model = _occupancy_model(executed)
-    costs = Costs(executed, {})
-    listing = costs.listing
+    costs = Costs(executed)
     structure = structure_of(executed, model.resources.get("wave_size") or chip_named(model.chip).wave_size)
+    main_loop = next((loop for loop in structure.loops if loop.main), None)
+    regions = Regions(executed, costs.simd_cycles, window_of(options, 0), lambda source: True)
+    regions.find(named, costs.listed, main_loop)
+    listing = costs.listing(live_vgprs=repeated(None, len(loaded.code)), regions=regions.listing_column())
     groups, bounds = group_waves(traced, len(listing)), sentences.bounds_of(executed)
     verdict = sentences.verdict_of(executed, bounds, groups, residency, len(listing))
     causes = () if verdict.bound == NO_WORK else causes_of(Evidence(executed, structure, residency, model))
@@ -62,7 +71,8 @@ def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[
     if verdict.bound != NO_WORK and any(group.left_early for group in groups):
         findings.append(sentences.early_finding(groups))
     findings += [sentences.occupancy_finding(residency, model)] if residency.cycles else []
-    return Profile(
+    problems = [replace(problem, dispatch=capture.dispatch) for problem in problems]
+    made = Profile(
         findings=tuple(findings),
         run=capture.run,
         agent=capture.agent,
@@ -85,9 +95,9 @@ def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[
         states=_states(sums),
         classes=costs.classes(),
         mnemonics=costs.mnemonics(),
-        instructions=costs.instructions(),
-        source_lines=costs.source_lines(),
-        waits=costs.waits(),
+        instructions=costs.instructions(listing),
+        source_lines=costs.source_lines(listing),
+        waits=costs.waits(listing),
         loops=structure.loops,
         pipes=_pipes(sums, residency),
         matrix_gaps=sums.matrix_gaps.spreads().get(0),
@@ -97,7 +107,32 @@ def _plain_profile(loaded: LoadedCapture, sums: ProfileSums, problems: Iterable[
         problems=tuple(profile.ProfileProblem(p.kind, p.count, p.se, p.message, p.partial) for p in merged(problems)),
         listing=listing,
         measured=capture.measured,
+        regions=regions.rows,
+        region_overlap=regions.overlap(),
+        **(_typical_iteration(loaded, sums, main_loop, costs.listed) if main_loop else {}),
     )
+    return Folded(loaded, made, problems, regions.executions(loaded.alignment.shifts), [])
+
+
+def _typical_iteration(loaded: LoadedCapture, sums: ProfileSums, loop: profile.Loop, listed: Ints) -> dict[str, Any]:
+    """Give the profile's fields about the typical iteration. The records of a very long one are left out."""
+    found = sums.iteration_finder.nearest(loaded.code.row_at(loop.code_object, loop.pc), loop.median)
+    if found is None:
+        return {}
+    shift, window, records, matrix = loaded.alignment.shifts[found.se], found.window, found.records, found.matrix
+    simd, slot = divmod(found.wave_slot, SLOTS)
+    place = found.se, simd // SIMDS, simd % SIMDS, slot
+    fields = {"typical_iteration": profile.TypicalIteration(*place, window.begin + shift, window.end - window.begin)}
+    if len(records) > MOST_ITERATION_RECORDS:
+        return fields
+    row = np.where(is_among(records.row, listed), listed.searchsorted(records.row), -1)
+    timed = {**vars(records), "slot": found.slot, "row": row, "cycle": records.time + shift}
+    periods = {"cycle": matrix.begin + shift, "duration": matrix.end - matrix.begin}
+    return {
+        **fields,
+        "iteration_instructions": Columns(profile.TimedInstruction, len(records), timed),
+        "iteration_matrix": Columns(profile.Period, len(matrix), periods),
+    }
 
 
 def _occupancy_model(executed: ExecutedCode) -> OccupancyModel:

@@ -114,6 +114,8 @@ def _shortened(profile: Profile, rows: int) -> Profile:
     return replace(
         profile,
         listing=profile.listing.take([]),
+        iteration_instructions=profile.iteration_instructions.take([]),
+        iteration_matrix=profile.iteration_matrix.take([]),
         causes=tuple(replace(cause, pcs=cause.pcs[:rows]) for cause in profile.causes[:rows]),
         instructions=_first(profile.instructions, rows),
         source_lines=profile.source_lines.take(

@@ -159,3 +159,14 @@ def test_the_time_at_a_silent_barrier_wait_is_not_the_next_immediates(tmp_path):
     stream = RdnaStream(no_barrier_waits=1).enable().load(1, BASE).program(BASE + 0x1000).at(100).start(0, 0, 0)
     Decoded(tmp_path, stream.at(110).inst(0, 122).at(900).token("IMM").at(901).token("VALU").at(905).end(0, 0, 0))
     assert [(cause.kind, cause.pc) for cause in profile_of_capture(tmp_path).causes[:1]] == [("barrier", 0x1004)]
+
+
+def test_a_loop_may_begin_with_a_barrier_of_two_records(tmp_path):
+    rows = code_rows("k", [(text, "") for text in ["s_barrier", "v_nop", "s_cbranch_scc1 65533", "s_endpgm"]])
+    stream = Gfx9Stream().enable().load(1, BASE).program(BASE + 0x1000).at(100).start(1, 0, 0)
+    for time in range(104, 604, 100):
+        stream.at(time).inst(0, 0, MESSAGE).at(time + 80).immediate(0, 0).at(time + 84).inst(0, 0, 5)
+        stream.at(time + 88).inst(0, 0, 12 + (time == 504))
+    stream.at(600).inst(0, 0, MESSAGE).at(604).end(1, 0, 0)
+    raw, _, late = in_three_forms(tmp_path, stream, rows, 9, gfx9_as_later_releases)
+    assert diagnosis(raw) == diagnosis(late) and profile_of_capture(late).loops[0].count == 5

@@ -31,23 +31,23 @@ def sums_of(counts: Ints) -> Ints:
 class Costs:
     """The figures of each entry of the executed code, and the tables that are made of them.
 
-    The listing has every instruction of each function that ran. `listed` are their rows of the code, and `further` has
-    the columns that other analyses add to it, by row of the code.
+    The listing has every instruction of each function that ran. `listed` are their rows of the code.
     """
 
-    def __init__(self, executed: ExecutedCode, further: dict[str, Column]) -> None:
+    def __init__(self, executed: ExecutedCode) -> None:
         self._executed, self._sums = executed, sums_of(executed.rows.counts)
         self.simd_cycles = whole_numbers(executed.cycles.sum(axis=1), executed.total)
         ran, functions = executed.rows.row[: executed.placed], executed.code.functions.of_row
         self.listed = is_among(functions, distinct(functions[ran])).nonzero()[0]
         self._positions = self.listed.searchsorted(ran)  # of the entries in the listing
-        self.listing = self._listing(further)
 
-    def _listing(self, further: dict[str, Column]) -> Columns[ListedInstruction]:
-        """Most of a kernel may not have run, so the figures are kept only for the rows that did."""
+    def listing(self, **further: Column) -> Columns[ListedInstruction]:
+        """Make the listing, with the `further` columns that other analyses give for each row of the code.
+
+        Most of a kernel may not have run, so the figures are kept only for the rows that did.
+        """
         executed, length = self._executed, len(self.listed)
-        unknown = {"live_vgprs": repeated(None, len(executed.code)), "regions": repeated((), len(executed.code))}
-        columns: dict[str, Column] = {**executed.code.locations, **unknown, **further}
+        columns: dict[str, Column] = {**executed.code.locations, **further}
         if length < len(executed.code):
             columns = {name: Picked(column, self.listed) for name, column in columns.items()}
         zeros = repeated(0, length)
@@ -66,13 +66,13 @@ class Costs:
         columns["taken"] = Sparse(zeros, branches, sums_by_key(source, count)[1])
         return Columns(ListedInstruction, length, columns)
 
-    def instructions(self) -> Columns[profile.InstructionCost]:
+    def instructions(self, listing: Columns[ListedInstruction]) -> Columns[profile.InstructionCost]:
         executed = self._executed
         order = (-executed.rows.counts[: executed.placed, Count.STALL]).argsort(kind="stable")
-        return self.listing.excerpt(profile.InstructionCost, self._positions[order[executed.hits[order] > 0]])
+        return listing.excerpt(profile.InstructionCost, self._positions[order[executed.hits[order] > 0]])
 
-    def source_lines(self) -> Columns[profile.LineCost]:
-        lines = by_source(self.listing.take(self._positions))
+    def source_lines(self, listing: Columns[ListedInstruction]) -> Columns[profile.LineCost]:
+        lines = by_source(listing.take(self._positions))
         ran = lines.take(np.flatnonzero(lines.column("hits")))
         return ran.excerpt(profile.LineCost, (-ran.column("stall")).argsort(kind="stable"))
 
@@ -96,7 +96,7 @@ class Costs:
         rows = ((*row, name) for name, row in zip(_CATEGORY_NAMES, sums, strict=True) if row[0])
         return tuple(sorted(starmap(profile.ClassCost, rows), key=lambda category: -category.latency))
 
-    def waits(self) -> Columns[profile.WaitCost]:
+    def waits(self, listing: Columns[ListedInstruction]) -> Columns[profile.WaitCost]:
         """A pair of a wait and a memory instruction counts only if that one does, so it is in the listing."""
         executed = self._executed
         covers = executed.covers.take(np.lexsort((-executed.covers.count, executed.covers.wait)))
@@ -105,12 +105,10 @@ class Costs:
         order = (-self._sums[entries, Count.STALL]).argsort(kind="stable")
         waits, covers = covers.wait[starts[order]], covers.take(ranges(starts[order], lengths[order]))
         memory = self.listed.searchsorted(covers.memory)
-        covered = self.listing.excerpt(
-            profile.Covered, memory, counter=_COUNTER_NAMES[covers.counter], count=covers.count
-        )
+        covered = listing.excerpt(profile.Covered, memory, counter=_COUNTER_NAMES[covers.counter], count=covers.count)
         leads, stalls = (_spread_of_each(waits, spreads) for spreads in executed.wait_timings)
         own = {"covers": Groups(lengths[order], covered), "lead": leads, "stalls": stalls}
-        return self.listing.excerpt(profile.WaitCost, self._positions[entries[order]], **own)
+        return listing.excerpt(profile.WaitCost, self._positions[entries[order]], **own)
 
 
 def reasons_of(stall_by_reason: Ints) -> Rows[profile.ReasonStall]:
