@@ -18,6 +18,8 @@ from gpu2perfetto.model.assembly import Statement
 from gpu2perfetto.model.chips import Chip, chip_named, chips_running
 from gpu2perfetto.model.matrix_unit import NOT_MATRIX, matrix_cycles
 from gpu2perfetto.model.operations import Operation
+from gpu2perfetto.model.register_liveness import ANY_REGISTER, hold_until_awaited, live_counts
+from gpu2perfetto.model.registers import VECTOR_REGISTERS, VGPRS, RegisterUse, register_uses
 from gpu2perfetto.model.table import Flags, Ints, distinct
 from gpu2perfetto.model.wait_rules import Rule, rule_of
 
@@ -33,6 +35,12 @@ SourceTexts: TypeAlias = dict[str, tuple[str, ...]]
 
 _PLACE = re.compile(r"(.+?):([0-9]{1,9})(?::[0-9]+)?", re.DOTALL)
 _NEVER_RUN_ON = ("s_branch", "s_endpgm", "s_setpc", "s_set_pc", "s_code_end")
+# Calls and returns, and the instructions that choose registers by an index.
+_USE_ANY_REGISTER = (
+    "s_setpc", "s_set_pc", "s_swappc", "s_swap_pc", "s_add_pc", "s_call", "v_movrel", "v_swaprel", "s_set_gpr_idx",
+    "s_set_vgpr_msb",
+)  # fmt: skip
+_LONGEST_INSTRUCTION = 20  # bytes
 _WITHOUT_WAIT_RULE = (Operation.MATRIX, Operation.VALU)
 
 
@@ -115,6 +123,7 @@ class Code:
         self.pc: Ints = rows.column("pc").astype(np.int64, copy=False)
         self.text, self.source, self.function, self.frames = map(rows.column, CodeRow._fields[2:])
         self._for_chip: dict[tuple[str, int], ChipCode] = {}
+        self._live_vgprs: dict[ChipCode, Ints] = {}
 
     @classmethod
     def of(cls, rows: Sequence[CodeRow] = ()) -> "Code":
@@ -198,6 +207,11 @@ class Code:
         return self.mnemonics.map(lambda mnemonic: Statement(mnemonic).is_branch, bool)
 
     @cached_property
+    def runs_on(self) -> Flags:
+        """Whether each instruction can be followed by the next one in the code."""
+        return self.mnemonics.map(lambda mnemonic: not mnemonic.startswith(_NEVER_RUN_ON), bool)
+
+    @cached_property
     def target_pc(self) -> Ints:
         """The address that each branch leads to. It is NOWHERE for other instructions."""
         targets = np.full(len(self), NOWHERE)
@@ -217,8 +231,7 @@ class Code:
         target = np.full(len(self), UNPLACED)
         places = zip(self.code_object[branches].tolist(), self.target_pc[branches].tolist(), strict=True)
         target[branches] = [self.row_at(*place) for place in places]
-        stops = self.mnemonics.map(lambda mnemonic: mnemonic.startswith(_NEVER_RUN_ON), bool)[:-1]
-        stops |= np.diff(self.code_object, append=-1) != 0
+        stops = ~self.runs_on[:-1] | (np.diff(self.code_object, append=-1) != 0)
         functions = np.flatnonzero(np.diff(self.functions.of_row)) + 1
         after = np.flatnonzero(stops | self.is_branch[:-1]) + 1
         bounds = distinct(np.concatenate([[0], after, functions, target[target != UNPLACED]]))
@@ -227,6 +240,42 @@ class Code:
         return Blocks(
             bounds, following, np.where(target[last] == UNPLACED, UNPLACED, bounds.searchsorted(target[last]))
         )
+
+    @cached_property
+    def registers(self) -> Distinct[tuple[RegisterUse, ...]]:
+        """The registers that each half of each instruction reads and writes."""
+        return Distinct(register_uses(self.statements.values), self.statements.of_row)
+
+    def live_vgprs(self, on_chip: "ChipCode") -> Ints:
+        """Count the VGPRs that are live at each row, or give NOT_KNOWN.
+
+        Accumulation registers count too, on chips that take them from the VGPRs.
+        """
+        if on_chip not in self._live_vgprs:
+            counted = VECTOR_REGISTERS if on_chip.chip.unified_registers else VGPRS
+            halves, blocks = self.registers.values, self.blocks
+            reads, writes = (
+                objects((uses[0][side] | uses[-1][side]) & counted for uses in halves)[self.registers.of_row[:-1]]
+                for side in range(2)
+            )
+            read, written = reads.tolist(), writes.tolist()
+            for row in self._rows_with_unknown_registers():
+                read[row] = written[row] = ANY_REGISTER
+            hold_until_awaited(read, written, blocks.bounds, on_chip.wait_rules)
+            pairs = enumerate(zip(blocks.following.tolist(), blocks.target.tolist(), strict=True))
+            edges = [(block, after) for block, pair in pairs for after in pair if after != UNPLACED]
+            self._live_vgprs[on_chip] = live_counts(read, written, blocks.bounds.tolist(), edges)
+        return self._live_vgprs[on_chip]
+
+    def _rows_with_unknown_registers(self) -> list[int]:
+        """Find the instructions that could use any register, or that lead to code which is missing."""
+        unknown = self.mnemonics.map(lambda name: name.startswith(_USE_ANY_REGISTER) or not name, bool)[:-1]
+        last = self.blocks.bounds[1:] - 1
+        unknown[last] |= self.is_branch[last] & (self.blocks.target == UNPLACED)
+        before_a_gap = np.ones(len(self), np.bool_)
+        before_a_gap[:-1] = (self.pc[1:] - self.pc[:-1] > _LONGEST_INSTRUCTION) | (np.diff(self.code_object) != 0)
+        rows: list[int] = np.flatnonzero(unknown | before_a_gap & self.runs_on[:-1]).tolist()
+        return rows
 
     @cached_property
     def locations(self) -> dict[str, Ints]:
