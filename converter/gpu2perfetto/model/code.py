@@ -16,7 +16,7 @@ from gpu2perfetto.common.text import chain_places
 from gpu2perfetto.model import operations
 from gpu2perfetto.model.assembly import Statement
 from gpu2perfetto.model.chips import Chip, chip_named, chips_running
-from gpu2perfetto.model.matrix_unit import NOT_MATRIX, matrix_cycles
+from gpu2perfetto.model.matrix_unit import NOT_MATRIX, matrix_cycles, matrix_flops
 from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.register_liveness import ANY_REGISTER, hold_until_awaited, live_counts
 from gpu2perfetto.model.registers import VECTOR_REGISTERS, VGPRS, RegisterUse, register_uses
@@ -201,6 +201,11 @@ class Code:
         """What each vector memory or LDS instruction moves for one lane. It is 0 for the others."""
         moves = (self.operation == Operation.VMEM.value) | (self.operation == Operation.LDS.value)
         return np.where(moves, self.mnemonics.map(operations.bytes_per_lane, np.int64), 0)
+
+    @cached_property
+    def matrix_flops(self) -> Ints:
+        """The operations of each matrix instruction. It is 0 for the others."""
+        return self.mnemonics.map(matrix_flops, np.int64)
 
     @cached_property
     def is_branch(self) -> Flags:
