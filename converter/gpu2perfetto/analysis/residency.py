@@ -42,7 +42,7 @@ def residency_of(waves: Lifetimes, traced_simds: Ints, simds_of_a_cu: int) -> Re
     edges[-1] = times[-1]
     reached = np.interp(edges, times, wave_cycles)
     steps = (reached[1:] - reached[:-1]) / (cycles / STEPS)
-    simd, time, held = _changes(waves)
+    simd, time, held = held_waves(waves.simd, waves.begin, waves.end)
     lasts = (time[1:] - time[:-1]) * (held[:-1] > 0)
     traced = is_among(simd, traced_simds)
     starts = run_starts(simd)
@@ -54,8 +54,8 @@ def residency_of(waves: Lifetimes, traced_simds: Ints, simds_of_a_cu: int) -> Re
     return Residency(cycles, mean, int(held.max()), tuple(steps.tolist()), empty, *of_traced, len(waves) / simds)
 
 
-def _changes(waves: Lifetimes) -> tuple[Ints, Ints, Ints]:
-    """Each begin and end by SIMD and time, with the waves that the SIMD holds from then on."""
-    simd, time = np.concatenate([waves.simd] * 2), np.concatenate([waves.end, waves.begin])
-    order = np.lexsort((time, simd))
-    return simd[order], time[order], np.where(order < len(waves), -1, 1).cumsum()
+def held_waves(place: Ints, begin: Ints, end: Ints) -> tuple[Ints, Ints, Ints]:
+    """List each begin and end by place and time, with the waves that its SIMD or CU holds from then on."""
+    places, time = np.concatenate([place] * 2), np.concatenate([end, begin])
+    order = np.lexsort((time, places))
+    return places[order], time[order], np.where(order < len(place), -1, 1).cumsum()

@@ -1,0 +1,165 @@
+"""The sentences on the launch, on time and rates, and on the floor."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gpu2perfetto.analysis.launch import NOTABLE_LOSS
+from gpu2perfetto.analysis.rates import MemoryTraffic
+from gpu2perfetto.common.text import counted
+from gpu2perfetto.model.chips import KIB, Product
+from gpu2perfetto.model.se_analysis import Pipe
+from gpu2perfetto.model.whole_gpu import (
+    AT_ROOF,
+    BELOW_ROOF,
+    FEW_WORKGROUPS,
+    LEAVE_AT_ONCE,
+    PARTIAL_ROUND,
+    SHORT,
+    UNEQUAL,
+    Launch,
+    Rates,
+)
+from gpu2perfetto.reports.wording import listed, percent
+
+LEAST_PART = 0.02  # of the CUs' time
+LARGE_CLOCK_CHANGE = 1.25  # the highest clock over the lowest
+LAST_CACHE_BYTES = 256e6  # of MI300 and MI350; no other product has more
+
+
+def amount(value: float) -> str:
+    """Write a positive number with three digits, or with all those before its point."""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
+
+
+def flops_per_second(rate: float) -> str:
+    return f"{amount(rate / 1e12)} TFLOP/s" if rate >= 1e12 else f"{amount(rate / 1e9)} GFLOP/s"
+
+
+def bytes_per_second(rate: float) -> str:
+    return f"{amount(rate / 1e12)} TB/s" if rate >= 1e12 else f"{amount(rate / 1e9)} GB/s"
+
+
+def busy_share(launch: Launch) -> str:
+    return percent(launch.busy) if launch.counted else f"at most {percent(launch.busy)}"
+
+
+def explained(launch: Launch, cycles: int, workgroups: int | None, gpu_cus: int | None) -> Launch:
+    """Give a launch its text and advice, where there is something to say."""
+    losses, kinds = list(_losses(launch, workgroups, gpu_cus)), launch.kinds
+    sentences = [sentence for sentence, _ in losses]
+    advice = [advice for _, advice in losses]
+    if not losses and 1 - launch.busy >= NOTABLE_LOSS:
+        sentences.append(f"The CUs are busy for only {percent(launch.busy)} of the time{_other_time(launch)}.")
+    if LEAVE_AT_ONCE in kinds:
+        sentences.append("Half the traced waves or more leave at once, so the work may be in SEs that were not traced.")
+    elif SHORT in kinds:
+        sentences.append(
+            f"The dispatch is short: beside its {cycles:,} cycles, the launch itself can take as long again, and the "
+            "trace does not show that."
+        )
+        advice.append("A kernel this short gains most from being fused with its neighbours.")
+    return replace(launch, text=" ".join(sentences) or None, advice=" ".join(advice) or None)
+
+
+def _losses(launch: Launch, workgroups: int | None, gpu_cus: int | None) -> Iterator[tuple[str, str]]:
+    """Yield a sentence and its advice for each kind of loss. Only the first sentence has the busy share."""
+    busy = f", so the CUs are busy for {busy_share(launch)} of the time"
+    if FEW_WORKGROUPS in launch.kinds:
+        grid = f" ({workgroups:,} for {gpu_cus:,} CUs)" if workgroups and gpu_cus else ""
+        cus = f"{'' if launch.counted else 'at least '}{launch.cus:,} CUs in the traced SEs"
+        yield (
+            f"The launch has too few workgroups{grid}: they reach {launch.cus_used:,} of {cus}{busy}.",
+            "Split the work into more workgroups, by smaller tiles or by splitting a reduction (split-K). Room for "
+            "more waves on a CU cannot help, since no wave waited to launch.",
+        )
+        busy = ""
+    early = f"{percent(launch.early)} of their time comes after their last wave"
+    if PARTIAL_ROUND in launch.kinds:
+        multiple = f"the {gpu_cus:,} CUs" if gpu_cus else "the CUs"
+        yield (
+            f"The last round of workgroups is not full{busy}: some CUs run more workgroups than others, and {early}.",
+            f"Choose a tile size that makes the workgroups a multiple of {multiple}, or share out the last round "
+            "(stream-K). The gain can be less than the loss, since a round that is not full can run faster.",
+        )
+    if UNEQUAL in launch.kinds:
+        yield (
+            f"The workgroups take unequal time{busy}: some CUs finish long before others, and {early}.",
+            "Even out the workgroups' work, or split the longest."
+            + (" Launching the longest first also helps." if launch.waves_waited else ""),
+        )
+
+
+def _other_time(launch: Launch) -> str:
+    parts = {
+        "is of CUs that get no wave": launch.unused,
+        "comes before their first wave": launch.late,
+        "comes after their last wave": launch.early,
+        "lies between waves": 1 - launch.busy - launch.unused - launch.late - launch.early,
+    }
+    named = listed([f"{percent(share)} {what}" for what, share in parts.items() if share >= LEAST_PART])
+    return f": {named}" if named and LEAVE_AT_ONCE not in launch.kinds else ""
+
+
+def time_sentence(microseconds: float | None, mean_mhz: float, lowest_mhz: float, highest_mhz: float) -> str:
+    """Say the waves' time. It is None if some are lost."""
+    is_steady = highest_mhz < LARGE_CLOCK_CHANGE * lowest_mhz
+    clock = f"{mean_mhz:,.0f} MHz" if is_steady else f"{mean_mhz:,.0f} MHz on average"
+    said = f"The waves take {amount(microseconds)} µs at {clock}" if microseconds else f"The shader clock is {clock}"
+    if is_steady:
+        return f"{said}; a timer around the launch shows more." if microseconds else f"{said}."
+    return (
+        f"{said}. The clock changes {highest_mhz / lowest_mhz:.1f}-fold meanwhile, between {lowest_mhz:,.0f} and "
+        f"{highest_mhz:,.0f} MHz, so cycles do not measure time here, and waits for memory look shorter while it is low."
+    )
+
+
+def rate_sentences(rates: Rates, launch: Launch, gpu_cus: int | None) -> Iterator[str]:
+    peak = f"{'' if launch.counted else 'at most '}{percent(rates.matrix_peak_share or 0)} of the peak"
+    parts = []
+    if rates.matrix_flops_per_second:
+        parts.append(f"executes {flops_per_second(rates.matrix_flops_per_second)} of matrix work, {peak} at this clock")
+    elif rates.matrix_peak_share:
+        yield f"Its executed matrix work is {peak}."
+    if rates.bytes_per_second:
+        parts.append(f"requests {bytes_per_second(rates.bytes_per_second)}")
+    if parts and gpu_cus:
+        yield f"Scaled to {counted(gpu_cus, 'CU')}, it {', and '.join(parts)}."
+
+
+def in_flight_sentences(rates: Rates | None) -> Iterator[str]:
+    if rates and rates.bytes_in_flight and rates.bytes_in_flight >= KIB / 10:
+        yield f"A busy CU has at most {amount(rates.bytes_in_flight / KIB)} KiB of loads in flight, on average."
+
+
+def half_rate_sentences(hits: dict[str, int]) -> Iterator[str]:
+    if hits:
+        yield (
+            f"That is the peak of the instructions that it uses: {max(hits, key=hits.__getitem__)} has half the rate "
+            "of this chip's newer ones, which take a longer K."
+        )
+
+
+def roof_sentence(traffic: MemoryTraffic, product: Product) -> str:
+    bandwidth = f"the {(product.bytes_per_second or 0) / 1e12:g} TB/s of the {product.name}"
+    what = "measured traffic is" if traffic.measured else "requests are"
+    share = f"its {what} {traffic.share:.0%} of {bandwidth}"
+    if traffic.roof == AT_ROOF:
+        cached = " So little data may stay in the last cache." if traffic.moved < LAST_CACHE_BYTES else ""
+        return (
+            f"The kernel is {'' if traffic.measured else 'probably '}at the memory roof: {share}. Little is left to "
+            f"gain but by moving fewer bytes, and less arithmetic may gain nothing.{cached}"
+        )
+    if traffic.roof == BELOW_ROOF:
+        return f"It is below the memory roof{'' if traffic.measured else ', unless accesses are scattered'}: {share}."
+    return f"Caches serve much of it: {share}."
+
+
+def floor_sentence(unit: Pipe, share: float) -> str:
+    """Say what reordering can gain. Two waves can issue vector arithmetic together, so the VALU's floor is not firm."""
+    busy, rest = percent(share), percent(1 - share)
+    subject, gain = {
+        Pipe.MATRIX: (f"The matrix unit is modelled as busy for {busy}", f"at most {rest}"),
+        Pipe.LDS: (f"With all lanes active, LDS moves data for {busy}", f"at most {rest}"),
+        Pipe.VALU: (f"The VALU issues for {busy}", f"about {rest} at most"),
+    }[unit]
+    return f"{subject} of the time that the CU has waves, so reordering these instructions can save {gain}."
