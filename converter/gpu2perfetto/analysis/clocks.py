@@ -159,6 +159,9 @@ def _rising(pairs: Ints) -> Ints:
     for cycle, tick in pairs[1:].tolist():
         if _is_step(cycle - kept[-1][0], tick - kept[-1][1]):
             kept.append([cycle, tick])
+    # Where the samples are dense, the last is too near the one before, but without it the end would be a guess.
+    if len(kept) > 1 and _is_step(*(pairs[-1] - kept[-2])) and (pairs[-1] > kept[-1]).all():
+        kept[-1] = pairs[-1].tolist()
     return np.array(kept, np.int64).reshape(-1, 2)
 
 

@@ -32,7 +32,7 @@ def group_waves(waves: Paths, kernel_instructions: int) -> tuple[WaveGroup, ...]
     """
     if not len(waves):
         return ()
-    early = _left_early(waves, kernel_instructions)
+    early = left_early(waves, kernel_instructions)
     group, ratio = _numbered(waves.path, early), 1.02
     while group.max() >= MOST_GROUPS:
         group, ratio = _numbered(np.log(waves.instructions) // np.log(ratio), early), ratio**2
@@ -40,7 +40,8 @@ def group_waves(waves: Paths, kernel_instructions: int) -> tuple[WaveGroup, ...]
     return tuple(sorted(groups, key=lambda each: (each.left_early, -each.waves * each.cycles, -each.instructions)))
 
 
-def _left_early(waves: Paths, kernel_instructions: int) -> Flags:
+def left_early(waves: Paths, kernel_instructions: int) -> Flags:
+    """Find the waves that ran only a small part of the kernel, as those do that a bounds check ends."""
     longest = int(waves.instructions.max())
     most = np.where(waves.results, longest // TINY_PART, max(longest, kernel_instructions) // EARLY_PART)
     early: Flags = waves.whole & (waves.instructions <= np.minimum(most, LONGEST_PROLOGUE))
@@ -51,7 +52,7 @@ def _numbered(key: Ints, early: Flags) -> Ints:
     return numbered(2 * numbered(key)[1] + early)[1]
 
 
-def _group(waves: Paths, left_early: bool) -> WaveGroup:
+def _group(waves: Paths, is_early: bool) -> WaveGroup:
     cycles = np.maximum(waves.end - waves.begin, 0)
     means = round(float(waves.instructions.mean())), round(float(cycles.mean()))
-    return WaveGroup(len(waves), *means, bool(left_early), float(cycles.std()))
+    return WaveGroup(len(waves), *means, bool(is_early), float(cycles.std()))

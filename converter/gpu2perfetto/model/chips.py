@@ -41,6 +41,8 @@ class Chip:
     unified_registers: bool = False  # accumulation registers are taken from the VGPRs
     f64_matrix_cycles: int = 32  # of a 16x16 instruction
     wmma_cycles: int = 0  # of a 16x16x16 instruction; 0 where the trace has its time
+    valu_cycles: int = 1  # for which a vector instruction holds the vector port
+    transcendental_cycles: int = 4
     half_rate_matrix: str = ""  # a pattern for the older matrix instructions, which newer ones outdo twofold
     cus_per_se: int = 0  # of its large products; 0 if they differ too much to tell
     cus_per_wgp: int = 1  # what a trace records as one CU counts as this many in a product's CUs
@@ -63,16 +65,18 @@ class Product:
     cus: int
     ses: int | None
     bytes_per_second: float | None
+    last_cache_bytes: float = 256e6
 
 
 _VEGA = Chip(
     "", 0, generation=9, wave_size=64, wave_slots=10, vgprs=256, vgpr_granule=4, vgpr_block=4, sgprs=800, barriers=16,
-    lds_bytes=64 * KIB, lds_block=512, lds_banks=32, cache_line_bytes=64,
+    lds_bytes=64 * KIB, lds_block=512, lds_banks=32, cache_line_bytes=64, valu_cycles=4, transcendental_cycles=16,
 )  # fmt: skip
 _MI200 = replace(_VEGA, wave_slots=8, vgprs=512, vgpr_granule=8, vgpr_block=8, unified_registers=True)
 _MI300 = replace(_MI200, cache_line_bytes=128, cus_per_se=9)
 _MI350 = replace(
     _MI300, lds_bytes=160 * KIB, lds_block=1280, lds_banks=64, f64_matrix_cycles=64, cus_per_se=8,
+    transcendental_cycles=8,
     half_rate_matrix=r"v_mfma_\w32_((16x16x16|32x32x8)_b?f16|(16x16x32|32x32x16)_(i|fp|bf)8)",
 )  # fmt: skip
 _RDNA1 = Chip(
@@ -119,10 +123,10 @@ PRODUCTS = (
     Product("MI325X", "gfx942", 304, 32, 6.0e12),
     Product("MI300A", "gfx942", 228, None, None),
     Product("MI308X", "gfx942", 80, None, None),
-    Product("RX 7900 XTX", "gfx1100", 96, 6, 0.96e12),
-    Product("RX 9070 XT", "gfx1201", 64, 4, 0.64e12),
-    Product("R9700", "gfx1201", 64, 4, 0.64e12),
-    Product("Ryzen AI Max+ 395", "gfx1151", 40, None, 0.256e12),
+    Product("RX 7900 XTX", "gfx1100", 96, 6, 0.96e12, 96e6),
+    Product("RX 9070 XT", "gfx1201", 64, 4, 0.64e12, 64e6),
+    Product("R9700", "gfx1201", 64, 4, 0.64e12, 64e6),
+    Product("Ryzen AI Max+ 395", "gfx1151", 40, None, 0.256e12, 32e6),
 )
 # The chips of which every product has the same CUs and memory. Other chips are sold in several sizes.
 SOLD_IN_ONE_SIZE = {"gfx950": replace(PRODUCTS[0], name="MI350X or MI355X")}

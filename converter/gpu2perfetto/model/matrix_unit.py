@@ -13,6 +13,10 @@ NOT_MATRIX, AS_TRACED = 0, -1
 
 _SHAPE = re.compile(r"_(\d{1,2})x\d+x\d+(_\d+b)?_?(\w*)")
 _SIDES = re.compile(r"v_\w*ma\w*?_(\d{1,3})x(\d{1,3})x(\d{1,3})(?:_(\d{1,2})b)?(_?)(\w*)")
+_DEEP_SHAPES = re.compile(r"v_smfmac|\w*(_f8f6f4|_(16x16x32|32x32x16)_b?f16|_(16x16x64|32x32x32)_i8)")
+_HOLDS_THE_PORT = re.compile(r"v_s?wmma|\w*x\d+(_\d+b)?_?f(32|64)$")
+_TRANSCENDENTAL = re.compile(r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_")
+_PORT_CYCLES, _DEEP_PORT_CYCLES = 4, 8
 _NARROW_FORMATS = ("2", "3", "4")  # fp6, bf6 and fp4, as values of cbsz and blgp, which each stand for one operand
 _SMALLEST_SIDE, _SMALLEST_CYCLES = 4, 8
 
@@ -38,6 +42,24 @@ def matrix_cycles(statement: Statement, chip: Chip) -> int:
     if not chip.wmma_cycles:
         return AS_TRACED
     return chip.wmma_cycles // 2 if "_iu4" in statement.mnemonic else chip.wmma_cycles
+
+
+def port_cycles(statement: Statement, chip: Chip) -> int:
+    """The cycles for which a matrix or vector instruction holds the vector port.
+
+    WMMA, and MFMA with f32 or f64 input, hold it for all their `matrix_cycles`, which may be AS_TRACED.
+    """
+    mnemonic = statement.mnemonic
+    if not _SIDES.match(mnemonic):
+        return chip.transcendental_cycles if _TRANSCENDENTAL.match(mnemonic) else chip.valu_cycles
+    if _HOLDS_THE_PORT.match(mnemonic):
+        return matrix_cycles(statement, chip)
+    return _DEEP_PORT_CYCLES if _DEEP_SHAPES.match(mnemonic) else _PORT_CYCLES
+
+
+def is_packed_f32(mnemonic: str) -> bool:
+    """Whether an instruction is packed f32 arithmetic, which never overlaps a matrix instruction."""
+    return mnemonic.startswith(("v_pk_fma_f32", "v_pk_mul_f32", "v_pk_add_f32"))
 
 
 def _mfma_cycles(statement: Statement, chip: Chip) -> int:

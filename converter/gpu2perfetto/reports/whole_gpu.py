@@ -131,11 +131,12 @@ class WholeGpu:
         traced_cus = distinct(self._traced_simds // SIMDS)
         to_cus = float(lifetimes[is_among(waves.simd // SIMDS, traced_cus)].sum(dtype=float)) / traced_cycles
         held = in_flight * to_cus / max(self._busy_cycles(traced_cus), 1) if knows_bytes else None
-        self.rates = Rates(None, None, peak_share, held, None)
+        known = Rates(None, None, peak_share, held, None)
         if held:
             self._add_steps("bytes_in_flight", traffic[Traffic.IN_FLIGHT] * (to_cus / len(traced_cus)))
         if self.microseconds and (to_gpu := rates.gpu_scale(launch, self._size)):
-            self.rates = self._per_second(self.rates, traffic * (scale * to_gpu), self.microseconds / 1e6, knows_bytes)
+            known = self._per_second(known, traffic * (scale * to_gpu), self.microseconds / 1e6, knows_bytes)
+        self.rates = known if any(figure is not None for figure in vars(known).values()) else None
 
     def _per_second(self, known: Rates, traffic: Ints, seconds: float, knows_bytes: bool) -> Rates:
         """Add the rates that need a clock. `traffic` is that of the whole GPU."""

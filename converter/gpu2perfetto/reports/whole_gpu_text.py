@@ -23,7 +23,6 @@ from gpu2perfetto.reports.wording import listed, percent
 
 LEAST_PART = 0.02  # of the CUs' time
 LARGE_CLOCK_CHANGE = 1.25  # the highest clock over the lowest
-LAST_CACHE_BYTES = 256e6  # of MI300 and MI350; no other product has more
 
 
 def amount(value: float) -> str:
@@ -54,8 +53,7 @@ def explained(launch: Launch, cycles: int, workgroups: int | None, gpu_cus: int 
         sentences.append("Half the traced waves or more leave at once, so the work may be in SEs that were not traced.")
     elif SHORT in kinds:
         sentences.append(
-            f"The dispatch is short: beside its {cycles:,} cycles, the launch itself can take as long again, and the "
-            "trace does not show that."
+            f"The dispatch is short, {cycles:,} cycles: a launch adds a few microseconds that the trace does not show."
         )
         advice.append("A kernel this short gains most from being fused with its neighbours.")
     return replace(launch, text=" ".join(sentences) or None, advice=" ".join(advice) or None)
@@ -106,10 +104,10 @@ def time_sentence(microseconds: float | None, mean_mhz: float, lowest_mhz: float
     clock = f"{mean_mhz:,.0f} MHz" if is_steady else f"{mean_mhz:,.0f} MHz on average"
     said = f"The waves take {amount(microseconds)} µs at {clock}" if microseconds else f"The shader clock is {clock}"
     if is_steady:
-        return f"{said}; a timer around the launch shows more." if microseconds else f"{said}."
+        return f"{said}, without the launch's overhead." if microseconds else f"{said}."
     return (
         f"{said}. The clock changes {highest_mhz / lowest_mhz:.1f}-fold meanwhile, between {lowest_mhz:,.0f} and "
-        f"{highest_mhz:,.0f} MHz, so cycles do not measure time here, and waits for memory look shorter while it is low."
+        f"{highest_mhz:,.0f} MHz, so cycles do not measure time here."
     )
 
 
@@ -144,7 +142,8 @@ def roof_sentence(traffic: MemoryTraffic, product: Product) -> str:
     what = "measured traffic is" if traffic.measured else "requests are"
     share = f"its {what} {traffic.share:.0%} of {bandwidth}"
     if traffic.roof == AT_ROOF:
-        cached = " So little data may stay in the last cache." if traffic.moved < LAST_CACHE_BYTES else ""
+        fits = traffic.moved < product.last_cache_bytes
+        cached = f" Its {amount(traffic.moved / 1e6)} MB may stay in the last cache, though." if fits else ""
         return (
             f"The kernel is {'' if traffic.measured else 'probably '}at the memory roof: {share}. Little is left to "
             f"gain but by moving fewer bytes, and less arithmetic may gain nothing.{cached}"
