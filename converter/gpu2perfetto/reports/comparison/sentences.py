@@ -43,8 +43,9 @@ def figure_name(row: FigureChange) -> str:
 
 
 def region_name(row: RegionChange) -> str:
+    """Names a region. Only a stage can have another name in B, as in `stage 2: a.hip:9 (in B: a.hip:12)`."""
     name, *in_b = dict.fromkeys(shortened(name, LONGEST_NAME) for name in (row.name_a, row.name_b) if name is not None)
-    return f"{name} (in B: {in_b[0]})" if in_b else name
+    return f"{name} (in B: {in_b[0].split(': ', 1)[-1]})" if in_b else name
 
 
 def step_title(step: SweepStep) -> str:
@@ -185,8 +186,9 @@ def _body(loop: LoopPair, a: PairedLoop, b: PairedLoop) -> str:
     if matched == len(loop.body):
         sentence = f"Its body has the same {counted(matched, 'instruction')} on both sides."
     else:
-        counts = {"in the same order": matched, "moved": moved, "unmatched in A": gone, "unmatched in B": new}
-        sentence = f"Its instructions: {listed([f'{count:,} {what}' for what, count in counts.items() if count])}."
+        parts = [f"{matched:,} of its instructions kept their order", *([f"{moved:,} moved"] if moved else [])]
+        alone = [f"{count:,} of {side}'s" for count, side in ((gone, "A"), (new, "B")) if count]
+        sentence = listed(parts) + (f". There is no match for {listed(alone)}." if alone else ".")
     if round(a.iterations) != round(b.iterations):
         sentence += f" The traced waves went through it {a.iterations:,.0f} times in A and {b.iterations:,.0f} in B."
     return sentence
