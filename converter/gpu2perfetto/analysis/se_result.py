@@ -1,15 +1,19 @@
 """What the fold hands to its consumers, which are the tracks, the tables and the reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+import numpy as np
+
 from gpu2perfetto.analysis.clocks import Alignment
+from gpu2perfetto.analysis.examples import Examples
 from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import ChipCode, Code
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.regions import Executions
 from gpu2perfetto.model.se_analysis import SeAnalysis
+from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.unit import Crossings, Unit
 from gpu2perfetto.model.whole_gpu import Series
 from gpu2perfetto.model.window import Window
@@ -37,7 +41,8 @@ class SeResult:
     """One unit of work, analysed, with its part of the profile.
 
     `analysis` has only the rows that the unit owns, as far as they overlap the user's `window`, and the waits with both
-    ends among them. A wave's id in the whole job is `first_wave_id` plus its row.
+    ends among them. A wave's id in the whole job is `first_wave_id` plus its row. `examples` are the positions of
+    the instructions that are, so far, the best example of their row of the code.
     """
 
     unit: Unit
@@ -46,6 +51,7 @@ class SeResult:
     window: Window
     sums: ProfileSums
     first_wave_id: int = 0
+    examples: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 @dataclass(eq=False)
@@ -60,6 +66,7 @@ class Folded:
     problems: list[Problem]
     executions: Executions
     series: list[Series]
+    examples: Examples = field(default_factory=Examples)
 
 
 class Consumer(Protocol):

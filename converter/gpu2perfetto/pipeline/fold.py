@@ -14,6 +14,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from gpu2perfetto.analysis.clocks import align
+from gpu2perfetto.analysis.examples import Examples
 from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.analysis.region_rows import NamedRegions
 from gpu2perfetto.analysis.se_result import Consumer, Folded, LoadedCapture, SeResult
@@ -97,7 +98,7 @@ class Fold:
             for loaded, ses in groupby(self._each_se(), itemgetter(0)):
                 consumer.begin(loaded)
                 sums, problems = self._sum_up(loaded, (unit for _, units in ses for unit in units), consumer)
-                consumer.end(maker.folded(loaded, sums, problems))
+                consumer.end(replace(maker.folded(loaded, sums, problems), examples=sums.examples))
             if refusal := self._named.refusal():
                 raise refusal
             if self._loops == known:
@@ -108,6 +109,7 @@ class Fold:
         self, loaded: LoadedCapture, units: Iterator[SeResult], consumer: Consumer
     ) -> tuple[ProfileSums, list[Problem]]:
         sums, problems = ProfileSums(), list(loaded.problems)
+        sums.examples = Examples(len(loaded.code))
         seen: list[tuple[dict[int, int], Ints]] = []  # each SE's loops, and the rows that it ran
         for result in units:
             se_trace, of_markers = result.analysis.se_trace, list[Problem]()
@@ -120,7 +122,8 @@ class Fold:
             sums.iteration_finder.add(analysis, result.unit.owned)
             if "loops" not in self._options.tracks:
                 analysis = replace(analysis, iterations=Iterations.empty())
-            consumer.add(replace(result, analysis=analysis, first_wave_id=self._waves))
+            examples = sums.examples.add(analysis, loaded.alignment.shifts[se_trace.se])
+            consumer.add(replace(result, analysis=analysis, first_wave_id=self._waves, examples=examples))
             for _ in markers:  # those that the consumer did not read
                 pass
             if result.unit.is_first:

@@ -15,7 +15,7 @@ from gpu2perfetto.model.stored_profile import StoredCapture, StoredProfiles, Sto
 # These would change how the waves are read or which are summed, and a trace holds only the sums.
 NEED_THE_CAPTURE = (
     *("se", "cu", "simd", "range"),
-    *("from_", "code_object", "objdump", "gpu", "derive", "marker_names", "numeric_markers"),
+    *("from_", "code_object", "objdump", "gpu", "derive", "region", "marker_names", "numeric_markers"),
 )
 
 
