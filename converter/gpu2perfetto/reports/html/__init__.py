@@ -12,7 +12,7 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
-from gpu2perfetto.common.text import one_line, printable, shortened
+from gpu2perfetto.common.text import one_line, printable, shortened, visible
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.comparison import Comparison
 from gpu2perfetto.model.profile import Profile
@@ -41,7 +41,7 @@ def _page(title: str, sentences: list[str], data: dict[str, Any], scripts: tuple
     style, script = _asset("page.css"), "'use strict';\n" + "".join(map(_asset, ("widgets.js", *scripts)))
     policy = f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}"
     # With no `<` in it, the JSON can neither end its element nor open a comment.
-    figures = json.dumps(data | {"version": VERSION}, separators=(",", ":")).replace("<", "\\u003c")
+    figures = json.dumps(_with_visible_text(data) | {"version": VERSION}, separators=(",", ":")).replace("<", "\\u003c")
     summary = "".join(f"<p>{_as_text(sentence)}</p>" for sentence in sentences)
     return f"""<!DOCTYPE html>
 <html lang="en">
@@ -60,6 +60,15 @@ def _page(title: str, sentences: list[str], data: dict[str, Any], scripts: tuple
 </body>
 </html>
 """
+
+
+def _with_visible_text(data: Any) -> Any:
+    """Copy JSON data, with escapes for the characters that would reorder a string or hide in it."""
+    if isinstance(data, str):
+        return visible(data)
+    if isinstance(data, dict):
+        return {_with_visible_text(key): _with_visible_text(value) for key, value in data.items()}
+    return list(map(_with_visible_text, data)) if isinstance(data, list | tuple) else data
 
 
 def _asset(name: str) -> str:

@@ -1,6 +1,9 @@
 // A capture's source and instructions side by side. A choice on either side finds the other.
 
 const MOST_LINKS = 8;
+const NO_SOURCE_TEXT =
+  "This page holds no text of this file. To include it, run report with --with-source (rocprofv3's snapshots) " +
+  'or --source-root FOLDER, and without --redact.';
 
 /** An object of columns, each of which the figures give by its number in the pool. */
 const pooled = (numbers) => Object.fromEntries(Object.entries(numbers).map(([key, at]) => [key, figures.pool[at]]));
@@ -49,13 +52,13 @@ class CodeView {
       files.map((file) => (file.name === file.path ? file.name : `${file.name} (${file.path})`)),
       (file) => this.showFile(file),
     );
-    this.fileNote = make('span.dim');
+    this.fileNote = make('p.dim');
     const finder = this.instructions.finder((row) => `0x${this.code.pc[row]} ${this.code.text[row]}`);
     const panes = make(
       files.length ? '.panes.two' : '.panes',
       {},
       files.length > 0 &&
-        make('.pane.source', {}, make('.tools', {}, this.fileChooser, this.fileNote), this.source.element),
+        make('.pane.source', {}, make('.tools', {}, this.fileChooser), this.fileNote, this.source.element),
       make(
         '.pane.instructions',
         {},
@@ -188,7 +191,7 @@ class CodeView {
     this.costs = new Map(figures.pool[file.lines].map(([line, cycles, tint]) => [line, {cycles, tint}]));
     this.hottestLine = largest([...this.costs.values()].map((cost) => cost.cycles)) || 1;
     this.lines = this.text ? this.text.map((_, index) => index + 1) : [...this.costs.keys()];
-    this.fileNote.textContent = this.text ? '' : 'No text; see --source-root';
+    this.fileNote.textContent = this.text ? '' : NO_SOURCE_TEXT;
     this.element.querySelector('.panes').classList.toggle(
       'bare',
       this.capture.files.every((each) => each.text === null),
