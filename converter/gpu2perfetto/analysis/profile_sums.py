@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
+from gpu2perfetto.analysis.examples import Examples
 from gpu2perfetto.analysis.histogram import Histogram
 from gpu2perfetto.analysis.region_times import ScopeSums, Visits
 from gpu2perfetto.analysis.row_counts import Count
@@ -20,6 +21,7 @@ from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe
 from gpu2perfetto.model.se_trace import Category, State
 from gpu2perfetto.model.table import Flags, Ints, Table, run_starts
+from gpu2perfetto.model.whole_gpu import STEPS, Traffic
 
 NO_BARRIER = -1
 EXAMPLE_HANDICAP = 2
@@ -109,9 +111,11 @@ class ProfileSums:
 
     rows: RowSums = field(default_factory=RowSums.empty)
     corrections: dict[int, Ints] = field(default_factory=dict)  # by row: what retiming adds to its `counts`
+    examples: Examples = field(default_factory=Examples)  # only the fold's total has any
     by_category: Ints = field(default_factory=lambda: np.zeros((len(Category), len(Count)), np.int64))
     states: Ints = field(default_factory=lambda: np.zeros(len(State), np.int64))
     busy: Ints = field(default_factory=lambda: np.zeros(len(Pipe), np.int64))
+    traffic: Ints = field(default_factory=lambda: np.zeros((len(Traffic), STEPS), np.int64))
     lifetimes: list[Lifetimes] = field(default_factory=list)
     paths: list[Paths] = field(default_factory=list)
     jumps: Histogram = field(default_factory=Histogram)  # a row; the row that ran next, if it is not the following one
@@ -145,6 +149,7 @@ class ProfileSums:
         self.by_category += other.by_category
         self.states += other.states
         self.busy += other.busy
+        self.traffic += other.traffic
         self.lifetimes += other.lifetimes
         self.paths += other.paths
         for name, histogram in vars(other).items():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 
+from gpu2perfetto.analysis.gpu_traffic import traffic_of
 from gpu2perfetto.analysis.reasons import reasons_of
 from gpu2perfetto.analysis.region_rows import stage_pieces
 from gpu2perfetto.analysis.region_times import find_visits
@@ -109,6 +110,7 @@ class SeWork:
         pieces = stage_pieces(loaded.code, waves.loops) if self.named_pieces is None else self.named_pieces
         if pieces is not None and len(se_trace.instructions):
             sums.visits.append(find_visits(se_trace, pieces, unit.owned, shift))
+        sums.traffic = traffic_of(analysis, loaded, unit.owned)
         if "waits" not in self.options.tracks:
             analysis, crossings = replace(analysis, waits=Waits.empty()), Crossings.empty()
         return SeResult(unit, *shown_part(analysis, crossings, unit, window), window, sums)
