@@ -4,7 +4,7 @@ A column is a NumPy array, of objects if it holds text, or one of the classes he
 positions. So tables can share their columns, as the dispatches of one kernel share those of its code.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar, overload
@@ -85,7 +85,7 @@ class Columns(Sequence[T]):
     Going through it is quick. Making one row by its index costs as much as twenty, so prefer `take` or `column`.
     """
 
-    def __init__(self, kind: type[T], length: int, columns: dict[str, Column]) -> None:
+    def __init__(self, kind: type[T], length: int, columns: Mapping[str, Column]) -> None:
         self.kind, self._length = kind, length
         self.columns = {name: columns[name] for name in _field_names(kind)}
 

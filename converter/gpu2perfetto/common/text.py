@@ -44,6 +44,8 @@ def demangled(symbol: str) -> str:
 
 def chain_places(chain: str) -> list[str]:
     """Split a chain of source locations, such as `/a/b.h:3 -> /c/d.hip:9`."""
+    if " -> " not in chain:
+        return [chain]
     parts = _CHAIN_ARROW.split(chain)
     return [path + line for path, line in zip(parts[::2], [*parts[1::2], ""], strict=True)]
 

@@ -63,8 +63,9 @@ class RecordEncoder:
 
     def _table(self, table: Columns[Any]) -> dict[str, Any]:
         """A table about instructions names its rows in the listing, and leaves out what the listing has."""
-        stored, fields = {}, stored_fields(table.kind)
-        if issubclass(table.kind, Location) and table is not self._listing:
+        kind: Any = table.kind
+        stored, fields = {}, stored_fields(kind)
+        if issubclass(kind, Location) and table is not self._listing:
             rows = rows_in(self._listing, table.column("code_object"), table.column("pc"))
             if rows.min() >= 0:
                 listed = (name for name in fields if name in self._listing.columns)

@@ -1,19 +1,17 @@
 """A profile's cycles as a tree of the code: kernel, loops, inline frames, source lines and instructions."""
 
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpu2perfetto.common.text import base_names, chain_places, demangled
 from gpu2perfetto.model.code import Distinct, source_places
 from gpu2perfetto.model.profile import ListedInstruction, Loop, Profile
-from gpu2perfetto.model.table import Ints, run_starts
+from gpu2perfetto.model.source_chains import SourceChains
+from gpu2perfetto.model.table import Ints, numbered, run_lengths, run_starts
 
 NodeKind: TypeAlias = Literal["kernel", "function", "loop", "frame", "line", "instruction"]
-# What tells a node from its siblings: its kind, and then its symbol, its loop, or its place and the callee there.
-_Step: TypeAlias = tuple[Any, ...]
 
 MOST_LOOPS = 12  # around one instruction; the innermost are kept, so that the tree's depth is bounded
 MOST_FRAMES = 48
@@ -33,13 +31,13 @@ class CodeNode:
     name: str
     source: str | None
     pc: int | None
+    rows: Ints
+    depth: int
     simd_cycles: int
     hits: int
     latency: int
     stall: int
     exposed: int
-    rows: Ints
-    depth: int
 
 
 class Children(NamedTuple):
@@ -56,62 +54,78 @@ class CodeTree:
     """
 
     def __init__(self, profile: Profile) -> None:
-        listing, self._loops = profile.listing, profile.loops
+        listing, self._loops, self._nests = profile.listing, profile.loops, loop_nests(profile)
         self._figures = np.column_stack([listing.column(name).astype(np.int64) for name in _FIGURES])
-        self._pc, self._text, self._category = map(listing.column, ("pc", "text", "category"))
+        self._column = {
+            name: listing.column(name) for name in ("pc", "text", "category", "function", "source", "frames")
+        }
         ran = np.flatnonzero(self._figures[:, :2].any(axis=1))
-        function, source, frames = (listing.column(name)[ran].tolist() for name in ("function", "source", "frames"))
-        nests, several_functions = loop_nests(profile), len(set(function)) > 1
-        places = Distinct.of(zip(function, nests.of_row[ran].tolist(), source, frames, strict=True))
-        self._paths = [
-            (
-                *[("function", symbol)][:several_functions],
-                *(("loop", loop) for loop in nests.values[nest]),
-                *_source_steps(*origin),
-            )
-            for symbol, nest, *origin in places.values
-        ]
-        self._path_of_row = np.zeros(len(listing), np.intp)
-        self._path_of_row[ran] = places.of_row
-        self.root = CodeNode("kernel", profile.kernel, None, None, *self._figures[ran].sum(axis=0).tolist(), ran, 0)
+        functions = Distinct.of(self._column["function"][ran].tolist())
+        self._outer = int(len(functions.values) > 1)  # the levels above the loops
+        self._steps = self._steps_of(ran, functions.of_row)
+        self.root = CodeNode("kernel", profile.kernel, None, None, ran, 0, *self._figures[ran].sum(axis=0).tolist())
+
+    def _steps_of(self, ran: Ints, function: Ints) -> Ints:
+        """Make a grid with a line for each depth. Two rows of one node are in the same child if they agree there.
+
+        Loops get numbers below 0, source lines and frames the next ones, and instructions the highest.
+        """
+        sources, frames = (Distinct.of(self._column[name][ran].tolist()) for name in ("source", "frames"))
+        chains, callees = SourceChains(sources.values), Distinct.of(name for names in frames.values for name in names)
+        places, place = numbered(chains.place)
+        depth_of_nest = np.array([len(nest) for nest in self._nests.values])
+        nest, chain = self._nests.of_row[ran], sources.of_row
+        loops, calls = depth_of_nest[nest], np.minimum(chains.lengths[chain], MOST_FRAMES + 1)
+        frame_count = np.array([len(names) for names in frames.values], np.intp)
+        first_frame, kinds = (frame_count.cumsum() - frame_count)[frames.of_row], len(callees.values) + 2
+        steps = np.empty((self._outer + int((loops + calls).max(initial=0)) + 1, len(self._figures)), np.int64)
+        steps[:] = len(places) * kinds + np.arange(len(self._figures))
+        steps[: self._outer, ran] = function
+        for depth, step in enumerate(steps[self._outer : -1]):
+            in_loop = depth < loops
+            step[ran[in_loop]] = ~np.array([each[depth] if depth < len(each) else 0 for each in self._nests.values])[
+                nest[in_loop]
+            ]
+            at = np.flatnonzero(~in_loop & (depth < loops + calls))
+            inward = (loops + calls - 1 - depth)[at]  # the place's position in its chain: 0 for the line itself
+            callee, is_named = np.minimum(inward, 1), (inward > 0) & (inward <= frame_count[frames.of_row[at]])
+            callee[is_named] = 2 + callees.of_row[(first_frame[at] + inward - 1)[is_named]]
+            step[ran[at]] = place[chains.first[chain[at]] + inward] * kinds + callee
+        return steps
 
     def children(self, node: CodeNode, most: int | None = None) -> Children:
         """Make a node's children, or only the `most` with the most SIMD cycles. All of them add up to the node."""
         if node.kind == "instruction" or not len(node.rows):
             return Children([], 0)
-        paths = map(self._paths.__getitem__, self._path_of_row[node.rows].tolist())
-        steps = Distinct.of(
-            path[node.depth] if node.depth < len(path) else ("instruction", row)
-            for row, path in zip(node.rows.tolist(), paths, strict=True)
-        )
-        order = steps.of_row.argsort(kind="stable")
-        rows, starts = node.rows[order], run_starts(steps.of_row[order])
-        sums, bounds = np.add.reduceat(self._figures[rows], starts), list(pairwise([*starts.tolist(), len(rows)]))
-        chosen = np.sort((-sums[:, 0]).argsort(kind="stable")[:most])
+        steps = self._steps[node.depth, node.rows]
+        order = steps.argsort(kind="stable")
+        rows, starts = node.rows[order], run_starts(steps[order])
+        sums, stops = np.add.reduceat(self._figures[rows], starts), starts + run_lengths(starts, len(rows))
+        chosen = np.lexsort((rows[starts], -sums[:, 0]))[:most]
+        chosen = chosen[rows[starts[chosen]].argsort()]
         nodes = [
-            CodeNode(*self._described(*steps.values[at]), *sums[at].tolist(), rows[slice(*bounds[at])], node.depth + 1)
-            for at in chosen.tolist()
+            CodeNode(*self._described(rows.item(first), node.depth), rows[first:stop], node.depth + 1, *figures)
+            for first, stop, figures in zip(
+                starts[chosen].tolist(), stops[chosen].tolist(), sums[chosen].tolist(), strict=True
+            )
         ]
         return Children(nodes, int(np.count_nonzero(sums[:, 0]) - np.count_nonzero(sums[chosen, 0])))
 
-    def _described(self, kind: NodeKind, what: Any, callee: str = "") -> tuple[NodeKind, str, str | None, int | None]:
-        """A node's kind, name, source and pc."""
-        if kind == "function":
-            return kind, demangled(what or "unknown function"), None, None
-        if kind == "loop":
-            loop = self._loops[what]
-            return kind, loop_name(loop), chain_places(loop.source)[0] if loop.source else None, loop.pc
-        if kind == "instruction":
-            return kind, self._text[what] or self._category[what] or "unknown instruction", None, int(self._pc[what])
-        where = f"{what.line} {base_names(what.path)}"
-        return kind, f"{callee}, called at {where}" if callee else where, str(what), None
-
-
-def _source_steps(source: str | None, frames: tuple[str, ...]) -> list[_Step]:
-    """A frame for each inlined call, outermost first, and then the line. An unknown callee has an empty name."""
-    places = source_places(source)[: MOST_FRAMES + 1]
-    calls = [("frame", *call) for call in zip(places[1:], (*frames, *[""] * len(places)), strict=False)]
-    return [*calls[::-1], ("line", places[0])] if places else []
+    def _described(self, row: int, depth: int) -> tuple[NodeKind, str, str | None, int | None]:
+        """The kind, name, source and pc of the node that holds a row at a depth."""
+        column, nest = self._column, self._nests.values[self._nests.of_row[row]]
+        if depth < self._outer:
+            return "function", demangled(column["function"][row] or "unknown function"), None, None
+        if (depth := depth - self._outer) < len(nest):
+            loop = self._loops[nest[depth]]
+            return "loop", loop_name(loop), chain_places(loop.source)[0] if loop.source else None, loop.pc
+        places = source_places(column["source"][row])[: MOST_FRAMES + 1]
+        if (inward := len(nest) + len(places) - 1 - depth) < 0:
+            name = column["text"][row] or column["category"][row] or "unknown instruction"
+            return "instruction", name, None, int(column["pc"][row])
+        place, callee = places[inward], "".join(column["frames"][row][inward - 1 : inward]) if inward else ""
+        where = f"{place.line} {base_names(place.path)}"
+        return "frame" if inward else "line", f"{callee}, called at {where}" if callee else where, str(place), None
 
 
 def instruction_name(instruction: ListedInstruction) -> str:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu2perfetto.common.columns import Columns, objects
-from gpu2perfetto.model.code import Distinct, SourcePlace, source_places
 from gpu2perfetto.model.profile import LineCost, ListedInstruction, Sums
 from gpu2perfetto.model.reasons import REASON_NAMES
-from gpu2perfetto.model.table import Ints, sums_by_key
+from gpu2perfetto.model.source_chains import SourceChains, path_and_line
+from gpu2perfetto.model.table import Ints, distinct, run_starts, sums_by_key
 
 _SUMMED = (*Sums.__match_args__, "simd_cycles", "waited_for")
 
@@ -48,37 +48,49 @@ def by_source(instructions: Columns[ListedInstruction]) -> Columns[SourceCost]:
     return Columns(SourceCost, len(sources), {**sums, "source": objects(sources), "most_hits": most_hits})
 
 
-def by_place(instructions: Columns[ListedInstruction]) -> dict[str, dict[int, PlaceCost]]:
-    """Give each line of an inline chain the chain's costs. The costliest file comes first, with its lines in order."""
-    lines, files = by_source(instructions), dict[str, int]()
-    chains, places, is_direct = list[int](), list[SourcePlace](), list[bool]()
-    cycles = lines.column("simd_cycles").tolist()
-    for chain, source in enumerate(lines.column("source").tolist()):
-        own = list(dict.fromkeys(place for place in source_places(source) if place.line))
-        chains += [chain] * len(own)
-        places += own
-        is_direct += [not depth for depth in range(len(own))]
-        for path in {place.path for place in own}:
-            files[path] = files.get(path, 0) + cycles[chain]
-    place = Distinct.of(places)
+def by_place(instructions: Columns[ListedInstruction], most: int | None = None) -> dict[str, dict[int, PlaceCost]]:
+    """Give each line of an inline chain the chain's costs. The costliest file comes first, with its lines in order.
+
+    With `most`, only that many lines are given.
+    """
+    lines = by_source(instructions)
+    sources, cycles = lines.column("source").tolist(), lines.column("simd_cycles")
+    chains = SourceChains(sources)
+    has_line = path_and_line(chains.place)[1] > 0
+    chain, place = np.arange(len(sources)).repeat(chains.lengths)[has_line], chains.place[has_line]
+    once = _first_of_each(chain, place)  # a recursion passes a line twice
+    chain, place = chain[once], place[once]
 
     def rolled_up(column: Ints, combine: np.ufunc = np.add) -> Ints:
-        return sums_by_key(place.of_row, column[chains], combine)[1]
+        return sums_by_key(place, column[chain], combine)[1]
 
-    stalls = rolled_up(_stall_by_reason(instructions, lines.column("source").tolist()))
+    is_innermost = np.diff(chain, prepend=-1) != 0
+    places, direct = sums_by_key(place, cycles[chain] * is_innermost)
+    stalls = rolled_up(_stall_by_reason(instructions, sources))
     reason = np.where(stalls.any(axis=1), objects(REASON_NAMES)[stalls.argmax(axis=1)], objects([None]))
-    direct = sums_by_key(place.of_row, lines.column("simd_cycles")[chains] * np.array(is_direct, int))[1]
-    latency, stall, simd_cycles, waited_for = (
-        rolled_up(lines.column(name)) for name in ("latency", "stall", "simd_cycles", "waited_for")
+    sums = [rolled_up(lines.column(name)) for name in ("latency", "stall", "simd_cycles")]
+    columns = (
+        rolled_up(lines.column("most_hits"), np.maximum),
+        *sums,
+        direct,
+        rolled_up(lines.column("waited_for")),
+        reason,
     )
-    columns = rolled_up(lines.column("most_hits"), np.maximum), latency, stall, simd_cycles, direct, waited_for, reason
-    costs = map(PlaceCost, *(column.tolist() for column in columns))
-    result: dict[str, dict[int, PlaceCost]] = {
-        path: {} for path in sorted(files, key=lambda path: (-files[path], path))
-    }
-    for (path, line), cost in sorted(zip(place.values, costs, strict=True)):
-        result[path][line] = cost
-    return result
+    in_file = _first_of_each(chain, file := path_and_line(place)[0])
+    file_cycles = np.bincount(file[in_file], cycles[chain[in_file]], len(chains.paths))
+    rank = np.argsort(sorted(range(len(chains.paths)), key=lambda file: (-file_cycles[file], chains.paths[file])))
+    file, line = path_and_line(places)
+    shown = rank[file].argsort(kind="stable")[:most]
+    files: dict[str, dict[int, PlaceCost]] = {}
+    for number, line_number, *cost in zip(*(column[shown].tolist() for column in (file, line, *columns)), strict=True):
+        files.setdefault(chains.paths[number], {})[line_number] = PlaceCost(*cost)
+    return files
+
+
+def _first_of_each(chain: Ints, key: Ints) -> Ints:
+    """The positions, in order, at which each key first stands in each chain."""
+    order = np.lexsort((key, chain))
+    return distinct(order[np.append(run_starts(chain[order]), run_starts(key[order]))])
 
 
 def _stall_by_reason(instructions: Columns[ListedInstruction], sources: list[str]) -> Ints:

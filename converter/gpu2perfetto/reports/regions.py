@@ -67,8 +67,10 @@ class Regions:
     def _region(self, name: str, kind: str, counts: Ints, cycles: float, length: Spread | None, rows: Ints) -> Region:
         sums = counts.sum(axis=0)
         pc = self._executed.code.pc.item(rows[0]) if len(rows) else None
-        figures = *sums[:_SUMMED].tolist(), round(cycles), reasons_of(sums[_SUMMED:])
-        return Region(name, kind, length.count if length else 0, *figures, length, pc)  # type: ignore[arg-type]
+        (hits, latency, stall), reasons = sums[:_SUMMED].tolist(), reasons_of(sums[_SUMMED:])
+        return Region(
+            name, kind, length.count if length else 0, hits, latency, stall, round(cycles), reasons, length, pc
+        )
 
     def _scopes(self) -> Iterator[_Found]:
         """An instruction's SIMD cycles are shared out by its hits, where it also ran outside the scope."""
