@@ -15,7 +15,7 @@ from gpu2perfetto.analysis.residency import Residency, residency_of
 from gpu2perfetto.analysis.sampled_counters import sampled_totals
 from gpu2perfetto.analysis.se_result import Folded, LoadedCapture
 from gpu2perfetto.analysis.wave_groups import group_waves, whole_paths
-from gpu2perfetto.common.columns import Columns, repeated
+from gpu2perfetto.common.columns import Columns
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.model import profile
 from gpu2perfetto.model.chips import chip_named
@@ -32,8 +32,11 @@ from gpu2perfetto.reports.diagnosis.costs import Costs, reasons_of, sums_of
 from gpu2perfetto.reports.diagnosis.evidence import Evidence, limiting_resource
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 from gpu2perfetto.reports.diagnosis.loop_budgets import structure_of
+from gpu2perfetto.reports.patterns import find_patterns
+from gpu2perfetto.reports.patterns.registers import live_column, registers_of_kernel
 from gpu2perfetto.reports.profile_redaction import ProfileRedactor
 from gpu2perfetto.reports.regions import Regions
+from gpu2perfetto.reports.whole_gpu import WholeGpu
 
 CAUSES_IN_FINDINGS = 3
 MOST_ITERATION_RECORDS = 20_000
@@ -58,15 +61,19 @@ def _folded(
     residency = residency_of(lifetimes, traced_simds, sum(simd in options.simd for simd in range(SIMDS)))
     model = _occupancy_model(executed)
     costs = Costs(executed)
-    structure = structure_of(executed, model.resources.get("wave_size") or chip_named(model.chip).wave_size)
+    lanes = model.resources.get("wave_size") or chip_named(model.chip).wave_size
+    structure = structure_of(executed, lanes)
     main_loop = next((loop for loop in structure.loops if loop.main), None)
     regions = Regions(executed, costs.simd_cycles, window_of(options, 0), lambda source: True)
     regions.find(named, costs.listed, main_loop)
-    listing = costs.listing(live_vgprs=repeated(None, len(loaded.code)), regions=regions.listing_column())
+    listing = costs.listing(live_vgprs=live_column(executed), regions=regions.listing_column())
     groups, bounds = group_waves(traced, len(listing)), sentences.bounds_of(executed)
+    gpu = WholeGpu(loaded, executed, lifetimes, traced, groups, lanes, problems, options)
     verdict = sentences.verdict_of(executed, bounds, groups, residency, len(listing))
+    found = [] if verdict.bound == NO_WORK else find_patterns(executed, structure)
+    registers = registers_of_kernel(executed, costs.listed, model, limiting_resource(model, residency))
     causes = () if verdict.bound == NO_WORK else causes_of(Evidence(executed, structure, residency, model))
-    findings = [verdict.text, *(cause.text for cause in causes[:CAUSES_IN_FINDINGS])]
+    findings = [*gpu.first_findings(verdict, bounds), *(cause.text for cause in causes[:CAUSES_IN_FINDINGS])]
     findings += [sentences.loop_finding(loop) for loop in structure.loops if loop.main]
     if verdict.bound != NO_WORK and any(group.left_early for group in groups):
         findings.append(sentences.early_finding(groups))
@@ -106,12 +113,20 @@ def _folded(
         counters=(*_counters(loaded, sums, options), *sampled_totals(capture, loaded.alignment, options.range)),
         problems=tuple(profile.ProfileProblem(p.kind, p.count, p.se, p.message, p.partial) for p in merged(problems)),
         listing=listing,
+        launch=gpu.launch,
+        microseconds=gpu.microseconds,
+        clock_mhz=gpu.clock_mhz,
+        work=gpu.work,
+        rates=gpu.rates,
+        speed=gpu.speed,
         measured=capture.measured,
+        patterns=tuple(each.pattern for each in found),
+        registers=registers,
         regions=regions.rows,
         region_overlap=regions.overlap(),
         **(_typical_iteration(loaded, sums, main_loop, costs.listed) if main_loop else {}),
     )
-    return Folded(loaded, made, problems, regions.executions(loaded.alignment.shifts), [])
+    return Folded(loaded, made, problems, regions.executions(loaded.alignment.shifts), gpu.series)
 
 
 def _typical_iteration(loaded: LoadedCapture, sums: ProfileSums, loop: profile.Loop, listed: Ints) -> dict[str, Any]:
