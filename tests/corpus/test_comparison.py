@@ -44,6 +44,11 @@ def test_a_gain_that_is_smaller_than_the_spread_over_waves():
     assert (round(kernel.verdict.change, 3), kernel.verdict.outcome, kernel.caveats) == (-0.066, "faster", ())
 
 
+def test_another_tile_is_not_called_faster():
+    (kernel,) = gpu2perfetto.compare(DIAGNOSIS / "fp4-gemm-after", CORPUS / "whole-gpu/scaled-mfma-after").kernels
+    assert (kernel.caveat_kinds, kernel.verdict.outcome) == (("other_traffic",), "unclear")
+
+
 def test_two_runs_of_the_same_instructions():
     kernel = compared("attention-lines")
     assert not kernel.verdict.significant and not kernel.caveats

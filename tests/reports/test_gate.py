@@ -216,9 +216,6 @@ def timed(cycles, mhz):
         ({"work": Work(100, 10)}, {"work": Work(80, 8)}, ["other_work"], 1),
         ({"work": Work(100, 10)}, {"work": Work(0, 10), "waves": 4}, ["other_work"], 1),
         ({"work": Work(0, 10)}, {"work": Work(100, 10)}, [], 0),  # the arithmetic moved to the matrix unit
-        ({"work": Work(0, 10)}, {"work": Work(0, 11), "waves": 4}, [], 0),
-        ({"work": Work(0, 10)}, {"work": Work(0, 20), "waves": 4}, ["other_work"], 1),
-        ({"work": Work(0, 0)}, {"work": Work(0, 0), "waves": 4}, ["other_work"], 1),
         ({"work": Work(0, 10)}, {"work": Work(0, 5)}, [], 0),
         ({"work": Work(100, 100)}, {"work": Work(100, 109)}, [], 0),
         ({"work": Work(100, 100)}, {"work": Work(100, 111)}, ["other_traffic"], 1),
@@ -234,6 +231,27 @@ def test_fewer_cycles_are_faster_only_where_they_can_tell(profile, a, b, kinds, 
     assert (list(kernel.caveat_kinds), done) == (kinds, status)
     assert (kernel.verdict.outcome, kernel.verdict.significant) == ("unclear" if kinds else "faster", True)
     assert ("faster" in kernel.verdict.text) == (not kinds)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "grid", "is_same_code", "status"),
+    [
+        (Work(100, 10), Work(100, 10), 500, True, 0),
+        (Work(100, 10), Work(90, 9), 900, True, 1),
+        (Work(100, 10), Work(100, 10), 900, False, 0),
+        (Work(0, 10), Work(0, 11), 500, False, 0),
+        (Work(0, 10), Work(0, 11), 500, True, 1),
+        (Work(0, 10), Work(0, 5), 500, False, 1),
+        (Work(0, 0), Work(0, 0), 500, False, 1),
+        (None, None, 1000, False, 0),
+    ],
+)
+def test_another_grid_passes_only_if_it_is_shown_to_be_the_same_work(profile, a, b, grid, is_same_code, status):
+    on_grid = [replace(profile.occupancy, resources={"grid_size": size}) for size in (1000, grid)]
+    code = {} if is_same_code else {"listing": [replace(row, text="v_nop") for row in profile.listing]}
+    assert (
+        judged(profile, {"work": a, "occupancy": on_grid[0]}, {"work": b, "occupancy": on_grid[1], **code})[1] == status
+    )
 
 
 def test_too_many_cycles_fail_as_such_even_where_they_may_mislead(profile):

@@ -94,7 +94,7 @@ def caveats_of(pair: KernelPair, steps: Sequence[Step]) -> Iterator[Caveat]:
 
 
 def _other_work(a: Dispatches, b: Dispatches, where: str) -> Iterator[Caveat]:
-    """Goes by the FLOPs where there are any. Another launch is the same work if it has the same FLOPs or bytes."""
+    """Goes by the FLOPs where there are any. Another launch is other work, unless it is shown to be the same."""
     differences = list(_other_launch(a, b))
     if not differences:
         differences += _other_iterations(a, b)
@@ -113,11 +113,17 @@ def _differ_in_flops(a: float, b: float) -> bool:
 
 
 def _is_same_work(a: Dispatches, b: Dispatches) -> bool:
+    """Says whether two launches are shown to do the same work: by their FLOPs or, with other code, by their bytes."""
     if not (a.work and b.work):
         return False
-    if a.work.matrix_flops or b.work.matrix_flops:
-        return not differ(a.work.matrix_flops, b.work.matrix_flops, OTHER_WORK)
-    return bool(a.work.requested_bytes) and not differ(a.work.requested_bytes, b.work.requested_bytes, OTHER_WORK)
+    is_same_code = not (a.builds and b.builds) or a.builds[0].shapes == b.builds[0].shapes
+    if not (a.work.matrix_flops or b.work.matrix_flops):
+        in_a, in_b = a.work.requested_bytes, b.work.requested_bytes
+        return not is_same_code and bool(in_a) and not differ(in_a, in_b, OTHER_WORK)
+    grid_a, grid_b = a.stated("grid_size"), b.stated("grid_size")
+    if is_same_code and grid_a and grid_b and grid_a != grid_b and not differ(grid_a[-1], grid_b[-1], OTHER_WAVES):
+        return False  # a slightly other problem size is within the error of the FLOPs
+    return not differ(a.work.matrix_flops, b.work.matrix_flops, OTHER_WORK)
 
 
 def _other_launch(a: Dispatches, b: Dispatches) -> Iterator[str]:
