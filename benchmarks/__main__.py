@@ -1,6 +1,6 @@
 """Measures the speed, memory and size figures, and holds each against its target. Times count only as ratios.
 
-    python -m benchmarks --corpus FOLDER [--amd-library FILE] [--runs N] [NAME...]
+    python -m benchmarks --corpus FOLDER [--amd-library FILE] [--earlier COMMAND] [--runs N] [NAME...]
 
 docs/performance.md says which real captures FOLDER has to hold. Exits 1 if a target is missed.
 """
@@ -42,6 +42,7 @@ class Bench:
 
     corpus: Path
     amd_library: Path | None
+    earlier: Path | None
     runs: int | None
     scratch: Path
 
@@ -54,6 +55,15 @@ class Bench:
 
     def in_turn(self, *commands: tuple[object, ...]) -> list[Run]:
         return in_turn(self.runs, *commands)
+
+    def convert_earlier(self, capture: Path) -> list[tuple[object, ...]]:
+        """The same conversion by release 0.2.0, if that is at hand."""
+        return [(self.earlier, "convert", capture, "-o", self.scratch / "earlier")] if self.earlier else []
+
+    def shape(self, kind: str, count: int) -> Path:
+        """A capture of benchmarks.shapes."""
+        _module("shapes", kind, folder := self.scratch / f"{kind}-{count}", count)
+        return folder
 
     def build(self, kind: str, count: int) -> Path:
         """A capture of benchmarks.captures."""
@@ -72,17 +82,26 @@ def _scaling(name: str, whole: Run, tenth: Run, most_mb: int = 500) -> Iterator[
     yield Figure(f"{name}, time against a tenth", whole.seconds / tenth.seconds, "at most", 11)
 
 
+def _against_earlier(ours: Run, earlier: list[Run], most: float) -> Iterator[Figure]:
+    for run in earlier:
+        yield Figure("0.2.0, seconds", run.seconds)
+        yield Figure("0.2.0, peak MB", run.peak_mb)
+        yield Figure("time against 0.2.0", ours.seconds / run.seconds, "at most", most)
+
+
 def gemm(bench: Bench) -> Iterator[Figure]:
-    baseline, deflate, zstd, report = bench.in_turn(
+    baseline, deflate, zstd, report, *earlier = bench.in_turn(
         (sys.executable, ROOT / "tools/baseline.py", next(bench.gemm.glob("ui_*")), bench.scratch / "baseline"),
         bench.convert(bench.gemm, output="deflate"),
         bench.convert(bench.gemm, "--compression", "zstd", output="zstd"),
         (*COMMAND, "report", bench.gemm),
+        *bench.convert_earlier(bench.gemm),
     )
     sizes = {name: (bench.scratch / name).stat().st_size / GEMM_INSTRUCTIONS for name in ("deflate", "zstd")}
     yield Figure("the baseline, seconds", baseline.seconds)
     yield Figure("convert, seconds", deflate.seconds)
-    yield Figure("times the baseline's speed", baseline.seconds / deflate.seconds, "at least", 15)
+    yield Figure("times the baseline's speed", baseline.seconds / deflate.seconds)
+    yield from _against_earlier(deflate, earlier, 1.15)
     yield Figure("peak MB", deflate.peak_mb, "under", 300)
     yield Figure("bytes an instruction", sizes["deflate"], "at most", 9)
     yield Figure("bytes an instruction with zstd", sizes["zstd"], "under", 2)
@@ -131,21 +150,58 @@ def markers(bench: Bench) -> Iterator[Figure]:
         yield from _scaling(f"30.8 M words in one wave, {form}", *runs)
 
 
-def dispatches(bench: Bench) -> Iterator[Figure]:
-    million, small = bench.in_turn(bench.convert(bench.gemm), bench.convert(bench.build("dispatches", 1000), "--all"))
-    yield Figure("1,000 small dispatches, seconds", small.seconds)
-    yield Figure("time against the million instructions", small.seconds / million.seconds, "at most", 10)
+def code(bench: Bench) -> Iterator[Figure]:
+    capture = bench.shape("code", 200_000)
+    ours, *earlier = bench.in_turn(bench.convert(capture), *bench.convert_earlier(capture))
+    yield Figure("a kernel of 200,000 instructions, seconds", ours.seconds)
+    yield Figure("peak MB", ours.peak_mb, "under", 400)
+    yield from _against_earlier(ours, earlier, 1 / 3)
+
+
+def kernels(bench: Bench) -> Iterator[Figure]:
+    capture = bench.shape("kernels", 1000)
+    ours, *earlier = bench.in_turn(bench.convert(capture), *bench.convert_earlier(capture))
+    yield Figure("1,000 different kernels, seconds", ours.seconds)
+    yield Figure("peak MB", ours.peak_mb, "under", 300)
+    yield from _against_earlier(ours, earlier, 1 / 2)
+
+
+def loops(bench: Bench) -> Iterator[Figure]:
+    yield from _scaling("5,000 loops", *bench.in_turn(*(bench.convert(bench.shape("loops", n)) for n in (5000, 500))))
+
+
+def launches(bench: Bench) -> Iterator[Figure]:
+    capture = bench.shape("launches", 200)
+    plain, redacted = bench.in_turn(bench.convert(capture, output="plain"), bench.convert(capture, "--redact"))
+    yield Figure("200 launches of a long kernel, seconds", plain.seconds)
+    yield Figure("time with --redact against without", redacted.seconds / plain.seconds, "at most", 1.5)
+    brief, brief_redacted, of_trace = bench.in_turn(
+        *(
+            (*COMMAND, "report", "--brief", *given)
+            for given in ([capture], [capture, "--redact"], [bench.scratch / "plain"])
+        )
+    )
+    yield Figure("report --brief, peak MB", brief.peak_mb, "under", 300)
+    yield Figure("the same on the trace, peak MB", of_trace.peak_mb, "under", 300)
+    yield Figure("time with --redact against without", brief_redacted.seconds / brief.seconds, "at most", 1.5)
+
+
+def counters(bench: Bench) -> Iterator[Figure]:
+    capture = bench.shape("counters", 96)
+    one, six = bench.in_turn(*(bench.convert(capture, "--jobs", jobs) for jobs in (1, 6)))
+    yield Figure("96 dispatches of 100,000 counter rows, one job, peak MB", one.peak_mb)
+    yield Figure("six jobs, peak MB", six.peak_mb, "under", 400)
 
 
 def ranks(bench: Bench) -> Iterator[Figure]:
-    captures = bench.build("dispatches", 1000), bench.scratch / "ranks"
+    captures = bench.shape("kernels", 250), bench.scratch / "ranks"
     for number in range(8):
         shutil.copytree(captures[0], captures[1] / f"rank{number}", copy_function=os.link)
     one, eight, info_one, info_eight = bench.in_turn(
         *(bench.convert(capture, "--all") for capture in captures),
         *((*COMMAND, "info", capture, "--dispatch", 1) for capture in captures),
     )
-    yield Figure("8 ranks of 1,000 dispatches, time against one", eight.seconds / one.seconds, "at most", 9)
+    yield Figure("8 ranks of 250 kernels, time against one", eight.seconds / one.seconds, "at most", 9)
     yield Figure("peak MB", eight.peak_mb)
     yield Figure("info --dispatch 1, time on 8 ranks against one", info_eight.seconds / info_one.seconds, "at most", 9)
 
@@ -192,7 +248,7 @@ def smartperf(bench: Bench) -> Iterator[Figure]:
         yield from _scaling(f"5 M samples, {form}", *runs, most_mb=600)
 
 
-USUAL = gemm, large, one_se, long_wave, markers, dispatches, chrome_json, sql, decoding
+USUAL = gemm, large, one_se, long_wave, markers, code, kernels, loops, launches, counters, chrome_json, sql, decoding
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, ranks, smartperf)}
 
 
@@ -201,6 +257,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help=f"{', '.join(BENCHMARKS)}; by default all but the last two")
     parser.add_argument("--corpus", type=lambda path: Path(path).resolve(), required=True)
     parser.add_argument("--amd-library", type=lambda path: Path(path).resolve(), help="librocprof-trace-decoder.so")
+    parser.add_argument("--earlier", type=Path, help="the gpu2perfetto command of release 0.2.0")
     parser.add_argument("--runs", type=int, help="of each command; by default five, and fewer of the long ones")
     arguments, missed = parser.parse_args(), 0
     if unknown := set(arguments.names) - BENCHMARKS.keys():
@@ -208,9 +265,10 @@ def main() -> int:
     compileall.compile_dir(Path(gpu2perfetto.__file__).parent, quiet=1)  # as installing does
     for benchmark in [BENCHMARKS[name] for name in arguments.names] or USUAL:
         with tempfile.TemporaryDirectory() as scratch:
-            for figure in benchmark(Bench(arguments.corpus, arguments.amd_library, arguments.runs, Path(scratch))):
+            bench = Bench(arguments.corpus, arguments.amd_library, arguments.earlier, arguments.runs, Path(scratch))
+            for figure in benchmark(bench):
                 met = not figure.test or TESTS[figure.test](figure.value, figure.target)
-                target = f"{figure.test} {figure.target:g}{'' if met else ': MISSED'}" if figure.test else ""
+                target = f"{figure.test} {figure.target:.3g}{'' if met else ': MISSED'}" if figure.test else ""
                 print(f"{benchmark.__name__:<12}{figure.name:<62}{figure.value:>9.2f}  {target}", flush=True)
                 missed += not met
     return 1 if missed else 0

@@ -79,18 +79,6 @@ def long_wave(corpus: Path, folder: Path, count: int) -> None:
     shutil.copyfile(source / "code.json", write_folder(folder, [wave], None) / "code.json")
 
 
-def dispatches(corpus: Path, folder: Path, count: int) -> None:
-    """Many small dispatches, each with its stream and its decoded folder, as rocprofv3 writes them."""
-    source = corpus / "amd/gfx942-loads"
-    decoded, raw = next(source.glob("ui_*")), next(source.rglob("*.att"))
-    (folder / "host").mkdir(parents=True)
-    for dispatch in range(1, count + 1):
-        shutil.copyfile(raw, folder / f"host/1_1_shader_engine_0_{dispatch}.att")
-        (copy := folder / f"ui_output_agent_1_dispatch_{dispatch}").mkdir()
-        for file in decoded.iterdir():
-            shutil.copyfile(file, copy / file.name)
-
-
 if __name__ == "__main__":
-    build = {kind.__name__: kind for kind in (streams, one_se, long_wave, dispatches)}[sys.argv[1]]
+    build = {kind.__name__: kind for kind in (streams, one_se, long_wave)}[sys.argv[1]]
     build(Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))
