@@ -37,7 +37,7 @@ def reading(command: F) -> F:
             help="A code object from elsewhere, and its load address if the stream has none. Repeatable.",
         ),
         option("--objdump", metavar="PROGRAM", help="The llvm-objdump that gives instruction text."),
-        option("--gpu", metavar="NAME", help="The chip, as in gfx942, where the files name only its generation."),
+        option("--gpu", metavar="NAME", help="The product or chip, as in MI300X or gfx942, if no file names it."),
         option(
             "--derive",
             metavar="NAME=EXPRESSION",
@@ -105,13 +105,13 @@ def drawing(command: F) -> F:
     )(command)
 
 
-def page_formats(top: int) -> Callable[[F], F]:
-    forms = click.Choice(["text", "markdown", "json", "html"])
+def page_formats(top: int | None, *further_forms: str) -> Callable[[F], F]:
+    """Make the options for a page's form and length. Without a default `top`, only --top brings the long tables."""
+    forms = click.Choice(["text", "markdown", "json", "html", *further_forms])
+    rows = f"Rows in a table. Default: {top}." if top else "Show the other tables too, with this many rows in each."
     return _together(
         click.option("--format", "form", type=forms, default="text", help="Default: text. JSON has every row."),
         click.option("--json", "form", flag_value="json", help="The same as --format json."),
-        click.option("--brief", is_flag=True, help="Only the verdict and the first causes; of many, one row for each."),
-        click.option(
-            "--top", metavar="N", type=click.IntRange(1), default=top, help=f"Rows in a table. Default: {top}."
-        ),
+        click.option("--brief", is_flag=True, help="Only the first answers and causes; of many, one row for each."),
+        click.option("--top", metavar="N", type=click.IntRange(1), default=top, help=rows),
     )

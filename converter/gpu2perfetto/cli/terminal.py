@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import click
 
 from gpu2perfetto.common.results import Problem
-from gpu2perfetto.common.text import one_line
+from gpu2perfetto.common.text import counted, one_line
+from gpu2perfetto.model.problem_kinds import NEED_NO_ACTION
 from gpu2perfetto.reports.pages import WIDEST_TEXT, Section, html_page, page
 
 MOST_OF_A_KIND = 5
@@ -29,7 +30,8 @@ def complain(level: str, message: str) -> None:
         say(line, err=True)
 
 
-def warn(problems: Iterable[Problem]) -> None:
+def warn(problems: Iterable[Problem], in_full: bool = False) -> None:
+    """Print a warning for each problem. Those that need no action are only counted, unless `in_full` is set."""
     kinds: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for problem in problems:
         of_dispatch = (
@@ -37,6 +39,7 @@ def warn(problems: Iterable[Problem]) -> None:
         )
         counts = kinds[problem.kind]
         counts[of_dispatch + problem.message] = counts.get(of_dispatch + problem.message, 0) + problem.count
+    quiet = {} if in_full else {kind: kinds.pop(kind) for kind in sorted(NEED_NO_ACTION & kinds.keys())}
     for kind, messages in kinds.items():
         for message, count in list(messages.items())[:MOST_OF_A_KIND]:
             complain(
@@ -44,6 +47,11 @@ def warn(problems: Iterable[Problem]) -> None:
             )
         if len(messages) > MOST_OF_A_KIND:
             complain("warning", f"and {len(messages) - MOST_OF_A_KIND:,} more of the kind {kind}")
+    if count := sum(map(len, quiet.values())):
+        say(
+            f"note: {counted(count, 'problem')} that {'needs' if count == 1 else 'need'} no action: {', '.join(quiet)}",
+            True,
+        )
 
 
 @contextmanager

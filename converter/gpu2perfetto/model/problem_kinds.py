@@ -133,4 +133,9 @@ SUBJECTS: dict[str, list[ProblemKind]] = {
         "SmartPerf and Intel": _SMARTPERF_AND_INTEL,
     }.items()
 }
+# These say how exact a result is, and a user can do nothing about them. The terminal only counts them.
+NEED_NO_ACTION = frozenset(
+    ("rounded_times", "alignment_approximate", "load_address_guessed", "clock_assumed", "placement_approximate",
+     "stage_unknown", "unlinked_flow", "undeclared", "name_conflict", "kept_assumed")
+)  # fmt: skip
 PROBLEM_KINDS = {kind.name: kind for kinds in SUBJECTS.values() for kind in kinds}

@@ -1,88 +1,142 @@
-"""The sections of a report. The verdict comes first, and the default fits a screen or two."""
+"""The sections of a report: the largest loss, then five answers from the whole GPU down to the edit to make."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from gpu2perfetto.common.text import counted, shortened
-from gpu2perfetto.model.profile import Cause, Loop, Occupancy, Profile
+from gpu2perfetto.common.text import counted, listed, shortened
+from gpu2perfetto.model.problem_kinds import NEED_NO_ACTION
+from gpu2perfetto.model.profile import Cause, Loop, Profile
 from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
 from gpu2perfetto.model.se_trace import cu_name
-from gpu2perfetto.reports.pages import Section, bar, sparkline
-from gpu2perfetto.reports.wording import address, innermost, listed, percent
+from gpu2perfetto.reports import report_tables as tables
+from gpu2perfetto.reports import whole_gpu_text
+from gpu2perfetto.reports.pages import Section
+from gpu2perfetto.reports.report_tables import LEAST_SHOWN, amounts_text, share_cells
+from gpu2perfetto.reports.wording import address, percent
 
-LONGEST_TEXT, LONGEST_KERNEL = 44, 100
-LEAST_SHOWN = 0.005  # a share
+LONGEST_KERNEL, LONGEST_REGION = 100, 40
 CAUSES_IN_FULL, LEAST_IN_FULL = 3, 0.03
+USUAL_ROWS, MOST_PATTERNS, MOST_OVERLAPS = 8, 3, 2
+LEAST_OVERLAP = 0.05  # of the SIMD cycles
 
 
-def sections(profile: Profile, top: int) -> list[Section]:
-    """`top` bounds the rows of each table that can be long."""
-    of_causes = {cause.text for cause in profile.causes}
-    head = Section(title_of(profile), [text for text in profile.findings if text not in of_causes], major=True)
-    tail = [_occupancy(profile.occupancy), _counters(profile), _markers(profile, top), _problems(profile, top)]
-    if profile.verdict.bound in (NO_WORK, UNKNOWN):
-        return [head, _wave_groups(profile), *tail]
-    stalls = [_reasons(profile), _mnemonics(profile, top), _lines(profile, top), _instructions(profile, top)]
-    loops = [_main_loop(profile), _other_loops(profile, top)]
-    return [head, _bounds(profile), *_causes(profile, top), *loops, *stalls, _wave_groups(profile), *tail]
+def sections(profile: Profile, top: int | None) -> list[Section]:
+    """Lay out a capture's report. With `top`, the other tables follow, with at most that many rows where they are long.
+
+    The first finding heads the report, and so is left out of the answer that it belongs to.
+    """
+    first, causes = profile.findings[:1], _causes_in_full(profile, top)
+    of_loop = [text for text in profile.findings if text.startswith("The main loop")]
+    placed = {*of_loop, *profile.speed, *(cause.text for cause in profile.causes)}
+    placed |= {profile.launch.text} if profile.launch and profile.launch.text else set()
+    answers = [
+        _launch(profile),
+        Section(
+            "How fast is it?", [*profile.speed, *(whole_gpu_text.in_flight_sentences(profile.rates) if top else ())]
+        ),
+        _bounds(
+            profile, [text for text in profile.findings if text not in placed], LEAST_SHOWN if top else LEAST_IN_FULL
+        ),
+    ]
+    answers = [replace(each, sentences=[text for text in each.sentences if text not in first]) for each in answers]
+    if profile.verdict.bound not in (NO_WORK, UNKNOWN):
+        answers += [_where(profile, of_loop, top or USUAL_ROWS), _main_loop(profile.main_loop)]
+        answers += [_cause(number, cause, profile.gpu) for number, cause in enumerate(causes, 1)]
+        answers += [_edits(profile, causes, top or MOST_PATTERNS)]
+    if top:
+        more = [_further_causes(profile.causes[len(causes) :][:top]), *_other_tables(profile, top)]
+    else:
+        more = [tables.counters([counter for counter in profile.counters if counter.expression or counter.whole_gpu])]
+    return [Section(title_of(profile), first, major=True), *answers, *more, _problems(profile, top)]
+
+
+def detail_sections(profile: Profile, top: int) -> list[Section]:
+    """Lay out what a page adds to its own form of the findings, the bounds and the causes."""
+    where = replace(_where(profile, [], top), title="Regions") if profile.regions else Section("")
+    edits = _edits(profile, profile.causes, top)
+    return [where, _main_loop(profile.main_loop), edits, *_other_tables(profile, top)]
+
+
+def _other_tables(profile: Profile, top: int) -> list[Section]:
+    stalls = [] if profile.verdict.bound in (NO_WORK, UNKNOWN) else tables.stall_tables(profile, top)
+    of_waves = [tables.wave_groups(profile), tables.occupancy_section(profile.occupancy)]
+    return [*stalls, *of_waves, tables.counters(profile.counters)]
 
 
 def title_of(profile: Profile) -> str:
     dispatch = "" if profile.dispatch is None else f"Dispatch {profile.dispatch}: "
+    time = f" ({whole_gpu_text.amount(profile.microseconds)} µs)" if profile.microseconds else ""
     waves = f"{counted(profile.waves, 'wave')} ({profile.traced_waves:,} traced)"
-    counts = f"{profile.cycles:,} cycles, {waves}, {counted(profile.totals.hits, 'instruction')}"
+    counts = f"{profile.cycles:,} cycles{time}, {waves}, {counted(profile.totals.hits, 'instruction')}"
     return f"{dispatch}{shortened(profile.kernel, LONGEST_KERNEL)} on {profile.gpu}, {counts}"
 
 
-def _share(part: float, whole: float = 1) -> list[str]:
-    return [percent(part, whole), bar(part / whole if whole else 0)]
+def _launch(profile: Profile) -> Section:
+    if (launch := profile.launch) is None:
+        return Section("")
+    advice = [f"Try: {launch.advice}"] if launch.advice else []
+    is_told = launch.text and launch.text != profile.findings[0] and whole_gpu_text.has_loss(launch)
+    figures = [] if is_told else [whole_gpu_text.launch_figures(launch)]
+    return Section("Is the GPU full?", [*figures, *filter(None, [launch.text]), *advice])
 
 
-def _bounds(profile: Profile) -> Section:
+def _bounds(profile: Profile, sentences: Sequence[str], least: float) -> Section:
     rows = [
-        [row.bound, f"{row.cycles:,}", percent(row.lost, profile.simd_cycles), *_share(row.share)]
+        [row.bound, f"{row.cycles:,}", percent(row.lost, profile.simd_cycles), *share_cells(row.share)]
         for row in profile.bounds
-        if row.share >= LEAST_SHOWN
+        if row.share >= least and profile.verdict.bound != NO_WORK
     ]
-    title = f"What bounds it, in cycles of the {counted(profile.traced_simds, 'traced SIMD')}"
-    return Section(title, header=["bound", "SIMD cycles", "no work", "share", ""], rows=rows)
+    header = ["bound", f"cycles of {counted(profile.traced_simds, 'SIMD')}", "no work", "share", ""]
+    return Section("What bounds a busy CU?", sentences, header, rows)
 
 
-def _causes(profile: Profile, top: int) -> Iterator[Section]:
-    """The first are told in full, and the others take a row each."""
-    in_full = min(top, CAUSES_IN_FULL, max(sum(cause.share >= LEAST_IN_FULL for cause in profile.causes), 1))
-    for number, cause in enumerate(profile.causes[:in_full], 1):
-        title = f"Cause {number}: {cause.title}, {percent(cause.share)} of the SIMD cycles"
-        advice = [f"Try: {cause.advice}"] if cause.advice else []
-        yield Section(title, [cause.text, *advice, f"Look at {moment(cause, profile.gpu)}."])
+def _where(profile: Profile, of_loop: Sequence[str], top: int) -> Section:
+    """Lay out the costliest regions, in their own order. A kernel with neither those nor a main loop has its loops."""
+    if not profile.regions and not profile.main_loop:
+        return replace(tables.other_loops(profile, min(top, CAUSES_IN_FULL)), title="Where?")
+    costliest = sorted(profile.regions, key=lambda region: -region.simd_cycles)[:top]
     rows = [
         [
-            percent(cause.share),
-            cause.title,
-            "" if cause.pc is None else address(cause.pc, cause.source),
-            f"{cause.cycle:,}",
+            shortened(region.name, LONGEST_REGION),
+            f"{region.count:,}",
+            f"{region.length.median:,}" if region.length else "-",
+            ", ".join(f"{row.reason} {percent(row.stall, region.stall)}" for row in region.reasons[:2]),
+            *share_cells(region.simd_cycles, profile.simd_cycles),
         ]
-        for cause in profile.causes[in_full : in_full + top]
+        for region in profile.regions
+        if region in costliest
     ]
-    yield Section("Further causes", header=["share", "cause", "at", "look at cycle"], rows=rows)
+    left_out = len(profile.regions) - len(rows)
+    sentences = [*of_loop, *_overlaps(profile)]
+    sentences += [f"Of {len(profile.regions):,} regions, these cost most; --top shows more."] if left_out else []
+    return Section("Where?", sentences, ["region", "runs", "median cycles", "stalls on", "share", ""], rows)
 
 
-def moment(cause: Cause, gpu: str = "gfx9") -> str:
-    """Where a cause is best seen."""
-    cu = cu_name(9 if gpu.startswith("gfx9") else 10, cause.cu or 0)
-    return f"cycle {cause.cycle:,} on SE {cause.se} {cu} SIMD {cause.simd}"
+def _overlaps(profile: Profile) -> Iterator[str]:
+    pairs = [
+        (f"both in {pair.a}" if pair.a == pair.b else f"in {pair.a} and {pair.b}", percent(pair.share))
+        for pair in profile.region_overlap[:MOST_OVERLAPS]
+        if pair.share >= LEAST_OVERLAP
+    ]
+    if pairs:
+        others = "".join(f", and {where} for {share}" for where, share in pairs[1:])
+        yield f"Two waves of a SIMD are {pairs[0][0]} for {pairs[0][1]} of the SIMD cycles{others}."
 
 
-def _amounts(amounts: dict[str, float], least: float) -> str:
-    return ", ".join(f"{amount:,.0f} {name}" for name, amount in amounts.items() if amount >= least)
+def _main_loop(loop: Loop | None) -> Section:
+    if loop is None:
+        return Section("")
+    title = f"One wave's iteration of the main loop, {loop.pc:#x} to {loop.last_pc:#x}"
+    return Section(title, list(budget_sentences(loop)))
 
 
 def budget_sentences(loop: Loop) -> Iterator[str]:
     budget = loop.budget
-    yield f"Its {loop.mean:,.0f} cycles on average: {_amounts(budget.cycles, max(LEAST_SHOWN * loop.mean, 0.5))}."
+    yield f"Its {loop.mean:,.0f} cycles on average: {amounts_text(budget.cycles, max(LEAST_SHOWN * loop.mean, 0.5))}."
     if budget.matrix_cycles and loop.mean:
         share = percent(min(budget.matrix_cycles, loop.mean), loop.mean)
         yield f"Its matrix work is modelled as {budget.matrix_cycles:,.0f} cycles, {share} of the iteration."
-    yield f"Its {sum(budget.mix.values()):,.0f} instructions: {_amounts(budget.mix, 0.5)}."
+    yield f"Its {sum(budget.mix.values()):,.0f} instructions: {amounts_text(budget.mix, 0.5)}."
     moved = {
         "loads {} bytes": budget.bytes_loaded,
         "stores {} bytes": budget.bytes_stored,
@@ -92,121 +146,62 @@ def budget_sentences(loop: Loop) -> Iterator[str]:
         yield f"With all lanes active, it {listed(parts)}."
 
 
-def _main_loop(profile: Profile) -> Section:
-    loop = profile.main_loop
-    if loop is None:
-        return Section("")
-    rows = [[f"{row.phase} the loop", f"{row.cycles:,}", row.bound, *_share(row.share)] for row in profile.phases]
-    title = f"One wave's iteration of the main loop, {loop.pc:#x} to {loop.last_pc:#x}"
-    return Section(title, list(budget_sentences(loop)), ["phase", "SIMD cycles", "most to", "share", ""], rows)
+def _causes_in_full(profile: Profile, top: int | None) -> Sequence[Cause]:
+    large = sum(cause.share >= LEAST_IN_FULL for cause in profile.causes)
+    return profile.causes[: min(top or CAUSES_IN_FULL, CAUSES_IN_FULL, max(large, 1))]
 
 
-def _other_loops(profile: Profile, top: int) -> Section:
-    loops = sorted((loop for loop in profile.loops if not loop.main), key=lambda loop: -loop.share)
+def _cause(number: int, cause: Cause, gpu: str) -> Section:
+    advice = [f"Try: {cause.advice}"] if cause.advice else []
+    region = f", in {shortened(cause.region, LONGEST_REGION)}" if cause.region else ""
+    title = f"Cause {number}: {cause.title}, {percent(cause.share)} of the SIMD cycles"
+    return Section(title, [cause.text, *advice, f"Look at {moment(cause, gpu)}{region}."])
+
+
+def moment(cause: Cause, gpu: str = "gfx9") -> str:
+    """Where a cause is best seen."""
+    cu = cu_name(9 if gpu.startswith("gfx9") else 10, cause.cu or 0)
+    return f"cycle {cause.cycle:,} on SE {cause.se} {cu} SIMD {cause.simd}"
+
+
+def _further_causes(causes: Sequence[Cause]) -> Section:
     rows = [
         [
-            percent(loop.share),
-            *(f"{figure:,}" for figure in (loop.count, loop.entries, loop.median)),
-            address(loop.pc, loop.source),
-            _amounts(dict(list(loop.budget.cycles.items())[:3]), 0.5),
+            percent(cause.share),
+            cause.title,
+            "" if cause.pc is None else address(cause.pc, cause.source),
+            f"{cause.cycle:,}",
         ]
-        for loop in loops[:top]
-        if loop.share >= LEAST_SHOWN
+        for cause in causes
     ]
-    header = ["share", "iterations", "entries", "median cycles", "head", "spent on"]
-    return Section("Other loops" if profile.main_loop else "Loops", header=header, rows=rows)
+    return Section("Further causes", header=["share", "cause", "at", "look at cycle"], rows=rows)
 
 
-def _reasons(profile: Profile) -> Section:
-    whole = profile.totals.stall
-    rows = [
-        [row.reason, f"{row.stall:,}", *_share(row.stall, whole)]
-        for row in profile.reasons
-        if row.stall >= LEAST_SHOWN * whole
+def _edits(profile: Profile, shown: Sequence[Cause], top: int) -> Section:
+    """Lay out the patterns that none of the `shown` causes tells, and the registers."""
+    patterns = [
+        f"{pattern.text} Try: {pattern.advice}"
+        for pattern in profile.patterns
+        if not any(pattern.text in cause.text or pattern.advice in (cause.advice or "") for cause in shown)
     ]
-    title = "Stall by reason, summed over waves; it costs nothing while the SIMD has other work"
-    return Section(title, header=["reason", "stall", "share", ""], rows=rows)
+    return Section("Which edit?", [*patterns[:top], *_registers(profile)])
 
 
-def _mnemonics(profile: Profile, top: int) -> Section:
-    rows = [
-        [f"{row.stall:,}", percent(row.stall, profile.totals.stall), f"{row.hits:,}", row.mnemonic]
-        for row in profile.mnemonics[:top]
-        if row.stall
-    ]
-    return Section("Stall by mnemonic", header=["stall", "share", "hits", "mnemonic"], rows=rows)
+def _registers(profile: Profile) -> Iterator[str]:
+    """Say where most VGPRs are live. Room for one more wave is of use only if waves waited to launch."""
+    if (registers := profile.registers) is None:
+        return
+    rows = (profile.listing.column("pc") == registers.pc).nonzero()[0]
+    place = address(registers.pc, profile.listing.column("source")[rows[0]] if len(rows) else None)
+    allocated = f" of its {registers.allocated:,}" if registers.allocated else ""
+    sentence = f"At most {registers.peak_live:,}{allocated} VGPRs are live at once, at {place}."
+    if any(cause.kind == "spills" for cause in profile.causes):
+        sentence += " The kernel spills, so keep fewer values live there."
+    elif registers.to_free and profile.launch and profile.launch.waves_waited:
+        sentence += f" With {registers.to_free:,} fewer, one more wave would fit on a SIMD."
+    yield sentence
 
 
-def _lines(profile: Profile, top: int) -> Section:
-    lines = profile.source_lines.take((-profile.source_lines.column("simd_cycles")).argsort(kind="stable"))
-    rows = [
-        [
-            percent(line.simd_cycles, profile.simd_cycles),
-            f"{line.stall:,}",
-            f"{line.waited_for:,}",
-            innermost(line.source),
-        ]
-        for line in lines[:top]
-    ]
-    return Section("Source lines", header=["SIMD cycles", "stall", "stall of waits for it", "line"], rows=rows)
-
-
-def _instructions(profile: Profile, top: int) -> Section:
-    rows = [
-        [
-            f"{row.stall:,}",
-            f"{row.hits:,}",
-            percent(row.simd_cycles, profile.simd_cycles),
-            row.reason,
-            shortened(row.text or "", LONGEST_TEXT),
-            address(row.pc, row.source),
-        ]
-        for row in profile.instructions[:top]
-        if row.stall
-    ]
-    header = ["stall", "hits", "SIMD cycles", "reason", "instruction", "at"]
-    return Section("Stall by instruction", header=header, rows=rows)
-
-
-def _wave_groups(profile: Profile) -> Section:
-    groups = profile.wave_groups if len(profile.wave_groups) > 1 or profile.verdict.bound == NO_WORK else ()
-    rows = [[f"{g.waves:,}", f"{g.instructions:,}", f"{g.cycles:,}", "left early" * g.left_early] for g in groups]
-    return Section("Traced waves by the path that they ran", header=["waves", "instructions", "cycles", ""], rows=rows)
-
-
-def _occupancy(occupancy: Occupancy) -> Section:
-    steps, estimated = occupancy.over_time, occupancy.estimated
-    if not steps:
-        return Section("")
-    sentences = [f"Waves on a SIMD over time, up to {max(steps):.1f}: {sparkline(steps)}"]
-    needs = [f"{name} {value:,}{' (estimated)' * (name in estimated)}" for name, value in occupancy.resources.items()]
-    sentences += [f"The kernel has {', '.join(needs)}."] if needs else []
-    if occupancy.limits:
-        chip = f" on {occupancy.chip}, which the instructions point to" if "chip" in estimated else ""
-        limits = ", ".join(f"{waves} by {resource}" for resource, waves in occupancy.limits.items())
-        sentences.append(f"Waves allowed{chip} (modelled): {limits}.")
-    if not occupancy.limited_by and {"vgprs", "lds_bytes", "workgroup_size"} <= occupancy.resources.keys():
-        sentences.append("What limits them depends on the chip, which the files do not name; give --gpu.")
-    elif not occupancy.limited_by:
-        sentences.append("What limits them is not known: no file here states all that the kernel needs.")
-    return Section("Occupancy", sentences)
-
-
-def _counters(profile: Profile) -> Section:
-    rows = [[row.name, _counter_value(row.value), row.unit or "", row.expression or ""] for row in profile.counters]
-    scope = ", of the whole GPU while these waves ran" * any(row.whole_gpu for row in profile.counters)
-    return Section(f"Counters{scope}", header=["counter", "value", "", "from"], rows=rows)
-
-
-def _counter_value(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.0f}" if value == round(value) or abs(value) >= 1000 else f"{value:.3g}"
-
-
-def _markers(profile: Profile, top: int) -> Section:
-    columns = ["count", "unfinished", "cycles", "min", "median", "max"]
-    rows = [[row.name, *(f"{getattr(row, column):,}" for column in columns)] for row in profile.markers[:top]]
-    return Section("Marker scopes", header=["scope", *columns], rows=rows)
-
-
-def _problems(profile: Profile, top: int) -> Section:
-    return Section("Problems", list(dict.fromkeys(problem.message for problem in profile.problems))[:top])
+def _problems(profile: Profile, top: int | None) -> Section:
+    messages = (problem.message for problem in profile.problems if top or problem.kind not in NEED_NO_ACTION)
+    return Section("Problems", list(dict.fromkeys(messages))[: top or CAUSES_IN_FULL])

@@ -188,7 +188,7 @@ class WholeGpu:
         if self._time:
             yield text.time_sentence(self.microseconds, self._time.clock_mhz, *self._time.extremes_mhz())
         if self.rates and self.launch:
-            yield from text.rate_sentences(self.rates, self.launch, self._size.cus)
+            yield from text.rate_sentences(self.rates, self.launch, self._size.cus, self._time is not None)
             yield from text.half_rate_sentences(self._half_rate_hits())
         yield from () if self.is_at_roof else roof
         yield from [measured.text] if measured and measured.text else ()

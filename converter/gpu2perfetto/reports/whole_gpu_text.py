@@ -19,7 +19,7 @@ from gpu2perfetto.model.whole_gpu import (
     Launch,
     Rates,
 )
-from gpu2perfetto.reports.wording import listed, percent
+from gpu2perfetto.reports.wording import percent
 
 LEAST_PART = 0.02  # of the CUs' time
 LARGE_CLOCK_CHANGE = 1.25  # the highest clock over the lowest
@@ -42,13 +42,24 @@ def busy_share(launch: Launch) -> str:
     return percent(launch.busy) if launch.counted else f"at most {percent(launch.busy)}"
 
 
+def has_loss(launch: Launch) -> bool:
+    return 1 - launch.busy >= NOTABLE_LOSS
+
+
+def launch_figures(launch: Launch) -> str:
+    """Say a launch's figures, whether it has a loss or not."""
+    cus = f"{launch.cus_used:,} of the {launch.cus:,} CUs" if launch.counted else counted(launch.cus_used, "CU")
+    waited = "Waves waited for room." if launch.waves_waited else "No wave waited to launch."
+    return f"Waves ran on {cus} in the traced SEs. CU time is {busy_share(launch)} busy{_other_time(launch)}. {waited}"
+
+
 def explained(launch: Launch, cycles: int, workgroups: int | None, gpu_cus: int | None) -> Launch:
     """Give a launch its text and advice, where there is something to say."""
     losses, kinds = list(_losses(launch, workgroups, gpu_cus)), launch.kinds
     sentences = [sentence for sentence, _ in losses]
     advice = [advice for _, advice in losses]
-    if not losses and 1 - launch.busy >= NOTABLE_LOSS:
-        sentences.append(f"The CUs are busy for only {percent(launch.busy)} of the time{_other_time(launch)}.")
+    if not losses and has_loss(launch):
+        sentences.append(f"The launch leaves CUs idle: their time is {busy_share(launch)} busy{_other_time(launch)}.")
     if LEAVE_AT_ONCE in kinds:
         sentences.append("Half the traced waves or more leave at once, so the work may be in SEs that were not traced.")
     elif SHORT in kinds:
@@ -89,13 +100,12 @@ def _losses(launch: Launch, workgroups: int | None, gpu_cus: int | None) -> Iter
 
 def _other_time(launch: Launch) -> str:
     parts = {
-        "is of CUs that get no wave": launch.unused,
-        "comes before their first wave": launch.late,
-        "comes after their last wave": launch.early,
-        "lies between waves": 1 - launch.busy - launch.unused - launch.late - launch.early,
+        "unused": launch.unused,
+        "before a CU's first wave": launch.late,
+        "after a CU's last wave": launch.early,
+        "between waves": 1 - launch.busy - launch.unused - launch.late - launch.early,
     }
-    named = listed([f"{percent(share)} {what}" for what, share in parts.items() if share >= LEAST_PART])
-    return f": {named}" if named and LEAVE_AT_ONCE not in launch.kinds else ""
+    return "".join(f", {percent(share)} {what}" for what, share in parts.items() if share >= LEAST_PART)
 
 
 def time_sentence(microseconds: float | None, mean_mhz: float, lowest_mhz: float, highest_mhz: float) -> str:
@@ -111,7 +121,7 @@ def time_sentence(microseconds: float | None, mean_mhz: float, lowest_mhz: float
     )
 
 
-def rate_sentences(rates: Rates, launch: Launch, gpu_cus: int | None) -> Iterator[str]:
+def rate_sentences(rates: Rates, launch: Launch, gpu_cus: int | None, has_clock: bool) -> Iterator[str]:
     peak = f"{'' if launch.counted else 'at most '}{percent(rates.matrix_peak_share or 0)} of the peak"
     parts = []
     if rates.matrix_flops_per_second:
@@ -122,6 +132,10 @@ def rate_sentences(rates: Rates, launch: Launch, gpu_cus: int | None) -> Iterato
         parts.append(f"requests {bytes_per_second(rates.bytes_per_second)}")
     if parts and gpu_cus:
         yield f"Scaled to {counted(gpu_cus, 'CU')}, it {', and '.join(parts)}."
+    elif not has_clock:
+        yield "The capture has no clock samples, so it gives no time, and nothing per second."
+    elif not gpu_cus:
+        yield "Rates need the GPU's size: keep rocprofv3's agent file, or name the product, as in --gpu MI300X."
 
 
 def in_flight_sentences(rates: Rates | None) -> Iterator[str]:

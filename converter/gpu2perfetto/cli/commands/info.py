@@ -29,6 +29,6 @@ def info(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     request = Request.of(paths, options)
     with progress("Reading") as tick:
         surveyed = survey(replace(request, tick=tick))
-    warn([*surveyed.problems, *(problem for capture in surveyed.captures for problem in capture.problems)])
+    warn([*surveyed.problems, *(problem for capture in surveyed.captures for problem in capture.problems)], True)
     for line in info_json(surveyed).splitlines() if as_json else info_lines(surveyed):
         say(line)
