@@ -48,10 +48,7 @@ def warn(problems: Iterable[Problem], in_full: bool = False) -> None:
         if len(messages) > MOST_OF_A_KIND:
             complain("warning", f"and {len(messages) - MOST_OF_A_KIND:,} more of the kind {kind}")
     if count := sum(map(len, quiet.values())):
-        say(
-            f"note: {counted(count, 'problem')} that {'needs' if count == 1 else 'need'} no action: {', '.join(quiet)}",
-            True,
-        )
+        say(f"note: no action is needed for {counted(count, 'problem')}: {', '.join(quiet)}", err=True)
 
 
 @contextmanager

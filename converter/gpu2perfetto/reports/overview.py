@@ -21,7 +21,8 @@ LONGEST_NAME = 300  # a template's name or an inline chain can run to kilobytes
 def full_sections(profiles: Sequence[Profile], top: int | None) -> list[Section]:
     """Lay out every capture. Of many, each gets a row, and only the longest get more."""
     if len(profiles) <= MOST_IN_FULL:
-        return [section for profile in profiles for section in sections(profile, top)]
+        more = [] if top else ["--top 10 adds further causes, the stalls by line and by instruction, and occupancy."]
+        return [*(section for profile in profiles for section in sections(profile, top)), Section("More", more)]
     longest = sorted(profiles, key=lambda profile: -profile.cycles)[:MOST_IN_FULL]
     hint = f"The {MOST_IN_FULL} longest follow in full. For another, give its --dispatch, its --kernel or its own path."
     return [replace(sweep_section(profiles), sentences=[hint]), *full_sections(longest, top)]

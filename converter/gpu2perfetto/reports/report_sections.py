@@ -16,7 +16,7 @@ from gpu2perfetto.reports.wording import address, percent
 
 LONGEST_KERNEL, LONGEST_REGION = 100, 40
 CAUSES_IN_FULL, LEAST_IN_FULL = 3, 0.03
-USUAL_ROWS, MOST_PATTERNS, MOST_OVERLAPS = 8, 3, 2
+USUAL_REGIONS, USUAL_PATTERNS = 8, 3
 LEAST_OVERLAP = 0.05  # of the SIMD cycles
 
 
@@ -26,23 +26,21 @@ def sections(profile: Profile, top: int | None) -> list[Section]:
     The first finding heads the report, and so is left out of the answer that it belongs to.
     """
     first, causes = profile.findings[:1], _causes_in_full(profile, top)
-    of_loop = [text for text in profile.findings if text.startswith("The main loop")]
-    placed = {*of_loop, *profile.speed, *(cause.text for cause in profile.causes)}
-    placed |= {profile.launch.text} if profile.launch and profile.launch.text else set()
+    placed = {*first, *profile.speed, *(cause.text for cause in profile.causes), profile.launch and profile.launch.text}
+    others = [text for text in profile.findings if text not in placed]
+    head = f"{profile.main_loop.pc:#x}" if profile.main_loop else None
+    of_loop = [text for text in others if head and head in text and text != profile.verdict.text]
+    speed = [text for text in profile.speed if text not in first]
+    speed += whole_gpu_text.in_flight_sentences(profile.rates) if top else ()
     answers = [
         _launch(profile),
-        Section(
-            "How fast is it?", [*profile.speed, *(whole_gpu_text.in_flight_sentences(profile.rates) if top else ())]
-        ),
-        _bounds(
-            profile, [text for text in profile.findings if text not in placed], LEAST_SHOWN if top else LEAST_IN_FULL
-        ),
+        Section("How fast is it?", speed),
+        _bounds(profile, [text for text in others if text not in of_loop], LEAST_SHOWN if top else LEAST_IN_FULL),
     ]
-    answers = [replace(each, sentences=[text for text in each.sentences if text not in first]) for each in answers]
     if profile.verdict.bound not in (NO_WORK, UNKNOWN):
-        answers += [_where(profile, of_loop, top or USUAL_ROWS), _main_loop(profile.main_loop)]
+        answers += [_where(profile, of_loop, top or USUAL_REGIONS), _main_loop(profile.main_loop)]
         answers += [_cause(number, cause, profile.gpu) for number, cause in enumerate(causes, 1)]
-        answers += [_edits(profile, causes, top or MOST_PATTERNS)]
+        answers += [_edits(profile, causes, top or USUAL_PATTERNS)]
     if top:
         more = [_further_causes(profile.causes[len(causes) :][:top]), *_other_tables(profile, top)]
     else:
@@ -74,10 +72,9 @@ def title_of(profile: Profile) -> str:
 def _launch(profile: Profile) -> Section:
     if (launch := profile.launch) is None:
         return Section("")
-    advice = [f"Try: {launch.advice}"] if launch.advice else []
-    is_told = launch.text and launch.text != profile.findings[0] and whole_gpu_text.has_loss(launch)
-    figures = [] if is_told else [whole_gpu_text.launch_figures(launch)]
-    return Section("Is the GPU full?", [*figures, *filter(None, [launch.text]), *advice])
+    said = [launch.text] if launch.text and launch.text not in profile.findings[:1] else []
+    figures = [] if said and whole_gpu_text.has_loss(launch) else [whole_gpu_text.launch_figures(launch)]
+    return Section("Is the GPU full?", [*figures, *said, *([f"Try: {launch.advice}"] if launch.advice else [])])
 
 
 def _bounds(profile: Profile, sentences: Sequence[str], least: float) -> Section:
@@ -113,14 +110,12 @@ def _where(profile: Profile, of_loop: Sequence[str], top: int) -> Section:
 
 
 def _overlaps(profile: Profile) -> Iterator[str]:
-    pairs = [
-        (f"both in {pair.a}" if pair.a == pair.b else f"in {pair.a} and {pair.b}", percent(pair.share))
-        for pair in profile.region_overlap[:MOST_OVERLAPS]
-        if pair.share >= LEAST_OVERLAP
-    ]
-    if pairs:
-        others = "".join(f", and {where} for {share}" for where, share in pairs[1:])
-        yield f"Two waves of a SIMD are {pairs[0][0]} for {pairs[0][1]} of the SIMD cycles{others}."
+    """Say which regions two waves of a SIMD are in together for longest."""
+    for pair in profile.region_overlap[:1]:
+        if pair.share >= LEAST_OVERLAP:
+            a, b = (shortened(name, LONGEST_REGION) for name in (pair.a, pair.b))
+            where = f'two waves are in "{a}"' if pair.a == pair.b else f'one wave is in "{a}" while another is in "{b}"'
+            yield f"In {percent(pair.share)} of the SIMD cycles, {where}."
 
 
 def _main_loop(loop: Loop | None) -> Section:
@@ -193,9 +188,10 @@ def _registers(profile: Profile) -> Iterator[str]:
         return
     rows = (profile.listing.column("pc") == registers.pc).nonzero()[0]
     place = address(registers.pc, profile.listing.column("source")[rows[0]] if len(rows) else None)
-    allocated = f" of its {registers.allocated:,}" if registers.allocated else ""
+    about = "estimated " if "vgprs" in profile.occupancy.estimated else ""
+    allocated = f" of its {about}{registers.allocated:,}" if registers.allocated else ""
     sentence = f"At most {registers.peak_live:,}{allocated} VGPRs are live at once, at {place}."
-    if any(cause.kind == "spills" for cause in profile.causes):
+    if any(cause.kind == "spill" for cause in profile.causes):
         sentence += " The kernel spills, so keep fewer values live there."
     elif registers.to_free and profile.launch and profile.launch.waves_waited:
         sentence += f" With {registers.to_free:,} fewer, one more wave would fit on a SIMD."

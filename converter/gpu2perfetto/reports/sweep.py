@@ -1,7 +1,8 @@
 """Many captures with a row for each: as a table that fits a terminal, or as CSV."""
 
-import os
+import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from gpu2perfetto.common.text import one_line, shortened
 from gpu2perfetto.model.profile import Profile
@@ -15,7 +16,6 @@ from gpu2perfetto.sql.formats import as_csv
 from gpu2perfetto.sql.result import QueryResult
 
 COLUMN_GAP, NARROWEST_NAME, LONGEST_KERNEL = 2, 8, 60
-_NAMES = ("run", "kernel", "largest loss")  # the columns that may be shortened
 _CSV_OF_PROFILE = ("run", "agent", "dispatch", "kernel", "gpu", "cycles", "microseconds", "clock_mhz")
 _CSV_OF_RATES = ("matrix_flops_per_second", "matrix_peak_share", "bytes_per_second", "memory_roof")
 
@@ -70,10 +70,10 @@ def sweep_section(profiles: Sequence[Profile]) -> Section:
         "rate": [_rate(p) for p in ranked],
         "busy": [("" if p.launch.counted else "≤") + percent(p.launch.busy) if p.launch else "-" for p in ranked],
         "bound": [bound_of(p) for p in ranked],
-        "run": _differences([p.run or "" for p in ranked], "/") if len(runs) > 1 else [],
+        "run": _last_folders([p.run or "" for p in ranked]) if len(runs) > 1 else [],
         "agent": [_number(p.agent) for p in ranked] if len(agents) > len(runs) else [],
-        "dispatch": [_number(p.dispatch) for p in ranked],
-        "kernel": _differences([p.kernel for p in ranked], "_<, ") if len(kernels) > 1 else [],
+        "dispatch": [_number(p.dispatch) for p in ranked] if len(ranked) > len(agents) else [],
+        "kernel": _differences([p.kernel for p in ranked]) if len(kernels) > 1 else [],
         "largest loss": [largest_loss_of(p) for p in ranked],
     }
     columns = _fitted({name: [one_line(cell) for cell in cells] for name, cells in columns.items() if cells})
@@ -97,22 +97,38 @@ def _rate(profile: Profile) -> str:
     return bytes_per_second(rates.bytes_per_second) if rates.bytes_per_second else "-"
 
 
-def _differences(names: list[str], separators: str) -> list[str]:
-    """Leave out the long beginning that all names share, as runs in one folder or variants of one template do."""
-    shared = max(map(os.path.commonprefix(names)[: min(map(len, names)) - 1].rfind, separators)) + 1
-    return [f"…{name[shared:]}" for name in names] if shared > NARROWEST_NAME else names
+def _last_folders(runs: list[str]) -> list[str]:
+    """Keep as few of the paths' last parts as tell them apart."""
+    paths, kept = [run.split("/") for run in runs], 1
+    while len({tuple(parts[-kept:]) for parts in paths}) < len(set(runs)):
+        kept += 1
+    return ["/".join(parts[-kept:]) for parts in paths]
+
+
+def _differences(kernels: list[str]) -> list[str]:
+    """Leave out the words with which all names begin, as the variants of one template do."""
+    words = [re.split(r"(?<=[_<, ])", kernel) for kernel in kernels]
+    shared = len("".join(same[0] for same in takewhile(lambda each: len(set(each)) == 1, zip(*words, strict=False))))
+    return [f"…{kernel[shared:]}" for kernel in kernels] if shared > NARROWEST_NAME else kernels
 
 
 def _fitted(columns: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Shorten the widest names until a row fits. A name loses its middle, since variants mostly differ at the end."""
-    widths = {name: min(max(map(len, [name, *cells])), WIDEST_TEXT) for name, cells in columns.items()}
-    while sum(widths.values()) + COLUMN_GAP * len(widths) > WIDEST_TEXT:
-        widest = max((name for name in reversed(_NAMES) if name in widths), key=widths.__getitem__)
-        if widths[widest] <= max(NARROWEST_NAME, len(widest)):
+    """Make a row fit: leave out the places of the losses, and then shorten the widest names."""
+    if sum(_widths(columns).values()) > WIDEST_TEXT - COLUMN_GAP * len(columns):
+        columns = columns | {"largest loss": [loss.partition(" at ")[0] for loss in columns["largest loss"]]}
+    widths = _widths(columns)
+    while sum(widths.values()) > WIDEST_TEXT - COLUMN_GAP * len(columns):
+        widest = max(("kernel", "run"), key=lambda name: widths.get(name, 0))
+        if widths.get(widest, 0) <= NARROWEST_NAME:
             break
         widths[widest] -= 1
     return {name: [_without_middle(cell, widths[name]) for cell in cells] for name, cells in columns.items()}
 
 
+def _widths(columns: dict[str, list[str]]) -> dict[str, int]:
+    return {name: min(max(map(len, [name, *cells])), WIDEST_TEXT) for name, cells in columns.items()}
+
+
 def _without_middle(text: str, width: int) -> str:
+    """Shorten a name. Its end stays, since that is where variants mostly differ."""
     return text if len(text) <= width else f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"

@@ -48,9 +48,10 @@ def has_loss(launch: Launch) -> bool:
 
 def launch_figures(launch: Launch) -> str:
     """Say a launch's figures, whether it has a loss or not."""
-    cus = f"{launch.cus_used:,} of the {launch.cus:,} CUs" if launch.counted else counted(launch.cus_used, "CU")
-    waited = "Waves waited for room." if launch.waves_waited else "No wave waited to launch."
-    return f"Waves ran on {cus} in the traced SEs. CU time is {busy_share(launch)} busy{_other_time(launch)}. {waited}"
+    cus = f"{launch.cus_used:,} of {launch.cus:,} CUs" if launch.counted else counted(launch.cus_used, "CU")
+    waited = "some waited" if launch.waves_waited else "none waited"
+    time = f"{busy_share(launch)} busy{_other_time(launch)}"
+    return f"Waves ran on {cus} in the traced SEs, and {waited} to launch. CU time: {time}."
 
 
 def explained(launch: Launch, cycles: int, workgroups: int | None, gpu_cus: int | None) -> Launch:
@@ -101,8 +102,8 @@ def _losses(launch: Launch, workgroups: int | None, gpu_cus: int | None) -> Iter
 def _other_time(launch: Launch) -> str:
     parts = {
         "unused": launch.unused,
-        "before a CU's first wave": launch.late,
-        "after a CU's last wave": launch.early,
+        "before the first wave": launch.late,
+        "after the last wave": launch.early,
         "between waves": 1 - launch.busy - launch.unused - launch.late - launch.early,
     }
     return "".join(f", {percent(share)} {what}" for what, share in parts.items() if share >= LEAST_PART)

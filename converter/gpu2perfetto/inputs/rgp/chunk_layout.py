@@ -36,6 +36,8 @@ CHUNK_HEADER = record(
 GPU = record(
     768,
     shader_hz=(24, Int64ul),  # as unreliable as 4 MHz, so it is never used
+    ses=(56, Int32ul),
+    cus_per_se=(60, Int32ul),
     wave_slots=(68, Int32ul),
     name=(152, Bytes(256)),
     ticks_per_second=(424, Int64ul),

@@ -133,7 +133,9 @@ class _ChunkList:
 
     def _gpu(self, chunk: ListedChunk) -> None:
         gpu = self._head(chunk, layout.GPU)
-        self._contents.device = Device(text_of(gpu.name), None, gpu.ticks_per_second, gpu.rated_hz, gpu.wave_slots)
+        self._contents.device = Device(
+            text_of(gpu.name), None, gpu.ticks_per_second, gpu.rated_hz, gpu.wave_slots, gpu.ses, gpu.cus_per_se
+        )
 
     def _api(self, chunk: ListedChunk) -> None:
         self._contents.api = layout.APIS.get(self._head(chunk, layout.API).api, Api.OTHER)

@@ -37,6 +37,8 @@ class Device(NamedTuple):
     ticks_per_second: int = 0
     rated_hz: int = 0
     wave_slots: int = 0
+    ses: int = 0
+    cus_per_se: int = 0
 
 
 class StreamChunk(NamedTuple):

@@ -165,7 +165,7 @@ class _Rdf:
         if not self._is_other_gpu(gpu):
             target = f"gfx{gpu.major}{gpu.minor}{gpu.stepping:x}" if gpu.major else None
             self._contents.device = Device(
-                text_of(gpu.name), target, gpu.ticks_per_second, gpu.rated_hz, gpu.wave_slots
+                text_of(gpu.name), target, gpu.ticks_per_second, gpu.rated_hz, gpu.wave_slots, gpu.ses, gpu.cus_per_se
             )
 
     def _api(self, entry: Any) -> None:

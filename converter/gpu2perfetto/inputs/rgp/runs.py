@@ -42,6 +42,7 @@ MESA_NAMES = {
     "raphael_mendocino": "gfx1036", "navi31": "gfx1100", "navi32": "gfx1101", "navi33": "gfx1102",
     "phoenix": "gfx1103", "phoenix2": "gfx1103", "strix1": "gfx1150", "strix_halo": "gfx1151", "krackan1": "gfx1152",
 }  # fmt: skip
+POSSIBLE_COUNTS = range(1, 65)  # of SEs, and of the CUs in one
 POSSIBLE_MHZ = range(100, 10_000)
 POSSIBLE_WAVE_SLOTS = range(1, 33)
 
@@ -222,4 +223,6 @@ def gpu_of(device: Device, dialect: Dialect, code_targets: Iterable[str | None])
         return Gpu(name)
     mhz = device.rated_hz // 10**6
     slots = device.wave_slots if device.wave_slots in POSSIBLE_WAVE_SLOTS else 0
-    return Gpu(name, device.product, mhz if mhz in POSSIBLE_MHZ else 0, slots)
+    gpu = Gpu(name, device.product, mhz if mhz in POSSIBLE_MHZ else 0, slots)
+    is_sized = device.ses in POSSIBLE_COUNTS and device.cus_per_se in POSSIBLE_COUNTS
+    return replace(gpu, cus=device.ses * device.cus_per_se, ses=device.ses) if is_sized else gpu
