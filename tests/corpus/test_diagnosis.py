@@ -31,7 +31,7 @@ WITH_COSTS = sorted(path.parent for path in CORPUS.glob("[ad]*[ds]/*/*/filenames
 def test_the_verdict(name, dispatch, bound):
     profile = profile_of_capture(CORPUS / name, dispatch=dispatch)
     assert profile.verdict.bound == bound
-    assert ("healthy" in profile.verdict.text) == (bound in ("matrix", "valu"))
+    assert ("reordering" in profile.verdict.text) == (bound in ("matrix", "valu"))
     assert all(0 < row.share <= 1 for row in (*profile.pipes, *profile.loops, *profile.causes) if row.cycles)
 
 

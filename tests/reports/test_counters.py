@@ -23,9 +23,9 @@ def test_counters_are_summed_and_derived():
 
 
 def test_a_usual_ratio_needs_all_its_operands():
-    (ratio,) = usual_ratios(["TCC_HIT", "TCC_MISS", "SQ_ACTIVE_INST_VALU"])
-    values = ratio.value({"TCC_HIT": np.array([3, 0]), "TCC_MISS": np.array([1, 0])})
-    assert ratio.name == "L2 hit rate" and values[0] == 75 and np.isnan(values[1])
+    (ratio,) = usual_ratios(["SQ_WAIT_ANY", "SQ_WAVE_CYCLES", "SQ_ACTIVE_INST_VALU"])
+    values = ratio.value({"SQ_WAIT_ANY": np.array([3, 0]), "SQ_WAVE_CYCLES": np.array([4, 0])})
+    assert ratio.name == "Wave time in waits" and values[0] == 75 and np.isnan(values[1])
 
 
 @pytest.mark.parametrize(

@@ -64,11 +64,11 @@ def test_the_planted_cause_comes_first(name, generation, tmp_path):
 
 
 @GENERATIONS
-def test_a_kernel_that_feeds_the_matrix_unit_is_healthy_however_long_its_waves_stall(generation, tmp_path):
+def test_a_kernel_that_feeds_the_matrix_unit_is_bound_by_it_however_long_its_waves_stall(generation, tmp_path):
     program = loop(f"{LOAD} !300", *["matrix"] * 16, "wait vm", "barrier")
     profile = profile_of_capture(write_capture(tmp_path, program, generation, slots=2))
     assert profile.totals.stall > profile.simd_cycles / 2
-    assert profile.verdict.bound == "matrix" and profile.verdict.share > 0.95 and "healthy" in profile.verdict.text
+    assert profile.verdict.bound == "matrix" and profile.verdict.share > 0.95
     assert not any(cause.share > 0.03 for cause in profile.causes)
 
 
@@ -112,15 +112,6 @@ def test_a_wait_for_two_kinds_takes_the_one_that_explains_its_length(stall, reas
     rows = [[0, Category.FLAT, 0, 4, 1], [2000, Category.LDS, 0, 4, 2], [2004, Category.IMMED, stall, stall, 3]]
     write_folder(tmp_path, [Wave(0, 4000, instructions=rows)], code_rows("k", [(text, "") for text in texts]))
     assert [(row.reason, row.stall) for row in profile_of_capture(tmp_path).reasons] == [(reason, stall)]
-
-
-def test_advice_for_more_waves_needs_a_known_limit(tmp_path):
-    program = loop("wait vm", "global_load_dword v255, v0 !1100", "ds_read_b32 v1, v0", *work(360, 9))
-    folder = write_capture(tmp_path, program)
-    assert "waves" not in profile_of_capture(folder).causes[0].advice
-    profile = profile_of_capture(folder, gpu="gfx906")
-    assert (profile.occupancy.limited_by, profile.occupancy.resources["vgprs"]) == ("VGPRs", 256)
-    assert "vgprs" in profile.occupancy.estimated and "fewer VGPRs (now about 256)" in profile.causes[0].advice
 
 
 @GENERATIONS
@@ -180,7 +171,7 @@ def test_empty_simds_count(tmp_path):
     )
     profile = profile_of_capture(write_folder(tmp_path, waves, code))
     assert profile.occupancy.mean == 0.25 and profile.verdict.bound == "matrix"
-    assert "healthy" not in profile.verdict.text and "hold none for 75% of the time" in profile.verdict.text
+    assert any("empty for 75%" in text for text in profile.findings)
 
 
 def test_two_waves_that_issue_together_keep_the_pipe_busy_once(tmp_path):

@@ -62,7 +62,7 @@ def test_under_filters_and_ranges(seed):
         check(profile)
         begin, end = map(int, options.get("range", f"0:{DEMO_CYCLES}").split(":"))
         assert profile.simd_cycles <= profile.traced_simds * (end - begin)
-        assert all(begin <= cause.cycle < end for cause in profile.causes)
+        assert all(0 <= cause.cycle < end for cause in profile.causes)  # one may begin before the range
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -1,4 +1,4 @@
-"""What a wave can be doing in a cycle, and the bound that each such activity counts towards."""
+"""Names what a wave can be doing in a cycle, and the bound that each such activity counts towards."""
 
 from enum import IntEnum
 
@@ -32,12 +32,14 @@ class Activity(IntEnum):
     LAST_STORES = 19  # s_endpgm lasts until the wave's stores are done
     FETCH = 20  # after a taken branch, or in a long gap
     START = 21  # from the wave's launch to its first instruction
+    END = 22  # s_endpgm of a wave that stored nothing
 
 
+_NO_INSTRUCTION = (Activity.FETCH, Activity.START, Activity.END)
 _BOUNDS = {
     Bound.MATRIX: (Activity.MATRIX_WORK, Activity.MATRIX_STALL, Activity.MATRIX_NOP),
     Bound.VALU: (Activity.VALU_WORK, Activity.VALU_STALL, Activity.VALU_NOP),
-    Bound.SCALAR: (Activity.SCALAR_WORK, Activity.SCALAR_STALL, Activity.SCALAR_NOP, Activity.FETCH, Activity.START),
+    Bound.SCALAR: (Activity.SCALAR_WORK, Activity.SCALAR_STALL, Activity.SCALAR_NOP, *_NO_INSTRUCTION),
     Bound.LDS: (Activity.LDS_WORK, Activity.LDS_STALL, Activity.LDS_WAIT),
     Bound.MEMORY: (Activity.VMEM_WORK, Activity.VMEM_STALL, Activity.VMEM_WAIT, Activity.LAST_STORES),
     Bound.SCALAR_MEMORY: (Activity.SMEM_WORK, Activity.SMEM_STALL, Activity.SCALAR_WAIT),

@@ -1,4 +1,4 @@
-"""Counters that are computed from the hardware counters: the usual ratios, and the user's own from `--derive`.
+"""Computes figures from the hardware counters: the usual ratios, and the user's own from `--derive`.
 
 An expression is parsed as Python, but never run. Only numbers, counters, + - * /, `min` and `max` have a meaning.
 """
@@ -26,7 +26,6 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {"min": np.minimum, "max": np.maximu
 
 # SQ_BUSY_CU_CYCLES counts every fourth cycle of each SIMD, and so do the SQ_ACTIVE counters, but the matrix one all.
 _USUAL_PERCENTAGES = {
-    "L2 hit rate": "100 * TCC_HIT / (TCC_HIT + TCC_MISS)",
     "LDS cycles in bank conflicts": "100 * SQ_LDS_BANK_CONFLICT / SQ_LDS_IDX_ACTIVE",
     "Matrix unit busy": "100 * SQ_VALU_MFMA_BUSY_CYCLES / (4 * SQ_BUSY_CU_CYCLES)",
     "VALU active": "100 * SQ_ACTIVE_INST_VALU / SQ_BUSY_CU_CYCLES",
@@ -52,13 +51,13 @@ class Derived:
         return cls(name, expression, tuple(operands), unit)
 
     def value(self, counters: Mapping[str, Any]) -> Any:
-        """From numbers or from equally long arrays. It is NaN where it is not a finite number."""
+        """Compute it from numbers or from equally long arrays. It is NaN where it is not a finite number."""
         result = _evaluate(_parsed(self.expression), lambda counter: np.asarray(counters[counter], np.float64))
         return np.where(np.isfinite(result), result, np.nan)
 
 
 def users_counters(definitions: Iterable[str], collected: Sequence[str]) -> list[Derived]:
-    """The counters of `--derive`, each given as NAME=EXPRESSION, for a capture that has the `collected` ones."""
+    """Read the counters of `--derive`, each given as NAME=EXPRESSION, for a capture that has the `collected` ones."""
     counters = [_defined(definition) for definition in definitions]
     for counter in counters:
         if missing := [operand for operand in counter.operands if operand not in collected]:
@@ -80,7 +79,7 @@ def _defined(definition: str) -> Derived:
         return Derived.of(name, expression)
     except (SyntaxError, ValueError, OverflowError, RecursionError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else error
-        raise UsageError(f"--derive {definition}: {cause}; as in 'hits=100*TCC_HIT/(TCC_HIT+TCC_MISS)'") from None
+        raise UsageError(f"--derive {definition}: {cause}; as in 'lds=100*SQ_INSTS_LDS/SQ_INSTS_VALU'") from None
 
 
 def _parsed(expression: str) -> ast.expr:

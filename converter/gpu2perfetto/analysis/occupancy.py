@@ -1,4 +1,4 @@
-"""A model of which resource limits the waves that a SIMD can hold. It is LLVM's; see docs/hardware.md."""
+"""Models which resource limits the waves that a SIMD can hold. The model is LLVM's; see docs/hardware.md."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpu2perfetto.model.assembly import Statement, registers_in
 from gpu2perfetto.model.capture import Capture
-from gpu2perfetto.model.chips import SGPR_GRANULE, WAVE64, Chip
+from gpu2perfetto.model.chips import SGPR_GRANULE, WAVE64, Chip, possible_chips
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.operations import loads_into_lds
 from gpu2perfetto.model.se_trace import SIMDS
@@ -43,7 +43,7 @@ class OccupancyModel:
 
 
 def occupancy_model(capture: Capture, code: Code, hits: Ints | None = None) -> OccupancyModel:
-    """`hits` counts the executions of each row. With it, registers are counted only in the functions that ran."""
+    """Model a capture's occupancy. With `hits` for each row, only the registers of functions that ran count."""
     chips = code.on_chip(capture.gpu.name, capture.generation).chips
     if not chips:
         slots = {WAVE_SLOTS: capture.gpu.max_waves_per_simd} if capture.gpu.max_waves_per_simd else {}
@@ -57,13 +57,14 @@ def occupancy_model(capture: Capture, code: Code, hits: Ints | None = None) -> O
     each = [limits_on(chip, chip_needs) for chip, chip_needs in zip(chips, needs, strict=True)]
     limits = _agreed(each)
     unknown = tuple(dict.fromkeys(name for chip_limits in each for name in chip_limits if name not in limits))
-    if len(chips) == 1 and chips[0].name != capture.gpu.name:
+    is_told = len(chips) == 1 or chips[0] not in possible_chips(capture.gpu.name)
+    if is_told and chips[0].name != capture.gpu.name:
         return OccupancyModel(chips[0].name, resources, ("chip", *estimated), limits, unknown)
     return OccupancyModel(capture.gpu.name, resources, estimated, limits, unknown)
 
 
 def limits_on(chip: Chip, resources: Mapping[str, int]) -> dict[str, int | None]:
-    """The waves on a SIMD that each resource allows, or None where `resources` does not say enough."""
+    """Count the waves on a SIMD that each resource allows. It is None where `resources` does not say enough."""
     wave_size = resources.get("wave_size", chip.wave_size)
     limits: dict[str, int | None] = {WAVE_SLOTS: chip.wave_slots, VGPRS: None}
     if "vgprs" in resources:
@@ -81,13 +82,19 @@ def limits_on(chip: Chip, resources: Mapping[str, int]) -> dict[str, int | None]
     return limits
 
 
+def lds_for_another_workgroup(chip: Chip, lds_bytes: int) -> int:
+    """Give the most LDS that a workgroup may have if a CU is to hold one more of them."""
+    fitting = chip.lds_bytes // (max(chip.lds_bytes // lds_bytes, 1) + 1)
+    return fitting - fitting % (chip.lds_block or 1)
+
+
 def _waves_on_a_simd(workgroups: int, waves_in_each: int) -> int:
-    """Those on the fullest SIMD of a CU that holds these workgroups. A kernel that ran had room for one."""
+    """Count the waves on the fullest SIMD of a CU that holds these workgroups. A kernel that ran had room for one."""
     return _divided_up(max(workgroups, 1) * waves_in_each, SIMDS)
 
 
 def _agreed(each: list[dict[str, int]] | list[dict[str, int | None]]) -> dict[str, int]:
-    """The values that are known, and the same on every chip that the capture can be from."""
+    """Keep the values that are known, and the same on every chip that the capture can be from."""
     known = {name: value for name, value in each[0].items() if value is not None}
     return {name: value for name, value in known.items() if all(other.get(name) == value for other in each)}
 
@@ -111,7 +118,7 @@ def _kernel_statements(capture: Capture, code: Code, hits: Ints | None) -> list[
 
 
 def _used_by(statements: list[Statement]) -> _Used | None:
-    """Returns None if an instruction has no text, since that could use anything."""
+    """Find what instructions use. The result is None if one has no text, since that could use anything."""
     mnemonics = {statement.mnemonic for statement in statements}
     if not mnemonics or "" in mnemonics:
         return None
@@ -125,7 +132,7 @@ def _used_by(statements: list[Statement]) -> _Used | None:
 
 
 def _completed(stated: dict[str, int], chip: Chip, used: _Used | None) -> dict[str, int]:
-    """The stated resources, and estimates of the others from what the kernel's instructions use."""
+    """Add estimates to the stated resources, from what the kernel's instructions use."""
     resources = dict(stated)
     if (blocks := resources.pop("lds_blocks", None)) is not None:
         resources["lds_bytes"] = blocks * chip.lds_block

@@ -13,6 +13,7 @@ import numpy as np
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.examples import Examples
 from gpu2perfetto.analysis.histogram import Histogram
+from gpu2perfetto.analysis.lds_conflicts import LdsSampler
 from gpu2perfetto.analysis.region_times import ScopeSums, Visits
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.analysis.typical_iteration import IterationFinder
@@ -20,11 +21,10 @@ from gpu2perfetto.model.markers import MarkerKind, Markers
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe
 from gpu2perfetto.model.se_trace import Category, State
-from gpu2perfetto.model.table import Flags, Ints, Table, run_starts
+from gpu2perfetto.model.table import Flags, Ints, Table, run_starts, sums_by_key
 from gpu2perfetto.model.whole_gpu import STEPS, Traffic
 
 NO_BARRIER = -1
-EXAMPLE_HANDICAP = 2
 COUNTER_BITS = 8
 
 
@@ -33,8 +33,7 @@ class RowSums(Table):
     """The sums of the rows of the code that ran, in order. Instructions with no pc have rows after the code's.
 
     `counts` has the columns of `Count` and then the stall of each reason. The SIMD cycles are as in `SimdCycles`, but
-    that `barrier` is a row of the code, `best_cycle` counts from the capture's first wave, and `best_simd` is
-    4 x CU + SIMD.
+    that `barrier` is a row of the code.
     """
 
     row: Ints
@@ -43,37 +42,29 @@ class RowSums(Table):
     direct: Ints
     passed: Ints
     barrier: Ints
-    best: Ints
-    best_cycle: Ints
-    best_se: Ints
-    best_simd: Ints
+    early: Ints
 
     @classmethod
     def empty(cls) -> "RowSums":
         column, cycles = np.empty(0, np.int64), np.empty((0, len(Activity)), np.int64)
-        return cls(column, column, np.empty((0, len(Count) + len(Reason)), np.int64), cycles, cycles, *[column] * 5)
+        return cls(column, column, np.empty((0, len(Count) + len(Reason)), np.int64), cycles, cycles, column, column)
 
     def plus(self, other: "RowSums") -> "RowSums":
         if not len(self) or not len(other):
             return self if len(self) else other
-        names = "row", "category", "barrier", "best", "best_cycle", "best_se", "best_simd"
-        both = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names}
-        # The trace opens on the first SE, so an example from a later one has to be much better.
-        better = both["best"] * np.where(both["best_se"] > both["best_se"].min(), 1, EXAMPLE_HANDICAP)
-        order = np.lexsort((-better, both["row"]))
-        starts = run_starts(both["row"][order])
-        columns = {name: column[order[starts]] for name, column in both.items()}
-        columns["barrier"] = np.maximum.reduceat(both["barrier"][order], starts)
-        for name in ("counts", "direct", "passed"):
-            columns[name] = self._spread(name, columns["row"]) + other._spread(name, columns["row"])
-        return RowSums(**columns)
+        row, barrier = sums_by_key(np.append(self.row, other.row), np.append(self.barrier, other.barrier), np.maximum)
+        category = np.empty(len(row), self.category.dtype)
+        category[row.searchsorted(other.row)], category[row.searchsorted(self.row)] = other.category, self.category
+        names = "counts", "direct", "passed", "early"
+        columns = {name: self._spread(name, row) + other._spread(name, row) for name in names}
+        return RowSums(row, category, barrier=barrier, **columns)
 
     def _spread(self, name: str, rows: Ints) -> Ints:
         """A column, with zeros for those of the rows that did not run here."""
         column: Ints = getattr(self, name)
         if len(rows) == len(self):
             return column
-        spread = np.zeros((len(rows), column.shape[1]), column.dtype)
+        spread = np.zeros((len(rows), *column.shape[1:]), column.dtype)
         spread[rows.searchsorted(self.row)] = column
         return spread
 
@@ -112,6 +103,7 @@ class ProfileSums:
     rows: RowSums = field(default_factory=RowSums.empty)
     corrections: dict[int, Ints] = field(default_factory=dict)  # by row: what retiming adds to its `counts`
     examples: Examples = field(default_factory=Examples)  # only the fold's total has any
+    lds_sampler: LdsSampler = field(default_factory=LdsSampler)  # likewise
     by_category: Ints = field(default_factory=lambda: np.zeros((len(Category), len(Count)), np.int64))
     states: Ints = field(default_factory=lambda: np.zeros(len(State), np.int64))
     busy: Ints = field(default_factory=lambda: np.zeros(len(Pipe), np.int64))

@@ -15,11 +15,12 @@ from cython.cimports.gpu2perfetto.compiled.types import I32s, I64Grid, I64s, U8s
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.barriers import NOT_TRACED, Meetings
 from gpu2perfetto.model import operations
+from gpu2perfetto.model.chips import Chip
 from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe, SeAnalysis
 from gpu2perfetto.model.se_trace import SLOTS, Category
-from gpu2perfetto.model.table import Ints, Table, bounds_of, run_starts
+from gpu2perfetto.model.table import Flags, Ints, Table, bounds_of, run_starts
 from gpu2perfetto.model.window import Window
 
 # A cycle has this many parts. Up to 16 waves can share it with nothing left over, so sums are exact in any order.
@@ -50,6 +51,7 @@ BARRIER = cython.declare(i64, Activity.BARRIER)
 LAST_STORES = cython.declare(i64, Activity.LAST_STORES)
 FETCH = cython.declare(i64, Activity.FETCH)
 START = cython.declare(i64, Activity.START)
+END = cython.declare(i64, Activity.END)
 
 _HELD = {
     **{
@@ -70,15 +72,22 @@ class SimdCycles(Table):
     """What each row of the code earned, in parts of a cycle.
 
     `direct` and `passed` have a column for each activity: the row's own, and what waves at `barrier` passed on to it.
-    The largest single amount is `best`. It was earned at `best_time`, on the SIMD of `best_wave`.
+    `early` is the part of `direct` that waves earned which left early.
     """
 
     direct: Ints
     passed: Ints
     barrier: Ints
-    best: Ints
-    best_time: Ints
-    best_wave: Ints
+    early: Ints
+
+
+@dataclass(eq=False)
+class RowKinds:
+    """The `number` of each instruction's row. By that number, the row's `operation`, and whether it `may_store`."""
+
+    number: Ints
+    operation: Ints
+    may_store: Flags
 
 
 @cython.final
@@ -101,16 +110,18 @@ class Sweep:
     late: I32s  # of a barrier: the same barrier in the wave that came last, plus 1; else 0
     # By number of a row, and by operation
     operation: U8s
+    may_store: U8s
     held_by: U8s
     latency_of: I64s
     wait_reason_of: U8s
     # By wave
     first: I64s
+    wave_begin: I64s
     wave_end: I64s
+    left_early: U8s
     # By seat
     index: I64s
     late_index: I64s
-    since: I64s
     until: I64s
     earned_before: I64s
     seat_number: I64s
@@ -120,9 +131,7 @@ class Sweep:
     # Results, by number of a row
     earned: I64Grid
     barrier: I64s
-    best: I64s
-    best_time: I64s
-    best_wave: I64s
+    early: I64s
     # The clocks
     now: i64
     begin: i64
@@ -140,19 +149,22 @@ class Sweep:
     seen_activity: i64
     seen_until: i64
 
-    def __init__(self, analysis: SeAnalysis, number: Ints, operation: Ints, late: Ints, results: list[Ints]) -> None:
+    def __init__(
+        self, analysis: SeAnalysis, rows: RowKinds, chip: Chip, late: Ints, left_early: Flags, results: list[Ints]
+    ) -> None:
         instructions, waves = analysis.se_trace.instructions, analysis.se_trace.waves
         self.wave, self.time, self.stall = instructions.wave, instructions.time, instructions.stall
         self.duration, self.category, self.reason = instructions.duration, instructions.category, analysis.reason
-        self.number, self.late, self.operation, self.held_by = number, late, operation, _HELD_BY
-        self.latency_of, self.wait_reason_of = operations.LATENCY_OF, operations.WAIT_REASON_OF
+        self.number, self.late, self.operation, self.held_by = rows.number, late, rows.operation, _HELD_BY
+        self.may_store, self.left_early = rows.may_store.view(np.uint8), left_early.view(np.uint8)
+        self.latency_of, self.wait_reason_of = operations.latencies_on(chip), operations.WAIT_REASON_OF
         self.first = bounds_of(instructions.wave, len(waves))
+        self.wave_begin = np.where(waves.started, waves.begin, -NEVER)
         self.wave_end = np.where(waves.finished, waves.end, -NEVER)
-        seats = np.zeros((7, len(waves) + 1), np.int64)
-        self.index, self.late_index, self.since, self.until, self.earned_before = seats[:5]
-        self.seat_number, self.seat_activity = seats[5:]
+        seats = np.zeros((6, len(waves) + 1), np.int64)
+        self.index, self.late_index, self.until, self.earned_before, self.seat_number, self.seat_activity = seats
         self.parts_of_each = PARTS // np.maximum(np.arange(len(waves) + 1), 1)
-        self.earned, self.barrier, self.best, self.best_time, self.best_wave = results
+        self.earned, self.barrier, self.early = results
 
     def run(self, waves: I64s, begins: I64s, matrix_begin: I64s, matrix_end: I64s, window: Window) -> None:
         """Sweep over one SIMD. Its waves come in order of begin."""
@@ -225,9 +237,8 @@ class Sweep:
             self.earned[number, self.seat_activity[seat]] += parts
             if self.seat_activity[seat] >= ACTIVITIES:
                 self.barrier[number] = self.number[self.index[seat]]
-            if parts > self.best[number]:
-                self.best[number], self.best_time[number] = parts, max(self.since[seat], self.begin)
-                self.best_wave[number] = self.wave[self.index[seat]]
+            elif self.left_early[self.wave[self.index[seat]]]:
+                self.early[number] += parts
 
     @cython.cfunc
     @cython.nogil
@@ -244,7 +255,7 @@ class Sweep:
             self.matrix_number = self.seen_number
         works: flag = self.seen_activity < FIRST_STALL
         self.working += works
-        self.since[seat], self.until[seat] = self.now, self.seen_until
+        self.until[seat] = self.seen_until
         self.seat_number[seat], self.seat_activity[seat] = self.seen_number, self.seen_activity
         self.earned_before[seat] = self.work_clock if works else self.held_clock
 
@@ -255,15 +266,14 @@ class Sweep:
         self.seated -= 1
         last: i64 = self.seated
         self.index[seat], self.late_index[seat] = self.index[last], self.late_index[last]
-        self.since[seat], self.until[seat] = self.since[last], self.until[last]
         self.seat_number[seat], self.seat_activity[seat] = self.seat_number[last], self.seat_activity[last]
-        self.earned_before[seat] = self.earned_before[last]
+        self.until[seat], self.earned_before[seat] = self.until[last], self.earned_before[last]
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def stand_in(self, seat: i64) -> Void:
-        """Until the last wave reaches the barrier, a wave that waits there does what that one does."""
+        """Let a wave at a barrier do what the last wave does, until that one arrives."""
         late: i64 = self.late[self.index[seat]] - 1
         if late < 0 or self.now >= self.time[late]:
             return 0
@@ -303,13 +313,27 @@ class Sweep:
             self.look_at_gap(index, operation, self.time[index + 1] - end)
         else:
             self.seen_activity, self.seen_until = LAST_STORES, self.wave_end[self.wave[index]]
+        if self.seen_activity == LAST_STORES and not self.has_stored(index):
+            self.seen_activity = END
         return self.seen_until > self.now
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
+    def has_stored(self, index: i64) -> i64:
+        """Whether a wave may have stored anything up to one of its instructions. It may have, if it began earlier."""
+        first: i64 = self.first[self.wave[index]]
+        if self.wave_begin[self.wave[index]] < self.begin:
+            return True
+        while index >= first and not self.may_store[self.number[index]]:
+            index -= 1
+        return index >= first
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
     def held(self, index: i64, operation: i64, is_last: flag) -> i64:
-        """The activity of an instruction that issues to no pipe."""
+        """Give the activity of an instruction that issues to no pipe."""
         if self.reason[index] <= SCALAR_WAIT_REASON:
             return VMEM_WAIT + self.reason[index] - VMEM_WAIT_REASON
         if is_last and self.wave_end[self.wave[index]] != -NEVER and self.held_by[operation] == SCALAR_STALL:
@@ -363,15 +387,16 @@ class Sweep:
                 self.seen_activity = FIRST_STALL + following if following <= LAST_PIPE else SCALAR_STALL
 
 
-def share_cycles(analysis: SeAnalysis, number: Ints, operation: Ints, meetings: Meetings, window: Window) -> SimdCycles:
-    """`number` has each instruction's number of a row, and `operation` each such number's operation."""
+def share_cycles(
+    analysis: SeAnalysis, rows: RowKinds, chip: Chip, meetings: Meetings, left_early: Flags, window: Window
+) -> SimdCycles:
+    """Share out the cycles of every traced SIMD inside a window. `left_early` has a flag for each wave."""
     instructions, waves = analysis.se_trace.instructions, analysis.se_trace.waves
-    earned = np.zeros((len(operation), 2 * len(Activity)), np.int64)
-    examples = np.zeros((4, len(operation)), np.int64)
-    examples[0] = NO_NUMBER
+    earned = np.zeros((len(rows.operation), 2 * len(Activity)), np.int64)
+    barrier, early = np.full(len(earned), NO_NUMBER, np.int64), np.zeros(len(earned), np.int64)
     late = np.zeros(len(instructions), np.int32)
     late[meetings.first] = late[meetings.last] = meetings.late - NOT_TRACED
-    sweep = Sweep(analysis, number, operation, late, [earned, *examples])
+    sweep = Sweep(analysis, rows, chip, late, left_early, [earned, barrier, early])
     first_rows = bounds_of(instructions.wave, len(waves))
     traced = (first_rows[1:] > first_rows[:-1]).nonzero()[0]
     begin = np.minimum(np.where(waves.started, waves.begin, NEVER)[traced], instructions.time[first_rows[traced]])
@@ -383,4 +408,4 @@ def share_cycles(analysis: SeAnalysis, number: Ints, operation: Ints, meetings: 
     for first, stop in pairwise([*run_starts(simd).tolist(), len(simd)]):
         periods = slice(firsts[first], stops[first])
         sweep.run(traced[first:stop], begin[first:stop], matrix.begin[periods], matrix.end[periods], window)
-    return SimdCycles(earned[:, : len(Activity)], earned[:, len(Activity) :], *examples)
+    return SimdCycles(earned[:, : len(Activity)], earned[:, len(Activity) :], barrier, early)

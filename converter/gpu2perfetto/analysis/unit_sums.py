@@ -11,9 +11,11 @@ from gpu2perfetto.analysis.loops import jumps_of
 from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, NO_BARRIER, Lifetimes, Paths, ProfileSums, RowSums
 from gpu2perfetto.analysis.retiming import retimed
 from gpu2perfetto.analysis.row_counts import Count, count_rows, number_rows, state_cycles
-from gpu2perfetto.analysis.simd_cycles import NO_NUMBER, share_cycles
+from gpu2perfetto.analysis.simd_cycles import NO_NUMBER, RowKinds, share_cycles
 from gpu2perfetto.analysis.value_counts import value_counts
+from gpu2perfetto.analysis.wave_groups import left_early
 from gpu2perfetto.model import operations
+from gpu2perfetto.model.chips import Chip
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.se_analysis import Busy, Iterations, Pipe, SeAnalysis
@@ -26,9 +28,7 @@ RESULT_BITS = 24
 MARK_FACTOR = 0x2545F4914F6CDD1D
 
 
-def sum_unit(
-    analysis: SeAnalysis, code: Code, generation: int, shift: int, window: Window, owned: Window
-) -> ProfileSums:
+def sum_unit(analysis: SeAnalysis, code: Code, chip: Chip, shift: int, window: Window, owned: Window) -> ProfileSums:
     """`analysis` is not yet clipped. `window` is the user's range, and `owned` the stretch that this unit accounts for.
 
     `shift` takes the SE's cycles to those from the capture's first wave.
@@ -38,7 +38,7 @@ def sum_unit(
     unit.add_states()
     unit.add_counters()
     if len(analysis.se_trace.instructions):
-        unit.add_instructions(generation)
+        unit.add_instructions(chip)
         unit.add_waits()
         unit.add_loops()
         unit.add_pipes()
@@ -97,27 +97,25 @@ class _Unit:
             totals = sums(counters.index, counters.value * self._inside.overlaps(counters.time, counters.time), 0)
             self.sums.counters.update(dict(enumerate(totals.tolist())))
 
-    def add_instructions(self, generation: int) -> None:
+    def add_instructions(self, chip: Chip) -> None:
         number, row, category = number_rows(self._instructions, len(self._code))
         code_row = np.minimum(row, len(self._code))
         has_text = self._code.operation[code_row] != Operation.NO_TEXT.value
         operation = np.where(has_text, self._code.operation[code_row], operations.OPERATION_OF_CATEGORY[category])
-        results = self._code.stores[code_row] | (
-            operation == np.where(has_text, Operation.MATRIX.value, Operation.VMEM.value)
-        )
+        may_store = np.where(has_text, self._code.stores[code_row], operation == Operation.VMEM.value)
+        results = may_store | (operation == Operation.MATRIX.value)
         marks = ((row + 1) * MARK_FACTOR >> RESULT_BITS) ** 2 << RESULT_BITS | results
         counts, by_category, length, path = count_rows(self._analysis, number, marks, self._owned, self._window)
         self.sums.by_category += by_category
-        self._add_paths(length, path)
-        self._retimed, arrivals = retimed(self._instructions, number, operation, generation)
+        early = self._add_paths(length, path)
+        self._retimed, arrivals = retimed(self._instructions, number, operation, chip.generation)
         analysis = replace(self._analysis, se_trace=replace(self._trace, instructions=self._retimed))
         if self._retimed is not self._instructions:
             self._add_corrections(analysis, arrivals, number, row, counts)
-        cycles = share_cycles(analysis, number, operation, self._meet(number, operation, arrivals), self._inside)
+        meetings = self._meet(number, operation, arrivals)
+        cycles = share_cycles(analysis, RowKinds(number, operation, may_store), chip, meetings, early, self._inside)
         barrier = np.where(cycles.barrier == NO_NUMBER, NO_BARRIER, row[cycles.barrier])
-        simd = self._trace.waves.wave_slot[cycles.best_wave] // SLOTS
-        example = cycles.best, cycles.best_time + self._shift, np.full(len(row), self._trace.se), simd
-        rows = RowSums(row, category, counts, cycles.direct, cycles.passed, barrier, *example)
+        rows = RowSums(row, category, counts, cycles.direct, cycles.passed, barrier, cycles.early)
         self.sums.rows = rows if (row[1:] > row[:-1]).all() else rows.take(row.argsort())
 
     def _add_corrections(self, analysis: SeAnalysis, arrivals: Ints, number: Ints, row: Ints, counts: Ints) -> None:
@@ -132,12 +130,14 @@ class _Unit:
         changed = change.any(axis=1)
         self.sums.corrections = dict(zip(row[changed].tolist(), change[changed], strict=True))
 
-    def _add_paths(self, length: Ints, path: Ints) -> None:
+    def _add_paths(self, length: Ints, path: Ints) -> Flags:
+        """Note each wave's path. Returns which waves left early, as far as this unit shows."""
         waves, window = self._trace.waves, self._window
         whole = waves.started & waves.finished & (waves.begin >= window.begin) & (waves.end <= window.end)
         results = path & (1 << RESULT_BITS) - 1 != 0
         paths = Paths(self._simd_of(waves), waves.slot, waves.begin, waves.end, length, path, results, whole)
         self.sums.paths.append(paths.take(length > 0))
+        return left_early(paths, len(self._code)) & self._owns(waves.begin) & self._owns(waves.end - 1)
 
     def _meet(self, number: Ints, operation: Ints, arrivals: Ints) -> Meetings:
         if not (operation == Operation.BARRIER.value).any():

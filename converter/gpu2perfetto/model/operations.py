@@ -1,11 +1,12 @@
-"""What an instruction does, as far as the diagnosis cares, going by its mnemonic and operands."""
+"""Says what an instruction does, as far as the diagnosis cares, going by its mnemonic and operands."""
 
 import re
 from enum import IntEnum
 
 import numpy as np
 
-from gpu2perfetto.model.assembly import Statement
+from gpu2perfetto.model.assembly import Statement, number_of
+from gpu2perfetto.model.chips import Chip
 from gpu2perfetto.model.reasons import REASON_NAMES, Reason
 from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.model.table import Ints
@@ -60,10 +61,7 @@ REASON_OF = np.array([_REASONS.get(operation, Reason.OTHER) for operation in Ope
 REASON_NAMES_OF = [REASON_NAMES[reason] for reason in REASON_OF]
 OPERATION_OF_CATEGORY = np.array([_BY_CATEGORY.get(category, Operation.CONTROL) for category in Category], np.uint8)
 
-# The cycles that a memory operation takes on a GPU under light load. Only their ratios matter.
-TYPICAL_LATENCY = {Operation.VMEM: 640, Operation.LDS: 128, Operation.SMEM: 256}
 WAIT_REASON = {Operation.VMEM: Reason.VMEM_WAIT, Operation.LDS: Reason.LDS_WAIT, Operation.SMEM: Reason.SCALAR_WAIT}
-LATENCY_OF = np.array([TYPICAL_LATENCY.get(operation, 0) for operation in Operation], np.int64)
 WAIT_REASON_OF = np.array([WAIT_REASON.get(operation, Reason.OTHER) for operation in Operation], np.uint8)
 
 # The first that fits a mnemonic decides.
@@ -85,7 +83,17 @@ _PREFIXES = (
 _VMEM_COUNTER = re.compile(r"(vm|vs|load|store|sample|bvh|tensor|async|x)cnt|idle")
 _BYTES = re.compile(r"_(?:dword(?:x(\d+))?|[bfiu](\d+)|[su]?(byte|short)|format_(?:d16_)?([xyzw]+))(?:_|$)")
 _TWO_ADDRESSES = re.compile(r"(read|write)2|_2addr")
+_PLAIN_ACCESS = re.compile(r"\w+?_(?:load|store|read|write)")
+_INTEGER = re.compile(r"[sv]_(?:add|sub|mul|mad|and|or|xor|lsh|ash)\w*_[iub](?:24|32|64)")
+_CLUSTER_BARRIER = -3 % 2**16
 MATRIX_HAZARD_REACH = 3  # the instructions after a matrix one in which a no-op is taken to wait for its result
+
+
+def latencies_on(chip: Chip) -> Ints:
+    """Give the cycles that each operation takes to be answered under light load. It is 0 for all but memory's."""
+    latencies = np.zeros(len(Operation), np.int64)
+    latencies[[Operation.VMEM, Operation.LDS, Operation.SMEM]] = chip.vmem_latency, chip.lds_latency, chip.smem_latency
+    return latencies
 
 
 def operation_of(mnemonic: str) -> Operation:
@@ -129,13 +137,40 @@ def is_scratch(access: Statement) -> bool:
     return access.mnemonic.startswith("scratch_")
 
 
+def scratch_words(access: Statement) -> range:
+    """Find the words of private memory that a scratch instruction moves. There are none if a VGPR has the address."""
+    if "off" not in access.operands[:2]:
+        return range(0)
+    offset = number_of(access.modifiers.get("offset", "0")) or 0
+    return range(offset // 4, (offset + bytes_per_lane(access.mnemonic) + 3) // 4)
+
+
+def has_wider_form(access: Statement) -> bool:
+    """Whether an access could be wider. Atomics, permutes and loads straight into LDS hardly have such forms."""
+    return bool(_PLAIN_ACCESS.match(access.mnemonic)) and not loads_into_lds(access)
+
+
+def is_cluster_barrier(barrier: Statement) -> bool:
+    """Whether a barrier's signal or wait is for all the workgroups of a cluster."""
+    return any((number_of(operand) or 0) % 2**16 == _CLUSTER_BARRIER for operand in barrier.operands)
+
+
+def is_integer_arithmetic(mnemonic: str) -> bool:
+    return _INTEGER.match(mnemonic) is not None
+
+
+def steers_lanes(scalar: Statement) -> bool:
+    """Whether a scalar instruction sets the mask of active lanes, or branches on it."""
+    return "exec" in scalar.mnemonic or any(operand.startswith("exec") for operand in scalar.operands)
+
+
 def loads_into_lds(access: Statement) -> bool:
     """Whether a vector memory instruction copies straight into LDS."""
     return "_lds_" in access.mnemonic or "lds" in access.modifiers
 
 
 def bytes_per_lane(mnemonic: str) -> int:
-    """What a vector memory or LDS instruction moves for one lane, or 0 if its name does not say."""
+    """Count the bytes that a vector memory or LDS instruction moves for one lane. It is 0 if its name does not say."""
     size = _BYTES.search(mnemonic)
     if not size:
         return 0

@@ -1,4 +1,4 @@
-"""Why a wave stalls, and what can bound a kernel. In JSON, SQL and text, each goes by its name in lower case."""
+"""Names why a wave stalls, and what can bound a kernel. In JSON, SQL and text, the names are in lower case."""
 
 from enum import IntEnum
 

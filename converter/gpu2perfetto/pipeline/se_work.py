@@ -103,10 +103,10 @@ class SeWork:
         """The profile needs every analysis, but the trace shows only those that were asked for."""
         loaded, unit, se_trace, waves = self.loaded, records.unit, records.se_trace, records.waves
         busy, hidden = share_simds(waves.instructions, se_trace.waves, loaded.on_chip.matrix_cycles)
-        reason = reasons_of(waves.instructions, waves.waits, loaded.code)
+        reason = reasons_of(waves.instructions, waves.waits, loaded.code, loaded.on_chip.chip)
         analysis = SeAnalysis(se_trace, waves.idle, hidden, reason, waves.waits, waves.iterations, busy, waves.loops)
         window, shift, crossings = self.window, loaded.alignment.shifts[self.se], records.crossings
-        sums = sum_unit(analysis, loaded.code, loaded.capture.generation, shift, window, unit.owned)
+        sums = sum_unit(analysis, loaded.code, loaded.on_chip.chip, shift, window, unit.owned)
         pieces = stage_pieces(loaded.code, waves.loops) if self.named_pieces is None else self.named_pieces
         if pieces is not None and len(se_trace.instructions):
             sums.visits.append(find_visits(se_trace, pieces, unit.owned, shift))

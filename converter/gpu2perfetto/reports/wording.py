@@ -1,9 +1,8 @@
-"""Phrases that the sentences of a report share."""
+"""Words the figures and places that the sentences of a report share."""
 
 from collections import Counter
-from collections.abc import Sequence
 
-from gpu2perfetto.common.text import base_names, chain_places
+from gpu2perfetto.common.text import base_names, chain_places, listed
 
 BOUND_PHRASES = {
     "matrix": "the matrix unit",
@@ -17,7 +16,7 @@ BOUND_PHRASES = {
 
 
 def percent(part: float, whole: float = 1) -> str:
-    """Never 0% for something, nor 100% for less than all."""
+    """Write a share as a percentage, which is never 0% for something, nor 100% for less than all."""
     if not whole:
         return "-"
     share = part / whole
@@ -25,7 +24,7 @@ def percent(part: float, whole: float = 1) -> str:
 
 
 def innermost(source: str | None) -> str:
-    """The file's name and the line that an instruction comes from."""
+    """Give the file's name and the line that an instruction comes from."""
     return base_names(chain_places(source or "")[0])
 
 
@@ -33,11 +32,13 @@ def address(pc: int, source: str | None) -> str:
     return f"{pc:#x} ({innermost(source)})" if source else f"{pc:#x}"
 
 
-def listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+def amount(value: float, noun: str) -> str:
+    """Write a mean with one decimal and its noun, as in "1.4 waves", "2 waves" and "1 wave"."""
+    number = f"{value:.1f}".removesuffix(".0")
+    return f"{number} {noun}" if number == "1" else f"{number} {noun}s"
 
 
 def largest_parts(parts: Counter[str], most: int = 3) -> str:
-    """The largest parts with their shares, or the one part's name."""
+    """List the largest parts with their shares, or give the one part's name."""
     named = [f"{name} ({percent(part, parts.total())})" for name, part in parts.most_common(most) if part > 0]
     return listed(named) if len(+parts) > 1 else "".join(+parts)

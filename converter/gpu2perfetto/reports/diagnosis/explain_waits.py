@@ -1,6 +1,5 @@
 """Explains the cycles that waves spend waiting for memory, LDS and scalar memory."""
 
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -8,179 +7,223 @@ import numpy as np
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.common.text import counted
-from gpu2perfetto.model.operations import TYPICAL_LATENCY, Operation, is_store
-from gpu2perfetto.model.reasons import Reason
+from gpu2perfetto.model.operations import WAIT_REASON, WAIT_REASON_OF, Operation, is_store, latencies_on, scratch_words
 from gpu2perfetto.model.table import Flags, Ints, is_among
-from gpu2perfetto.reports.diagnosis.evidence import Suspects
-from gpu2perfetto.reports.diagnosis.explanations import (
-    MORE_WORK,
-    SATURATED_LATENCIES,
-    Explanation,
-    advice_of,
-    queue_sentence,
-    wider_accesses,
-)
-from gpu2perfetto.reports.wording import innermost, listed
+from gpu2perfetto.reports.diagnosis import advice
+from gpu2perfetto.reports.diagnosis.evidence import CauseCycles, Evidence, Explanation, Kinds, WeightedCode
+from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
+from gpu2perfetto.reports.wording import amount, largest_parts, percent
 
 FIRST_INSTRUCTIONS = 24
+SLOW_LATENCIES = 3  # an answer that takes this many typical latencies is slow
 
 
 class WaitKind(NamedTuple):
     """What a kind of wait waits for."""
 
     operation: Operation
-    reason: Reason
     noun: str
 
 
 WAITS = {
-    Activity.VMEM_WAIT: WaitKind(Operation.VMEM, Reason.VMEM_WAIT, "memory"),
-    Activity.LDS_WAIT: WaitKind(Operation.LDS, Reason.LDS_WAIT, "LDS"),
-    Activity.SCALAR_WAIT: WaitKind(Operation.SMEM, Reason.SCALAR_WAIT, "scalar memory"),
+    Activity.VMEM_WAIT: WaitKind(Operation.VMEM, "memory"),
+    Activity.LDS_WAIT: WaitKind(Operation.LDS, "LDS"),
+    Activity.SCALAR_WAIT: WaitKind(Operation.SMEM, "scalar memory"),
 }
 
 
-def is_saturated(lead: Ints | int, stall: Ints | int, operation: Operation) -> Flags | bool:
-    """Judges by the medians. Only a wait that usually stalls measures a latency."""
-    typical = TYPICAL_LATENCY[operation]
-    return (lead + stall >= SATURATED_LATENCIES * typical) & (4 * stall >= typical)
+def waits(activity: Activity, evidence: Evidence) -> Kinds:
+    """Divide the waits for one kind of memory. Those for stores are always apart from those for loads."""
+    found = _Waits(evidence, *WAITS[activity])
+    if found.operation == Operation.SMEM:
+        is_later = found.memory >= FIRST_INSTRUCTIONS
+        yield found.too_soon & ~evidence.structure.in_a_loop & (found.count_of(is_later) == 0), found.first_loads
+    slow = found.slow & (found.operation != Operation.SMEM)
+    # Where many waves already overlap their loads, an earlier issue would only lengthen the queue.
+    kinds = [(found.too_soon & (~slow | evidence.has_few_waves), found.early_wait), (slow, found.slow_answer)]
+    if found.could_be_hidden:
+        kinds.append((evidence.executed.has_text, found.few_waves))
+    for flags, explainer in [*kinds, (evidence.executed.every, found.other_wait)]:
+        if found.for_stores.any():
+            yield flags & found.for_stores, explainer
+        yield flags, explainer
 
 
-class _Wait:
-    """The worst wait among some suspects, with what it waits for."""
+class _Waits:
+    """The waits for one kind of memory. The flags and the medians `lead` and `stall` have a value for each entry.
 
-    def __init__(self, suspects: Suspects) -> None:
-        executed = suspects.executed
-        self.suspects, self.kind = suspects, WAITS[suspects.activity]
-        self.timing = executed.timing_of(int(executed.rows.row[suspects.worst]))
-        self.mnemonics: Counter[str] = Counter()
-        self.lines: Counter[str] = Counter()
-        self.awaited = suspects.awaited(self.kind.reason)
-        for row, count in self.awaited.items():
-            self.mnemonics[executed.code.mnemonic(row)] += count
-            self.lines[innermost(executed.code.source[row])] += count
-        usual = self.awaited.most_common(1)
-        self.usual_text = executed.code.text[usual[0][0]] if usual else ""
-        self.for_stores = bool(self.mnemonics) and all(map(is_store, self.mnemonics))
+    `wait`, `memory` and `count` say how often one entry covered another. Only a wait that usually stalls measures a
+    latency, and can be `slow`. One comes `too_soon` if not even quick memory could have answered.
+    """
 
-    @property
-    def latency(self) -> int:
-        return self.timing[0].median + self.timing[1].median if self.timing else 0
+    def __init__(self, evidence: Evidence, operation: Operation, noun: str) -> None:
+        executed, code = evidence.executed, evidence.executed.code
+        self.evidence, self.executed, self.operation, self.noun = evidence, executed, operation, noun
+        covers = executed.covers
+        of_this_kind = WAIT_REASON_OF[code.operation[covers.memory]] == WAIT_REASON[operation].value
+        covers = covers.take(of_this_kind & is_among(covers.memory, executed.rows.row))
+        self.wait, self.memory, self.count = (
+            executed.entries(covers.wait),
+            executed.entries(covers.memory),
+            covers.count,
+        )
+        self.covered = np.bincount(self.wait, self.count, len(executed.rows))
+        self.for_stores = 2 * self.count_of(code.mnemonics.map(is_store, bool)[covers.memory]) > self.covered
+        (leads, stalls), latency = executed.wait_timings, latencies_on(executed.chip)[operation]
+        self.lead, self.stall, self.mean_stall = timings = np.zeros((3, len(executed.rows)))
+        timings[:, executed.entries(leads.group)] = leads.median, stalls.median, stalls.mean
+        self.too_soon = (self.covered > 0) & (self.lead < np.minimum(latency / 2, self.mean_stall))
+        self.slow = (self.lead + self.stall >= SLOW_LATENCIES * latency) & (4 * self.stall >= latency)
+        self.is_queued = operation == Operation.VMEM and evidence.memory_path_is_full
+        self.could_be_hidden = evidence.has_few_waves and not self.is_queued
 
-    @property
-    def is_saturated(self) -> bool:
-        return bool(self.timing and is_saturated(self.timing[0].median, self.timing[1].median, self.kind.operation))
+    def count_of(self, pairs: Flags) -> Ints:
+        """Count, for each wait, the flagged operations among those that it covered."""
+        return np.bincount(self.wait, self.count * pairs, len(self.covered))
 
-    @property
-    def is_for_arguments(self) -> bool:
-        """Whether it waits for the scalar loads with which a kernel begins."""
-        if self.kind.operation != Operation.SMEM or self.suspects.in_a_loop or not self.awaited:
-            return False
-        later = self.suspects.executed.rows.row[FIRST_INSTRUCTIONS:]
-        return not is_among(np.array(list(self.awaited)), later).any()
+    def _awaited(self, cycles: CauseCycles) -> WeightedCode:
+        """Share each wait's cycles equally among the operations that it covered."""
+        of_each = np.bincount(cycles.entries, cycles.cycles, len(self.covered)) / np.maximum(self.covered, 1)
+        charged = np.bincount(self.memory, of_each[self.wait] * self.count)
+        return WeightedCode(self.executed, np.arange(len(charged)), charged)
 
-    def sentences(self) -> list[str]:
-        suspects = self.suspects
-        if not (self.timing and self.mnemonics):
-            basis = "" if suspects.executed.has_text[suspects.worst] else ", going by the instructions before"
-            return [f"{suspects.with_others('wait')}: waiting for {self.kind.noun}{basis}."]
-        lead, stall = self.timing
-        others = f", the worst of {len(suspects.entries)} such waits," if len(suspects.entries) > 1 else ""
-        awaited = [_times(count / stall.count, name) for name, count in self.mnemonics.most_common(2)]
-        awaited += ["more"] * (len(self.mnemonics) > len(awaited))
-        line = self.lines.most_common(1)[0][0]
-        origin = f"{', mostly' * (len(self.lines) > 1)} from {line}" if line else ""
-        return [
-            f"{suspects.name()}{others} waits for {listed(awaited)}{origin}.",
-            f"The last was issued {counted(lead.median, 'cycle')} earlier, and the wait stalls for {stall.median:,} "
-            f"(medians; {lead.p90:,} and {stall.p90:,} at the 90th percentile).",
-            f"Most of its cost is in a few long stalls, of up to {stall.max:,}." * (stall.mean > 3 * stall.median),
+    def _sentences(self, cycles: CauseCycles) -> list[str]:
+        subject = f"{cycles.cited('wait')} {cycles.verb('waits', 'are')} for"
+        if not cycles.mostly(self.covered > 0):
+            basis = "" if cycles.mostly(self.executed.has_text) else ", going by the instructions before"
+            return [f"{subject} {self.noun}{basis}."]
+        awaited, typical = self._awaited(cycles), cycles.typical(self.stall)
+        together = round(self.covered[typical] / max(self.executed.hits[typical], 1))
+        details = [largest_parts(awaited.mnemonics(), 2), f"{together} at a time" if together > 1 else ""]
+        for line, share in awaited.lines()[:1]:
+            details.append(f"from {line}" if share > 0.99 else f"mostly from {line}" if share > 0.5 else "")
+        sentences = [
+            f"{subject} {', '.join(filter(None, details))}.",
+            f"Typically the last was issued {counted(int(self.lead[typical]), 'cycle')} earlier, and the wait stalls "
+            f"for {self.stall[typical]:,.0f}.",
         ]
+        if cycles.mostly(self.mean_stall > 3 * self.stall):
+            sentences.append("But most of the cost is in a few long stalls.")
+        return sentences
 
-    @property
-    def could_be_hidden(self) -> bool:
-        """Whether more waves would help. They would only lengthen a queue."""
-        evidence = self.suspects.evidence
-        return evidence.has_few_waves and not (self.kind.operation == Operation.VMEM and evidence.memory_path_is_full)
+    def _slowness(self, cycles: CauseCycles) -> tuple[list[str], list[str | None]]:
+        """Give the sentences and the remedies for slow answers, if most of the cycles go to such."""
+        if not cycles.mostly(self.slow) or self.operation == Operation.SMEM:
+            return [], []
+        if self.operation == Operation.LDS:
+            busy, remedy = advice.busy_lds(self.evidence)
+            return [busy], [remedy]
+        latency = self.lead + self.stall
+        sentences = _slow_memory(self.evidence, latency[cycles.typical(latency)])
+        return sentences, [advice.fewer_bytes(self.evidence), advice.wider_accesses(self._awaited(cycles))]
 
-    def remedies(self) -> list[str | None]:
-        """Those that do not depend on where the wait stands."""
-        if self.kind.operation == Operation.VMEM and self.is_saturated:
-            return ["move fewer bytes, as by reusing data", wider_accesses(self.usual_text)]
-        return [self.suspects.evidence.more_waves() if self.could_be_hidden else None]
+    def _not_hidden(self) -> tuple[list[str], list[str | None]]:
+        """Say why other waves do not hide these waits, if that is known, and give the remedy."""
+        if self.is_queued:
+            queue = "The path to memory is often full, so earlier loads or more waves would only queue."
+            return [queue], [advice.fewer_bytes(self.evidence)]
+        if not self.could_be_hidden:
+            return [], []
+        waves = self.evidence.residency.traced_mean
+        fill = "so no other can fill the time" if amount(waves, "wave") == "1 wave" else "too few to fill the time"
+        return [f"The SIMD holds only {amount(waves, 'wave')}, {fill}."], [advice.more_waves(self.evidence)]
+
+    def _earlier(self, cycles: CauseCycles) -> str | None:
+        """Advise more distance between the operations and their wait, unless they would only queue."""
+        if self.is_queued or not cycles.mostly(self.covered > 0):
+            return None
+        if cycles.mostly(self.for_stores):
+            return "put other work between the stores and the wait"
+        if not cycles.mostly(self.too_soon):
+            return "issue the loads still earlier"
+        if not cycles.in_a_loop:
+            return "issue the loads earlier, with other work or further loads before the wait"
+        if self.operation == Operation.SMEM:
+            return "load these values before the loop, or an iteration ahead"
+        if self.operation == Operation.LDS:
+            return "read the next step's values before computing on this step's, so that work covers the latency"
+        return "issue the loads an iteration ahead of the wait, so that other work covers their latency"
+
+    def first_loads(self, cycles: CauseCycles) -> Explanation:
+        usual = "A kernel begins with such loads, mostly of its arguments, and they often miss the cache."
+        together = (
+            None
+            if cycles.cycles[0] > 0.75 * cycles.total
+            else "issue these loads together, so that their misses overlap"
+        )
+        sentences, remedies = [*self._sentences(cycles), usual], [together, advice.longer_waves(self.evidence)]
+        return Explanation("first_loads", "Waves wait for their first scalar loads", sentences, remedies)
+
+    def early_wait(self, cycles: CauseCycles) -> Explanation:
+        (slow, against_slow), (few, against_few) = self._slowness(cycles), self._not_hidden()
+        title = (
+            f"Waits for {self.noun} come too soon after their {'stores' if cycles.mostly(self.for_stores) else 'loads'}"
+        )
+        remedies = [self._earlier(cycles), *against_slow, *against_few]
+        return Explanation("early_wait", title, [*self._sentences(cycles), *slow, *few], remedies)
+
+    def slow_answer(self, cycles: CauseCycles) -> Explanation:
+        slow, remedies = self._slowness(cycles)
+        remedies = [self._earlier(cycles) if self.could_be_hidden else None, *remedies]
+        kind, memory = ("slow_memory", "Memory") if self.operation == Operation.VMEM else ("wait", "LDS")
+        return Explanation(kind, f"{memory} answers slowly", [*self._sentences(cycles), *slow], remedies)
+
+    def few_waves(self, cycles: CauseCycles) -> Explanation:
+        few, remedies = self._not_hidden()
+        title = f"Too few waves to hide the latency of {self.noun}"
+        return Explanation("few_waves", title, [*self._sentences(cycles), *few], [*remedies, self._earlier(cycles)])
+
+    def other_wait(self, cycles: CauseCycles) -> Explanation:
+        return Explanation("wait", f"Waits for {self.noun}", self._sentences(cycles))
 
 
-def _times(count: float, mnemonic: str) -> str:
-    return f"{count:.0f} x {mnemonic}" if count >= 1.5 else mnemonic
-
-
-def early_wait(suspects: Suspects) -> Explanation:
-    wait = _Wait(suspects)
-    sentences, queued = wait.sentences(), wait.kind.operation == Operation.VMEM and wait.is_saturated
-    if wait.is_for_arguments:
-        sentences.append("A kernel begins with such loads, mostly of its arguments, and they often miss the cache.")
-        together = "issue these loads together, so that their misses overlap" * (len(suspects.entries) > 1)
-        advice = advice_of(together, MORE_WORK)
-        return Explanation("first_loads", "Waves wait for their first scalar loads", sentences, advice)
-    if queued and not suspects.evidence.has_few_waves:
-        # Many waves already overlap their loads, so an earlier issue would only lengthen the queue.
-        return slow_memory(suspects)
-    sentences += [queue_sentence(wait.latency) * queued, suspects.evidence.waves_sentence() * wait.could_be_hidden]
-    title = f"Waits for {wait.kind.noun} come too soon after their {'stores' if wait.for_stores else 'loads'}"
-    return Explanation(
-        "early_wait", title + suspects.place, sentences, advice_of(_more_distance(wait), *wait.remedies())
+def _slow_memory(evidence: Evidence, latency: float) -> list[str]:
+    measured, queues = (
+        evidence.executed.capture.measured,
+        ", which suggests queues" if advice.fewer_bytes(evidence) else "",
     )
+    sentences = [f"An answer after about {latency:,.0f} cycles is several times slower than idle memory{queues}."]
+    if measured and measured.l2_hit_rate is not None:
+        sentences.append(f"Counters measured an L2 hit rate of {percent(measured.l2_hit_rate)} for the whole kernel.")
+    return sentences
 
 
-def _more_distance(wait: _Wait) -> str:
-    if wait.for_stores:
-        return "put other work between the stores and the wait"
-    if wait.suspects.in_a_loop and wait.kind.operation == Operation.SMEM:
-        return "load these values before the loop, or an iteration ahead"
-    if wait.suspects.in_a_loop:
-        return "issue the loads an iteration ahead, so that other work covers their latency"
-    return "issue the loads earlier, with other work or further loads before the wait"
+def last_stores(cycles: CauseCycles) -> Explanation:
+    evidence, latency = cycles.evidence, cycles.each_time(Count.LATENCY)
+    subject = f"{cycles.cited('end')} {cycles.verb('lasts', 'last')} {counted(latency, 'cycle')}"
+    sentences, remedy = [f"{subject}, since a wave keeps its slot until its stores are done."], advice.longer_waves
+    if latency >= SLOW_LATENCIES * cycles.executed.chip.vmem_latency:
+        sentences, remedy = [*sentences, *_slow_memory(evidence, latency)], advice.fewer_bytes
+    return Explanation("last_stores", "Waves wait for their last stores", sentences, [remedy(evidence)])
 
 
-def few_waves(suspects: Suspects) -> Explanation:
-    wait, evidence = _Wait(suspects), suspects.evidence
-    title = f"Too few waves to hide the latency of {wait.kind.noun}{suspects.place}"
-    earlier = "issue the loads still earlier" if wait.timing and not wait.for_stores else None
-    return Explanation(
-        "few_waves", title, [*wait.sentences(), evidence.waves_sentence()], advice_of(evidence.more_waves(), earlier)
-    )
+def scratch_entries(executed: ExecutedCode) -> Ints:
+    """Find the scratch instructions, and the waits that mostly cover such."""
+    covers, scratch = executed.covers, executed.code.scratch
+    votes = np.where(scratch[covers.memory], covers.count, -covers.count)
+    waits_for_scratch = np.bincount(executed.entries(covers.wait), votes, len(executed.rows)) > 0
+    return (executed.scratch | waits_for_scratch).nonzero()[0]
 
 
-def slow_memory(suspects: Suspects) -> Explanation:
-    wait = _Wait(suspects)
-    if not (wait.kind.operation == Operation.VMEM and wait.is_saturated):
-        return Explanation("wait", f"Waits for {wait.kind.noun}{suspects.place}", wait.sentences())
-    sentences = [*wait.sentences(), queue_sentence(wait.latency)]
-    advice = advice_of(*wait.remedies(), "issue the loads still earlier" if wait.could_be_hidden else None)
-    return Explanation("slow_memory", f"Memory answers slowly{suspects.place}", sentences, advice)
-
-
-def spills(suspects: Suspects) -> Explanation:
-    executed, model = suspects.executed, suspects.evidence.occupancy
-    rows = executed.rows.row[executed.scratch].tolist()
-    hottest = max(rows, key=lambda row: (executed.hits[executed.entry_of[row]], row in suspects.rows[:1]))
-    executions = sum(int(executed.hits[executed.entry_of[row]]) for row in rows)
+def spills(cycles: CauseCycles) -> Explanation:
+    """Explain scratch memory. Spilled registers have fixed places there, while a private array is indexed."""
+    executed, model, registers = cycles.executed, cycles.evidence.occupancy, cycles.evidence.registers
+    scratch = executed.scratch.nonzero()[0]
+    entry = cycles.costliest(executed.scratch)
+    entry = int(scratch[executed.hits[scratch].argmax()]) if entry is None else entry
+    words = [scratch_words(executed.code.statement(row)) for row in executed.code_row[scratch].tolist()]
+    is_fixed = np.array([bool(each) for each in words])
     sentences = [
-        f"{counted(len(rows), 'scratch instruction')}, such as {suspects.name(executed.entry_of[hottest])}, ran "
-        f"{counted(executions, 'time')}. They move spilled registers or a private array through memory.",
-        f"The kernel has {model.resources['vgprs']} VGPRs." if "vgprs" in model.resources else "",
+        f"{counted(len(scratch), 'scratch instruction')}, such as {executed.cited(entry)}, ran "
+        f"{counted(int(executed.hits[scratch].sum()), 'time')}."
     ]
-    advice = advice_of(
-        "keep fewer values live, as with smaller tiles",
-        "allow more registers through the launch bounds",
-        "index private arrays by constants only",
-    )
-    return Explanation("spill", f"Register spills to scratch memory{suspects.place}", sentences, advice, hottest)
-
-
-def last_stores(suspects: Suspects) -> Explanation:
-    cycles, title = suspects.each_time(Count.LATENCY), "Waves wait for their last stores"
-    sentence = f"{suspects.name()} lasts {cycles:,.0f} cycles, since a wave keeps its slot until its stores are done."
-    if cycles >= SATURATED_LATENCIES * TYPICAL_LATENCY[Operation.VMEM]:
-        return Explanation("last_stores", title, [sentence, queue_sentence(cycles)], advice_of("move fewer bytes"))
-    return Explanation("last_stores", title, [sentence], advice_of(MORE_WORK))
+    if 2 * executed.hits[scratch[is_fixed]].sum() < executed.hits[scratch].sum():
+        sentences.append("Most compute their address, as for a private array with a variable index.")
+        remedy = "index private arrays by constants only, or move them to LDS"
+        return Explanation("spill", "A private array in scratch memory", sentences, [remedy], entry)
+    spilled = counted(len(set().union(*words)), "VGPR")
+    beside = f", beside the kernel's {model.resources['vgprs']}" if "vgprs" in model.resources else ""
+    sentences.append(f"They keep the values of {spilled} in memory{beside}.")
+    peak = f" where most are live, at {registers.pc:#x}" if registers else ""
+    remedies = [f"free about {spilled}{peak}, as with smaller tiles", "allow more registers through the launch bounds"]
+    return Explanation("spill", "Register spills to scratch memory", sentences, remedies, entry)

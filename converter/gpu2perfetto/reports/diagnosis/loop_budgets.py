@@ -1,6 +1,7 @@
-"""What an iteration of each loop spends its cycles on, and how the kernel divides around its main loop."""
+"""Works out what an iteration of each loop spends its cycles on, and how the kernel divides around its main loop."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,12 +13,15 @@ from gpu2perfetto.model.profile import Loop, LoopBudget, PcRange, Phase, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES, REASON_NAMES, Reason
 from gpu2perfetto.model.table import Flags, Ints, ranges
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode, by_bound, whole_numbers
+from gpu2perfetto.reports.diagnosis.matrix_ceiling import matrix_ceiling
 
+NO_LOOP = -1
 BEFORE, INSIDE, AFTER = range(3)
 PHASE_NAMES = ("before", "in", "after")
 LEAST_MAIN_SHARE = 0.1  # of the SIMD cycles
 # An inner loop is the main one if it has this much of the outer one's cycles, or the lower share and many iterations.
 DOMINANT_SHARE, LARGE_SHARE, MANY_ITERATIONS = 0.9, 0.6, 8
+ROUNDING = 0.005  # by which a loop may pass its matrix ceiling, since its last instructions end after it
 
 _KINDS = {
     "matrix": (Operation.MATRIX,),
@@ -35,18 +39,26 @@ _KINDS = {
 
 @dataclass(eq=False)
 class Structure:
-    """The loops, and the phases around the main one. `phase` and `in_a_loop` have a value for each entry."""
+    """The loops, and the phases around the main one.
+
+    `phase` and `nest` have a value for each entry. `nest` numbers the outermost repeating loop around it, if any.
+    """
 
     loops: Rows[Loop]
     phases: Rows[Phase]
     phase: Ints
-    in_a_loop: Flags
+    nest: Ints
+
+    @cached_property
+    def in_a_loop(self) -> Flags:
+        flags: Flags = self.nest != NO_LOOP
+        return flags
 
 
 def structure_of(executed: ExecutedCode, lanes: int) -> Structure:
     spreads = executed.sums.iterations.spreads()
     if not spreads:
-        return Structure((), (), np.full(len(executed.rows), BEFORE), np.zeros(len(executed.rows), np.bool_))
+        return Structure((), (), np.full(len(executed.rows), BEFORE), np.full(len(executed.rows), NO_LOOP))
     flow, tails, cycles = _flow(executed), executed.sums.loop_tails, executed.cycles.sum(axis=1)
     detours = {head: flow.detours(head, tails[head]) for head in spreads}
     bodies = {head: _within(executed, [(head, tails[head]), *detours[head]]) for head in spreads}
@@ -72,11 +84,11 @@ def structure_of(executed: ExecutedCode, lanes: int) -> Structure:
     if main is not None:
         phase[_within(executed, flow.from_head(main))] = AFTER
         phase[bodies[main]] = INSIDE
-    in_a_loop = np.zeros(len(phase), np.bool_)
-    for head in repeating:
-        in_a_loop[bodies[head]] = True
+    nest = np.full(len(phase), NO_LOOP)
+    for number, head in enumerate(sorted(repeating, reverse=True)):
+        nest[bodies[head]] = number
     phases = () if main is None else _phases(executed, phase)
-    return Structure(tuple(sorted(loops, key=lambda loop: -loop.cycles)), phases, phase, in_a_loop)
+    return Structure(tuple(sorted(loops, key=lambda loop: -loop.cycles)), phases, phase, nest)
 
 
 def _flow(executed: ExecutedCode) -> Flow:
@@ -91,7 +103,7 @@ def _flow(executed: ExecutedCode) -> Flow:
 
 
 def _within(executed: ExecutedCode, spans: list[tuple[int, int]]) -> Ints:
-    """The entries from the first to the last row of each span."""
+    """Find the entries from the first to the last row of each span."""
     first, last = np.array(spans, np.intp).reshape(-1, 2).T
     first = executed.entries(first)
     return ranges(first, executed.entries(last + 1) - first)
@@ -122,15 +134,15 @@ def _budget(executed: ExecutedCode, body: Ints, head: int, mean_cycles: float, l
     cycles["issue"] = min(cycles["issue"], max(mean_cycles * iterations - held, 0))
     by_operation = np.bincount(operation, hits, len(Operation)).tolist()
     mix = {kind: sum(by_operation[each] for each in operations) for kind, operations in _KINDS.items()}
-    modelled = executed.on_chip.matrix_cycles[executed.code_row[body]]
-    matrix = np.where(modelled > 0, modelled * hits, issue)[operation == Operation.MATRIX].sum()
-    simd_cycles = executed.cycles[body].sum(axis=0)
+    simd_cycles, matrix = executed.cycles[body].sum(axis=0), executed.matrix_cycles[body].sum()
+    ceiling = matrix_ceiling(executed, body) if matrix else None
     return LoopBudget(
         _each_iteration(cycles, iterations),
         float(matrix / iterations),
         float(simd_cycles[Activity.MATRIX_WORK] / max(simd_cycles.sum(), 1)),
         _each_iteration(mix, iterations),
         *(lanes * moved / iterations for moved in _bytes_of_a_lane(executed, body)),
+        matrix_ceiling=ceiling.share if ceiling and ceiling.reached <= ceiling.share + ROUNDING else None,
     )
 
 
@@ -140,7 +152,7 @@ def _each_iteration(totals: dict[str, int], iterations: int) -> dict[str, float]
 
 
 def _bytes_of_a_lane(executed: ExecutedCode, body: Ints) -> tuple[int, int, int]:
-    """Loaded from memory, stored to it, and moved to or from LDS."""
+    """Count the bytes that a lane loads from memory, stores to it, and moves to or from LDS."""
     moved = executed.code.bytes_per_lane[executed.code_row[body]] * executed.hits[body]
     stored, lds = (
         int(moved[executed.stores[body]].sum()),

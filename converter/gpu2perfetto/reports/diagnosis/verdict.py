@@ -1,27 +1,31 @@
-"""What bounds a kernel, and the sentences that a report leads with."""
+"""Says what bounds a kernel, in the sentences that a report leads with."""
 
 from collections.abc import Iterator
+
+import numpy as np
 
 from gpu2perfetto.analysis.activities import IS_WORK, Activity
 from gpu2perfetto.analysis.occupancy import WAVE_SLOTS, OccupancyModel
 from gpu2perfetto.analysis.residency import Residency
-from gpu2perfetto.common.text import counted
+from gpu2perfetto.common.text import counted, listed
 from gpu2perfetto.model.operations import Operation
+from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import BoundShare, Loop, Rows, Verdict, WaveGroup
 from gpu2perfetto.model.reasons import BOUND_NAMES, NO_WORK, UNKNOWN
+from gpu2perfetto.model.whole_gpu import Rates
 from gpu2perfetto.reports.diagnosis.evidence import limiting_resource
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode, by_bound, whole_numbers
-from gpu2perfetto.reports.wording import BOUND_PHRASES, address, listed, percent
+from gpu2perfetto.reports.diagnosis.matrix_ceiling import is_worth_saying
+from gpu2perfetto.reports.wording import BOUND_PHRASES, address, amount, innermost, percent
 
-HEALTHY_SHARE = 0.7  # of the SIMD cycles, in which an arithmetic unit works
 CLEAR_SHARE = 0.5
 NOTABLE_SHARE = 0.05
 MANY_WAVES = 6
-OFTEN_EMPTY, MOSTLY_EMPTY = 0.15, 0.3  # of the SIMDs' time
+OFTEN_EMPTY = 0.15  # of the SIMDs' time
 
 
 def bounds_of(executed: ExecutedCode) -> Rows[BoundShare]:
-    """A cycle that a barrier passed on is lost, even if the late wave worked in it."""
+    """Sum the cycles by bound. One that a barrier passed on is lost, even if the late wave worked in it."""
     activities = executed.by_activity
     cycles = whole_numbers(by_bound(activities), executed.total).tolist()
     worked = by_bound((activities - executed.passed.sum(axis=0)) * IS_WORK).tolist()
@@ -39,12 +43,19 @@ def verdict_of(
     groups: Rows[WaveGroup],
     residency: Residency,
     kernel_instructions: int,
+    rates: Rates | None = None,
+    floor: str | None = None,
 ) -> Verdict:
+    """Give the verdict. `floor` is a sentence about a unit that is so busy that reordering can save little."""
     if not bounds:
         return Verdict(UNKNOWN, 0.0, _nothing_traced(executed, residency))
     if groups and all(group.left_early for group in groups):
         return Verdict(NO_WORK, 1.0, _no_work(groups, kernel_instructions))
-    sentences = [*_bound(executed, bounds, residency), *_caveats(executed)]
+    idle = f"In {percent(sum(bound.lost for bound in bounds), executed.total)} of all cycles the SIMD does no work."
+    sentences = [_largest_bound(bounds, at_the_roof=bool(rates and rates.memory_roof == "at")), floor or idle]
+    if bounds[0].bound == "memory":
+        sentences += _kind_of_memory_bound(executed, residency)
+    sentences += _caveats(executed)
     return Verdict(bounds[0].bound, bounds[0].share, " ".join(sentences))
 
 
@@ -67,24 +78,20 @@ def _no_work(groups: Rows[WaveGroup], kernel_instructions: int) -> str:
     )
 
 
-def _bound(executed: ExecutedCode, bounds: Rows[BoundShare], residency: Residency) -> Iterator[str]:
+def _largest_bound(bounds: Rows[BoundShare], at_the_roof: bool) -> str:
     first, others = bounds[0], [bound for bound in bounds[1:3] if bound.share >= NOTABLE_SHARE]
     rest = listed([f"{BOUND_PHRASES[bound.bound]} ({percent(bound.share)})" for bound in others])
     name, share = BOUND_PHRASES[first.bound], f"{percent(first.share)} of the SIMD cycles"
+    figures = f"{name}: {share}, ahead of {rest}" if rest else f"{name}: {share}"
+    if at_the_roof and first.bound != "memory":
+        return f"On a busy CU the largest share goes to {figures}. At the memory roof, that is not what bounds it."
     if first.share >= CLEAR_SHARE:
-        yield f"Bound by {name}: {share}{f', ahead of {rest}' if rest else ''}."
-    else:
-        yield f"No one thing bounds the kernel. The largest share goes to {name}: {share}, ahead of {rest}."
-    busy = executed.share(first.cycles - first.lost)
-    if first.bound in ("matrix", "valu") and busy >= HEALTHY_SHARE:
-        yield _healthy(first.bound, busy, residency)
-    else:
-        yield f"In {percent(sum(bound.lost for bound in bounds), executed.total)} of all cycles the SIMD does no work."
-        yield from _kind_of_memory_bound(executed, residency) if first.bound == "memory" else ()
+        return f"Bound by {figures}."
+    return f"No one thing bounds the kernel. The largest share goes to {figures}."
 
 
 def _kind_of_memory_bound(executed: ExecutedCode, residency: Residency) -> Iterator[str]:
-    """The trace cannot measure bandwidth, so this speaks only where the signs agree."""
+    """Tell throughput from latency. The trace cannot measure bandwidth, so this speaks only where the signs agree."""
     activities = executed.by_activity
     refused, waiting = activities[Activity.VMEM_STALL], activities[[Activity.VMEM_WAIT, Activity.LAST_STORES]].sum()
     if refused > waiting:
@@ -93,39 +100,56 @@ def _kind_of_memory_bound(executed: ExecutedCode, residency: Residency) -> Itera
         yield f"{residency.traced_mean:.0f} waves on a SIMD do not hide it, which points to bandwidth."
 
 
-def _healthy(bound: str, busy: float, residency: Residency) -> str:
-    unit = "unit is modelled as busy" if bound == "matrix" else "VALU issues"
-    if residency.empty >= MOSTLY_EMPTY:
-        return (
-            f"The {unit} in {percent(busy)} of all cycles, so a SIMD with waves is well used, but the SIMDs hold none "
-            f"for {percent(residency.empty)} of the time."
-        )
-    return (
-        f"That is healthy: the {unit} in {percent(busy)} of all cycles, so better scheduling can save at most "
-        f"{percent(1 - busy)}. Beyond that, only less arithmetic helps."
-    )
-
-
 def _caveats(executed: ExecutedCode) -> Iterator[str]:
     if executed.share(passed := executed.passed.sum()) >= 2 * NOTABLE_SHARE:
         yield f"Time at barriers, {percent(passed, executed.total)}, counts for whatever held the last wave to arrive."
-    if executed.share(executed.cycles[:, Activity.START].sum()) >= 2 * NOTABLE_SHARE:
-        start = percent(executed.cycles[:, Activity.START].sum(), executed.total)
-        yield f"The waves are short: {start} passes before their first instruction."
+    if executed.share(overhead := executed.by_activity[[Activity.START, Activity.END]].sum()) >= 2 * NOTABLE_SHARE:
+        yield f"The waves are short: {percent(overhead, executed.total)} goes to starting and ending them."
+    if executed.share(markers := executed.cycles[executed.markers].sum()) >= NOTABLE_SHARE:
+        yield f"The kernel is instrumented, and its markers take {percent(markers, executed.total)}."
     if executed.share(executed.cycles[~executed.has_text].sum()) >= NOTABLE_SHARE:
-        guessed = "what a wait waits for is guessed, and " * bool(
-            (executed.operation == Operation.UNKNOWN_IMMEDIATE).any()
-        )
-        yield f"Instruction text is missing, so {guessed}matrix instructions count as VALU."
+        yield _missing_text(executed)
 
 
-def loop_finding(loop: Loop) -> str:
-    matrix = f", and the matrix unit is busy in {percent(loop.budget.matrix_share)} of those" * bool(
-        loop.budget.matrix_share
+def _missing_text(executed: ExecutedCode) -> str:
+    lacking, executions = int(executed.hits[~executed.has_text].sum()), int(executed.hits.sum())
+    fact = "Instruction text is missing"
+    if lacking < executions:
+        fact += f" for {lacking:,} of the {executions:,} executed instructions"
+    effects = {
+        Operation.UNKNOWN_IMMEDIATE: "what a wait waits for is guessed",
+        Operation.VALU: "matrix instructions count as VALU",
+    }
+    guesses = [
+        effect for kind, effect in effects.items() if np.any(executed.operation[~executed.has_text] == kind.value)
+    ]
+    return f"{fact}, so {', and '.join(guesses)}." if guesses else f"{fact}."
+
+
+def problems_of(executed: ExecutedCode) -> list[Problem]:
+    """List the problems that only the sums show."""
+    if not (source := executed.collapsed_source):
+        return []
+    on_it = (executed.code.source[executed.code_row[: executed.placed]] == source).nonzero()[0]
+    cause = (
+        f"{innermost(source)} holds {percent(len(on_it), executed.placed)} of the instructions and "
+        f"{percent(executed.cycles[on_it].sum(), executed.total)} of the cycles, so it stands for code that has lost "
+        "its own line, and is not blamed; go by instructions and loops, or have the code generator keep each "
+        "operation's line"
     )
+    return [Problem("collapsed_lines", cause, count=len(on_it))]
+
+
+def loop_finding(loop: Loop, generation: int = 9) -> str:
+    budget = loop.budget
+    name = "an MFMA" if generation == 9 else "a WMMA"
+    sentence = f"The main loop at {address(loop.pc, loop.source)} takes {percent(loop.share)} of the SIMD cycles"
+    if budget.matrix_share:
+        sentence += f", with {name} efficiency of {percent(budget.matrix_share)}"
+    if budget.matrix_ceiling and is_worth_saying(budget.matrix_ceiling, budget.matrix_share):
+        sentence += f", where its mix of instructions allows at most {percent(budget.matrix_ceiling)} (modelled)"
     return (
-        f"The main loop at {address(loop.pc, loop.source)} takes {percent(loop.share)} of the SIMD cycles{matrix}. "
-        f"An iteration takes {loop.median:,} cycles (median; from {loop.min:,} to {loop.max:,})."
+        f"{sentence}. An iteration takes {counted(loop.median, 'cycle')} (median; from {loop.min:,} to {loop.max:,})."
     )
 
 
@@ -133,20 +157,20 @@ def early_finding(groups: Rows[WaveGroup]) -> str:
     early, waves = [group for group in groups if group.left_early], sum(group.waves for group in groups)
     count, longest = sum(group.waves for group in early), max(group.instructions for group in early)
     return (
-        f"{count:,} of the {waves:,} traced waves {'leaves' if count == 1 else 'leave'} within {longest} instructions, "
-        "which suggests a launch that is larger than the work."
+        f"{count:,} of the {waves:,} traced waves {'leaves' if count == 1 else 'leave'} within "
+        f"{counted(longest, 'instruction')}, which suggests a launch that is larger than the work."
     )
 
 
 def occupancy_finding(residency: Residency, model: OccupancyModel) -> str:
-    held = f"A SIMD holds {residency.mean:.1f} waves on average, and at most {residency.peak}."
+    held = f"A SIMD holds {amount(residency.mean, 'wave')} on average, and at most {residency.peak}."
     if residency.empty >= OFTEN_EMPTY:
         held += f" It is empty for {percent(residency.empty)} of the time."
     if not (resource := limiting_resource(model, residency)):
         return held
     limit, basis = model.limits[resource], "estimated from the code" if model.estimated else "modelled"
     if residency.peak < limit:
-        small = ", which the launch is too small to fill" * (residency.launched < limit)
+        small = ", which the launch is too small to fill" if residency.launched < limit else ""
         return f"{held} It has room for {limit} (by {resource}, {basis}){small}."
     if residency.peak > limit:
         return held
