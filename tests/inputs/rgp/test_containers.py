@@ -9,7 +9,7 @@ from fixtures.builders.rgp_containers import chunk, chunk_list, chunks_of, rdf_c
 from gpu2perfetto.inputs.rgp import chunk_layout as layout
 from gpu2perfetto.inputs.rgp import rdf_layout
 from gpu2perfetto.inputs.rgp.chunk_layout import ChunkType
-from tests.harness import inflated, run
+from tests.harness import packets, run
 from tests.inputs.rgp.reading import Read, in_order
 
 SUBMISSION = network(layers=1, workgroups=8)
@@ -22,7 +22,7 @@ def traced(folder, data, name="app.rgp"):
     """What convert writes of a file. The notes name the input, so all have the same name."""
     (folder / name).write_bytes(data)
     gpu2perfetto.convert(folder / name, output=folder / "out.pftrace")
-    return inflated(folder / "out.pftrace")
+    return packets(folder / "out.pftrace")[:-1]  # the last is the digest of the input
 
 
 def with_chunk(chunk_type, replacement):
