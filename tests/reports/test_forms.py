@@ -1,6 +1,7 @@
 """The JSON has its documented schema, and --brief is brief."""
 
 import json
+import re
 
 import pytest
 
@@ -67,10 +68,15 @@ def test_a_long_name_stays_brief(tmp_path):
 
 
 def test_many_captures_get_a_row_each(sweep):
-    _, _, *rows = run("report", sweep, "--brief").stdout.splitlines()
-    assert [row.split()[4] for row in rows] == ["<b>wait100", "<b>wait200", "<b>wait300", "<b>wait400"]
+    _, _, *rows = run("report", sweep, "--brief").stdout.partition("\n\n")[0].splitlines()
+    assert [re.search(r"<b>wait\d+", row)[0] for row in rows] == [
+        "<b>wait100",
+        "<b>wait200",
+        "<b>wait300",
+        "<b>wait400",
+    ]
     page = run("report", sweep, "--brief", "--format", "html").stdout
-    assert page.count("<tr>") == 5 and "<b>" not in page
+    assert page.count("<tr>") == 7 and "<b>" not in page
     titles = [line for line in run("report", sweep).stdout.splitlines() if line.startswith("Dispatch")]
     assert [title.split()[2] for title in titles] == ["<b>wait400", "<b>wait300", "<b>wait200"]
 

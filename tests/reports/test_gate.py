@@ -254,6 +254,15 @@ def test_another_grid_passes_only_if_it_is_shown_to_be_the_same_work(profile, a,
     )
 
 
+@pytest.mark.parametrize(("loaded", "waves", "status"), [(1, 1, 0), (1.2, 1, 1), (1, 2, 1)])
+def test_more_bytes_outside_the_main_loop_are_not_another_tile(loaded, waves, status):
+    a, b = gpu2perfetto.report(DEMO).captures + gpu2perfetto.report(PREFETCH).captures
+    assert b.work.requested_bytes > 1.1 * a.work.requested_bytes
+    budget = replace(b.main_loop.budget, bytes_loaded=loaded * b.main_loop.budget.bytes_loaded)
+    changes = {"loops": (replace(b.main_loop, budget=budget),), "waves": waves * b.waves}
+    assert judged(b, vars(a), changes)[1] == status
+
+
 def test_too_many_cycles_fail_as_such_even_where_they_may_mislead(profile):
     kernel, status = judged(profile, {"work": Work(100, 100)}, {"work": Work(100, 50), "cycles": 120_000})
     assert (kernel.verdict.outcome, status) == ("unclear", 3) and "slower" not in " ".join(kernel.findings)

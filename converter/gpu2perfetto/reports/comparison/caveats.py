@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.results import Problem
 from gpu2perfetto.common.text import counted
-from gpu2perfetto.model.profile import ProfileProblem
+from gpu2perfetto.model.profile import Profile, ProfileProblem
 from gpu2perfetto.model.reasons import NO_WORK
 from gpu2perfetto.reports.comparison.pairing import KernelPair, Step
 from gpu2perfetto.reports.comparison.sentences import percent
@@ -166,13 +166,24 @@ def _waves_are_alike(side: Dispatches) -> bool:
 def _other_traffic(a: Dispatches, b: Dispatches, where: str) -> Iterator[Caveat]:
     """Finds another tile. On real pairs that changed it, the cycles moved one way and the measured time the other."""
     in_a, in_b = (w.requested_bytes / w.matrix_flops if w and w.matrix_flops else 0 for w in (a.work, b.work))
-    if in_a and in_b and max(in_a, in_b) / min(in_a, in_b) >= OTHER_TRAFFIC:
+    if in_a and in_b and max(in_a, in_b) / min(in_a, in_b) >= OTHER_TRAFFIC and not _is_same_tile(a, b):
         amount = f"{percent(abs(in_b / in_a - 1))} {'more' if in_b > in_a else 'fewer'}"
         yield Caveat(
             "other_traffic",
             f"B requests {amount} bytes for each FLOP{where}, as with another tile. Cycles can then move against the "
             "kernel's time, so time both sides without the tracer.",
         )
+
+
+def _is_same_tile(a: Dispatches, b: Dispatches) -> bool:
+    """Says whether the launch and the main loop's loads stayed, as when a prefetch adds one load before the loop."""
+    in_a, in_b = (side.mean(_loaded_per_matrix_cycle) for side in (a, b))
+    return bool(in_a and in_b and not differ(in_a, in_b, OTHER_TRAFFIC) and not any(_other_launch(a, b)))
+
+
+def _loaded_per_matrix_cycle(profile: Profile) -> float | None:
+    loop = profile.main_loop
+    return loop.budget.bytes_loaded / loop.budget.matrix_cycles if loop and loop.budget.matrix_cycles else None
 
 
 def _other_hardware(a: Dispatches, b: Dispatches) -> Iterator[Caveat]:

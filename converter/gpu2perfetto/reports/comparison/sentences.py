@@ -19,6 +19,7 @@ from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
 from gpu2perfetto.reports.comparison.figures import places_of
 from gpu2perfetto.reports.comparison.noise import FLOOR, FLOOR_CYCLES
 from gpu2perfetto.reports.diagnosis.verdict import CLEAR_SHARE
+from gpu2perfetto.reports.whole_gpu_text import amount
 from gpu2perfetto.reports.wording import BOUND_PHRASES
 
 MOST_NAMED = 3
@@ -59,10 +60,10 @@ def headline(kernel: KernelComparison) -> str:
     if change is None:
         return "No verdict"
     lead = {SAME: "No significant change", UNCLEAR: "Unclear"}.get(outcome or "", f"B is {outcome}")
-    return f"{lead}: {_amount(change)} in B" if change else lead
+    return f"{lead}: {_more_or_fewer(change)} in B" if change else lead
 
 
-def _amount(change: float) -> str:
+def _more_or_fewer(change: float) -> str:
     return f"{percent(abs(change))} {'more' if change > 0 else 'fewer'} cycles"
 
 
@@ -75,7 +76,7 @@ def verdict_of(kernel: KernelComparison) -> Iterator[str]:
         lead = {UNCLEAR: "B", SAME: "No significant change: B"}.get(outcome or "", f"B is {outcome}: it")
         if kernel.sweep and outcome == SAME:
             lead = "No significant change in the mean: B"
-        yield f"{lead} takes {_amount(change)} than A, {_cycles(kernel.b)} against {_cycles(kernel.a)}."
+        yield f"{lead} takes {_more_or_fewer(change)} than A, {_cycles(kernel.b)} against {_cycles(kernel.a)}."
         yield _noise(kernel, noise)
     elif kernel.changes or outcome == UNCLEAR or any(step.change for step in kernel.sweep):
         yield f"A and B take the same number of cycles, {_cycles(kernel.a)}."
@@ -84,7 +85,7 @@ def verdict_of(kernel: KernelComparison) -> Iterator[str]:
     yield from sweep_of(kernel)
     if (a := kernel.a.microseconds) and (b := kernel.b.microseconds) and (change or a != b):
         clocks = f"at {kernel.b.cycles / b:,.0f} MHz against {kernel.a.cycles / a:,.0f}"
-        yield f"The waves take {b:,.1f} µs in B against {a:,.1f} ({percent(b / a - 1, '+')}), {clocks}."
+        yield f"The waves take {amount(b)} µs in B against {amount(a)} ({percent(b / a - 1, '+')}), {clocks}."
 
 
 def sweep_of(kernel: KernelComparison) -> Iterator[str]:
