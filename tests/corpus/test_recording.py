@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import gpu2perfetto
+from gpu2perfetto.inputs.amd.results.counters import passes_for
 from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.record.choice import launches_of, pattern_of
 from tests.record.conftest import rocm  # noqa: F401
@@ -24,12 +25,16 @@ def rows_of(survey):
         return sorted(csv.DictReader(file), key=lambda row: int(row["Dispatch_Id"]))
 
 
+def machine_of(survey):
+    (folder,) = (CORPUS / "whole-gpu" / survey).glob("ui_output*")
+    rows = [row | {"ns": int(row["End_Timestamp"]) - int(row["Start_Timestamp"])} for row in rows_of(survey)]
+    return {"runs": [rows], "serves": [str(folder)], "chip": "gfx950", "cus": 256, "nodes": list(range(2, 10))}
+
+
 @pytest.mark.parametrize("survey", SURVEYS)
 def test_it_chooses_the_authors_kernel_and_not_its_first_launch(rocm, survey):  # noqa: F811
-    (folder,) = (CORPUS / "whole-gpu" / survey).glob("ui_output*")
-    (authors,) = gpu2perfetto.report(folder).captures
-    rows = [row | {"ns": int(row["End_Timestamp"]) - int(row["Start_Timestamp"])} for row in rows_of(survey)]
-    installed = rocm(runs=[rows], serves=[str(folder)], chip="gfx950", cus=256, nodes=list(range(2, 10)))
+    (authors,) = gpu2perfetto.report(CORPUS / "whole-gpu" / survey).captures
+    installed = rocm(**machine_of(survey))
     answer, _ = record()
     (capture,) = answer["captures"]
     assert (capture["kernel"], capture["cycles"]) == (authors.kernel, authors.cycles)
@@ -37,6 +42,13 @@ def test_it_chooses_the_authors_kernel_and_not_its_first_launch(rocm, survey):  
     (trace,) = (call for call in calls(installed) if call.att)
     assert trace.kernel_include_regex == f"^{authors.kernel}$"
     assert trace.kernel_iteration_range == answer["choice"]["launch"] > 1
+
+
+def test_measured_traffic_overrules_the_requested_bytes(rocm):  # noqa: F811
+    """The counters are made up, and say that the caches served nearly everything."""
+    rocm(**machine_of("quant"), counters={name: 100 for names in passes_for("gfx950") for name in names})
+    modelled, measured = (record(*flags)[0]["captures"][0]["rates"] for flags in ([], ["--counters"]))
+    assert (modelled["memory_roof"], measured["memory_roof"]) == ("at", "below")
 
 
 @pytest.mark.parametrize("survey", SURVEYS)

@@ -212,6 +212,9 @@ def test_counters_reach_the_report(rocm):
         found = gpu2perfetto.report(path).captures[0].measured
         figures = found.l2_hit_rate, found.bytes_read, found.bytes_written, found.lds_conflict_share
         assert figures == (0.75, 4096_000, 1024_000, 0.2)
+    assert found.text in answer["captures"][0]["speed"]
+    for flags in ([], ["--brief"]):
+        assert found.text in " ".join(CliRunner().invoke(program, ["report", answer["trace"], *flags]).stdout.split())
 
 
 @pytest.mark.parametrize("machine", [{"counters": COUNTERS, "most_counters": 1}, {"counters": {"FETCH_SIZE": 4000}}])

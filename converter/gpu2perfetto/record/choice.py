@@ -58,7 +58,7 @@ class Choice:
         launch = self.launch
         return (
             f"The kernel is {shortened(launch.kernel, LONGEST_NAME)}. {self.why_kernel} The launch is number "
-            f"{launch.number:,} of {launch.count:,} ({launch.ns / 1000:,.1f} us), {self.why_launch}."
+            f"{launch.number:,} of {launch.count:,} ({launch.ns / 1000:,.1f} µs), {self.why_launch}."
         )
 
 
