@@ -54,7 +54,7 @@ def test_the_json_equals_code_json_row_for_row(demo_copy, form):
 
 def test_the_text_marks_loops_branches_and_waits():
     text = re.sub(" +", " ", run("annotate", DEMO, "--source-root", DEMO).stdout)
-    assert "128 892.0 114,180 vmem_wait │ 0x165c s_waitcnt vmcnt(1)\n" in text
+    assert "128 892.0 114,180 42 vmem_wait │ 0x165c s_waitcnt vmcnt(1)\n" in text
     assert "│ ↳ waits for global_load_dwordx4 at 0x1644, tiled_matmul.hip:5\n" in text
     assert "│ ; tiled_matmul.hip:6 tile_a.store(from_a);\n" in text
     assert "│┌ loop 0x1688: 512 iterations" in text and "│└ end of loop 0x1688" in text

@@ -151,7 +151,7 @@ class Code:
         return Distinct(list(map(Statement, texts.values)), texts.of_row)
 
     def statement(self, row: int) -> Statement:
-        return self.statements.values[self.statements.of_row[row]]
+        return self.statements.values[self.statements.of_row.item(row)]
 
     @cached_property
     def mnemonics(self) -> Distinct[str]:
@@ -159,7 +159,7 @@ class Code:
         return Distinct(mnemonics.values, mnemonics.of_row[self.statements.of_row])
 
     def mnemonic(self, row: int) -> str:
-        return self.mnemonics.values[self.mnemonics.of_row[row]]
+        return self.mnemonics.values[self.mnemonics.of_row.item(row)]
 
     @cached_property
     def sources(self) -> Distinct[str]:

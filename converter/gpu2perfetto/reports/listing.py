@@ -13,6 +13,7 @@ from gpu2perfetto.model.code import SourcePlace, SourceTexts, source_places
 from gpu2perfetto.model.profile import ListedInstruction, Location, Loop, Profile, WaitCost, rows_in
 from gpu2perfetto.model.table import Ints, is_among
 from gpu2perfetto.reports.code_tree import body_rows, loop_nests
+from gpu2perfetto.reports.json_form import as_json
 from gpu2perfetto.reports.line_costs import PlaceCost, by_place
 from gpu2perfetto.reports.report_sections import LONGEST_KERNEL
 from gpu2perfetto.reports.wording import percent
@@ -75,13 +76,22 @@ class Listing:
             rows_in(self.instructions, self.code_objects[branches], target[branches].astype(np.int64)), branches
         )
 
+    @cached_property
+    def patterns_at(self) -> dict[int, list[int]]:
+        """For each row that is part of a pattern, the positions of its patterns among the profile's."""
+        ran, numbers = np.flatnonzero(self.instructions.column("hits")), defaultdict(list)
+        for number, pattern in enumerate(self.profile.patterns):
+            for row in ran[is_among(self.pcs[ran], np.sort(pattern.pcs))].tolist():
+                numbers[row].append(number)
+        return dict(numbers)
+
     def source_text(self, place: SourcePlace) -> str | None:
         lines = self.sources.get(place.path, ())
         return lines[place.line - 1] if 0 < place.line <= len(lines) else None
 
-    def source_files(self, rows: Sequence[int]) -> dict[str, dict[int, PlaceCost]]:
+    def source_files(self, rows: Sequence[int], most: int | None = None) -> dict[str, dict[int, PlaceCost]]:
         """The costs of the rows by file and line, with the costliest file first and its lines in order."""
-        return by_place(self.instructions.take(rows))
+        return by_place(self.instructions.take(rows), most)
 
     def loop_rows(self, pc: int | None) -> list[int]:
         """The rows of the main loop, or of the loop that begins at `pc`, or else of the innermost one around it."""
@@ -105,6 +115,7 @@ class Listing:
         """One capture of `annotate --json`."""
         profile = self.profile
         capture = {key: getattr(profile, key) for key in ("run", "agent", "dispatch", "gpu", "kernel", "simd_cycles")}
+        capture |= {"patterns": as_json(profile.patterns), "registers": as_json(profile.registers)}
         listed = self.instructions.take(rows)
         capture["instructions"] = list(map(self._instruction_json, rows, listed, map(self.waits(rows).get, rows)))
         if with_source_lines:
@@ -126,6 +137,9 @@ class Listing:
             "frames": list(listed.frames),
             "loops": [loop.pc for loop in self.nests[row]],
             "waits_for": list(dict.fromkeys(covered.pc for covered in wait.covers)) if wait else [],
+            "live_vgprs": listed.live_vgprs,
+            "regions": list(listed.regions),
+            "patterns": [self.profile.patterns[number].kind for number in self.patterns_at.get(row, ())],
         }
 
     def _line_json(self, place: SourcePlace, cost: PlaceCost) -> dict[str, Any]:

@@ -13,13 +13,13 @@ from gpu2perfetto.reports.code_tree import instruction_name, loop_name
 from gpu2perfetto.reports.line_costs import PlaceCost
 from gpu2perfetto.reports.listing import Listing, capture_title, loop_summary
 from gpu2perfetto.reports.pages import BAR_CELLS, bar
-from gpu2perfetto.reports.wording import innermost
+from gpu2perfetto.reports.wording import innermost, percent
 
 BAR_WIDTH = 8
 MOST_LINKS = 4  # loads named after a wait, or branches named at their target
 SOURCE_CONTEXT = 3  # lines shown around those that have code
 LONGEST_TEXT = 160
-VERDICT_WIDTH = 120
+TEXT_WIDTH = 120
 MOST_IN_ARGUMENT = 6000  # instructions, or source lines
 _ARGUMENT_CONTEXT = 2
 _FIGURE_SPACE = "\u2007"  # as wide as a digit
@@ -44,15 +44,29 @@ class View(NamedTuple):
 
 
 def annotated(listing: Listing, rows: Sequence[int], by_source: bool) -> Iterator[str]:
-    """What `annotate` prints for one capture."""
-    yield capture_title(listing.profile)
-    yield from textwrap.wrap(listing.profile.verdict.text, VERDICT_WIDTH, break_on_hyphens=False)
+    """Make the lines that `annotate` prints for one capture."""
+    profile = listing.profile
+    with_live = not by_source and profile.registers is not None
+    yield capture_title(profile)
+    for finding in dict.fromkeys([*profile.findings[:1], profile.verdict.text]):
+        yield from _wrapped(finding)
     yield ""
-    yield from _for_terminal(_source_view(listing, rows) if by_source else _instruction_view(listing, rows))
+    yield from _for_terminal(_source_view(listing, rows) if by_source else _instruction_view(listing, rows, with_live))
     yield ""
-    yield f"The share is of {listing.profile.simd_cycles:,} SIMD cycles. The other figures are summed over the waves."
+    yield f"The share is of {profile.simd_cycles:,} SIMD cycles. Hits and cycles are summed over the waves."
+    if with_live and (peak := profile.registers):
+        yield f"Live counts the VGPRs whose values are still needed: {peak.peak_live} at most, at {peak.pc:#x}."
     if not listing.sources and any(listing.instructions.take(rows).column("source")):
         yield "The text of the source lines takes rocprofv3's snapshots or --source-root, and no --redact."
+    for number in sorted({number for row in rows for number in listing.patterns_at.get(row, ())}):
+        pattern = profile.patterns[number]
+        yield ""
+        yield from _wrapped(f"Pattern {number + 1}, in {percent(pattern.share)} of the SIMD cycles: {pattern.text}")
+        yield from _wrapped(f"Try: {pattern.advice}")
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, TEXT_WIDTH, break_on_hyphens=False)
 
 
 def listing_argument(listing: Listing) -> str:
@@ -66,36 +80,37 @@ def listing_argument(listing: Listing) -> str:
 
 def source_argument(listing: Listing) -> str:
     """The source lines with their costs, for Perfetto's details panel. It is empty if the code has no lines."""
-    view = _source_view(listing, range(len(listing.instructions)))
+    view = _source_view(listing, range(len(listing.instructions)), MOST_IN_ARGUMENT + 1)
     lines = list(islice(view.lines, MOST_IN_ARGUMENT + 1))
     if len(lines) > MOST_IN_ARGUMENT:
         lines[-1] = Line("… more lines; annotate --source shows them")
     return _for_argument(view._replace(lines=lines))
 
 
-def _instruction_view(listing: Listing, rows: Sequence[int]) -> View:
+def _instruction_view(listing: Listing, rows: Sequence[int], with_live: bool = False) -> View:
     chosen, waits = listing.instructions.take(rows), listing.waits(rows)
     hottest = int(chosen.column("simd_cycles").max(initial=1))
+    columns = {"hits": 0, "cycles/hit": 1, "stall": 0} | ({"live": 0} if with_live else {})
     lines: list[Line] = []
     previous: int | None = None
     before: ListedInstruction | None = None
     # Most instructions have neither a remark nor a note, and a listing can have tens of thousands.
     loop_ends = {pc for loop in listing.profile.loops for pc in (loop.pc, loop.last_pc)}
-    linked, origin = listing.branches_to.keys() | listing.waits_covering.keys(), None
+    linked, origin = listing.branches_to.keys() | listing.waits_covering.keys() | listing.patterns_at.keys(), None
     for row, listed in zip(rows, chosen, strict=True):
-        if previous != row - 1 or origin != (listed.function, listed.source) or listed.pc in loop_ends:
+        if previous != row - 1 or origin != (listed.function, listed.source, listed.regions) or listed.pc in loop_ends:
             lines += map(Line, _remarks_before(listing, row, listed, previous, before))
-            origin = listed.function, listed.source
+            origin = listed.function, listed.source, listed.regions
         hits, stall, cycles = listed.hits, listed.stall, listed.simd_cycles
         mark = ">" if row in listing.branches_to else " "
         note = _note(listing, row, listed) if row in linked or listed.target is not None else ""
         text = f"{_gutter(listing.nests[row])}{mark}{listed.pc:#06x}  {instruction_name(listed)}{note}"
-        figures = hits, listed.latency / hits if hits else None, stall or None
+        figures = (hits, listed.latency / hits if hits else None, stall or None, listed.live_vgprs)[: len(columns)]
         lines.append(Line(text, listing.share(cycles), cycles / hottest, figures, listed.reason if stall else ""))
         if row in waits or listed.pc in loop_ends:
             lines += map(Line, _remarks_after(listed, listing.nests[row], waits.get(row)))
         previous, before = row, listed
-    return View({"hits": 0, "cycles/hit": 1, "stall": 0}, "pc, instruction", lines)
+    return View(columns, "pc, instruction", lines)
 
 
 def _gutter(nest: Sequence[Loop]) -> str:
@@ -105,7 +120,7 @@ def _gutter(nest: Sequence[Loop]) -> str:
 def _remarks_before(
     listing: Listing, row: int, listed: ListedInstruction, previous: int | None, before: ListedInstruction | None
 ) -> Iterator[str]:
-    """What begins at an instruction: a stretch after a gap, a function, loops, and a source line."""
+    """What begins at an instruction: a stretch after a gap, a function, loops, regions, and a source line."""
     nest = listing.nests[row]
     if previous is not None and row > previous + 1:
         yield f"… {counted(row - previous - 1, 'instruction')}"
@@ -114,6 +129,8 @@ def _remarks_before(
     for depth, loop in enumerate(nest):
         if loop.pc == listed.pc:
             yield f"{_gutter(nest[:depth])}┌ {loop_name(loop)}: {loop_summary(loop)}"
+    if listed.regions != (before.regions if before else ()):
+        yield f"{_gutter(nest)} ▸ {' / '.join(listed.regions) or 'no region'}"
     if listed.source and (before is None or before.source != listed.source or previous != row - 1):
         yield from (f"{_gutter(nest)} ; {remark}" for remark in _source_remarks(listing, listed, before))
 
@@ -133,7 +150,7 @@ def _source_remarks(listing: Listing, listed: ListedInstruction, before: ListedI
 
 
 def _note(listing: Listing, row: int, listed: ListedInstruction) -> str:
-    """Where a branch leads, which branches lead here, and which waits cover a memory instruction."""
+    """Where a branch leads, which branches lead here, which waits cover a memory instruction, and its patterns."""
     notes = []
     if listed.target is not None:
         notes.append(f"to {listed.target:#x}" + (f", taken {listed.taken:,} of {listed.hits:,}" if listed.hits else ""))
@@ -142,6 +159,8 @@ def _note(listing: Listing, row: int, listed: ListedInstruction) -> str:
     if waits := listing.waits_covering.get(row):
         cost = f" for {listed.waited_for:,} cycles" if listed.waited_for else ""
         notes.append(f"awaited at {_addresses(listing, waits)}{cost}")
+    patterns = listing.profile.patterns
+    notes += [f"pattern {number + 1}: {patterns[number].kind}" for number in listing.patterns_at.get(row, ())]
     return f"  ({'; '.join(notes)})" if notes else ""
 
 
@@ -169,14 +188,16 @@ def _remarks_after(listed: ListedInstruction, nest: Sequence[Loop], wait: WaitCo
             yield f"{_gutter(nest[:depth])}└ end of {loop_name(nest[depth])}"
 
 
-def _source_view(listing: Listing, rows: Sequence[int]) -> View:
+def _source_view(listing: Listing, rows: Sequence[int], most: int | None = None) -> View:
     return View(
-        {"hits": 0, "stall": 0, "awaited": 0}, "line, source", _source_lines(listing, listing.source_files(rows))
+        {"hits": 0, "stall": 0, "awaited": 0}, "line, source", _source_lines(listing, listing.source_files(rows, most))
     )
 
 
 def _source_lines(listing: Listing, files: dict[str, dict[int, PlaceCost]]) -> Iterator[Line]:
-    hottest = max((cost.simd_cycles for lines in files.values() for cost in lines.values()), default=0) or 1
+    collapsed = source_places(listing.profile.collapsed_source)[:1]
+    costs = {SourcePlace(path, line): cost for path, lines in files.items() for line, cost in lines.items()}
+    hottest = max((cost.simd_cycles for place, cost in costs.items() if place not in collapsed), default=0) or 1
     for position, (path, line_costs) in enumerate(files.items()):
         if position:
             yield Line("")
@@ -186,7 +207,10 @@ def _source_lines(listing: Listing, files: dict[str, dict[int, PlaceCost]]) -> I
             if number > before + 1 and path in listing.sources:
                 yield Line("    …")
             text = shortened((listing.source_text(SourcePlace(path, number)) or "").expandtabs(4), LONGEST_TEXT)
-            yield _source_line(listing, f"{number:5}  {text}", line_costs.get(number), hottest)
+            line = _source_line(listing, f"{number:5}  {text}", line_costs.get(number), hottest)
+            if (path, number) in collapsed:
+                line = line._replace(text=f"{line.text}  (collapsed: it holds code of other lines)", heat=0)
+            yield line
 
 
 def _with_context(numbers: dict[int, PlaceCost], file_lines: int) -> list[int]:

@@ -23,10 +23,15 @@ RULES: dict[str, Callable[[Dataflow], Iterator[Match]]] = {
 }
 
 
-def find_patterns(executed: ExecutedCode, structure: Structure) -> list[Found]:
-    """Apply every rule to the code that ran. The costliest pattern comes first."""
+def find_patterns(executed: ExecutedCode, structure: Structure, at_memory_roof: bool = False) -> list[Found]:
+    """Apply every rule to the code that ran. The costliest pattern comes first.
+
+    At the memory roof, less arithmetic would only leave more time to wait in, so that rule is left out.
+    """
     flow, found = Dataflow(executed, structure), list[Found]()
     for kind, rule in RULES.items():
+        if at_memory_roof and rule is arithmetic.expanded_arithmetic:
+            continue
         for match in rule(flow):
             if not len(match.entries):
                 continue

@@ -47,6 +47,17 @@ def _scaling(flow: Dataflow, anchor: int) -> list[int]:
     return []
 
 
+def _fast_exp_scaling(flow: Dataflow, anchor: int) -> list[int]:
+    """One compare feeds two selects, which choose the input or a shifted one, and the result or a scaled one."""
+    for before in _sources(flow, flow.sources(anchor, "v_mul_f32"), _SELECT):
+        compares, shifts = flow.sources(before, "v_cmp_gt_f32", "v_cmp_lt_f32"), flow.sources(before, "v_add_f32")
+        for after in set(_users(flow, compares, _SELECT)).intersection(flow.users(anchor, _SELECT)):
+            scales = set(flow.sources(after, "v_mul_f32")).intersection(flow.users(anchor, "v_mul_f32"))
+            if shifts and scales:
+                return [*compares, shifts[0], before, *scales, after]
+    return []
+
+
 def _accurate_exp(flow: Dataflow, anchor: int) -> list[int]:
     """The input is split into a whole part, which v_ldexp applies, and a fraction. Two selects clamp the result."""
     scales = flow.users(anchor, "v_ldexp_f32")
@@ -150,6 +161,11 @@ EXPANSIONS = (
         "log2", ("v_log_f32",), _scaling, "scale its input and its result, which allows denormal inputs",
         f"Call __builtin_amdgcn_logf, which is to base 2, or compile with {_FLUSH}; -ffast-math alone does not remove "
         "the scaling. That changes results: an input below 2^-126 counts as 0.",
+    ),
+    Expansion(
+        "fast exp", ("v_exp_f32",), _fast_exp_scaling, "adjust its input and result, which keeps denormal results",
+        f"Call __builtin_amdgcn_exp2f on x times log2(e), or compile with {_FLUSH}. "
+        "That changes results: those below 2^-126 become 0.",
     ),
     Expansion(
         "exp", ("v_exp_f32",), _accurate_exp, "reduce its input and clamp its result, for full accuracy",

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.common.text import counted
-from gpu2perfetto.model.operations import Operation, loads_into_lds
+from gpu2perfetto.model.operations import Operation, is_store, loads_into_lds
 from gpu2perfetto.model.table import Flags, Ints
 from gpu2perfetto.reports.patterns.dataflow import Dataflow
 from gpu2perfetto.reports.patterns.found import Match
@@ -38,9 +38,9 @@ def drained_lds_loads(flow: Dataflow) -> Iterator[Match]:
         "barrier between. The compiler adds such a wait where it cannot tell the buffer that is read from the one "
         "that is filled, so starting the loads earlier does not help.",
         "If the read is of another buffer, let the compiler see that: give each buffer its own __shared__ array and "
-        "unroll the loop, or pass the buffers as __restrict__ parameters; different offsets are not enough. Or read "
-        "before starting the next loads. In Triton, give local_load the asynchronous wait's token. Keep your own wait "
-        "and barrier, to which some of the stall may move.",
+        "unroll the loop, or make both buffers and the loads' source __restrict__ parameters of one inlined function; "
+        "different offsets are not enough. Or read before starting the next loads. In Triton, give local_load the "
+        "asynchronous wait's token. Keep your own wait and barrier, to which some of the stall may move.",
     )
 
 
@@ -64,14 +64,19 @@ def serial_reads(flow: Dataflow) -> Iterator[Match]:
     for operation, memory in (Operation.LDS, "LDS"), (Operation.VMEM, "memory"):
         runs = [run for run in _serial_runs(flow, operation) if len(run) >= LEAST_SERIAL]
         waits = [wait for run in runs for wait in run if flow.stalls_for(wait, operation)]
+        advice = (
+            "Issue the reads together, into different registers, before using the first. That takes more registers. "
+            "If the compiler moves them apart again, put __builtin_amdgcn_sched_barrier(0) after them."
+        )
+        if any(len(flow.awaited(operation)[wait]) > 1 for wait in waits):
+            advice += " Stores stand between the reads: if they never overlap, say so with __restrict__."
         yield Match(
             waits,
             (_WAITING[operation],),
             f"Reads of {memory} are awaited one by one",
             f"At {counted(len(waits), 'wait')}, a single read of {memory} is awaited right after it is issued, and "
             "only then is the next one issued. So each pays the whole latency.",
-            "Issue the reads together, into different registers, before using the first. That takes more registers. "
-            "If the compiler moves them apart again, put __builtin_amdgcn_sched_barrier(0) after them.",
+            advice,
         )
 
 
@@ -85,7 +90,8 @@ def _serial_runs(flow: Dataflow, operation: Operation) -> Iterator[list[int]]:
     run: list[int] = []
     for wait, (read, *others) in awaited.items():
         between = operations[read + 1 : wait] if 0 < wait - read <= MOST_BETWEEN + 1 else [operation]
-        is_alone = is_read[read] and not others and operation not in between and Operation.MATRIX not in between
+        is_alone = is_read[read] and all(is_store(flow.statement(other).mnemonic) for other in others)
+        is_alone = is_alone and operation not in between and Operation.MATRIX not in between
         # Spilled registers come back one by one too, and have another remedy.
         is_serial = is_alone and not any(scratch[max(read - 1, 0) : wait + 2])
         if run and not (
