@@ -51,8 +51,8 @@ _FORMS = {
     r"|v_cvt_(scalef32_)?(sr_|pk_)+(fp[48]|bf8)_|v_cvt_pkaccum|\w+_(load|read)\w*_d16(?!_(format_)?xy(zw)?$)"
     r"|s_(addk|mulk|cmov|bitset|fmac)",
     _Form.RESULT_AND_CARRY: r"v_(add|sub|mad)\w*_co_|v_div_scale|v_mad_[iu]64_[iu]32",
-    _Form.NO_RESULT: r"ds_(?!read|load|\w+_rtn|swizzle|b?permute|consume|append|ordered|param|direct|bvh)|\w+_store(?!x)"
-    r"|exp|tensor_|\w+_prefetch|s_(cmp|bitcmp|c?branch|set|wait)",
+    _Form.NO_RESULT: r"ds_(?!read|load|\w+_rtn|swizzle|b?permute|consume|append|ordered|param|direct|bvh)"
+    r"|\w+_store(?!x)|exp|tensor_|\w+_prefetch|s_(cmp|bitcmp|c?branch|set|wait)",
 }
 _PATTERNS = {form: re.compile(pattern) for form, pattern in _FORMS.items()}
 _READS_VCC = ("v_dual_cndmask", "v_div_fmas")

@@ -113,7 +113,7 @@ def lds_conflicts(flow: Dataflow) -> Iterator[Match]:
         yield Match(
             [*accesses, *waits],
             activities,
-            f"{mnemonic} probably has bank conflicts",
+            "LDS accesses probably have bank conflicts",
             f"By a model of LDS that is fitted to the waits, {mnemonic} takes about {factor:g} times as long as its "
             "bytes need, as it would with bank conflicts. The share is that of these accesses and their waits.",
             f"Pad the rows or swizzle the addresses, so that the lanes of one access fall on different banks.{confirm}",

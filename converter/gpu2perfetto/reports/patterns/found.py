@@ -1,6 +1,5 @@
 """What a pattern's rule reports."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from gpu2perfetto.model.table import Ints
 class Match(NamedTuple):
     """The entries of the executed code that a rule matched, with their words. `text` goes on with their place."""
 
-    entries: Collection[int]
+    entries: list[int]
     activities: tuple[Activity, ...]
     title: str
     text: str
