@@ -88,9 +88,10 @@ def _bounds(profile: Profile, sentences: Sequence[str], least: float) -> Section
 
 
 def _where(profile: Profile, of_loop: Sequence[str], top: int) -> Section:
-    """Lay out the costliest regions, in their own order. A kernel with neither those nor a main loop has its loops."""
+    """Lay out the costliest regions, in their own order."""
     if not profile.regions and not profile.main_loop:
-        return replace(tables.other_loops(profile, min(top, CAUSES_IN_FULL)), title="Where?")
+        reason = "The kernel has no main loop" if profile.listing else "Without the kernel's code, no loop is known"
+        return Section("Where?", [f"{reason}, so the causes are what to go by."] if profile.causes else [])
     costliest = sorted(profile.regions, key=lambda region: -region.simd_cycles)[:top]
     rows = [
         [

@@ -15,7 +15,7 @@ LEAST_SHOWN = 0.005  # a share
 def stall_tables(profile: Profile, top: int) -> list[Section]:
     """Lay out where the waves stall. `top` bounds the rows of each table that can be long."""
     by_code = [_mnemonics(profile, top), _lines(profile, top), _instructions(profile, top)]
-    return [_phases(profile), other_loops(profile, top), _reasons(profile), *by_code]
+    return [_phases(profile), _other_loops(profile, top), _reasons(profile), *by_code]
 
 
 def share_cells(part: float, whole: float = 1) -> list[str]:
@@ -31,7 +31,7 @@ def _phases(profile: Profile) -> Section:
     return Section("Around the main loop", header=["phase", "SIMD cycles", "most to", "share", ""], rows=rows)
 
 
-def other_loops(profile: Profile, top: int) -> Section:
+def _other_loops(profile: Profile, top: int) -> Section:
     loops = sorted((loop for loop in profile.loops if not loop.main), key=lambda loop: -loop.share)
     rows = [
         [

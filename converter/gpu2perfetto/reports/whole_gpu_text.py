@@ -79,8 +79,8 @@ def _losses(launch: Launch, workgroups: int | None, gpu_cus: int | None) -> Iter
         cus = f"{'' if launch.counted else 'at least '}{launch.cus:,} CUs in the traced SEs"
         yield (
             f"The launch has too few workgroups{grid}: they reach {launch.cus_used:,} of {cus}{busy}.",
-            "Split the work into more workgroups, by smaller tiles or by splitting a reduction (split-K). Room for "
-            "more waves on a CU cannot help, since no wave waited to launch.",
+            "Split the work into more workgroups, by smaller tiles or by splitting a reduction (split-K). No wave "
+            "waited to launch, so more room on a CU cannot help.",
         )
         busy = ""
     early = f"{percent(launch.early)} of their time comes after their last wave"
