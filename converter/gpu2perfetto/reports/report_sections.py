@@ -11,8 +11,8 @@ from gpu2perfetto.model.se_trace import cu_name
 from gpu2perfetto.reports import report_tables as tables
 from gpu2perfetto.reports import whole_gpu_text
 from gpu2perfetto.reports.pages import Section
-from gpu2perfetto.reports.report_tables import LEAST_SHOWN, amounts_text, share_cells
-from gpu2perfetto.reports.wording import address, percent
+from gpu2perfetto.reports.report_tables import LEAST_SHOWN, amounts_text, place_of, share_cells
+from gpu2perfetto.reports.wording import percent
 
 LONGEST_KERNEL, LONGEST_REGION = 100, 40
 CAUSES_IN_FULL, LEAST_IN_FULL = 3, 0.03
@@ -42,7 +42,7 @@ def sections(profile: Profile, top: int | None) -> list[Section]:
         answers += [_cause(number, cause, profile.gpu) for number, cause in enumerate(causes, 1)]
         answers += [_edits(profile, causes, top or USUAL_PATTERNS)]
     if top:
-        more = [_further_causes(profile.causes[len(causes) :][:top]), *_other_tables(profile, top)]
+        more = [_further_causes(profile, profile.causes[len(causes) :][:top]), *_other_tables(profile, top)]
     else:
         more = [tables.counters([counter for counter in profile.counters if counter.expression or counter.whole_gpu])]
     return [Section(title_of(profile), first, major=True), *answers, *more, _problems(profile, top)]
@@ -160,12 +160,12 @@ def moment(cause: Cause, gpu: str = "gfx9") -> str:
     return f"cycle {cause.cycle:,} on SE {cause.se} {cu} SIMD {cause.simd}"
 
 
-def _further_causes(causes: Sequence[Cause]) -> Section:
+def _further_causes(profile: Profile, causes: Sequence[Cause]) -> Section:
     rows = [
         [
             percent(cause.share),
             cause.title,
-            "" if cause.pc is None else address(cause.pc, cause.source),
+            "" if cause.pc is None else place_of(profile, cause.pc, cause.source),
             f"{cause.cycle:,}",
         ]
         for cause in causes
@@ -188,7 +188,7 @@ def _registers(profile: Profile) -> Iterator[str]:
     if (registers := profile.registers) is None:
         return
     rows = (profile.listing.column("pc") == registers.pc).nonzero()[0]
-    place = address(registers.pc, profile.listing.column("source")[rows[0]] if len(rows) else None)
+    place = place_of(profile, registers.pc, profile.listing.column("source")[rows[0]] if len(rows) else None)
     about = "estimated " if "vgprs" in profile.occupancy.estimated else ""
     allocated = f" of its {about}{registers.allocated:,}" if registers.allocated else ""
     sentence = f"At most {registers.peak_live:,}{allocated} VGPRs are live at once, at {place}."

@@ -18,6 +18,11 @@ def stall_tables(profile: Profile, top: int) -> list[Section]:
     return [_phases(profile), _other_loops(profile, top), _reasons(profile), *by_code]
 
 
+def place_of(profile: Profile, pc: int, source: str | None) -> str:
+    """Give a pc with its line, unless the compiler put code that has no line of its own there."""
+    return address(pc, None if source == profile.collapsed_source else source)
+
+
 def share_cells(part: float, whole: float = 1) -> list[str]:
     return [percent(part, whole), bar(part / whole if whole else 0)]
 
@@ -37,7 +42,7 @@ def _other_loops(profile: Profile, top: int) -> Section:
         [
             percent(loop.share),
             *(f"{figure:,}" for figure in (loop.count, loop.entries, loop.median)),
-            address(loop.pc, loop.source),
+            place_of(profile, loop.pc, loop.source),
             amounts_text(dict(list(loop.budget.cycles.items())[:3]), 0.5),
         ]
         for loop in loops[:top]
@@ -74,7 +79,7 @@ def _lines(profile: Profile, top: int) -> Section:
             percent(line.simd_cycles, profile.simd_cycles),
             f"{line.stall:,}",
             f"{line.waited_for:,}",
-            innermost(line.source),
+            innermost(line.source) + (", with code of no line" if line.source == profile.collapsed_source else ""),
         ]
         for line in lines[:top]
     ]
@@ -89,7 +94,7 @@ def _instructions(profile: Profile, top: int) -> Section:
             percent(row.simd_cycles, profile.simd_cycles),
             row.reason,
             shortened(row.text or "", LONGEST_TEXT),
-            address(row.pc, row.source),
+            place_of(profile, row.pc, row.source),
         ]
         for row in profile.instructions[:top]
         if row.stall

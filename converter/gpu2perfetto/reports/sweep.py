@@ -35,7 +35,8 @@ def largest_loss_of(profile: Profile) -> str:
     if not profile.causes or bound_of(profile) == "memory roof":
         return ""
     first = profile.causes[0]
-    place = innermost(first.source) or ("" if first.pc is None else f"{first.pc:#x}")
+    line = None if first.source == profile.collapsed_source else innermost(first.source)
+    place = line or ("" if first.pc is None else f"{first.pc:#x}")
     return f"{first.kind} at {place}" if place else first.kind
 
 

@@ -176,4 +176,5 @@ def floor_sentence(unit: Pipe, share: float) -> str:
         Pipe.LDS: (f"With all lanes active, LDS moves data for {busy}", f"at most {rest}"),
         Pipe.VALU: (f"The VALU issues for {busy}", f"about {rest} at most"),
     }[unit]
-    return f"{subject} of the time that the CU has waves, so reordering these instructions can save {gain}."
+    saving = f"can save {gain}" if share < 1 else "saves next to nothing"
+    return f"{subject} of the time that the CU has waves, so reordering these instructions {saving}."
