@@ -35,11 +35,35 @@ def test_the_verdict(name, dispatch, bound):
     assert all(0 < row.share <= 1 for row in (*profile.pipes, *profile.loops, *profile.causes) if row.cycles)
 
 
-def test_flash_attention_waits_right_after_its_loads():
+def test_flash_attention_has_too_much_vector_work_and_drains_its_loads():
     profile = profile_of_capture(CORPUS / "amd/gfx950-flash-attention")
-    texts = {row.pc: row.text for row in profile.instructions}
-    waits = [cause for cause in profile.causes[:3] if cause.kind == "early_wait"]
-    assert [texts[cause.pc] for cause in waits] == ["s_waitcnt vmcnt(0)"]
+    gap, exp2, drained, no_ops = profile.causes[:4]
+    assert [round(100 * cause.share) for cause in (gap, exp2, drained)] == [20, 14, 11]
+    assert (gap.kind, round(100 * profile.main_loop.budget.matrix_ceiling)) == ("matrix_gap", 51)
+    assert gap.advice.startswith("Remove") and (no_ops.kind, no_ops.advice) == ("hazard", exp2.advice)
+    assert drained.pcs == (0x2CB8, 0x2D90, 0x3C84, 0x3D38)
+    assert not any("VGPR" in (cause.advice or "") or ":258" in cause.text for cause in profile.causes)
+
+
+def test_preshuffle_gemm_reads_lds_one_by_one():
+    profile = profile_of_capture(CORPUS / "whole-gpu/preshuffle_gemm_v2")
+    cause, pattern = profile.causes[0], profile.patterns[0]
+    assert (pattern.kind, cause.pcs, round(100 * cause.share)) == ("serial_reads", pattern.pcs, 29)
+
+
+def test_a_gap_in_the_main_loop_follows_a_matrix_instruction_of_that_loop():
+    profile = profile_of_capture(CORPUS / "diagnosis/fp4-gemm-before")
+    gap, loop = profile.causes[1], profile.main_loop
+    assert loop.pc <= int(re.search(r"v_mfma\w+ at (0x\w+)", gap.text)[1], 16) <= loop.last_pc
+
+
+@pytest.mark.parametrize(
+    ("name", "collapsed"), [("rmsnorm", True), ("hgemm_splitk", True), ("preshuffle_gemm_v2", False)]
+)
+def test_collapsed_lines(name, collapsed):
+    profile = profile_of_capture(CORPUS / "whole-gpu" / name)
+    assert ("collapsed_lines" in [problem.kind for problem in profile.problems]) == collapsed
+    assert not collapsed or profile.collapsed_source not in [cause.source for cause in profile.causes]
 
 
 @pytest.mark.parametrize("folder", WITH_COSTS, ids=lambda folder: f"{folder.parent.name}-{folder.name[-2:]}")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from gpu2perfetto.analysis.occupancy import LDS, SGPRS, VGPRS, WAVE_SLOTS, lds_for_another_workgroup
 from gpu2perfetto.common.text import counted, listed
 from gpu2perfetto.model.operations import has_wider_form
-from gpu2perfetto.reports.diagnosis.evidence import Evidence, WeightedCode, limiting_resource
+from gpu2perfetto.reports.diagnosis.evidence import CauseCycles, Evidence, WeightedCode, limiting_resource
 from gpu2perfetto.reports.wording import percent
 
 WIDEST_ACCESS = 16  # bytes for each lane
@@ -16,14 +16,15 @@ NOTABLE_CONFLICTS = 0.1  # of the LDS's cycles
 FEWER_BYTES = "move fewer bytes, as by reusing data or with a narrower type"
 EVERY_SIMD = "record once for each --att-simd-select from 0 to 3, and give report the four runs together"
 NOTHING_KNOWN = "No edit is known to help here."
+NO_CODE = "Without the code, no edit can be named."
 AT_THE_ROOF = "No edit here is likely to help while the kernel is at the memory roof."
 _HELP_AT_THE_ROOF = ("spill", "markers")  # kinds of cause whose remedies cut traffic, or are about the measurement
 
 
-def advice_for(evidence: Evidence, kind: str, bound: str, remedies: Sequence[str | None]) -> tuple[str | None, str]:
+def advice_for(cycles: CauseCycles, kind: str, bound: str, remedies: Sequence[str | None]) -> tuple[str | None, str]:
     """Join a cause's remedies into its advice. If none is left, the second result is the sentence that says why."""
-    why_not = NOTHING_KNOWN
-    if evidence.rates and evidence.rates.memory_roof == "at" and kind not in _HELP_AT_THE_ROOF:
+    rates, why_not = cycles.evidence.rates, NOTHING_KNOWN if cycles.mostly(cycles.executed.has_text) else NO_CODE
+    if rates and rates.memory_roof == "at" and kind not in _HELP_AT_THE_ROOF:
         remedies, why_not = [FEWER_BYTES] if bound == "memory" else [], AT_THE_ROOF
     text = "; or ".join(dict.fromkeys(filter(None, remedies))).removesuffix(".")
     return (f"{text[0].upper()}{text[1:]}.", "") if text else (None, why_not)
@@ -69,6 +70,13 @@ def _less_of(evidence: Evidence, resource: str) -> str:
     if resource == VGPRS and registers and registers.to_free:
         return f"free {counted(registers.to_free, 'VGPR')} of {amount} (most are live at {registers.pc:#x})"
     return f"use fewer {resource} (now {amount})"
+
+
+def independent_work(evidence: Evidence) -> str | None:
+    """Advise against stalls for a result. Before gfx10 one is ready when the next instruction can issue anyway."""
+    if evidence.has_few_waves and evidence.executed.capture.generation > 9:
+        return "interleave independent computations"
+    return None
 
 
 def wider_accesses(accesses: WeightedCode) -> str | None:

@@ -141,7 +141,7 @@ def _cause(cycles: CauseCycles, explanation: Explanation) -> Cause:
     taken_in[entry] = 1
     rows = executed.code_row[taken_in[: executed.placed].nonzero()[0]]
     bound = BOUND_NAMES[by_bound(cycles.by_activity).argmax()]
-    advice, why_none = advice_for(evidence, kind, bound, explanation.remedies)
+    advice, why_none = advice_for(cycles, kind, bound, explanation.remedies)
     in_region = f'Most of this lies in the region "{region}".' if region else ""
     sentences = [*explanation.sentences, "" if kind == "barrier" else _passed_on(cycles), in_region, why_none]
     example = executed.sums.examples.of(int(executed.rows.row[entry]))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -106,7 +107,7 @@ class WeightedCode:
         return self._summed(self.executed.name_number[self.entries], self.executed.name)
 
     def lines(self) -> list[tuple[str, float]]:
-        """List the source lines that have a notable share of the cycles, with that share, the largest first."""
+        """List the costliest source lines with their shares, as far as they are notable and have a name."""
         executed, sources = self.executed, self.executed.code.sources.of_row
         if not len(sources):
             return []
@@ -114,8 +115,8 @@ class WeightedCode:
             self.entries < executed.placed, sources.take(executed.code_row[self.entries], mode="clip"), -1
         )
         lines = self._summed(numbers, lambda entry: innermost(executed.source(executed.code_row[entry])))
-        shares = ((line, cycles / self.total) for line, cycles in lines.most_common(3))
-        return [(line, share) for line, share in shares if line and share >= NAMED_LINE_SHARE][:2]
+        shares = ((line, cycles / self.total) for line, cycles in lines.most_common(2))
+        return list(takewhile(lambda each: each[0] and each[1] >= NAMED_LINE_SHARE, shares))
 
     def _summed(self, keys: Ints, name_of: Callable[[int], str]) -> Counter[str]:
         kinds, kind = numbered(keys)
@@ -131,7 +132,7 @@ class CauseCycles(WeightedCode):
     """The SIMD cycles of one cause. `grid` has a row for each of `entries`, and a column for each of `activities`.
 
     `activity` is the one with the most cycles, and `example` the entry that spends most on it. If one entry has over
-    half of the cycles, the cause `is_about_one`, and that is the example.
+    half of the cycles, or the costliest is a class with no pc, the cause `is_about_one`, and that is the example.
     """
 
     def __init__(self, evidence: Evidence, entries: Ints, activities: list[int], grid: Ints) -> None:
@@ -139,7 +140,7 @@ class CauseCycles(WeightedCode):
         self.evidence, self._entries, self._activities, self._grid = evidence, entries, activities, grid
         self.by_activity = np.bincount(activities, grid.sum(axis=0), len(Activity))
         self.activity = Activity(int(self.by_activity.argmax()))
-        self.is_about_one = bool(2 * self.cycles[0] > self.total)
+        self.is_about_one = bool(2 * self.cycles[0] > self.total or self.entries[0] >= self.executed.placed)
         leading = entries[grid[:, activities.index(self.activity)].argmax()]
         self.example = int(self.entries[0] if self.is_about_one else leading)
 
@@ -155,6 +156,8 @@ class CauseCycles(WeightedCode):
     def cited(self, noun: str, entry: int | None = None) -> str:
         """Name the instructions as the subject of a sentence: the one, or their number with an example."""
         example = self.executed.cited(self.example if entry is None else entry)
+        if self.example >= self.executed.placed:
+            return example
         if not self.is_about_one:
             return f"{counted(len(self.entries), noun)}, such as {example},"
         return f"{example}, the costliest of {counted(len(self.entries), noun)}," if len(self.entries) > 1 else example

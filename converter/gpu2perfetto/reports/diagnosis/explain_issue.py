@@ -68,6 +68,11 @@ def hazards(cycles: CauseCycles) -> Explanation:
     chiefly = "chiefly " if np.count_nonzero(cycles.by_activity) > 1 else ""
     sentence = f"{cycles.cited('no-op')} {cycles.verb('passes', 'pass')} the hazards of {chiefly}{unit} instructions."
     remedy = "put independent instructions between a result and its use, as by interleaving two computations"
+    entries = np.arange(len(cycles.executed.rows))
+    for found in cycles.evidence.patterns:
+        if Activity.VALU_WORK in found.activities and cycles.mostly(is_among(entries - 1, found.entries)):
+            sentence += f' Most follow the instructions of the pattern "{found.title}", and would go with them.'
+            remedy = found.pattern.advice
     return Explanation("hazard", "Hazard no-ops", [sentence, cycles.lines_sentence()], [remedy])
 
 
@@ -94,9 +99,7 @@ def _dependency(cycles: CauseCycles) -> Explanation:
     before = np.roll(np.where(executed.has_text, executed.operation, Operation.NO_TEXT.value), 1)
     if cycles.mostly((before == Operation.VALU.value) | (before == Operation.SCALAR.value)):
         sentences.append("Most of that is right after other arithmetic, as when its result is not ready.")
-        remedies = (
-            ["interleave independent computations", advice.more_waves(evidence)] if evidence.has_few_waves else []
-        )
+        remedies = [advice.independent_work(evidence), advice.more_waves(evidence)]
     elif cycles.mostly((before == Operation.LDS.value) | (before == Operation.VMEM.value)):
         sentences.append("Most of that is right after LDS or memory instructions.")
     return Explanation("dependency", "Arithmetic cannot issue", [*sentences, cycles.lines_sentence()], remedies)

@@ -52,7 +52,8 @@ def waits(activity: Activity, evidence: Evidence) -> Kinds:
 class _Waits:
     """The waits for one kind of memory. The flags and the medians `lead` and `stall` have a value for each entry.
 
-    `wait`, `memory` and `count` say how often one entry covered another. Only a wait that usually stalls measures a
+    `wait`, `memory` and `count` say how often one entry covered another, and `stores` whether that is a store.
+    Only a wait that usually stalls measures a
     latency, and can be `slow`. One comes `too_soon` if not even quick memory could have answered.
     """
 
@@ -68,7 +69,8 @@ class _Waits:
             covers.count,
         )
         self.covered = np.bincount(self.wait, self.count, len(executed.rows))
-        self.for_stores = 2 * self.count_of(code.mnemonics.map(is_store, bool)[covers.memory]) > self.covered
+        self.stores = code.mnemonics.map(is_store, bool)[covers.memory]
+        self.for_stores = 2 * self.count_of(self.stores) > self.covered
         (leads, stalls), latency = executed.wait_timings, latencies_on(executed.chip)[operation]
         self.lead, self.stall, self.mean_stall = timings = np.zeros((3, len(executed.rows)))
         timings[:, executed.entries(leads.group)] = leads.median, stalls.median, stalls.mean
@@ -136,6 +138,11 @@ class _Waits:
             return "put other work between the stores and the wait"
         if not cycles.mostly(self.too_soon):
             return "issue the loads still earlier"
+        if self.operation == Operation.VMEM and cycles.mostly(self.count_of(self.stores) > 0):
+            return "issue the loads before the stores, which the compiler cannot do if they might share an address"
+        if not cycles.in_a_loop and cycles.mostly(np.arange(len(self.covered)) == self.wait[0]):
+            loads_follow = (self.memory[~self.stores] > self.wait[0]).any()
+            return "issue the next loads before this first wait too, so that they overlap" if loads_follow else None
         if not cycles.in_a_loop:
             return "issue the loads earlier, with other work or further loads before the wait"
         if self.operation == Operation.SMEM:

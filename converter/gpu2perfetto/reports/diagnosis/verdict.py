@@ -137,7 +137,7 @@ def problems_of(executed: ExecutedCode) -> list[Problem]:
         "its own line, and is not blamed; go by instructions and loops, or have the code generator keep each "
         "operation's line"
     )
-    return [Problem("collapsed_lines", cause, count=len(on_it))]
+    return [Problem("collapsed_lines", cause)]
 
 
 def loop_finding(loop: Loop, generation: int = 9) -> str:
