@@ -58,7 +58,7 @@ def size_of(gpu: Gpu, chips: Sequence[Chip], seen: int) -> GpuSize:
         product = SOLD_IN_ONE_SIZE.get(chips[0].name) if len(chips) == 1 else None
     if product and gpu.cus not in (None, product.cus):
         product = None
-    cus, ses = gpu.cus or (product and product.cus), gpu.ses or (product and product.ses)
+    cus, ses = (product.cus, gpu.ses or product.ses) if product else (gpu.cus, gpu.ses)
     if cus and ses and chips:
         return GpuSize(cus, cus // ses // chips[0].cus_per_wgp, product)
     # A chip that is sold in one size is ruled out by a larger SE.

@@ -17,7 +17,7 @@ from gpu2perfetto.reports.wording import percent
 LONGEST_KERNEL, LONGEST_REGION = 100, 40
 CAUSES_IN_FULL, LEAST_IN_FULL = 3, 0.03
 USUAL_REGIONS, USUAL_PATTERNS = 8, 3
-LEAST_OVERLAP = 0.05  # of the SIMD cycles
+LEAST_OVERLAP, MOST_OF_THE_KERNEL = 0.05, 0.8  # of the SIMD cycles
 
 
 def sections(profile: Profile, top: int | None) -> list[Section]:
@@ -42,31 +42,28 @@ def sections(profile: Profile, top: int | None) -> list[Section]:
         answers += [_cause(number, cause, profile.gpu) for number, cause in enumerate(causes, 1)]
         answers += [_edits(profile, causes, top or USUAL_PATTERNS)]
     if top:
-        more = [_further_causes(profile, profile.causes[len(causes) :][:top]), *_other_tables(profile, top)]
+        more = [_further_causes(profile, profile.causes[len(causes) :][:top]), *detail_sections(profile, top)]
     else:
         more = [tables.counters([counter for counter in profile.counters if counter.expression or counter.whole_gpu])]
     return [Section(title_of(profile), first, major=True), *answers, *more, _problems(profile, top)]
 
 
 def detail_sections(profile: Profile, top: int) -> list[Section]:
-    """Lay out what a page adds to its own form of the findings, the bounds and the causes."""
-    where = replace(_where(profile, [], top), title="Regions") if profile.regions else Section("")
-    edits = _edits(profile, profile.causes, top)
-    return [where, _main_loop(profile.main_loop), edits, *_other_tables(profile, top)]
-
-
-def _other_tables(profile: Profile, top: int) -> list[Section]:
+    """Lay out the tables that follow the answers. A page has these beside its own form of the answers."""
     stalls = [] if profile.verdict.bound in (NO_WORK, UNKNOWN) else tables.stall_tables(profile, top)
     of_waves = [tables.wave_groups(profile), tables.occupancy_section(profile.occupancy)]
-    return [*stalls, *of_waves, tables.counters(profile.counters)]
+    return [*stalls, *of_waves, tables.counters(profile.counters), tables.markers(profile, top)]
 
 
 def title_of(profile: Profile) -> str:
     dispatch = "" if profile.dispatch is None else f"Dispatch {profile.dispatch}: "
+    return f"{dispatch}{shortened(profile.kernel, LONGEST_KERNEL)} on {profile.gpu}, {counts_of(profile)}"
+
+
+def counts_of(profile: Profile) -> str:
     time = f" ({whole_gpu_text.amount(profile.microseconds)} µs)" if profile.microseconds else ""
     waves = f"{counted(profile.waves, 'wave')} ({profile.traced_waves:,} traced)"
-    counts = f"{profile.cycles:,} cycles{time}, {waves}, {counted(profile.totals.hits, 'instruction')}"
-    return f"{dispatch}{shortened(profile.kernel, LONGEST_KERNEL)} on {profile.gpu}, {counts}"
+    return f"{profile.cycles:,} cycles{time}, {waves}, {counted(profile.totals.hits, 'instruction')}"
 
 
 def _launch(profile: Profile) -> Section:
@@ -111,8 +108,11 @@ def _where(profile: Profile, of_loop: Sequence[str], top: int) -> Section:
 
 
 def _overlaps(profile: Profile) -> Iterator[str]:
-    """Say which regions two waves of a SIMD are in together for longest."""
-    for pair in profile.region_overlap[:1]:
+    """Say which regions two waves of a SIMD are in together for longest. One that holds nearly all says nothing."""
+    large = {
+        region.name for region in profile.regions if region.simd_cycles >= MOST_OF_THE_KERNEL * profile.simd_cycles
+    }
+    for pair in [pair for pair in profile.region_overlap if large.isdisjoint((pair.a, pair.b))][:1]:
         if pair.share >= LEAST_OVERLAP:
             a, b = (shortened(name, LONGEST_REGION) for name in (pair.a, pair.b))
             where = f'two waves are in "{a}"' if pair.a == pair.b else f'one wave is in "{a}" while another is in "{b}"'
@@ -155,9 +155,12 @@ def _cause(number: int, cause: Cause, gpu: str) -> Section:
 
 
 def moment(cause: Cause, gpu: str = "gfx9") -> str:
-    """Where a cause is best seen."""
-    cu = cu_name(9 if gpu.startswith("gfx9") else 10, cause.cu or 0)
-    return f"cycle {cause.cycle:,} on SE {cause.se} {cu} SIMD {cause.simd}"
+    """Say where a cause is best seen."""
+    return f"cycle {cause.cycle:,} on {simd_name(gpu, cause.se, cause.cu, cause.simd)}"
+
+
+def simd_name(gpu: str, se: int | None, cu: int | None, simd: int | None) -> str:
+    return f"SE {se} {cu_name(9 if gpu.startswith('gfx9') else 10, cu or 0)} SIMD {simd}"
 
 
 def _further_causes(profile: Profile, causes: Sequence[Cause]) -> Section:
@@ -180,10 +183,10 @@ def _edits(profile: Profile, shown: Sequence[Cause], top: int) -> Section:
         for pattern in profile.patterns
         if not any(pattern.text in cause.text or pattern.advice in (cause.advice or "") for cause in shown)
     ]
-    return Section("Which edit?", [*patterns[:top], *_registers(profile)])
+    return Section("Which edit?", [*patterns[:top], *register_sentences(profile)])
 
 
-def _registers(profile: Profile) -> Iterator[str]:
+def register_sentences(profile: Profile) -> Iterator[str]:
     """Say where most VGPRs are live. Room for one more wave is of use only if waves waited to launch."""
     if (registers := profile.registers) is None:
         return

@@ -140,3 +140,11 @@ def counters(totals: Sequence[CounterTotal]) -> Section:
 
 def _counter_value(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}" if value == round(value) or abs(value) >= 1000 else f"{value:.3g}"
+
+
+def markers(profile: Profile, top: int) -> Section:
+    """Lay out the marker scopes, where the regions do not tell all: some never closed, or there are no regions."""
+    columns = ["count", "unfinished", "cycles", "min", "median", "max"]
+    shown = [row for row in profile.markers if row.unfinished or not profile.regions][:top]
+    rows = [[row.name, *(f"{getattr(row, column):,}" for column in columns)] for row in shown]
+    return Section("Marker scopes", header=["scope", *columns], rows=rows)

@@ -67,7 +67,7 @@ def explained(launch: Launch, cycles: int, workgroups: int | None, gpu_cus: int 
         sentences.append(
             f"The dispatch is short, {cycles:,} cycles: a launch adds a few microseconds that the trace does not show."
         )
-        advice.append("A kernel this short gains most from being fused with its neighbours.")
+        advice.append("If it is launched often, fuse it with its neighbours.")
     return replace(launch, text=" ".join(sentences) or None, advice=" ".join(advice) or None)
 
 
