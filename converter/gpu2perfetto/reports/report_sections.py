@@ -1,7 +1,6 @@
 """The sections of a report: the largest loss, then five answers from the whole GPU down to the edit to make."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from gpu2perfetto.common.text import counted, listed, shortened
 from gpu2perfetto.model.problem_kinds import NEED_NO_ACTION

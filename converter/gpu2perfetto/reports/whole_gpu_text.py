@@ -39,7 +39,7 @@ def bytes_per_second(rate: float) -> str:
 
 
 def busy_share(launch: Launch) -> str:
-    return percent(launch.busy) if launch.counted else f"at most {percent(launch.busy)}"
+    return percent(launch.busy) if launch.counted else f"at most {launch.busy:.0%}"
 
 
 def has_loss(launch: Launch) -> bool:
@@ -51,7 +51,8 @@ def launch_figures(launch: Launch) -> str:
     cus = f"{launch.cus_used:,} of {launch.cus:,} CUs" if launch.counted else counted(launch.cus_used, "CU")
     waited = "some waited" if launch.waves_waited else "none waited"
     time = f"{busy_share(launch)} busy{_other_time(launch)}"
-    return f"Waves ran on {cus} in the traced SEs, and {waited} to launch. CU time: {time}."
+    more = "" if launch.counted else " The SEs may have more CUs; --gpu with the product's name tells."
+    return f"Waves ran on {cus} in the traced SEs, and {waited} to launch. CU time: {time}.{more}"
 
 
 def explained(launch: Launch, cycles: int, workgroups: int | None, gpu_cus: int | None) -> Launch:
