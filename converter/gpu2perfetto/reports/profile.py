@@ -64,21 +64,24 @@ def _folded(
     lanes = model.resources.get("wave_size") or chip_named(model.chip).wave_size
     structure = structure_of(executed, lanes)
     main_loop = next((loop for loop in structure.loops if loop.main), None)
-    regions = Regions(executed, costs.simd_cycles, window_of(options, 0), lambda source: True)
+    regions = Regions(
+        executed, costs.simd_cycles, window_of(options, 0), lambda source: source != executed.collapsed_source
+    )
     regions.find(named, costs.listed, main_loop)
     listing = costs.listing(live_vgprs=live_column(executed), regions=regions.listing_column())
     groups, bounds = group_waves(traced, len(listing)), sentences.bounds_of(executed)
     gpu = WholeGpu(loaded, executed, lifetimes, traced, groups, lanes, problems, options)
-    verdict = sentences.verdict_of(executed, bounds, groups, residency, len(listing))
-    found = [] if verdict.bound == NO_WORK else find_patterns(executed, structure)
+    verdict = sentences.verdict_of(executed, bounds, groups, residency, len(listing), gpu.rates, gpu.floor)
+    found = [] if verdict.bound == NO_WORK else find_patterns(executed, structure, gpu.is_at_roof)
     registers = registers_of_kernel(executed, costs.listed, model, limiting_resource(model, residency))
-    causes = () if verdict.bound == NO_WORK else causes_of(Evidence(executed, structure, residency, model))
+    evidence = Evidence(executed, structure, residency, model, found, gpu.launch, gpu.rates, registers, regions.holding)
+    causes = () if verdict.bound == NO_WORK else causes_of(evidence)
     findings = [*gpu.first_findings(verdict, bounds), *(cause.text for cause in causes[:CAUSES_IN_FINDINGS])]
-    findings += [sentences.loop_finding(loop) for loop in structure.loops if loop.main]
+    findings += [sentences.loop_finding(loop, capture.generation) for loop in structure.loops if loop.main]
     if verdict.bound != NO_WORK and any(group.left_early for group in groups):
         findings.append(sentences.early_finding(groups))
     findings += [sentences.occupancy_finding(residency, model)] if residency.cycles else []
-    problems = [replace(problem, dispatch=capture.dispatch) for problem in problems]
+    problems = [replace(problem, dispatch=capture.dispatch) for problem in problems + sentences.problems_of(executed)]
     made = Profile(
         findings=tuple(findings),
         run=capture.run,
@@ -122,6 +125,7 @@ def _folded(
         measured=capture.measured,
         patterns=tuple(each.pattern for each in found),
         registers=registers,
+        collapsed_source=executed.collapsed_source,
         regions=regions.rows,
         region_overlap=regions.overlap(),
         **(_typical_iteration(loaded, sums, main_loop, costs.listed) if main_loop else {}),
