@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -11,7 +11,6 @@ import numpy as np
 
 from gpu2perfetto.common import limits
 from gpu2perfetto.common.errors import LimitError
-from gpu2perfetto.common.text import shortened
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
@@ -20,19 +19,28 @@ _STRINGS_AND_BRACKETS = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|\[[^\[\]{}"]*+
 _CLOSERS = {"[": "]", "{": "}"}
 _MALFORMED = re.compile(r"JSON is malformed: (?P<what>.*) \(byte (?P<byte>\d+)\)")
 _NOT_A_NUMBER = re.compile("NaN|Infinity")
-_NUMBERS_AND_SPACE = b"-0123456789 \t\r\n"
 
 
 def as_text(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), "replace")
 
 
+def as_utf8(data: bytes) -> bytes:
+    return data if json.detect_encoding(data) == "utf-8" else as_text(data).encode()
+
+
 def load(file: File, salvage: list[Problem] | None = None, shape: Any = Any) -> Any:
-    """The file's value, as dicts and lists or as the msgspec type `shape`. What a shape leaves out costs no memory.
+    """Return the file's value, as dicts and lists or as the msgspec type `shape`, which holds no more than it names.
 
     With `salvage`, a file that is cut short gives what is whole in it, and a problem is added to that list.
     """
-    text = as_text(file.read())
+    return decode(file, as_text(file.read()), salvage, shape)
+
+
+def decode(
+    file: File, text: str, salvage: list[Problem] | None, shape: Any, restored: Callable[[str], str] = str
+) -> Any:
+    """Decode a file's text, as `load` does. If parts of it were taken out, `restored` puts them back for a message."""
     try:
         return msgspec.json.decode(text, type=shape)
     except RecursionError:
@@ -40,7 +48,7 @@ def load(file: File, salvage: list[Problem] | None = None, shape: Any = Any) -> 
     except msgspec.ValidationError as error:
         raise file.error(f"does not have the expected form ({error})") from None
     except msgspec.DecodeError as error:
-        cause = _fault(text, str(error))
+        cause = _fault(text, str(error), restored)
     if salvage is not None and (whole := _closed(text)):
         with suppress(msgspec.DecodeError, RecursionError):
             value = msgspec.json.decode(whole, type=shape)
@@ -49,7 +57,7 @@ def load(file: File, salvage: list[Problem] | None = None, shape: Any = Any) -> 
     raise file.error(cause)
 
 
-def _fault(text: str, message: str) -> str:
+def _fault(text: str, message: str, restored: Callable[[str], str]) -> str:
     """Say where the text stops being JSON. msgspec's message counts bytes."""
     if not text.strip():
         return "is empty"
@@ -60,12 +68,13 @@ def _fault(text: str, message: str) -> str:
     before = text.encode()[: int(malformed["byte"])].decode(errors="ignore") if malformed else text
     if constant := _NOT_A_NUMBER.match(text, len(before)):
         what = f"it has {constant[0]} in place of a number"
+    before = restored(before)
     line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
     return f"is cut short or not JSON: {what} at line {line}, column {column}"
 
 
 def _closed(text: str) -> str | None:
-    """The text up to its last closing bracket, with the brackets that are open there closed."""
+    """Return the text up to its last closing bracket, with the brackets that are open there closed."""
     still_open = ""
     cut, closers = 0, ""
     for match in _STRINGS_AND_BRACKETS.finditer(text):
@@ -89,27 +98,8 @@ def shaped(file: File, part: str) -> Iterator[None]:
         raise file.error(f"{part} does not have the expected form ({error})") from None
 
 
-def integer_rows(rows: Any, width: int) -> Ints:
-    """An array of equally long rows of integers as a grid, of `width` columns or more. Null has no rows.
-
-    Load a long array as `msgspec.Raw`, so that no Python object is made for each number.
-    """
-    text = msgspec.json.encode(rows)
-    punctuation = text.translate(None, _NUMBERS_AND_SPACE)
-    if punctuation in (b"null", b"[]") and not text.strip(b"nul[] \t\r\n"):
-        return np.empty((0, width), np.int64)
-    row = punctuation[1 : punctuation.find(b"]") + 1]
-    columns, count = len(row) - 1, len(punctuation) // (len(row) + 1)
-    if columns < width or punctuation != b"[%b]" % b",".join([b"[%b]" % (b"," * (columns - 1))] * count):
-        for number, cells in enumerate(msgspec.json.decode(text, type=list[list[Any]])):
-            if wrong := [cell for cell in cells if type(cell) is not int]:
-                raise ValueError(f"row {number} has {shortened(repr(wrong[0]), 40)} in place of a whole number")
-        raise ValueError(f"every row needs the same {width} or more integers")
-    return np.fromstring(text.translate(None, b"[]"), np.int64, sep=",").reshape(count, columns)
-
-
 def within(values: Ints, low: int, high: int, what: str) -> Ints:
-    """The values, if all are from `low` up to but not including `high`."""
+    """Return the values, or raise ValueError if one is not from `low` up to but not including `high`."""
     if len(values) and not (low <= values.min() and values.max() < high):
         row = int(np.flatnonzero((values < low) | (values >= high))[0])
         raise ValueError(f"row {row} has the impossible {what} {values[row]}")

@@ -17,6 +17,7 @@ from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.code.store import CodeStore
 from gpu2perfetto.inputs.amd.decoded.index import read_index
+from gpu2perfetto.inputs.amd.decoded.number_rows import ColumnKind, RowFile
 from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy, read_occupancy
 from gpu2perfetto.inputs.amd.decoded.se_reader import BYTES_PER_INSTRUCTION, BYTES_PER_WORD, DecodedSe, Folder, size_of
 from gpu2perfetto.inputs.amd.decoded.wave_files import lost_messages
@@ -30,6 +31,7 @@ from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import Waves
 from gpu2perfetto.model.table import Ints, distinct
 
+_CLOCK_COLUMNS = ColumnKind("cycle", np.int64, 0, limits.CYCLE), ColumnKind("tick", np.int64, 0, 2**62)
 REALTIME = "realtime.json"
 ADDRESS_NAME = re.compile(r"(\d{1,18}) / 0x([0-9a-fA-F]{1,15})")
 TAIL_BYTES = 16
@@ -137,13 +139,11 @@ def _realtime(file: File | None, problems: list[Problem]) -> tuple[dict[int, Int
     if file is None:
         return {}, 0
     try:
-        document = jsonfile.load(file)
+        content = RowFile(file, lambda _: _CLOCK_COLUMNS)
+        document = content.document
         with jsonfile.shaped(file, "the list of clock samples"):
             keys = [key for key in document if re.fullmatch(r"SE\d+", key)]
-            pairs = {int(key[2:]): jsonfile.integer_rows(document[key], 2)[:, :2] for key in keys}
-            for samples in pairs.values():
-                jsonfile.within(samples[:, 0], 0, limits.CYCLE, "cycle")
-                jsonfile.within(samples[:, 1], 0, 2**62, "tick")
+            pairs = {int(key[2:]): np.column_stack(content.columns(document[key], _CLOCK_COLUMNS)) for key in keys}
             return pairs, max(0, int((document.get("metadata") or {}).get("frequency") or 0))
     except InputError as error:
         problems.append(Problem("unusable_file", error.cause, error.file))

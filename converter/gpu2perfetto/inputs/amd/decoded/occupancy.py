@@ -1,6 +1,5 @@
 """A folder's occupancy.json: every wave's start and end, the kernels' names, and in newer files the events."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +10,11 @@ from gpu2perfetto.common import limits
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.addresses import Pc
 from gpu2perfetto.inputs.amd.decoded.index import MOST_SES
+from gpu2perfetto.inputs.amd.decoded.number_rows import ANY_COLUMNS, RowFile
 from gpu2perfetto.inputs.amd.events import EventType
 from gpu2perfetto.inputs.amd.se_records import events_of
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.inputs.jsonfile import integer_rows, within
+from gpu2perfetto.inputs.jsonfile import within
 from gpu2perfetto.model.se_trace import CUS, NOT_RESUMED, SIMDS, SLOTS, Event, Waves, wave_slot_of
 from gpu2perfetto.model.table import Ints
 
@@ -22,7 +22,6 @@ COLUMNS = ("time", "cu", "simd", "wave_id", "start", "kernel_id")
 # Early files pack a row into one integer, with the time rounded down. The lowest bit and the width of each column:
 PACKED = ((23, 40), (19, 4), (12, 2), (14, 4), (18, 1), (0, 12))
 PACKED_TIME_STEP = 8
-_OPENS_WITH_A_NUMBER = re.compile(rb"\[\s*[-\d]")
 
 
 @dataclass(eq=False)
@@ -49,23 +48,22 @@ class Occupancy:
 
 
 def read_occupancy(file: File) -> Occupancy:
-    document = jsonfile.load(file, shape=dict[str, msgspec.Raw])
-    waves, step, entries = {}, 1, dict[int, Pc]()
+    content = RowFile(file, lambda key: ANY_COLUMNS if key.isdecimal() else None)
+    document, waves, step, entries = content.document, {}, 1, dict[int, Pc]()
     with jsonfile.shaped(file, "the top level"):
-        others = {key: msgspec.json.decode(value) for key, value in document.items() if not key.isdecimal()}
-        order = list(map(list(others.get("occupancy_fields") or COLUMNS).index, COLUMNS))
-        names = {int(key): str(name) for key, name in (others.get("dispatches") or {}).items()}
+        order = list(map(list(document.get("occupancy_fields") or COLUMNS).index, COLUMNS))
+        names = {int(key): str(name) for key, name in (document.get("dispatches") or {}).items()}
         ses = {int(key): rows for key, rows in document.items() if key.isdecimal() and int(key) < MOST_SES}
     for se, rows in ses.items():
         with jsonfile.shaped(file, f"SE {se}"):
-            if _OPENS_WITH_A_NUMBER.match(rows):
-                packed, step = np.array(msgspec.json.decode(rows, type=list[int]), np.int64), PACKED_TIME_STEP
+            if isinstance(rows, list) and rows and isinstance(rows[0], int):
+                packed, step = np.array(msgspec.convert(rows, list[int]), np.int64), PACKED_TIME_STEP
                 time, *rest = (packed >> low & (1 << width) - 1 for low, width in PACKED)
                 waves[se] = _paired(time * step, *rest)
-            elif len(grid := integer_rows(rows, len(COLUMNS))):
-                waves[se] = _paired(*grid.T[order])
+            elif len((columns := content.columns(rows, ANY_COLUMNS[: max(order) + 1]))[0]):
+                waves[se] = _paired(*(columns[place] for place in order))
     with jsonfile.shaped(file, "the list of events"):
-        listed = others.get("events") or {}
+        listed = document.get("events") or {}
         se_events = {int(se): _se_events(events or [], entries) for se, events in listed.items()}
     return Occupancy(waves, step, names, entries, se_events)
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +12,9 @@ from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.decoded.index import Index, WaveFile
-from gpu2perfetto.inputs.amd.decoded.number_rows import TAKEN, ColumnKind, Scan
+from gpu2perfetto.inputs.amd.decoded.number_rows import ColumnKind, RowFile
 from gpu2perfetto.inputs.amd.se_records import negative_duration_problems, negative_durations
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.inputs.jsonfile import integer_rows, within
 from gpu2perfetto.model.code import UNPLACED, Code
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_reader import WaveBatch
@@ -28,16 +26,15 @@ INT32 = 2**31
 _MESSAGES = {"s_ttracedata", "s_wakeup", "s_sendmsg", "s_sendmsghalt"}
 _NO_LINE = 2**62  # beyond the code, like any line that is not there
 
-# An instruction's row has its time, category, stall, duration and line. A span's has its state and duration.
-_CYCLES = ColumnKind(np.int32, -INT32, INT32)
 _INSTRUCTION_COLUMNS = (
-    ColumnKind(np.int64, 0, limits.CYCLE),
-    ColumnKind(np.uint8, 0, 2**8),
-    _CYCLES,
-    _CYCLES,
-    ColumnKind(np.int64, 0, _NO_LINE),
+    ColumnKind("time", np.int64, 0, limits.CYCLE),
+    # AMD's decoder leaves placeholders above the last category for instructions whose kind never arrived.
+    ColumnKind("category", np.uint8, 0, len(Category), instead=Category.NONE),
+    ColumnKind("stall", np.int32, -INT32, INT32),
+    ColumnKind("duration", np.int32, -INT32, INT32),
+    ColumnKind("line", np.int64, 0, _NO_LINE, instead=_NO_LINE),
 )
-_SPAN_COLUMNS = ColumnKind(np.uint8, 0, len(State)), ColumnKind(np.int64, -INT32, INT32)
+_SPAN_COLUMNS = ColumnKind("state", np.uint8, 0, len(State)), ColumnKind("duration", np.int64, -INT32, INT32)
 
 
 @dataclass(eq=False)
@@ -49,14 +46,25 @@ class TracedWave:
     cu: int
     instructions: Sequence[Ints]
     timeline: Sequence[Ints]
-    lacks: Sequence[str] = ()
+    lacks: Sequence[str]
 
 
 def read_wave(file: File, listed: WaveFile, problems: list[Problem]) -> TracedWave:
-    try:
-        return TracedWave(file, listed, *_scanned(file))
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
-        return TracedWave(file, listed, *_parsed(file, problems))
+    said = len(problems)
+    content = RowFile(file, {"instructions": _INSTRUCTION_COLUMNS, "timeline": _SPAN_COLUMNS}.get, problems)
+    with jsonfile.shaped(file, "the wave"):
+        wave = content.document["wave"]
+        if not 0 <= (cu := int(wave["cu"])) < CUS:
+            raise ValueError(f"it has the impossible CU {cu}")
+    with jsonfile.shaped(file, "the list of instructions"):
+        instructions = content.columns(wave.get("instructions"), _INSTRUCTION_COLUMNS)
+    with jsonfile.shaped(file, "the timeline"):
+        timeline = content.columns(wave.get("timeline"), _SPAN_COLUMNS)
+    # Null stands for an empty list, so it is a loss only in a wave that ran instructions.
+    ran = bool(len(instructions[0]) or content.document.get("num_insts"))
+    lacks = [key for key in LISTS if key not in wave or (wave[key] is None and ran)]
+    is_cut_short = len(problems) > said
+    return TracedWave(file, listed, cu, instructions, timeline, [] if is_cut_short else lacks)
 
 
 def batch_of(waves: Sequence[TracedWave], row_of_line: Ints, problems: list[Problem]) -> WaveBatch:
@@ -65,8 +73,6 @@ def batch_of(waves: Sequence[TracedWave], row_of_line: Ints, problems: list[Prob
     if not waves:
         return WaveBatch(begin, Instructions.empty(), States.empty())
     wave, time, category, stall, duration, line = _numbered([wave.instructions for wave in waves])
-    # AMD's decoder leaves placeholders above the last category for instructions whose kind never arrived.
-    category[category >= len(Category)] = Category.NONE
     instructions = Instructions(wave, time, category, stall, duration, row_of_line.take(line, mode="clip"))
     span_wave, state, span = _numbered([wave.timeline for wave in waves])
     if min(duration.min(initial=0), span.min(initial=0)) < 0:
@@ -80,46 +86,6 @@ def _numbered(tables: list[Sequence[Ints]]) -> list[Ints]:
     """The tables as one, whose first column says which each row is from."""
     number = np.arange(len(tables), dtype=np.int32).repeat([len(table[0]) for table in tables])
     return [number, *(tables[0] if len(tables) == 1 else map(np.concatenate, zip(*tables, strict=True)))]
-
-
-def _scanned(file: File) -> tuple[int, Sequence[Ints], Sequence[Ints]]:
-    """Read a file that is as rocprofv3 writes it. Any other is left to `_parsed`, by an exception."""
-    scan = Scan(file.read())
-    columns, timeline = scan.columns("instructions", _INSTRUCTION_COLUMNS), scan.columns("timeline", _SPAN_COLUMNS)
-    scan.skip("waitcnt")
-    wave = scan.document()["wave"]
-    if not wave["instructions"] == wave["timeline"] == TAKEN:
-        raise ValueError
-    return _cu(wave), columns, timeline
-
-
-def _parsed(file: File, problems: list[Problem]) -> tuple[int, Sequence[Ints], Sequence[Ints], list[str]]:
-    """Read any file, with a message for what is wrong in it."""
-    said = len(problems)
-    document = jsonfile.load(file, problems)
-    with jsonfile.shaped(file, "the wave"):
-        wave = document["wave"]
-        cu = _cu(wave)
-    with jsonfile.shaped(file, "the list of instructions"):
-        time, category, stall, duration, line, *_ = integer_rows(wave.get("instructions"), 5).T
-        columns = (
-            within(time, 0, limits.CYCLE, "time").copy(),
-            np.where((category >= 0) & (category < len(Category)), category, Category.NONE).astype(np.uint8),
-            within(stall, -INT32, INT32, "stall").astype(np.int32),
-            within(duration, -INT32, INT32, "duration").astype(np.int32),
-            np.where(line < 0, _NO_LINE, line),
-        )
-    with jsonfile.shaped(file, "the timeline"):
-        state, span, *_ = integer_rows(wave.get("timeline"), 2).T
-        timeline = (
-            within(state, 0, len(State), "state").astype(np.uint8),
-            within(span, -INT32, INT32, "duration").copy(),
-        )
-    # Null stands for an empty list, so it is a loss only in a wave that ran instructions.
-    ran = bool(len(time) or document.get("num_insts"))
-    lacks = [key for key in LISTS if key not in wave or (wave[key] is None and ran)]
-    is_cut_short = len(problems) > said
-    return cu, columns, timeline, [] if is_cut_short else lacks
 
 
 def lost_messages(files: dict[str, File], index: Index, code_json: CodeJson) -> bool:
@@ -144,11 +110,6 @@ def lost_messages(files: dict[str, File], index: Index, code_json: CodeJson) -> 
 def message_rows(code: Code, generation: int) -> Flags:
     """Flag the instructions whose records AMD's decoder 0.1.6 drops."""
     return code.mnemonics.map(lambda mnemonic: generation == 9 and mnemonic in _MESSAGES, bool)[:-1]
-
-
-def _cu(wave: Any) -> int:
-    cu = wave["cu"]
-    return cu if type(cu) is int and 0 <= cu < CUS else int(within(np.array([cu], np.int64), 0, CUS, "CU")[0])
 
 
 def joined(waves: Waves, traced: list[tuple[int, WaveFile]], step: int, unknown_kernel: int) -> tuple[Waves, Ints]:

@@ -4,3 +4,4 @@ class Target:
     size: int
     low: int
     high: int
+    instead: int
