@@ -78,7 +78,10 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
     kernels, homes = zip(*(_kernel(n, occupancy, code_json, library, only_name) for n in ids), strict=True)
     gpu = metadata.gpu(None, f"gfx{index.generation}")
     summaries = []
-    for se in sorted({*occupancy.waves, *index.waves, *index.shaderdata, *index.other_simd}):
+    # The occupancy file omits an SE that got no wave, but its idle CUs count in the launch.
+    for se in sorted(
+        {*occupancy.waves, *index.waves, *index.shaderdata, *index.other_simd, *realtime, *capture_files.streams}
+    ):
         launches = occupancy.of(se).launches
         pairs = realtime.get(se, np.empty((0, 2), np.int64))
         summary = summary_of(se, occupancy.waves.get(se, Waves.empty()), launches[0].time if launches else None, pairs)

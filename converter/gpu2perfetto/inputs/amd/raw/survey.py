@@ -63,11 +63,11 @@ def survey(file: File, se: int) -> StreamSurvey:
 
 def completed(capture: Capture, streams: dict[int, File]) -> Capture:
     """A decoded capture, with what its folder leaves out and its streams have: clock samples, and the launch."""
-    unaligned = len(capture.summaries) > 1 and not any(len(summary.realtime) for summary in capture.summaries)
+    lacks_clock = not any(len(summary.realtime) for summary in capture.summaries)
     summaries, resources = list(capture.summaries), capture.resources
-    for position, summary in enumerate(summaries if unaligned else summaries[:1]):
+    for position, summary in enumerate(summaries if lacks_clock else summaries[:1]):
         try:
-            if unaligned:
+            if lacks_clock:
                 surveyed = survey(streams[summary.se], summary.se)
                 clocks, launches = surveyed.summary, surveyed.launches
                 summaries[position] = replace(summary, realtime=clocks.realtime, launch=clocks.launch)
