@@ -21,6 +21,7 @@ FACTORS = np.array([1, 1.5, 2, 2.5, 3, 4, 6, 8, 16, 32])
 BANK_BYTES, NARROW_BANKS = 4, 32  # only reads of one address use more banks than that
 LEAST_CYCLES, LATENCY, SHORTEST_WAIT = 2, 48, 4
 LEAST_FACTOR, NEARLY_AS_GOOD, MUCH_WORSE = 2, 1.1, 2
+LEAST_EXPLAINED = 0.5  # cycles of each wait's error
 
 
 @dataclass(eq=False)
@@ -75,7 +76,7 @@ def _of_a_whole_cu(se_trace: SeTrace, operations: Ints) -> Ints:
 
 
 def conflict_factors(sample: LdsSample, code: Code, chips: Sequence[Chip]) -> dict[str, float]:
-    """Find the mnemonics that clearly take longer than their bytes need, and by what factor. RDNA gives none."""
+    """Find the reads that clearly take longer than their bytes need, and by what factor. RDNA gives none."""
     if np.count_nonzero(sample.wait_end) < LEAST_WAITS or not chips or chips[0].generation != 9:
         return {}
     # Where the capture leaves the chip open, the slowest LDS makes the fewest conflicts.
@@ -88,10 +89,14 @@ def conflict_factors(sample: LdsSample, code: Code, chips: Sequence[Chip]) -> di
         for number in fitted:
             fit.factors[number] = FACTORS[fit.errors(number).argmin()]
     found = {}
-    for number in (number for number in fitted if fit.factors[number] >= LEAST_FACTOR):
+    for number in fitted:
+        # Writes fit a factor of 2 or more even without conflicts, and no layout helps an atomic or a permute.
+        if fit.factors[number] < LEAST_FACTOR or not fit.names[number].startswith("ds_read"):
+            continue
         errors = fit.errors(number)
         plausible = FACTORS[errors <= NEARLY_AS_GOOD * errors.min()]
-        if plausible.min() >= LEAST_FACTOR and min(errors[0], without_conflicts) > MUCH_WORSE * errors.min():
+        is_clear = min(errors[0], without_conflicts) >= max(MUCH_WORSE * errors.min(), errors.min() + LEAST_EXPLAINED)
+        if is_clear and plausible.min() >= LEAST_FACTOR:
             found[fit.names[number]] = float(fit.factors[number])
     return found
 

@@ -151,7 +151,7 @@ class Code:
         return Distinct(list(map(Statement, texts.values)), texts.of_row)
 
     def statement(self, row: int) -> Statement:
-        return self.statements.values[self.statements.of_row.item(row)]
+        return self.statements.values[int(self.statements.of_row[row])]
 
     @cached_property
     def mnemonics(self) -> Distinct[str]:
@@ -159,7 +159,7 @@ class Code:
         return Distinct(mnemonics.values, mnemonics.of_row[self.statements.of_row])
 
     def mnemonic(self, row: int) -> str:
-        return self.mnemonics.values[self.mnemonics.of_row.item(row)]
+        return self.mnemonics.values[int(self.mnemonics.of_row[row])]
 
     @cached_property
     def sources(self) -> Distinct[str]:
@@ -195,6 +195,10 @@ class Code:
     @cached_property
     def scratch(self) -> Flags:
         return self.each(self.operation == Operation.VMEM.value, operations.is_scratch, False, bool)
+
+    @cached_property
+    def loads_into_lds(self) -> Flags:
+        return self.each(self.operation == Operation.VMEM.value, operations.loads_into_lds, False, bool)
 
     @cached_property
     def bytes_per_lane(self) -> Ints:

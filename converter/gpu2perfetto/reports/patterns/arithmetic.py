@@ -21,7 +21,7 @@ _ADJUSTING = ("v_add_f32", "v_sub_f32", "v_mul_f32", "v_ldexp_f32", "v_pk_add_f3
 _INTEGER_ADDS = ("v_add_u32", "v_add_nc_u32", "v_add3_u32")
 _HIGH_ADDS = ("v_addc_co_u32", "v_add_co_ci_u32")
 _WIDE = ("v_lshl_add_u64", "v_lshlrev_b64", "v_mad_u64_u32", "v_mad_i64_i32", "v_mad_co_", "v_add_nc_u64", *_HIGH_ADDS)
-_WITH_A_POINTER = ("global_load", "global_store", "flat_load", "flat_store")
+_WITH_A_POINTER = ("global_load", "global_store")  # flat_ ones cannot take a scalar base
 _BF16_HALF = 0x7FFF
 
 
@@ -189,8 +189,8 @@ EXPANSIONS = (
     ),
     Expansion(
         "64-bit address", _WITH_A_POINTER, _wide_address, "compute it in every lane",
-        "If the offsets stay below 4 GiB, add an unsigned 32-bit offset in bytes to a base that is the same in every "
-        "lane. The access can then take its base from scalar registers.",
+        "If all lanes' addresses lie within 4 GiB above one base, add an unsigned 32-bit offset in bytes to that base. "
+        "The access can then take the base from scalar registers.",
     ),
 )  # fmt: skip
 _NATIVE_BF16 = "Cast to __bf16, for which {chip} has an instruction that also rounds to the nearest even value."
@@ -204,8 +204,8 @@ def expanded_arithmetic(flow: Dataflow) -> Iterator[Match]:
             continue
         if expansion.surplus is _wide_address and not flow.is_costly(flow.entries_named(*_WIDE, "v_ashr"), _ACTIVITIES):
             continue
-        found = [steps for anchor in flow.first_step[entries].tolist() if (steps := expansion.surplus(flow, anchor))]
-        if found:
+        around_each = (frozenset(expansion.surplus(flow, anchor)) for anchor in flow.first_step[entries].tolist())
+        if found := set(filter(None, around_each)):
             surplus = flow.entries_of({step for steps in found for step in steps})
             yield Match(
                 surplus,

@@ -8,7 +8,7 @@ import numpy as np
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.model.assembly import Statement, number_of
 from gpu2perfetto.model.operations import WAIT_REASON, Operation
-from gpu2perfetto.model.registers import RegisterUse
+from gpu2perfetto.model.registers import EXEC, RegisterUse
 from gpu2perfetto.model.table import Flags, Ints
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 from gpu2perfetto.reports.diagnosis.loop_budgets import Structure
@@ -28,6 +28,7 @@ class Dataflow:
     def __init__(self, executed: ExecutedCode, structure: Structure) -> None:
         self.executed, self.structure, self.code = executed, structure, executed.code
         self.rows, self.operation = executed.code_row[: executed.placed], executed.operation[: executed.placed]
+        self.operations: list[int] = self.operation.tolist()
         self._least = max(LEAST_SHARE * executed.total, 1)
         self._awaited: dict[Operation, dict[int, list[int]]] = {}
 
@@ -138,9 +139,12 @@ class Dataflow:
                 break
 
     def feeds(self, source: int, target: int) -> bool:
-        """Tell whether what a later entry reads derives from this one's result."""
+        """Tell whether what a later entry reads, or whether it runs, derives from this one's result."""
         first, last = self.first_step[source], self.first_step[target]
-        derived = self.uses[first].writes
-        for reads, writes in self.uses[first + 1 : last]:
+        derived, is_tested = self.uses[first].writes, False
+        for step, (reads, writes) in enumerate(self.uses[first + 1 : last], first + 1):
+            is_tested = is_tested or bool(reads & derived and self.is_named(step, "v_cmp", "s_cmp"))
+            if is_tested and (writes & EXEC or self.steps[step].is_branch):
+                return True
             derived = derived | writes if reads & derived else derived & ~writes
         return bool(self.uses[last].reads & derived)

@@ -7,7 +7,8 @@ import numpy as np
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.operations import Operation, is_store, loads_into_lds
-from gpu2perfetto.model.table import Flags, Ints
+from gpu2perfetto.model.table import Ints
+from gpu2perfetto.reports.code_tree import body_rows
 from gpu2perfetto.reports.patterns.dataflow import Dataflow
 from gpu2perfetto.reports.patterns.found import Match
 
@@ -22,21 +23,22 @@ def drained_lds_loads(flow: Dataflow) -> Iterator[Match]:
 
     Another wave's data needs a wait and then a barrier. Where the code has those too, a bare wait is not the author's.
     """
-    awaited = flow.awaited(Operation.VMEM).items()
-    waits = [wait for wait, (newest, *_) in awaited if loads_into_lds(flow.statement(newest))]
-    waits = [wait for wait in waits if _is_followed_by(flow, wait, *LDS_READS)]
-    if not waits:
+    if not flow.code.loads_into_lds.any():
         return
+    awaited = flow.awaited(Operation.VMEM).items()
+    waits = [wait for wait, (newest, *_) in awaited if flow.code.loads_into_lds[flow.rows[newest]]]
+    waits = [wait for wait in waits if _is_followed_by(flow, wait, *LDS_READS)]
     for_memory = (wait for wait in flow.entries_named("s_waitcnt") if "vmcnt" in flow.statement(wait).modifiers)
-    own = np.array([wait for wait in for_memory if _is_followed_by(flow, wait, "s_barrier")], np.intp)
-    waits = [wait for wait in waits if _in_the_same_loop(flow, wait, own).any()]
+    loops = _innermost_loops(flow)
+    with_own_waits = {loops[wait] for wait in for_memory if _is_followed_by(flow, wait, "s_barrier")}
+    waits = [wait for wait in waits if loops[wait] in with_own_waits]
     yield Match(
         waits,
         (Activity.VMEM_WAIT,),
         "Loads into LDS are drained before LDS is read",
         f"At {counted(len(waits), 'wait')}, loads that go straight into LDS must finish before a read of LDS, with no "
         "barrier between. The compiler adds such a wait where it cannot tell the buffer that is read from the one "
-        "that is filled, so starting the loads earlier does not help.",
+        "that is filled, so no load stays in flight past it, however it is prefetched.",
         "If the read is of another buffer, let the compiler see that: give each buffer its own __shared__ array and "
         "unroll the loop, or make both buffers and the loads' source __restrict__ parameters of one inlined function; "
         "different offsets are not enough. Or read before starting the next loads. In Triton, give local_load the "
@@ -49,27 +51,29 @@ def _is_followed_by(flow: Dataflow, wait: int, *beginnings: str) -> bool:
     return next((name for name in following if not name.startswith(("s_wait", "s_nop"))), "").startswith(beginnings)
 
 
-def _in_the_same_loop(flow: Dataflow, entry: int, others: Ints) -> Flags:
-    """Tell which of the others are in the innermost loop around an entry, or like it outside all loops."""
-    in_a_loop, pc = flow.structure.in_a_loop, flow.code.pc[flow.rows[entry]]
-    if not in_a_loop[entry]:
-        return np.asarray(~in_a_loop[others])
-    around = (loop for loop in flow.structure.loops if any(span.pc <= pc <= span.last_pc for span in loop.body))
-    body, pcs = min(around, key=lambda loop: loop.last_pc - loop.pc).body, flow.code.pc[flow.rows[others]]
-    return np.asarray(np.any([(span.pc <= pcs) & (pcs <= span.last_pc) for span in body], axis=0))
+def _innermost_loops(flow: Dataflow) -> Ints:
+    """Number the innermost loop that repeats around each entry. Outside all loops, the number is 0."""
+    places, innermost = (flow.code.code_object[flow.rows], flow.code.pc[flow.rows]), np.zeros(len(flow.rows), np.intp)
+    repeating = (loop for loop in flow.structure.loops if loop.count > loop.entries)
+    for number, loop in enumerate(sorted(repeating, key=lambda loop: loop.pc - loop.last_pc), 1):
+        for span in body_rows(*places, loop):
+            innermost[span] = number
+    return innermost
 
 
 def serial_reads(flow: Dataflow) -> Iterator[Match]:
     """Match runs of reads of which each is awaited before the next is issued, though it does not need the last."""
     for operation, memory in (Operation.LDS, "LDS"), (Operation.VMEM, "memory"):
-        runs = [run for run in _serial_runs(flow, operation) if len(run) >= LEAST_SERIAL]
+        if not (runs := [run for run in _serial_runs(flow, operation) if len(run) >= LEAST_SERIAL]):
+            continue
         waits = [wait for run in runs for wait in run if flow.stalls_for(wait, operation)]
         advice = (
             "Issue the reads together, into different registers, before using the first. That takes more registers. "
             "If the compiler moves them apart again, put __builtin_amdgcn_sched_barrier(0) after them."
         )
-        if any(len(flow.awaited(operation)[wait]) > 1 for wait in waits):
-            advice += " Stores stand between the reads: if they never overlap, say so with __restrict__."
+        stores = flow.code.mnemonics.map(is_store, bool)[flow.rows] & (flow.operation == operation.value)
+        if any(stores[run[0] : run[-1]].any() for run in runs):
+            advice += " Stores stand between them, so this needs the two never to overlap, which __restrict__ declares."
         yield Match(
             waits,
             (_WAITING[operation],),
@@ -81,30 +85,37 @@ def serial_reads(flow: Dataflow) -> Iterator[Match]:
 
 
 def _serial_runs(flow: Dataflow, operation: Operation) -> Iterator[list[int]]:
-    awaited = flow.awaited(operation)
-    if len(awaited) < LEAST_SERIAL:
-        return
-    operations, scratch = flow.operation.tolist(), flow.executed.scratch.tolist()
-    is_read = flow.is_load.copy()
-    is_read[flow.entries_named(*LDS_READS)] = True
-    run: list[int] = []
-    for wait, (read, *others) in awaited.items():
-        between = operations[read + 1 : wait] if 0 < wait - read <= MOST_BETWEEN + 1 else [operation]
-        is_alone = is_read[read] and all(is_store(flow.statement(other).mnemonic) for other in others)
-        is_alone = is_alone and operation not in between and Operation.MATRIX not in between
-        # Spilled registers come back one by one too, and have another remedy.
-        is_serial = is_alone and not any(scratch[max(read - 1, 0) : wait + 2])
+    """Find the runs of waits for single reads that nothing forces apart."""
+    awaited, run = flow.awaited(operation), list[int]()
+    for wait, covered in awaited.items():
+        if not _awaits_a_single_read(flow, wait, covered):
+            yield run
+            run = []
+            continue
         if run and not (
-            is_serial
-            and run[-1] < read
-            and Operation.BARRIER not in operations[run[-1] : wait]
-            and not flow.feeds(awaited[run[-1]][0], read)
+            run[-1] < covered[0]
+            and Operation.BARRIER not in flow.operations[run[-1] : wait]
+            and not flow.feeds(awaited[run[-1]][0], covered[0])
         ):
             yield run
             run = []
-        if is_serial:
-            run.append(wait)
+        run.append(wait)
     yield run
+
+
+def _awaits_a_single_read(flow: Dataflow, wait: int, covered: list[int]) -> bool:
+    """Tell whether a wait comes right after the one read that it covers. It may cover earlier stores too."""
+    read, *others = covered
+    if not 0 < wait - read <= MOST_BETWEEN + 1:
+        return False
+    statement = flow.statement(read)
+    return (
+        (statement.mnemonic.startswith(LDS_READS) or (flow.is_load[read] and not loads_into_lds(statement)))
+        and {flow.operations[read], Operation.MATRIX}.isdisjoint(flow.operations[read + 1 : wait])
+        and all(is_store(flow.statement(other).mnemonic) for other in others)
+        # Spilled registers come back one by one too, and have another remedy.
+        and not flow.executed.scratch[max(read - 1, 0) : wait + 2].any()
+    )
 
 
 def dependent_loads(flow: Dataflow) -> Iterator[Match]:
@@ -138,9 +149,11 @@ def _loads_that_supply_addresses(flow: Dataflow) -> set[int]:
     """Kernel arguments are left out. They are the scalar loads whose address derives from no load."""
     entries = np.flatnonzero(flow.is_load)
     loads = dict(zip(flow.first_step[entries].tolist(), entries.tolist(), strict=True))
-    supplying, wanted = set[int](), 0
-    for step in reversed(range(len(flow.uses))):
-        reads, writes = flow.uses[step]
+    uses, supplying, wanted = flow.uses.copy(), set[int](), 0
+    for step in flow.first_step[flow.entries_named("v_writelane")].tolist():
+        uses[step] = uses[step]._replace(reads=0)  # the lanes of one register hold unrelated spilled values
+    for step in reversed(range(len(uses))):
+        reads, writes = uses[step]
         if step in loads:
             if writes & wanted:
                 supplying.add(loads[step])
@@ -148,7 +161,7 @@ def _loads_that_supply_addresses(flow: Dataflow) -> set[int]:
         elif writes & wanted:
             wanted = wanted & ~writes | reads
     loaded = 0
-    for step, (reads, writes) in enumerate(flow.uses if supplying else ()):
+    for step, (reads, writes) in enumerate(uses if supplying else ()):
         if step in loads and not reads & loaded and flow.operation[loads[step]] == Operation.SMEM.value:
             supplying.discard(loads[step])
         loaded = loaded | writes if step in loads or reads & loaded else loaded & ~writes
