@@ -23,7 +23,7 @@ SCALAR_DEPENDENT += ["global_load_dword v1, v0, s[4:5]"]
 NARROW = ["global_store_dword v0, v1, s[0:1] offset:8", "s_nop 0", "global_store_dword v0, v2, s[0:1] offset:12"]
 HALVES = ["ds_read2_b32 v[2:3], v0 offset0:2 offset1:3"]
 EXP2 = [
-    "v_cmp_gt_f32_e32 vcc, s2, v1",
+    "v_cmp_gt_f32_e32 vcc, 0xc2fc0000, v1",
     "v_cndmask_b32_e32 v2, 0, v8, vcc",
     "v_add_f32_e32 v1, v1, v2",
     "v_exp_f32_e32 v1, v1",
@@ -45,6 +45,7 @@ def changed(lines, number, *instead):
         (SERIAL, "serial_reads", [1, 3, 5]),
         (DEPENDENT, "dependent_load", [1]),
         (SCALAR_DEPENDENT, "dependent_load", [3]),
+        (changed(SCALAR_DEPENDENT, 1, LGKM, "s_branch 0"), "dependent_load", [4]),
         (NARROW, "narrow_accesses", [0, 2]),
         (HALVES, "narrow_accesses", [0]),
         (EXP2, "expanded_arithmetic", [0, 1, 2, 4, 5]),
@@ -83,7 +84,8 @@ NEAR_MISSES = {
     "the modifiers differ": changed(NARROW, 2, f"{NARROW[2]} nt"),
     "the halves straddle": ["ds_read2_b32 v[2:3], v0 offset0:1 offset1:2"],
     "the halves are 64 apart": ["ds_read2st64_b32 v[2:3], v0 offset1:1"],
-    "two compares": changed(EXP2, 3, EXP2[3], "v_cmp_gt_f32_e32 vcc, s3, v7"),
+    "the author's own compare": changed(EXP2, 0, "v_cmp_gt_f32_e32 vcc, 1.0, v1"),
+    "two compares": changed(EXP2, 3, EXP2[3], EXP2[0]),
     "the select scales another value": changed(EXP2, 5, "v_ldexp_f32 v6, v6, v2"),
     "another constant": changed(BF16, 0, "s_movk_i32 s0, 0x7ff"),
     "a flat address": changed(ADDRESS, 1, "flat_store_dword v[0:1], v4"),

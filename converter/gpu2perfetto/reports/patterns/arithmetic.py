@@ -22,6 +22,7 @@ _INTEGER_ADDS = ("v_add_u32", "v_add_nc_u32", "v_add3_u32")
 _HIGH_ADDS = ("v_addc_co_u32", "v_add_co_ci_u32")
 _WIDE = ("v_lshl_add_u64", "v_lshlrev_b64", "v_mad_u64_u32", "v_mad_i64_i32", "v_mad_co_", "v_add_nc_u64", *_HIGH_ADDS)
 _WITH_A_POINTER = ("global_load", "global_store")  # flat_ ones cannot take a scalar base
+_DENORMAL_LIMITS = (0xC2FC0000, 0x00800000, 0xC2AEAC50)  # as floats: -126, 2^-126, and its natural logarithm
 _BF16_HALF = 0x7FFF
 
 
@@ -33,11 +34,17 @@ def _users(flow: Dataflow, steps: Iterable[int], *beginnings: str) -> list[int]:
     return [user for step in steps for user in flow.users(step, *beginnings)]
 
 
+def _denormal_tests(flow: Dataflow, select: int) -> list[int]:
+    """Find the compares behind a select that test for denormals. Any other is the author's own."""
+    compares = flow.sources(select, "v_cmp_gt_f32", "v_cmp_lt_f32")
+    return [step for step in compares if any(_has_constant(flow, step, limit) for limit in _DENORMAL_LIMITS)]
+
+
 def _scaling(flow: Dataflow, anchor: int) -> list[int]:
     """One compare feeds two selects, which adjust the anchor's input and its output."""
     for before in flow.sources(anchor, *_ADJUSTING, *_FUSED):
         for select in flow.sources(before, _SELECT):
-            for compare in flow.sources(select, "v_cmp_gt_f32", "v_cmp_lt_f32"):
+            for compare in _denormal_tests(flow, select):
                 selects = set(flow.users(compare, _SELECT)) - {select}
                 for after in flow.users(anchor, *_ADJUSTING, *_FUSED):
                     if second := selects.intersection(flow.sources(after, _SELECT)):
@@ -50,7 +57,7 @@ def _scaling(flow: Dataflow, anchor: int) -> list[int]:
 def _fast_exp_scaling(flow: Dataflow, anchor: int) -> list[int]:
     """One compare feeds two selects, which choose the input or a shifted one, and the result or a scaled one."""
     for before in _sources(flow, flow.sources(anchor, "v_mul_f32"), _SELECT):
-        compares, shifts = flow.sources(before, "v_cmp_gt_f32", "v_cmp_lt_f32"), flow.sources(before, "v_add_f32")
+        compares, shifts = _denormal_tests(flow, before), flow.sources(before, "v_add_f32")
         for after in set(_users(flow, compares, _SELECT)).intersection(flow.users(anchor, _SELECT)):
             scales = set(flow.sources(after, "v_mul_f32")).intersection(flow.users(anchor, "v_mul_f32"))
             if shifts and scales:

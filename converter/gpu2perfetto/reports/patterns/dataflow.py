@@ -15,7 +15,8 @@ from gpu2perfetto.reports.diagnosis.loop_budgets import Structure
 
 LEAST_SHARE = 0.01  # of the SIMD cycles, for a pattern to be reported
 REACH = 256  # steps over which one value is followed
-_ENDS_ALL_VALUES = (RegisterUse(0, -1),)
+ALL_REGISTERS = -1
+_ENDS_ALL_VALUES = (RegisterUse(0, ALL_REGISTERS),)
 
 
 class Dataflow:

@@ -9,7 +9,7 @@ from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.operations import Operation, is_store, loads_into_lds
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.reports.code_tree import body_rows
-from gpu2perfetto.reports.patterns.dataflow import Dataflow
+from gpu2perfetto.reports.patterns.dataflow import ALL_REGISTERS, Dataflow
 from gpu2perfetto.reports.patterns.found import Match
 
 LDS_READS = ("ds_read", "ds_load")
@@ -164,5 +164,6 @@ def _loads_that_supply_addresses(flow: Dataflow) -> set[int]:
     for step, (reads, writes) in enumerate(uses if supplying else ()):
         if step in loads and not reads & loaded and flow.operation[loads[step]] == Operation.SMEM.value:
             supplying.discard(loads[step])
-        loaded = loaded | writes if step in loads or reads & loaded else loaded & ~writes
+        if writes != ALL_REGISTERS:  # a loop is often entered by a jump, long after its pointers were loaded
+            loaded = loaded | writes if step in loads or reads & loaded else loaded & ~writes
     return supplying
