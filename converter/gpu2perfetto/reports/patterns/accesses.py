@@ -14,9 +14,10 @@ from gpu2perfetto.model.registers import EXEC, registers_of
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.reports.patterns.dataflow import Dataflow
 from gpu2perfetto.reports.patterns.found import Match
+from gpu2perfetto.reports.wording import percent
 
 WIDEST = 16  # bytes that one access moves for a lane
-LEAST_MEASURED_CONFLICTS = 0.05  # a counter's share of conflicts below which it contradicts the model
+LEAST_MEASURED_CONFLICTS = 0.1  # a counter's share of conflicts below which it contradicts the model
 _ISSUING = {
     Operation.LDS: (Activity.LDS_WORK, Activity.LDS_STALL),
     Operation.VMEM: (Activity.VMEM_WORK, Activity.VMEM_STALL),
@@ -99,22 +100,24 @@ def _filling_a_span(flow: Dataflow, group: list[int]) -> list[int]:
 
 
 def lds_conflicts(flow: Dataflow) -> Iterator[Match]:
-    """Match the LDS mnemonics that take longer than their bytes need, and the waits for them."""
+    """Match the reads of LDS that take longer than their bytes need, and the waits for them."""
     executed, activities = flow.executed, (*_ISSUING[Operation.LDS], Activity.LDS_WAIT)
     measured = executed.capture.measured.lds_conflict_share if executed.capture.measured else None
     if measured is not None and measured < LEAST_MEASURED_CONFLICTS:
         return
-    for mnemonic, factor in conflict_factors(
-        executed.sums.lds_sampler.sample, flow.code, executed.on_chip.chips
-    ).items():
+    title = "LDS reads probably have bank conflicts"
+    advice = "Pad the rows or swizzle the addresses, so that the lanes of one access fall on different banks."
+    if measured is None:
+        lead, advice = "", f"{advice} Confirm the conflicts first, with the counter SQ_LDS_BANK_CONFLICT."
+    else:
+        title = "LDS reads have bank conflicts"
+        lead = f"Counters measured that {percent(measured)} of the LDS's cycles go to bank conflicts. "
+    factors = conflict_factors(executed.sums.lds_sampler.sample, flow.code, executed.on_chip.chips)
+    for mnemonic, factor in factors.items():
         accesses = {entry for entry in flow.entries_named(mnemonic).tolist() if executed.name(entry) == mnemonic}
         waits = [wait for wait, covered in flow.awaited(Operation.LDS).items() if covered[0] in accesses]
-        confirm = " Confirm it first with the counter SQ_LDS_BANK_CONFLICT." if measured is None else ""
-        yield Match(
-            [*accesses, *waits],
-            activities,
-            "LDS accesses probably have bank conflicts",
-            f"By a model of LDS that is fitted to the waits, {mnemonic} takes about {factor:g} times as long as its "
-            "bytes need, as it would with bank conflicts. The share is that of these accesses and their waits.",
-            f"Pad the rows or swizzle the addresses, so that the lanes of one access fall on different banks.{confirm}",
+        text = (
+            f"{lead}By a model of LDS that is fitted to the waits, {mnemonic} takes about {factor:g} times as long as "
+            "its bytes need, as it would with bank conflicts. The share is that of these reads and their waits."
         )
+        yield Match([*accesses, *waits], activities, title, text, advice)
