@@ -99,7 +99,7 @@ class ExecutedCode:
     @cached_property
     def markers(self) -> Ints:
         """The entries of the marker instructions, with the moves to M0 and the no-ops that come just before them."""
-        code, found = self.code, []
+        code, found = self.code, list[int]()
         is_marker = code.mnemonics.map(lambda mnemonic: mnemonic.startswith("s_ttracedata"), bool)
         for entry in is_marker[self.code_row].nonzero()[0].tolist():
             first = entry

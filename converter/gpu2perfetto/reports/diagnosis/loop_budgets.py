@@ -136,13 +136,16 @@ def _budget(executed: ExecutedCode, body: Ints, head: int, mean_cycles: float, l
     mix = {kind: sum(by_operation[each] for each in operations) for kind, operations in _KINDS.items()}
     simd_cycles, matrix = executed.cycles[body].sum(axis=0), executed.matrix_cycles[body].sum()
     ceiling = matrix_ceiling(executed, body) if matrix else None
+    loaded, stored, lds = (lanes * moved / iterations for moved in _bytes_of_a_lane(executed, body))
     return LoopBudget(
         _each_iteration(cycles, iterations),
         float(matrix / iterations),
         float(simd_cycles[Activity.MATRIX_WORK] / max(simd_cycles.sum(), 1)),
         _each_iteration(mix, iterations),
-        *(lanes * moved / iterations for moved in _bytes_of_a_lane(executed, body)),
-        matrix_ceiling=ceiling.share if ceiling and ceiling.reached <= ceiling.share + ROUNDING else None,
+        loaded,
+        stored,
+        lds,
+        ceiling.share if ceiling and ceiling.reached <= ceiling.share + ROUNDING else None,
     )
 
 
