@@ -30,6 +30,7 @@ FEW_WAVES = 2.5  # on a SIMD while it holds any
 FULL_PATH_SHARE = 0.25  # of the SIMD cycles
 USUALLY = 0.6
 NAMED_LINE_SHARE = 0.1  # of a cause's cycles
+MOST_NAMES = 1000  # mnemonics or sources of one cause; the rest are too small to change its words
 
 
 def limiting_resource(model: OccupancyModel, residency: Residency) -> str | None:
@@ -122,8 +123,9 @@ class WeightedCode:
         kinds, kind = numbered(keys)
         an_entry = np.empty(len(kinds), np.intp)
         an_entry[kind] = self.entries
-        sums: Counter[str] = Counter()
-        for entry, cycles in zip(an_entry.tolist(), np.bincount(kind, self.cycles).tolist(), strict=True):
+        sums, of_kind = Counter[str](), np.bincount(kind, self.cycles)
+        largest = (-of_kind).argsort(kind="stable")[:MOST_NAMES]
+        for entry, cycles in zip(an_entry[largest].tolist(), of_kind[largest].tolist(), strict=True):
             sums[name_of(entry)] += cycles
         return sums
 
