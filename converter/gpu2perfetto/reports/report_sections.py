@@ -148,9 +148,8 @@ def _causes_in_full(profile: Profile, top: int | None) -> Sequence[Cause]:
 
 def _cause(number: int, cause: Cause, gpu: str) -> Section:
     advice = [f"Try: {cause.advice}"] if cause.advice else []
-    region = f", in {shortened(cause.region, LONGEST_REGION)}" if cause.region else ""
     title = f"Cause {number}: {cause.title}, {percent(cause.share)} of the SIMD cycles"
-    return Section(title, [cause.text, *advice, f"Look at {moment(cause, gpu)}{region}."])
+    return Section(title, [cause.text, *advice, f"Look at {moment(cause, gpu)}."])
 
 
 def moment(cause: Cause, gpu: str = "gfx9") -> str:

@@ -51,7 +51,7 @@ def launch_figures(launch: Launch) -> str:
     cus = f"{launch.cus_used:,} of {launch.cus:,} CUs" if launch.counted else counted(launch.cus_used, "CU")
     waited = "some waited" if launch.waves_waited else "none waited"
     time = f"{busy_share(launch)} busy{_other_time(launch)}"
-    more = "" if launch.counted else " The SEs may have more CUs; --gpu with the product's name tells."
+    more = "" if launch.counted else " The SEs may have more CUs."
     return f"Waves ran on {cus} in the traced SEs, and {waited} to launch. CU time: {time}.{more}"
 
 
