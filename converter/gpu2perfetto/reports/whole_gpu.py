@@ -157,7 +157,8 @@ class WholeGpu:
     def _add_steps(self, name: str, amounts: Ints, per_second: bool = False) -> None:
         """Add a series of each step's amount, divided by its cycles or its seconds."""
         last = self._cu_times.last_cycle
-        edges = np.append(np.arange(0, last, 1 << step_bits_of(self._loaded))[: len(amounts)], last)
+        starts = np.arange(len(amounts)) << step_bits_of(self._loaded)
+        edges = np.append(starts[starts < last], last)
         times = np.interp(edges, self._time.cycle, self._time.nanoseconds) / 1e9 if per_second and self._time else edges
         lengths = np.diff(times)
         values = np.divide(amounts[: len(lengths)], lengths, out=np.zeros(len(lengths)), where=lengths > 0)
