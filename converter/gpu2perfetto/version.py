@@ -2,5 +2,6 @@
 
 VERSION = "0.2.0"
 
-# Raised when the views can no longer read a trace the way they read the one before. See docs/trace.md.
-FORMAT_VERSION = 2
+# Raised when the views can no longer read a trace the way they read the one before.
+# See docs/contributing/trace-format.md.
+FORMAT_VERSION = 3

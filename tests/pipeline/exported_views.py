@@ -4,7 +4,7 @@ from collections import Counter
 
 from tests.contract.surface import columns_of, view_names
 
-KEYS = {"att_instruction": ["id"], "att_wait": ["wait_id", "memory_id"]}
+KEYS = {"att_instruction": ["id"], "att_wait": ["wait_id", "memory_id"], "att_cause": ["instruction_id"]}
 INSTRUCTION = ("wave_id", "cycle", "pc", "duration")
 BOTH_ENDS = ", ".join(f"{alias}.{column} as {alias}_{column}" for alias in "wm" for column in INSTRUCTION)
 WAITS = f"""select {BOTH_ENDS}, counter

@@ -132,5 +132,5 @@ def test_a_damaged_trace_is_warned_of(zstd_demo, tmp_path, damage):
     assert [(problem.kind, "at byte" in problem.message) for problem in problems] == [("damaged_file", True)]
 
 
-def test_a_trace_that_is_not_ours_is_loaded_as_it_is():
+def test_a_timeline_that_is_not_ours_can_be_asked_too():
     assert run_query(FIXTURES / "timelines/pytorch.json", "select count(*) > 5 from slice").rows == ((1,),)

@@ -10,6 +10,7 @@ import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from gpu2perfetto.sql import queries, views
 from gpu2perfetto.tracks import schema
+from gpu2perfetto.tracks.documents import LONGEST_TITLE
 from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, inflated, packets
 
 CODE = code_rows("_Z1kPf", [("v_nop", "/a/k.hip:1"), ("s_endpgm", "/a/k.hip:2")])
@@ -47,24 +48,20 @@ def small_wave(slot=0):
     return Wave(100, 140, slot=slot, instructions=[[100, 6, 8, 12, 1], [112, 11, 0, 4, 2]], timeline=[[4, 8], [2, 32]])
 
 
-def test_the_verdict_and_the_first_causes_are_the_reports(demo, profile):
-    names = [name for (name,) in on_track(demo, "Bottleneck")]
-    assert names[0] == profile.verdict.text
-    assert [name.endswith(cause.text) for name, cause in zip(names[1:4], profile.causes, strict=False)] == [True] * 3
-
-
-def test_each_cause_is_marked_at_its_cycle(demo, profile):
-    begin = demo.value("select ts from att_capture c join slice s on s.id = c.slice_id")
-    columns = f"s.ts - {begin}, extract_arg(s.arg_set_id, 'debug.cause')"
-    marks = on_track(demo, "Causes, where best seen", columns) + on_track(demo, "Further causes", columns)
-    assert sorted(marks) == sorted((cause.cycle, cause.text) for cause in profile.causes)
+def test_the_first_rows_fit_a_window_and_hold_the_whole_text(demo, profile):
+    texts = ", ".join(f"extract_arg(s.arg_set_id, 'debug.{key}')" for key in ("launch", "verdict", "cause", "advice"))
+    rows = [(name, text) for name, text in on_track(demo, "Bottleneck", f"s.name, coalesce({texts})") if text]
+    leading = [text for text in profile.findings if text in (profile.launch.text, profile.verdict.text)]
+    advice = profile.launch.advice if leading[0] == profile.launch.text else profile.causes[0].advice
+    assert [text for _, text in rows] == [*leading, *(cause.text for cause in profile.causes[:3]), advice]
+    assert max(len(name) for name, _ in rows) <= LONGEST_TITLE + 2
 
 
 def test_the_icicles_widths_are_shares_and_children_fill_their_parent(demo, profile):
     columns = "s.id, s.parent_id, s.dur, s.name, extract_arg(s.arg_set_id, 'debug.simd_cycles')"
     nodes = on_track(demo, "Cycles by code (not time)", columns)
     _, _, width, _, cycles = nodes[0]
-    assert cycles == profile.simd_cycles and nodes[1][3].startswith("main loop 0x162c")
+    assert cycles == profile.simd_cycles and "main loop 0x162c" in nodes[1][3]
     assert all(abs(node[2] - node[4] * width / cycles) <= 1 for node in nodes)
     below = defaultdict(int)
     for _, parent, duration, *_ in nodes[1:]:
@@ -125,7 +122,7 @@ def test_the_totals_queries_equal_the_report_under_a_range_and_a_budget(session)
     assert {"att_state", "att_instruction"} <= set(trace.column("select view from _g2p_cut"))
     assert trace.value("select sum(hidden) from att_hotspot") == profile.totals.hidden > 0
     assert trace.rows("select distinct hidden, exposed from att_instruction") == [(None, None)]
-    assert on_track(trace, "Bottleneck")[0] == (profile.verdict.text,)
+    assert argument(trace, "verdict") == profile.verdict.text
 
 
 def test_source_text_enters_only_when_asked_for(tmp_path):
@@ -139,7 +136,7 @@ def test_source_text_enters_only_when_asked_for(tmp_path):
 def test_the_sides_of_a_comparison_differ_early_in_their_names(tmp_path):
     gpu2perfetto.compare(DEMO, FIXTURES / "demo-prefetch", output=tmp_path / "both.pftrace")
     names = top_level(tmp_path / "both.pftrace")
-    assert names[:2] == ["Bottleneck A: demo", "Bottleneck B: demo-prefetch"]
+    assert names[:3] == ["A against B", "Bottleneck A: demo", "Bottleneck B: demo-prefetch"]
     assert len({(name[:20], name[-8:]) for name in names}) == len(names)
 
 

@@ -9,6 +9,7 @@ import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from fixtures.builders.streams import Gfx9Stream
 from gpu2perfetto.perfetto import chunks
+from gpu2perfetto.version import FORMAT_VERSION
 from tests.harness import DEMO, DEMO_FOLDER, inflated, packets
 
 CATEGORIES = [
@@ -104,7 +105,10 @@ def test_the_file_is_a_trace_message_that_states_its_origin(demo):
     assert demo.value("select count(*) from slice") == demo.result.slices
     about = dict(demo.rows("select name, str_value from metadata where name glob 'cr-gpu2perfetto*'"))
     assert about["cr-gpu2perfetto_version"] == gpu2perfetto.__version__
-    assert (about["cr-gpu2perfetto_format_version"], about["cr-gpu2perfetto_inputs"]) == ("2", str(DEMO))
+    assert (about["cr-gpu2perfetto_format_version"], about["cr-gpu2perfetto_inputs"]) == (
+        str(FORMAT_VERSION),
+        str(DEMO),
+    )
 
 
 def test_the_packets_do_not_depend_on_the_threads(tmp_path):

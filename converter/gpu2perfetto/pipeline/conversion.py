@@ -15,6 +15,7 @@ from gpu2perfetto.pipeline.request import Opened, Request, capture_info, enforce
 from gpu2perfetto.reports.input_descriptions import describe
 
 if TYPE_CHECKING:
+    from gpu2perfetto.model.comparison import Comparison
     from gpu2perfetto.pipeline.trace_job import Written
 
 SUFFIX = ".pftrace"
@@ -44,7 +45,7 @@ def convert(request: Request, output: str | os.PathLike[str] | None) -> Outcome:
         return write(opened, None if output is None else Path(output))
 
 
-def write(opened: Opened, output: Path | None) -> Outcome:
+def write(opened: Opened, output: Path | None, comparison: "Comparison | None" = None) -> Outcome:
     """Write the traces. Where the user gave no name, only our own trace of the same input is replaced."""
     inputs, options = opened.inputs, opened.request.options
     enforce_strict(inputs.problems, options)
@@ -56,7 +57,7 @@ def write(opened: Opened, output: Path | None) -> Outcome:
     with Outputs(opened.files) as outputs:
         for path, part in parts.items():
             with outputs.replacing(path) if is_named and not each else outputs.adding(path, may_replace) as file:
-                written.append(_write_one(file, opened, part, origin.mark))
+                written.append(_write_one(file, opened, part, origin.mark, comparison))
             enforce_strict(written[-1].problems, options)
     drawn = [capture for trace in written for capture in trace.captures]
     result = Conversion(
@@ -70,11 +71,11 @@ def write(opened: Opened, output: Path | None) -> Outcome:
     return Outcome(options.redaction.tree(result), describe(inputs).phrases, written[0].in_cycles, kept)
 
 
-def _write_one(file: BinaryIO, opened: Opened, part: Inputs, mark: bytes) -> "Written":
+def _write_one(file: BinaryIO, opened: Opened, part: Inputs, mark: bytes, comparison: "Comparison | None") -> "Written":
     request, fold = opened.request, opened.fold(part.captures)
     from gpu2perfetto.pipeline.trace_job import Job, write_trace  # a tenth of a second, while the workers read
 
-    return write_trace(file, Job(part, request.paths, fold, request.options, opened.workers, mark))
+    return write_trace(file, Job(part, request.paths, fold, request.options, opened.workers, mark, comparison))
 
 
 def _each(inputs: Inputs, output: Path) -> dict[Path, Inputs]:

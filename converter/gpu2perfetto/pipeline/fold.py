@@ -120,6 +120,7 @@ class Fold:
             markers = _summed(result, sums, of_markers)
             analysis = replace(result.analysis, se_trace=replace(se_trace, markers=markers.__iter__))
             sums.iteration_finder.add(analysis, result.unit.owned)
+            sums.lds_sampler.add(analysis)
             if "loops" not in self._options.tracks:
                 analysis = replace(analysis, iterations=Iterations.empty())
             examples = sums.examples.add(analysis, loaded.alignment.shifts[se_trace.se])
@@ -159,8 +160,10 @@ class Fold:
             works = [
                 SeWork(loaded, contents, rules, pieces, se, self._options, self._workers) for se in self._ses(capture)
             ]
-            for work in works or [None]:
-                yield self._workers.start(partial(_begin, loaded, work), work.size if work else Size.TINY)
+            for work in works:
+                yield self._workers.start(partial(_begin, loaded, work), work.size)
+            if not works:
+                yield self._workers.start(partial(_begin, loaded, None), Size.TINY)
 
 
 def _begin(loaded: LoadedCapture, work: SeWork | None) -> _Se:

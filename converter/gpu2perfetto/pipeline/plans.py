@@ -11,13 +11,14 @@ from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, Options
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.perfetto.stream import PacketStream
-from gpu2perfetto.tracks.allowance import SHARE_OF_SLICES
 from gpu2perfetto.tracks.budget import Amount, Budget, Forecast, Tier
+from gpu2perfetto.tracks.summary_room import SHARE_OF_SLICES
 
 # Guesses at what no budget can leave out: summaries, notes, problems and stored profiles.
 FIXED_SLICES, FIXED_SLICES_OF_CAPTURE, SUMMARY_SLICES_OF_CAPTURE = 16, 12, 3000
 FIXED_BYTES_OF_CAPTURE, MOST_FIXED_SHARE = 50_000, 0.3
 SPARE_TOTALS = 100  # long code takes more than the usual two slices
+REGION_SHARE = 0.03  # of the instructions, or of the slices that fit
 OTHER_OMISSIONS = 4  # slices for saying what was left out, besides one for each capture
 
 # The guess at an event's size counts as much as this many events that were written.
@@ -158,6 +159,13 @@ def _totals(captures: int, options: Options) -> Forecast:
     return Forecast(rate=Amount(slices, 0), is_whole=True)
 
 
+def _regions(instructions: int, options: Options) -> Forecast:
+    """Guess the runs through regions. They come after their capture's detail, which has to leave them room."""
+    most_slices = min(_max_slices(options), _max_bytes(options) / (2 * BYTES_PER_EVENT[options.compression]))
+    slices = min(instructions, most_slices) * REGION_SHARE if "regions" in options.tracks else 0
+    return Forecast(rate=Amount(slices, 2 * slices), is_whole=True)
+
+
 def _forecasts(inputs: Inputs, options: Options) -> dict[Tier, Forecast]:
     summaries = [summary for capture in inputs.captures for summary in capture.summaries if summary.se in options.se]
     waves, instructions = sum(s.waves for s in summaries), sum(s.instructions for s in summaries)
@@ -169,6 +177,7 @@ def _forecasts(inputs: Inputs, options: Options) -> dict[Tier, Forecast]:
         Tier.TOTALS: _totals(len(inputs.captures), options),
         Tier.LIFETIMES: Forecast(waves + sum(slices for slices, _ in counts) + (0 if summaries else dispatches)),
         Tier.MARKERS: Forecast(words + (dispatches if summaries else 0)),
+        Tier.REGIONS: _regions(instructions, options),
         Tier.DETAIL: Forecast(instructions),
         Tier.PIPES: Forecast(instructions),
     }

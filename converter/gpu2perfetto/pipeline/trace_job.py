@@ -11,6 +11,7 @@ from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts
+from gpu2perfetto.model.comparison import Comparison
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
@@ -41,7 +42,7 @@ class Written:
 
 @dataclass(eq=False)
 class Job:
-    """What goes into one trace."""
+    """A job has all that goes into one trace."""
 
     inputs: Inputs
     paths: Sequence[Path]
@@ -49,6 +50,7 @@ class Job:
     options: Options
     workers: Workers
     mark: bytes  # the last packet, which says what input the trace is of
+    comparison: Comparison | None  # of the sides that its captures are
 
 
 def write_trace(file: BinaryIO, job: Job) -> Written:
@@ -63,7 +65,7 @@ def write_trace(file: BinaryIO, job: Job) -> Written:
 
 
 class _TracePass:
-    """One go at writing the trace. `_problems` are those that belong to no capture."""
+    """Writes the trace once. `_problems` are those that belong to no capture."""
 
     def __init__(self, file: BinaryIO, job: Job, plan: Plan) -> None:
         inputs, options = job.inputs, job.options
@@ -79,6 +81,11 @@ class _TracePass:
             self._canvas, self._budget, self._ruler, list(dict.fromkeys(runs)), options, self._source_texts
         )
         self._drawer.expect(inputs.captures)
+        self._comparison = None
+        if job.comparison:
+            from gpu2perfetto.tracks.comparison import ComparisonRows  # slow to import, and rarely needed
+
+            self._comparison = ComparisonRows(job.comparison, self._drawer.summary_room)
 
     def begin(self, loaded: LoadedCapture) -> None:
         self._drawer.begin(loaded)
@@ -113,7 +120,7 @@ class _TracePass:
         )
 
     def _draw_other_inputs(self, drawn: list[Drawn]) -> int:
-        """Returns the time at which the trace starts."""
+        """Draw all but the thread traces, and return the time at which the trace starts."""
         inputs, options, in_cycles = self._job.inputs, self._job.options, self._ruler.in_cycles
         canvas, budget, drawer, traces = self._canvas, self._budget, self._drawer, inputs.kernel_traces
         left_out = sum(draw_kernel_trace(canvas, budget, drawer, trace, drawn, in_cycles) for trace in traces)
@@ -126,16 +133,18 @@ class _TracePass:
                 Problem("mixed_rulers", "the waves are in cycles and the other inputs in nanoseconds")
             )
         start = min(starts, default=inputs.start_ns or 0)
+        if self._comparison:
+            self._comparison.draw(drawer.layout, *drawer.summaries.first_view or (start, start))
         drawer.layout.finish(start)
         return start
 
     def _draw_notes(self, start: int, has_captures: bool) -> tuple[int, int]:
-        """Returns the time that the trace opens on."""
+        """Draw the notes, and return the time that the trace opens on."""
         job, canvas = self._job, self._canvas
         begin, end = self._drawer.summaries.first_view or (start, start)
         notes.draw_about(canvas, start, job.paths, job.options, self._ruler.in_cycles)
         notes.draw_input_problems(canvas, start, self._problems, job.options.redaction)
         if has_captures and job.inputs.start_ns is None:
             notes.open_on(canvas, begin, end)
-        notes.draw_link(canvas, self._drawer.allowance, begin, end)
+        notes.draw_link(canvas, self._drawer.summary_room, begin, end)
         return begin, end

@@ -1,4 +1,4 @@
-"""The views and the ready-made queries, kept as .sql files."""
+"""Gives the views and the ready-made queries, which are kept as .sql files."""
 
 import re
 from pathlib import Path
@@ -12,21 +12,32 @@ _QUERIES = Path(__file__).parent / "queries"
 _TEXT = re.compile(r"'[^']*'")
 _DEFINITION = re.compile(r"create or replace perfetto \w+ (\w+)(?: on (\w+))?")  # a name, and an index's table
 # These take a moment to define, however many instructions there are.
-QUICK_VIEWS = ("att_capture", "att_wave", "att_hotspot", "att_problem", "att_pipe", "att_other_simd", "host_dispatch")
+QUICK_VIEWS = (
+    "att_capture",
+    "att_wave",
+    "att_hotspot",
+    "att_cause",
+    "att_problem",
+    "att_pipe",
+    "att_other_simd",
+    "host_dispatch",
+)
 
 
 def queries(format_version: int = FORMAT_VERSION) -> dict[str, str]:
-    """The ready-made queries by name. Each begins with a comment line that says what it answers.
+    """Give the ready-made queries by name. Each begins with a comment line that says what it answers.
 
-    Format 1 stores fewer sums, so there some queries add up the slices that were drawn.
+    Earlier formats store fewer answers, so there some queries work them out from the slices. The folder of a format
+    has its queries that differ from the next one's.
     """
     paths = {path.stem: path for path in sorted(_QUERIES.glob("*.sql"))}
-    paths |= {path.stem: path for path in _QUERIES.glob(f"format-{format_version}/*.sql")}
+    for version in reversed(range(format_version, FORMAT_VERSION)):
+        paths |= {path.stem: path for path in _QUERIES.glob(f"format-{version}/*.sql")}
     return {name: with_constants(path.read_text(encoding="utf-8")) for name, path in paths.items()}
 
 
 def views_for(query: str) -> str:
-    """Only the statements that a query needs, since the large tables take seconds to make."""
+    """Give only the statements that a query needs, since the large tables take seconds to make."""
     wanted = set(re.findall(r"\w+", query.lower()))
     if wanted & {"sqlite_master", "sqlite_schema", "perfetto_tables"}:
         return views()
@@ -38,10 +49,10 @@ def views_for(query: str) -> str:
 
 
 def _subject(statement: str) -> str | None:
-    """The view that a statement defines or indexes."""
+    """Name the view that a statement defines or indexes."""
     return (match[2] or match[1]) if (match := _DEFINITION.match(statement)) else None
 
 
 def startup_commands() -> list[dict[str, object]]:
-    """What `open` has the UI do once it has loaded a trace. It does no harm to a trace that is not ours."""
+    """Give what `open` has the UI do once it has loaded a trace. That does no harm to a trace that is not ours."""
     return [run_query_command(views_for(" ".join(QUICK_VIEWS)))]

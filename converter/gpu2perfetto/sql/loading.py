@@ -7,6 +7,7 @@ from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.common.results import Problem
 from gpu2perfetto.inputs.files import File, file_at
+from gpu2perfetto.inputs.stored import PACKET_START
 from gpu2perfetto.inputs.stored.walk import DEFLATED, LONGEST_PACKET, ZSTD, Packet, PacketWalk, first_field
 from gpu2perfetto.inputs.wrappers import head_of
 from gpu2perfetto.perfetto.chunks import DETAIL_MARK
@@ -14,13 +15,16 @@ from gpu2perfetto.perfetto.chunks import DETAIL_MARK
 PIECE_BYTES = 2**22
 
 
+def is_loadable(path: Path) -> bool:
+    """Tell whether a path is a Perfetto trace, which trace_processor reads as it is. An empty file counts as one."""
+    return path.is_file() and path.suffix != ".json" and head_of(file_at(path))[:1] in (PACKET_START, b"")
+
+
 def pieces_of(trace: Path, with_detail: bool, problems: list[Problem]) -> Iterator[bytes]:
     """Return the bytes to load. A file that does not begin with a chunk is not ours, and is loaded as it is.
 
     Of a damaged trace they are the packets before the damage, and a problem is added to the list.
     """
-    if trace.is_dir() or trace.suffix == ".att":
-        raise Gpu2PerfettoError(f"{trace}: is not a trace; make one with gpu2perfetto convert")
     file = file_at(trace)
     if not file.head:
         raise Gpu2PerfettoError(f"{trace}: is empty")

@@ -1,14 +1,19 @@
-"""Runs one query on a trace, with the views that it needs."""
+"""Runs one query on a trace or a capture, with the views that it needs."""
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from gpu2perfetto import sql
 from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
 from gpu2perfetto.common.results import Problem
+from gpu2perfetto.pipeline.conversion import convert
+from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.sql.engine import Engine, loaded
-from gpu2perfetto.sql.loading import pieces_of
+from gpu2perfetto.sql.loading import is_loadable, pieces_of
 from gpu2perfetto.sql.result import QueryResult
 from gpu2perfetto.sql.totals import needs_detail
 from gpu2perfetto.version import FORMAT_VERSION
@@ -21,19 +26,34 @@ _TEXTS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _PERFETTO_TABLE = re.compile(r"\b(?:from|join)\s+(slice|counter|flow)\b")  # those that hold our events
 
 
-def run_query(trace: Path, query: str) -> QueryResult:
-    """`query` is SQL, or the name of a ready-made query."""
-    text = _text_of(query, FORMAT_VERSION)
+def run_query(path: Path, query: str, **options: Any) -> QueryResult:
+    """Run SQL, or a ready-made query by its name. Anything but a trace is converted first, into a temporary file."""
+    request, text = Request.of([path], options), _text_of(query, FORMAT_VERSION)
+    if is_loadable(path):
+        if request.options.given:
+            raise UsageError(f"{path} is a trace already, so the options of convert do not apply")
+        return _answer(path, query, needs_detail(text))
+    with TemporaryDirectory(prefix="gpu2perfetto-") as folder:
+        conversion = convert(request, Path(folder, "converted.pftrace")).result
+        result = _answer(conversion.outputs[0], query, needs_detail(text))
+    # The answer has its own word on what a budget left out, if that concerns it.
+    problems = [problem for problem in conversion.problems if problem.kind != "budget"]
+    return replace(result, problems=(*problems, *result.problems))
+
+
+def _answer(trace: Path, query: str, with_detail: bool) -> QueryResult:
     problems: list[Problem] = []
-    with loaded(trace, pieces_of(trace, needs_detail(text), problems)) as engine:
+    with loaded(trace, pieces_of(trace, with_detail, problems)) as engine:
         ((version,),) = engine.rows(_FORMAT)
         if (version or 0) > FORMAT_VERSION:
             raise Gpu2PerfettoError(f"{trace}: was written by a newer gpu2perfetto; upgrade to read it")
-        # Format 1 has some queries of its own. It marks no detail, so it was loaded whole.
+        # An earlier format's query may need the detail after all. Format 1 marks none, so it was loaded whole.
         text = _text_of(query, version or FORMAT_VERSION)
-        engine.ask(sql.views_for(f"{text}\n{_CUTS}"))
-        problems += _cuts(engine, text)
-        return QueryResult(*engine.ask(text), tuple(problems))
+        if with_detail or version == 1 or not needs_detail(text):
+            engine.ask(sql.views_for(f"{text}\n{_CUTS}"))
+            problems += _cuts(engine, text)
+            return QueryResult(*engine.ask(text), tuple(problems))
+    return _answer(trace, query, with_detail=True)
 
 
 def _text_of(query: str, format_version: int) -> str:
@@ -44,7 +64,7 @@ def _text_of(query: str, format_version: int) -> str:
 
 
 def _cuts(engine: Engine, query: str) -> list[Problem]:
-    """A problem for each cut that a budget made in what the query reads."""
+    """Make a problem of each cut that a budget made in what the query reads."""
     code = _TEXTS_AND_COMMENTS.sub(" ", query).lower()
     words, perfetto_table = set(re.findall(r"\w+", code)), _PERFETTO_TABLE.search(code)
     cut_views: defaultdict[tuple[str, int, int | None, int | None], list[str]] = defaultdict(list)

@@ -8,6 +8,7 @@ TOTALS = {
     "att_capture": "id run agent dispatch gpu kernel slice_id waves instructions workgroup_size grid_size vgprs sgprs"
     " lds_bytes",
     "att_hotspot": "capture dispatch code_object pc text source hits latency stall idle hidden exposed reason",
+    "att_cause": "capture rank kind bound share pc source title advice slice_id",
     "att_problem": "capture dispatch se kind count message slice_id",
     "_g2p_sum": "capture dispatch list fields",
 }

@@ -28,8 +28,9 @@ class Tier(IntEnum):
     COUNTERS = 1
     LIFETIMES = 2  # of waves, and the slices of other timelines
     MARKERS = 3
-    DETAIL = 4  # a wave's instructions, states, waits and loops
-    PIPES = 5
+    REGIONS = 4
+    DETAIL = 5  # a wave's instructions, states, waits and loops
+    PIPES = 6
 
 
 class Amount(NamedTuple):

@@ -1,14 +1,34 @@
-"""Sets pages of text for Perfetto's details panel, whose font is proportional but has digits of one width."""
+"""Sets text for Perfetto: titles that fit a row, and pages for the details panel, whose digits have one width."""
 
 import re
 from collections.abc import Iterator, Sequence
 
+from gpu2perfetto.common.text import printable
+from gpu2perfetto.perfetto.labels import ArgValue, Label, Verbatim
 from gpu2perfetto.reports.pages import Section
 
+SUMMARY = "summary"  # the category of every slice that was not measured, by which a query can leave those out
+LONGEST_TITLE = 165  # characters: what a row shows in a window of 1,280 px
 FIGURE_SPACE = "\u2007"  # as wide as a digit
 _INDENT = 2 * FIGURE_SPACE
 _NUMBER = re.compile(r"[<>]?[\d,.]+%?|-?")
 _BAR = re.compile("[█▏▎▍▌▋▊▉]*")
+
+
+def summary_label(name: str, colour: int, flows: tuple[int, ...] = (), /, **args: ArgValue) -> Label:
+    """Label a slice with text from a profile, which is redacted already. No measured slice may have one of its keys."""
+    for key, value in args.items():
+        if isinstance(value, str):
+            args[key] = Verbatim(printable(value))
+    return Label(Verbatim(printable(name)), SUMMARY, colour, args, flows)
+
+
+def title_of(text: str) -> str:
+    """Shorten a text to a row: to its first sentences or alternatives, or else to its first words."""
+    if len(text) <= LONGEST_TITLE:
+        return text
+    ends = [text.rfind(mark, 0, LONGEST_TITLE) for mark in (". ", "; ")]
+    return f"{text[: max(ends) + 1]} …" if max(ends) > 0 else f"{text[:LONGEST_TITLE].rpartition(' ')[0]} …"
 
 
 def report_text(sections: Sequence[Section]) -> str:
@@ -20,7 +40,7 @@ def report_text(sections: Sequence[Section]) -> str:
 
 
 def _table(section: Section) -> Iterator[str]:
-    """Only numbers line up, so their columns come first. Bars are left out, since they would not."""
+    """Set a table. Only numbers line up, so their columns come first, and bars are left out."""
     if not section.rows:
         return
     columns = list(zip(section.header or [""] * len(section.rows[0]), *section.rows, strict=True))

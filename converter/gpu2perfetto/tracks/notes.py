@@ -14,7 +14,8 @@ from gpu2perfetto.perfetto import colours, wire
 from gpu2perfetto.perfetto.canvas import ROOT, Canvas, Span
 from gpu2perfetto.perfetto.labels import ArgValue, Label, Verbatim
 from gpu2perfetto.tracks import schema
-from gpu2perfetto.tracks.allowance import Allowance
+from gpu2perfetto.tracks.documents import SUMMARY
+from gpu2perfetto.tracks.summary_room import SummaryRoom
 from gpu2perfetto.tracks.view_text import run_query_command, statements, views
 from gpu2perfetto.version import FORMAT_VERSION, VERSION
 
@@ -80,7 +81,7 @@ def problem_label(
     return Label(problem.kind, "problem", colours.RED if problem.partial else colours.ORANGE, args)
 
 
-def draw_link(canvas: Canvas, allowance: Allowance, begin: int, end: int) -> None:
+def draw_link(canvas: Canvas, room: SummaryRoom, begin: int, end: int) -> None:
     """A link that opens the trace again with its views defined, and their text. It must be the last that is drawn.
 
     The UI keeps an opened trace in its cache, under the trace's uuid. That is a hash of the content, since two traces
@@ -92,12 +93,12 @@ def draw_link(canvas: Canvas, allowance: Allowance, begin: int, end: int) -> Non
         wire.framed(wire.packet(trace_uuid={key: int.from_bytes(half, signed=True) for key, half in halves.items()}))
     )
     link = _link(uuid)
-    if not allowance.take(2, len(link) + len(views())):
+    if not room.take(2, len(link) + len(views())):
         return
     link_args = {"about": Verbatim(_IF_THE_LINK_FAILS), "link": Verbatim(link)}
     labels = [
-        Label("Select for a link that opens this trace with its SQL views", "about", colours.BLUE, link_args),
-        Label("Select for the text of the SQL views", "about", colours.LAVENDER, {"views": Verbatim(views())}),
+        Label("Select for a link that opens this trace with its SQL views", SUMMARY, colours.BLUE, link_args),
+        Label("Select for the text of the SQL views", SUMMARY, colours.LAVENDER, {"views": Verbatim(views())}),
     ]
     if begin < (middle := (begin + end) // 2):
         canvas.labelled(_notes(canvas), [Span(begin, middle, labels[0]), Span(middle, end, labels[1])])

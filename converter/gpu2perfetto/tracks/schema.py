@@ -63,25 +63,32 @@ def without_view(description: str) -> str:
     return _FROM_VIEW_MARK.sub("", description)
 
 
-# A capture's summary. The titles are chosen to sort in this order at the top level, above "GPU", "Notes" and "SIMD".
+# The summaries. The titles are chosen to sort in this order at the top level, above "GPU", "Notes" and "SIMD".
+COMPARISON = TrackKind("A against B", 0, "How B differs from A. Select a slice to read all of it.")
 VERDICT = TrackKind(
-    "Bottleneck{gpu_tag}", 1, "What bounds the kernel, and the first causes. Select a slice to read all of it."
+    "Bottleneck{gpu_tag}",
+    1,
+    "Not a timeline: what bounds the whole dispatch. Select a slice to read all of it, and for an arrow to an example.",
 )
+FINDINGS = TrackKind("More findings (not time)", -1, VERDICT.about)
 BOUNDS = TrackKind("SIMD cycles by bound (not time)", 0, "A slice's width is its share of the SIMD cycles.")
+BUSY_CUS = TrackKind("Busy CUs{gpu_tag}{of_all}", 1, "The CUs of the traced SEs that hold a wave.")
 CAUSES = TrackKind(
-    "Causes{gpu_tag}, where best seen", 2, "Each slice begins where its cause is best seen. Its length means nothing."
+    "Causes, where best seen", 2, "Each slice lasts as long as the instruction or iteration that it marks."
+)
+LIVE_VGPRS = TrackKind(
+    "Live VGPRs in the typical iteration",
+    0,
+    "From the code: the VGPRs that are live at each instruction of that iteration. It is drawn as 0 outside of it.",
 )
 ICICLE = TrackKind(
-    "Cycles by code{gpu_tag} (not time)",
+    "Cycles by code (not time)",
     3,
     "A slice's width is its share of the SIMD cycles: the kernel, its loops, inlined calls, lines and instructions.",
 )
 REASONS = TrackKind(
-    "Reasons for stall (not time)", 0, "The key to the slots' colours. A slice's width is its share of the stall."
+    "Reasons for stall (not time)", 4, "The key to the slots' colours. A slice's width is its share of the stall."
 )
-FURTHER_CAUSES = TrackKind("Further causes", 0, CAUSES.about)
-CAUSES_ON_CU = TrackKind("Causes best seen here", -1, CAUSES.about)
-FINDINGS = TrackKind("First causes and documents", -1, VERDICT.about)
 ROW_NOTE = TrackKind("About this row", 10**9)
 
 # A GPU's track, and its children.
@@ -103,6 +110,13 @@ HOST_COUNTERS = TrackKind(
     arguments=("name",),
 )
 PROBLEMS = TrackKind("Problems", 500, "Losses, omissions and guesses, each where it happened.", "att_problem")
+WHOLE_GPU_GROUP = TrackKind("Clock and rates", 600)
+CLOCK = TrackKind("Shader clock", 0, "Measured between the samples of the realtime counter.")
+MATRIX_RATE = TrackKind("Matrix FLOP/s (estimated)", 1, "What the traced waves executed, scaled to the whole GPU.")
+BYTE_RATE = TrackKind("Bytes a second (estimated)", 2, "What the traced waves requested, scaled to the whole GPU.")
+BYTES_IN_FLIGHT = TrackKind(
+    "Bytes in flight (modelled)", 3, "An upper bound for one CU: a load counts until the wait that covers it ends."
+)
 TRACED_CU = TrackKind("{cu_title}", 1000)
 OCCUPANCY_GROUP = TrackKind("Occupancy", 10**8)
 OCCUPANCY = TrackKind("SE {se} occupancy", about="Waves resident on all CUs of the SE.")
@@ -132,6 +146,13 @@ OTHER_WAVES = TrackKind("{cu_title}", 0, "Waves, named after their kernel, with 
 _SLOT = ("gpu", "se", "cu", "simd", "slot")
 STATES = TrackKind("{slot_title} states", 0, "What the wave does, coloured by why it is held up.", "att_state", _SLOT)
 MARKED_WAVES = TrackKind("{slot_title} markers", 1, OTHER_WAVES.about, "att_wave", _SLOT)
+REGIONS = TrackKind(
+    "{slot_title} regions",
+    1,
+    "A wave's runs through named regions, or the main loop's stages.",
+    "att_region",
+    _SLOT,
+)
 WAVES = TrackKind("{slot_title} waves", 2, OTHER_WAVES.about, "att_wave", _SLOT)
 INSTRUCTIONS = TrackKind(
     "{slot_title} instructions",
@@ -190,6 +211,11 @@ SUMS: dict[str, tuple[str, ...]] = {
     "occupancy": OCCUPANCY_SUMS,
 }
 
+# The further tables, from format 3. A cause's example is in the `wave`, and begins `offset` ns after its capture.
+CAUSE_ROWS = ("rank", "kind", "bound", "share", "pc", "source", "title", "advice", "wave", "offset")
+WAIT_ROWS = ("code_object", "pc", "memory_code_object", "memory_pc", "counter", "count")
+CHANGE_ROWS = ("place", "a", "b", "change")
+
 # SmartPerf. `capture` is the name of the group.
 SDK_COUNTERS = TrackKind(
     "{name}", about="A counter of a SmartPerf plugin.", view="sdk_counter", arguments=("plugin", "id", "capture")
@@ -226,11 +252,12 @@ VIEWS_OF_PARTS = {
     "instructions": ("att_instruction", "att_wait"),
     "states": ("att_state",),
     "loop iterations": ("att_iteration",),
-    "markers": ("att_marker", "att_shaderdata"),
+    "markers": ("att_marker", "att_shaderdata", "att_region"),
+    "runs of regions": ("att_region",),
     "pipe periods": ("att_pipe",),
     "instructions of the other SIMD": ("att_other_simd",),
     "counter samples": ("att_counter",),
     "rows of att_hotspot": ("att_hotspot",),
-    "tables of sums": ("_g2p_sum",),
+    "tables of sums": ("_g2p_sum", "att_cause"),
     "dispatches": ("host_dispatch", "host_counter"),
 }

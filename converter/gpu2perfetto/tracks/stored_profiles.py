@@ -12,6 +12,7 @@ from functools import partial
 from gpu2perfetto.common.columns import Columns
 from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.common.options import Options, flag_of
+from gpu2perfetto.inputs.stored import side_of
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem, merged
@@ -60,6 +61,8 @@ class ProfileStore:
         """The profile is as `report` would give it, so already redacted if the trace is."""
         self._has_markers |= any(summary.words for summary in capture.summaries)
         kernels = tuple(kernel for kernel in dict.fromkeys(capture.kernels) if kernel != UNKNOWN_KERNEL)
+        if profile.run is None and (side := side_of(capture.run)):  # redacted, but `compare` needs the side
+            profile = replace(profile, run=side)
         # A name that redaction changed is not stored, and --kernel then goes by the profile's.
         self.add_record(StoredCapture(profile, kernels if capture.kernel == profile.kernel else (), sources))
 

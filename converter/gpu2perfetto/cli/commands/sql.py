@@ -1,11 +1,13 @@
-"""The sql and views commands."""
+"""Defines the sql and views commands."""
 
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
+from gpu2perfetto.cli import flags
 from gpu2perfetto.cli.terminal import say, warn
 
 LINES_BESIDE_ROWS = 4  # the command, the header, the last line and the next prompt
@@ -26,22 +28,25 @@ def views() -> None:
 
 
 @click.command("sql")
-@click.argument("trace", required=False, type=Path)
+@click.argument("path", required=False, type=Path)
 @click.argument("query", required=False)
 @click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", help="Default: table.")
 @click.option("--json", "form", flag_value="json", help="The same as --format json.")
 @click.option("--list", "listing", is_flag=True, help="List the ready-made queries.")
-def sql_command(trace: Path | None, query: str | None, form: str, listing: bool) -> None:
-    """Run a query on a trace, with the views loaded.
+@flags.drawing
+@flags.reading
+@flags.other_inputs
+def sql_command(path: Path | None, query: str | None, form: str, listing: bool, **options: Any) -> None:
+    """Run a query on a trace or a capture, with the views loaded.
 
-    QUERY is SQL, the name of a ready-made query, or - for standard input. GPU2PERFETTO_TRACE_PROCESSOR names a
-    trace_processor to use instead of the one that the perfetto package downloads. On a terminal, a table stops at
-    a screenful.
+    A capture is converted first, with the options of convert. QUERY is SQL, the name of a ready-made query, or - for
+    standard input. GPU2PERFETTO_TRACE_PROCESSOR names a trace_processor to use instead of the one that the perfetto
+    package downloads. On a terminal, a table stops at a screenful.
 
     \b
     Examples:
       gpu2perfetto sql --list
-      gpu2perfetto sql capture.pftrace stalls
+      gpu2perfetto sql capture stalls
       gpu2perfetto sql capture.pftrace "select * from att_wave" --format csv
     """
     from gpu2perfetto import sql
@@ -50,16 +55,16 @@ def sql_command(trace: Path | None, query: str | None, form: str, listing: bool)
         for name, text in sql.queries().items():
             say(f"{name:<14}{text.splitlines()[0].removeprefix('-- ')}")
         return
-    if trace is None or query is None:
-        raise click.UsageError("give a TRACE and a QUERY, or --list")
-    _answer(trace, sys.stdin.read() if query == "-" else query, form)
+    if path is None or query is None:
+        raise click.UsageError("give a PATH and a QUERY, or --list")
+    _answer(path, sys.stdin.read() if query == "-" else query, form, options)
 
 
-def _answer(trace: Path, query: str, form: str) -> None:
+def _answer(path: Path, query: str, form: str, options: dict[str, Any]) -> None:
     from gpu2perfetto.sql import formats
     from gpu2perfetto.sql.query import run_query
 
-    result = run_query(trace, query)
+    result = run_query(path, query, **options)
     if form == "csv":
         click.echo(formats.as_csv(result).encode(), nl=False)
     else:
@@ -70,5 +75,5 @@ def _answer(trace: Path, query: str, form: str) -> None:
 
 
 def _screenful() -> int | None:
-    """The rows of a table that fit on the terminal, or None if the output goes elsewhere."""
+    """Count the rows of a table that fit on the terminal, or return None if the output goes elsewhere."""
     return max(shutil.get_terminal_size().lines - LINES_BESIDE_ROWS, 10) if sys.stdout.isatty() else None

@@ -1,4 +1,4 @@
-"""The profiles in a trace of gpu2perfetto, which `report`, `compare` and `annotate` take in place of a capture."""
+"""Reads the profiles in a trace, which `report`, `compare` and `annotate` take in place of a capture."""
 
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.workers import Workers
@@ -8,6 +8,12 @@ from gpu2perfetto.model.inputs import Inputs
 
 PACKET_START = b"\x0a"
 TRACE_SUFFIX = ".pftrace"
+SIDES = ("A: ", "B: ")  # what the runs of a comparison begin with
+
+
+def side_of(run: str | None) -> str:
+    """Give the one of `SIDES` that a run's name begins with, or an empty text."""
+    return next((side for side in SIDES if run and run.startswith(side)), "")
 
 
 def recognise(files: list[File], options: Options) -> list[File]:

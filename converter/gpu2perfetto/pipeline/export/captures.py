@@ -13,6 +13,7 @@ from gpu2perfetto.pipeline.export.records import CaptureRecords
 from gpu2perfetto.pipeline.export.schemas import Sink, add_rows
 from gpu2perfetto.pipeline.fold import Fold
 from gpu2perfetto.tracks.amd.capture_slices import MOST_PROBLEMS_APART, capture_args
+from gpu2perfetto.tracks.amd.findings import findings_of
 from gpu2perfetto.tracks.amd.ruler import Ruler
 
 
@@ -37,6 +38,8 @@ class Exporter:
 
     def end(self, folded: Folded) -> None:
         capture, records, number = folded.loaded.capture, self._records, self._number
+        records.add_executions(folded.profile.regions, folded.executions)
+        self._add_causes(number, folded)
         self._ruler.occupy(capture, self._placement, records.end_ts)
         self._number, self._instructions = number + 1, self._instructions + records.instructions
         of_placement = [replace(problem, dispatch=capture.dispatch) for problem in self._placement.problems]
@@ -49,6 +52,14 @@ class Exporter:
     def _clean(self, row: dict[str, Any]) -> dict[str, Any]:
         text = self._options.redaction.text
         return {column: text(value) if isinstance(value, str) else value for column, value in row.items()}
+
+    def _add_causes(self, number: int, folded: Folded) -> None:
+        rows = [
+            row._asdict()
+            | {"capture": number, "instruction_id": row.example and self._instructions + row.example.number}
+            for row in findings_of(folded)
+        ]
+        add_rows(self._sink, "att_cause", rows)
 
     def _add_hotspots(self, number: int, profile: Profile) -> None:
         of_capture = {"capture": number, "dispatch": profile.dispatch}

@@ -1,4 +1,4 @@
-"""The rows of the large views: what each SE recorded, and what analysis adds to it."""
+"""Makes the rows of the large views: what each SE recorded, and what analysis adds to it."""
 
 from collections.abc import Sequence
 
@@ -8,15 +8,17 @@ import pyarrow as pa
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.common.redaction import Redaction
 from gpu2perfetto.common.text import base_names
-from gpu2perfetto.model.markers import NO_VALUE, MarkerKind, Markers
+from gpu2perfetto.model.markers import NO_VALUE, MarkerKind, MarkerRows, Markers
+from gpu2perfetto.model.profile import Region
 from gpu2perfetto.model.reasons import REASON_NAMES
+from gpu2perfetto.model.regions import Executions
 from gpu2perfetto.model.se_analysis import PIPE_NAMES, Busy, Iterations, SeAnalysis, Waits
 from gpu2perfetto.model.se_trace import SIMDS, Category, Counters, OtherSimd, SeTrace, State, States
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.unit import Crossings
 from gpu2perfetto.model.wait_rules import Counter
 from gpu2perfetto.pipeline.export.schemas import Names, Sink, add_columns, where
-from gpu2perfetto.tracks.amd.ruler import CapturePlacement, Clock
+from gpu2perfetto.tracks.amd.ruler import CapturePlacement, SeClock
 
 _CATEGORIES = Names(category.name for category in Category)
 _STATES = Names(state.name for state in State)
@@ -49,7 +51,7 @@ class CaptureRecords:
         self._sink, self._capture, self._number, self._redaction = sink, loaded.capture, number, redaction
         self._clocks, self._first_instruction = placement.clocks, first_instruction
         self._uncovered: dict[int, int] = {}  # by pair, the memory instructions whose wait is in a later unit
-        code = loaded.code
+        self._shifts, code = loaded.alignment.shifts, loaded.code
         self._code_objects, self._pcs = np.append(code.code_object, 0), np.append(code.pc, 0)
         self._texts = Names(map(redaction.text, code.text))
         self._sources = Names(source_text(source, redaction) for source in code.source)
@@ -117,6 +119,7 @@ class CaptureRecords:
             hidden=analysis.hidden,
             exposed=table.stall - analysis.hidden,
             reason=_REASONS.column(analysis.reason),
+            elapsed=table.time + self._shifts[analysis.se_trace.se],
         )
 
     def _add_waits(self, waits: Waits, crossings: Crossings, first_id: int) -> None:
@@ -185,6 +188,19 @@ class CaptureRecords:
             finished=rows.finished,
             location=Names(source_text(name.location, self._redaction) for name in markers.names).column(rows.name),
         )
+        scopes = markers.rows.take(kinds[markers.rows.name] == MarkerKind.SCOPE)
+        names = self._named([name.name for name in markers.names], scopes.name)
+        kind = Names(["marker"]).column(0 * scopes.name)
+        self._add_regions(_ids(first_wave, scopes.wave), names, kind, scopes)
+
+    def add_executions(self, regions: Sequence[Region], table: Executions) -> None:
+        """Add the runs through the named regions or the stages, whose names are redacted already."""
+        names, kinds = Names(row.name for row in regions), Names(row.kind for row in regions)
+        self._add_regions(table.wave, names.column(table.region), kinds.column(table.region), table)
+
+    def _add_regions(self, wave_id: Ints, name: pa.Array, kind: pa.Array, table: Executions | MarkerRows) -> None:
+        times = {"cycle": table.begin, "duration": table.end - table.begin, "depth": table.depth}
+        add_columns(self._sink, "att_region", len(table), wave_id=wave_id, name=name, kind=kind, **times)
 
     def _add_counters(self, counters: Counters, se: int) -> None:
         """Positions beyond the list of names are unused, but for any that counted something after all."""
@@ -206,7 +222,7 @@ class CaptureRecords:
             value=counters.value,
         )
 
-    def _add_pipes(self, busy: Busy, se: int, clock: Clock) -> None:
+    def _add_pipes(self, busy: Busy, se: int, clock: SeClock) -> None:
         add_columns(
             self._sink,
             "att_pipe",

@@ -19,7 +19,7 @@ where t.view = @CAPTURES
 order by 1;
 
 -- Slice ids rise with time, so a wave owns the slices of its slot from its own id up to the next wave's.
--- rate is the cycles in a nanosecond, in fixed point.
+-- rate is the cycles in a nanosecond, in fixed point. shift, from format 3, takes a cycle to the report's axis.
 create or replace perfetto table _g2p_wave as
 with drawn as (
   select s.id as slice_id, s.ts, s.name, s.arg_set_id as args, t.slot
@@ -29,6 +29,7 @@ with drawn as (
 select extract_arg(args, 'debug.wave') as id, slice_id, ts, name, args,
   extract_arg(args, 'debug.capture') as capture,
   extract_arg(args, 'debug.begin_cycle') as begin_cycle,
+  extract_arg(args, 'debug.shift') as shift,
   ifnull(extract_arg(args, 'debug.rate'), 1 << @RATE_BITS) as rate,
   (select extract_arg(s.arg_set_id, 'debug.code_object') from att_capture c cross join slice s on s.id = c.slice_id
     where c.id = extract_arg(args, 'debug.capture')) as usual_code_object,

@@ -61,7 +61,7 @@ select o.slice_id, o.wave_id, o.cycle, cast(s.category as text) as category, a.s
   cast(ifnull(a.code_object, iif(a.pc is null, null, w.usual_code_object)) as int) as code_object,
   cast(a.pc as int) as pc, cast(nullif(s.name, s.category) as text) as text, cast(a.source as text) as source,
   iif(w.has_hidden, a.hidden, null) as hidden, iif(w.has_hidden, a.stall - a.hidden, null) as exposed,
-  cast(a.reason as text) as reason
+  cast(a.reason as text) as reason, o.cycle + w.shift as elapsed
 from _g2p_instruction o
 join slice s on s.id = +o.slice_id
 join _g2p_wave w on w.id = +o.wave_id
@@ -120,12 +120,26 @@ where kind != 'word';
 create or replace perfetto view att_shaderdata as
 select slice_id, wave_id, cycle, value from _g2p_marker where kind = 'word';
 
+create or replace perfetto table _g2p_run as select * from _g2p_owners!(@REGIONS);
+
+create or replace perfetto table att_region as
+select o.slice_id, o.wave_id, s.name, s.category as kind, o.cycle,
+  ifnull(extract_arg(o.args, 'debug.cycles'), s.dur) as duration, ifnull(extract_arg(o.args, 'debug.depth'), 0) as depth
+from _g2p_run o cross join slice s on s.id = o.slice_id
+union all
+select slice_id, wave_id, name, 'marker', cycle, duration, depth from _g2p_marker where kind = 'scope'
+order by 2, 5, 7;
+
+create or replace perfetto index _g2p_region_by_slice on att_region(slice_id);
+
+-- The other arrows from an instruction lead to the marks of causes, whose track has no view.
 create or replace perfetto table att_wait as
 select f.slice_in as wait_slice_id, f.slice_out as memory_slice_id, a.counter
 from flow f
 cross join slice s on s.id = f.slice_out
 cross join _g2p_args a on a.id = s.arg_set_id
-where +a.counter is not null and +s.track_id in (select id from _g2p_track)
+cross join slice wait on wait.id = f.slice_in
+where +a.counter is not null and +wait.track_id in (select id from _g2p_track)
 order by 1, 2;
 
 create or replace perfetto index _g2p_wait_by_memory on att_wait(memory_slice_id);

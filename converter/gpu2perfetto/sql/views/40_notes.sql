@@ -34,6 +34,30 @@ cross join att_capture c on c.id = sums.capture
 cross join json_each(sums.tables) t
 cross join json_each(t.value) r;
 
+-- From format 3. An example is the instruction of its wave's slot that begins at the stored time.
+create or replace perfetto table att_cause as
+with causes as materialized (
+  select u.capture, u.fields, s.ts + json_extract(fields, @CAUSE_ROWS.offset) as ts,
+    json_extract(fields, @CAUSE_ROWS.wave) as wave_id, json_extract(fields, @CAUSE_ROWS.pc) as pc
+  from _g2p_sum u cross join att_capture c on c.id = u.capture cross join slice s on s.id = c.slice_id
+  where u.list = 'causes'
+)
+select capture,
+  json_extract(fields, @CAUSE_ROWS.rank) as rank,
+  json_extract(fields, @CAUSE_ROWS.kind) as kind,
+  json_extract(fields, @CAUSE_ROWS.bound) as bound,
+  json_extract(fields, @CAUSE_ROWS.share) as share,
+  pc,
+  json_extract(fields, @CAUSE_ROWS.source) as source,
+  json_extract(fields, @CAUSE_ROWS.title) as title,
+  json_extract(fields, @CAUSE_ROWS.advice) as advice,
+  (select min(s.id)
+    from _g2p_wave w
+    cross join _g2p_lane t on t.slot = w.slot and t.view = @INSTRUCTIONS
+    cross join slice s on s.ts = c.ts and +s.track_id = t.id
+    where w.id = c.wave_id and extract_arg(s.arg_set_id, 'debug.pc') is c.pc) as slice_id
+from causes c;
+
 create or replace perfetto table att_problem as
 select
   extract_arg(s.arg_set_id, 'debug.capture') as capture,

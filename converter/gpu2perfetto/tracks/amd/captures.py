@@ -13,10 +13,11 @@ from gpu2perfetto.model.code import Code, SourceTexts
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.perfetto.canvas import Canvas
-from gpu2perfetto.tracks.allowance import Allowance
 from gpu2perfetto.tracks.amd.capture_slices import draw_capture_slice, draw_problems
+from gpu2perfetto.tracks.amd.findings import findings_of
 from gpu2perfetto.tracks.amd.labels import CodeLabels
 from gpu2perfetto.tracks.amd.layout import GpuLayout, Layout
+from gpu2perfetto.tracks.amd.regions import draw_regions
 from gpu2perfetto.tracks.amd.ruler import Ruler
 from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks
 from gpu2perfetto.tracks.amd.ses import SeDrawer
@@ -24,6 +25,7 @@ from gpu2perfetto.tracks.amd.summary import Summaries
 from gpu2perfetto.tracks.amd.totals import draw_totals
 from gpu2perfetto.tracks.budget import Budget
 from gpu2perfetto.tracks.stored_profiles import ProfileStore
+from gpu2perfetto.tracks.summary_room import SummaryRoom
 
 
 @dataclass(eq=False)
@@ -57,9 +59,9 @@ class CaptureDrawer:
     ) -> None:
         self._canvas, self._budget, self._ruler, self._options = canvas, budget, ruler, options
         self.layout = Layout(canvas, runs, options, ruler.in_cycles)
-        self.allowance, self.store = Allowance(options), ProfileStore()
+        self.summary_room, self.store = SummaryRoom(options), ProfileStore()
         self._source_texts = source_texts
-        self.summaries = Summaries(self.layout, self.allowance)
+        self.summaries = Summaries(self.layout, self.summary_room)
         self.drawn: list[Drawn] = []
         self._labels: dict[Code, CodeLabels] = {}
 
@@ -74,26 +76,30 @@ class CaptureDrawer:
         shared, labels = (self._canvas, self._budget, self._options), self._labels[loaded.code]
         self._tracks = CaptureTracks(*shared, loaded, len(self.drawn), gpu, labels, self._placement.origin)
         self._tracks.wave_flow = self._placement.wave_flow
+        self._ses: dict[int, SeDrawer] = {}
         self._wave_times: list[int] = []  # of each SE, the first begin and the last end of the waves that were wanted
 
     def add(self, result: SeResult) -> None:
         if result.unit.is_first:
             se_trace = result.analysis.se_trace
             clock, waves = self._placement.clocks[se_trace.se], se_trace.waves.take(se_trace.kept)
-            self._se_drawer = SeDrawer(self._tracks, clock, result)
+            self._ses[se_trace.se] = SeDrawer(self._tracks, clock, result)
             if len(waves):
                 self._wave_times += clock(np.array([waves.begin.min(), waves.end.max()])).tolist()
-        self._se_drawer.draw(result)
+        self._ses[result.analysis.se_trace.se].draw(result)
 
     def end(self, folded: Folded) -> None:
         tracks, placement, capture, profile = self._tracks, self._placement, folded.loaded.capture, folded.profile
         begin, end = (extreme(self._wave_times, default=placement.origin) for extreme in (min, max))
+        if "regions" in self._options.tracks:
+            draw_regions(self._ses, profile.regions, folded.executions)
         self._ruler.occupy(capture, placement, max(tracks.end, end))
         sources = self._source_texts(capture, profile)
         self.store.add(capture, profile, sources)
         draw_capture_slice(tracks, placement, (begin, end), profile.waves, profile.totals.hits)
-        draw_totals(tracks, begin, profile)
-        self.summaries.draw(tracks, placement, (begin, end), profile, sources)
+        findings = findings_of(folded)
+        draw_totals(tracks, self._ses, begin, profile, findings)
+        self.summaries.draw(tracks, self._ses, (begin, end), folded, findings, sources)
         of_drawing = [*placement.problems, *omissions(tracks.left_out, self._options, tracks.cut_waves)]
         problems = folded.problems + [replace(problem, dispatch=capture.dispatch) for problem in of_drawing]
         draw_problems(tracks, placement, begin, problems)
@@ -101,7 +107,7 @@ class CaptureDrawer:
 
 
 def omissions(left_out: Mapping[str, int], options: Options, cut_waves: int = 0) -> list[Problem]:
-    """One problem for all that the budget left out. It counts the instructions, or else everything."""
+    """Make one problem of all that the budget left out. It counts the instructions, or else everything."""
     if not any(left_out.values()):
         return []
     limits = [f"{options.max_size:,} bytes"] if options.max_size else []

@@ -5,17 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, count
 from typing import NamedTuple
 
-from gpu2perfetto.common.text import printable
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.canvas import Span
-from gpu2perfetto.perfetto.labels import Address, ArgValue, Label, Verbatim
+from gpu2perfetto.perfetto.labels import Address, ArgValue, Label
 from gpu2perfetto.reports.code_tree import Children, CodeNode, CodeTree
-from gpu2perfetto.tracks.amd.labels import instruction_colour
-
-CATEGORY = "summary"  # lets a query on `slice` leave out what is not a time
+from gpu2perfetto.tracks.amd.labels import class_title, instruction_colour
+from gpu2perfetto.tracks.documents import summary_label
 
 # Neighbours and nested parts take the shades in turn.
 # They are cool, so that the instructions below them stand out.
@@ -39,16 +37,13 @@ class Stretch(NamedTuple):
         return self.begin + amount * (self.end - self.begin) // self.total
 
 
-def summary_label(name: str, colour: int, **args: ArgValue) -> Label:
-    """The label for text from a profile, which is redacted already."""
-    for key, value in args.items():
-        if isinstance(value, str):
-            args[key] = Verbatim(printable(value))
-    return Label(Verbatim(printable(name)), CATEGORY, colour, args)
+def share_label(share: str, what: str, colour: int, **args: ArgValue) -> Label:
+    """Label a share. No measured slice's name begins as this one does, and its end shows once the user zooms in."""
+    return summary_label(f"{share} {what}  (whole dispatch)", colour, **args)
 
 
 def bar(begin: int, end: int, parts: Sequence[tuple[int, Label]]) -> list[Span]:
-    """Amounts side by side. One too small to have a width is left out, since it would be drawn as an arrowhead."""
+    """Lay amounts side by side. One too small to have a width is left out, since it would be an arrowhead."""
     edges = [0, *accumulate(amount for amount, _ in parts)]
     stretch = Stretch(begin, end, edges[-1] or 1)
     spans = (Span(stretch.at(edges[at]), stretch.at(edges[at + 1]), label) for at, (_, label) in enumerate(parts))
@@ -56,7 +51,7 @@ def bar(begin: int, end: int, parts: Sequence[tuple[int, Label]]) -> list[Span]:
 
 
 def icicle(profile: Profile, begin: int, end: int, most_slices: int) -> list[Span]:
-    """The code's SIMD cycles, the largest part first. Small parts that `most_slices` has no room for are merged."""
+    """Lay out the code's SIMD cycles, the largest part first. Parts that `most_slices` has no room for are merged."""
     tree = CodeTree(profile)
     if not tree.root.simd_cycles or most_slices < 1:
         return []
@@ -65,7 +60,7 @@ def icicle(profile: Profile, begin: int, end: int, most_slices: int) -> list[Spa
 
 
 def _largest(tree: CodeTree, stretch: Stretch, most_slices: int) -> dict[CodeNode, Children]:
-    """The largest nodes that have a width. One with children may need a second slice, for the rest of those."""
+    """Choose the largest nodes that have a width. One with children may need a second slice, for the rest of those."""
     chosen: dict[CodeNode, Children] = {}
     order = count()
     waiting = [(-tree.root.simd_cycles, next(order), tree.root)]
@@ -80,7 +75,7 @@ def _largest(tree: CodeTree, stretch: Stretch, most_slices: int) -> dict[CodeNod
 
 
 class _Icicle:
-    """The slices of the `chosen` nodes of one tree."""
+    """Makes the slices of the `chosen` nodes of one tree."""
 
     def __init__(self, profile: Profile, stretch: Stretch, chosen: dict[CodeNode, Children]) -> None:
         self._profile, self._stretch, self._chosen = profile, stretch, chosen
@@ -88,7 +83,7 @@ class _Icicle:
         self._instructions = dict(zip(rows, profile.listing.take(rows), strict=True))
 
     def spans(self, node: CodeNode, before: int, depth: int, position: int) -> Iterator[Span]:
-        """A node and all below it. `before` are the cycles to its left."""
+        """Yield a node and all below it. `before` are the cycles to its left."""
         if node not in self._chosen:
             return
         begin, end = self._stretch.at(before), self._stretch.at(before + node.simd_cycles)
@@ -102,32 +97,37 @@ class _Icicle:
         if shown and self._stretch.at(before) < end:
             others += sum(child not in self._chosen and child.simd_cycles > 0 for child in children)
             rest = node.simd_cycles - sum(child.simd_cycles for child in shown)
-            label = summary_label(f"{others:,} smaller  {self._percent(rest)}", colours.PALE_BLUE, simd_cycles=rest)
+            label = share_label(self._percent(rest), f"in {others:,} smaller", colours.PALE_BLUE, simd_cycles=rest)
             yield Span(self._stretch.at(before), end, label, depth + 1)
 
     def _percent(self, cycles: int) -> str:
         return f"{cycles / (self._profile.simd_cycles or self._stretch.total):.1%}"
 
     def _label(self, node: CodeNode, shade: int) -> Label:
-        name, source, reason, idle = node.name, node.source, None, None
+        """Label a node. An instruction goes by its class, so that a query for its mnemonic finds only executions."""
+        name, text, source, reason, idle = node.name, None, node.source, None, None
         if node.kind == "instruction":
             listed = self._instructions[node.rows[0]]
-            source, reason, idle = listed.source, listed.reason, listed.idle
-            colour = instruction_colour(Category[listed.category or "NONE"], Reason[listed.reason.upper()])
+            text, source, reason, idle = listed.text, listed.source, listed.reason, listed.idle
+            category, why = Category[listed.category or "NONE"], Reason[listed.reason.upper()]
+            name, colour = f"{class_title(category, why)} at {listed.pc:#x}", instruction_colour(category, why)
             if listed.idle > listed.latency:  # as at a wave's start or after a jump: it is not what takes the time
-                name, colour = f"idle before {name}", colours.PALE_BLUE
+                name, colour = f"idle before {listed.pc:#x}", colours.PALE_BLUE
         else:
+            name = {"kernel": "of the SIMD cycles", "line": f"line {name}"}.get(node.kind, name)
             colour = _SHADES[node.kind][shade % len(_SHADES[node.kind])]
-        return summary_label(
-            f"{name}  {self._percent(node.simd_cycles)}",
+        return share_label(
+            self._percent(node.simd_cycles),
+            name,
             colour,
+            instruction=text,
             simd_cycles=node.simd_cycles,
-            hits=node.hits,
-            latency=node.latency,
-            stall=node.stall,
-            exposed=node.exposed,
-            idle=idle,
+            total_hits=node.hits,
+            total_latency=node.latency,
+            total_stall=node.stall,
+            total_exposed=node.exposed,
+            total_idle=idle,
             stall_reason=reason,
-            source=source,
+            source_line=source,
             address=None if node.pc is None else Address(node.pc),
         )

@@ -1,4 +1,4 @@
-"""What the slices of a thread trace say: their names, colours and arguments."""
+"""Gives the slices of a thread trace their names, colours and arguments."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -91,6 +91,11 @@ def instruction_colour(category: Category, reason: Reason) -> int:
     return REASON_COLOURS[reason] if reason in _COLOURED_BY_REASON else CATEGORY_COLOURS[category]
 
 
+def class_title(category: Category, reason: Reason) -> str:
+    """Name the class that gives an instruction its colour."""
+    return REASON_TITLES[reason].removesuffix(" stall") if reason in _COLOURED_BY_REASON else category.name
+
+
 def shown_source(chain: str, redaction: Redaction) -> str | None:
     return (base_names(chain) if redaction.active else chain) or None
 
@@ -168,7 +173,7 @@ class CodeLabels:
 
 @cache
 def _kind(pair: int, is_matrix: bool) -> tuple[str, str, int]:
-    """The names of an instruction's category and reason, and its colour."""
+    """Give the names of an instruction's category and reason, and its colour."""
     category, reason = Category(pair // len(Reason)), Reason(pair % len(Reason))
     colour = instruction_colour(category, Reason.MATRIX if is_matrix and category == Category.VALU else reason)
     return category.name, REASON_NAMES[reason], colour
@@ -183,9 +188,9 @@ def _state(number: int) -> Label:
     return Label(REASON_TITLES[Reason(reason_number)], state.name, REASON_COLOURS[Reason(reason_number)])
 
 
-def wave_label(kernel: Kernel, capture: int, se: int, rate: int | None, has_hidden: bool) -> Label:
-    """`rate` is the clock's, if a nanosecond is not a cycle."""
-    args: dict[str, ArgValue] = {"capture": capture, "se": se, "rate": rate}
+def wave_label(kernel: Kernel, capture: int, se: int, shift: int, rate: int | None, has_hidden: bool) -> Label:
+    """Label a wave. `shift` takes its SE's cycles to elapsed ones. `rate` is given if a nanosecond is not a cycle."""
+    args: dict[str, ArgValue] = {"capture": capture, "se": se, "shift": shift, "rate": rate}
     return Label(kernel.name, "wave", colours.PALE_BLUE, args | {"hidden_stall": None if has_hidden else "left out"})
 
 
@@ -195,12 +200,12 @@ def marker_label(name: MarkerName, texts: Mapping[str, str], redaction: Redactio
 
 
 def pipe_labels(capture: int) -> Labels:
-    """By Pipe."""
+    """Make a label for each pipe."""
     return Labels(len(PIPE_NAMES), lambda pipe: Label(PIPE_NAMES[pipe], "", _PIPE_COLOURS[pipe], {"capture": capture}))
 
 
 def other_simd_labels(capture: int, se: int) -> Labels:
-    """By Category."""
+    """Make a label for each category."""
     args = {"capture": capture, "se": se}
     return Labels.of([Label(category.name, "other SIMD", CATEGORY_COLOURS[category], args) for category in Category])
 

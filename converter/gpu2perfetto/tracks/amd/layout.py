@@ -14,6 +14,7 @@ from typing import Concatenate, ParamSpec
 
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.text import shortened
+from gpu2perfetto.inputs.stored import side_of
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.se_analysis import PIPE_NAMES, Pipe
 from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, cu_name
@@ -24,20 +25,11 @@ from gpu2perfetto.tracks.schema import Argument, TrackKind
 
 MOST_GPUS_SHOWN = 2  # as the sides of a comparison are; of more GPUs, only the first has its slots at the top level
 LONGEST_RUN_NAME = 24
-SIDES = ("A: ", "B: ")  # what the runs of a comparison begin with
 
 # The order within a CU's group: for each SIMD its matrix lane, its slots and its other pipes.
 RANKS_PER_SIMD = 1000
 FIRST_SLOT_RANK = 100
 RANKS_PER_SLOT = 10
-
-_SUMMARY_PARENTS = {
-    schema.FINDINGS: schema.VERDICT,
-    schema.BOUNDS: schema.VERDICT,
-    schema.FURTHER_CAUSES: schema.CAUSES,
-    schema.REASONS: schema.ICICLE,
-}
-
 
 Parameters = ParamSpec("Parameters")
 
@@ -110,6 +102,12 @@ class Layout:
         self._top_level[track] = kind
         return track
 
+    def top_level_counter(self, kind: TrackKind, unit: str, **fields: Argument) -> int:
+        """Give a counter track that is on screen when the trace opens. Those of one kind share their y axis."""
+        track = kind.counter_track(self.canvas, ROOT, 0, (unit, kind.title), **fields)
+        self._top_level[track] = kind
+        return track
+
     def finish(self, ts: int) -> None:
         """Give a child to each top-level track that has none, which Perfetto would hide in "Global Track Events"."""
         for track, kind in self._top_level.items():
@@ -129,7 +127,7 @@ class GpuLayout:
     ) -> None:
         self.number, self.track, self.shown, self.capture_count = number, track, shown, len(captures)
         self.featured: tuple[int, int] | None = None  # SE and CU
-        self._layout, self._canvas, self._letter, self._identity = layout, layout.canvas, letter, identity
+        self._layout, self._canvas, self.letter, self._identity = layout, layout.canvas, letter, identity
         self._generation = captures[0].generation if captures else 0
         summaries = (summary for capture in captures for summary in capture.summaries)
         self._slot_digits = 1 + any((summary.wave_slots % SLOTS > 9).any() for summary in summaries)
@@ -153,22 +151,29 @@ class GpuLayout:
         return self._top_level(kind, **fields) if self.shown else self.child(kind, position, **fields)
 
     def _top_level(self, kind: TrackKind, **fields: Argument) -> int:
-        title = f"GPU {self._letter} {kind.title}" if self._letter else kind.title
+        title = f"GPU {self.letter} {kind.title}" if self.letter else kind.title
         return self._layout.top_level(replace(kind, title=title), self.number, **fields)
 
     @_remembered
     def summary(self, kind: TrackKind) -> int:
-        """A track of the captures' summaries. The verdict is always at the top level, and may hold the others."""
+        """Give a track of the captures' summaries. Beside other GPUs, only the verdict is at the top level."""
         if kind is schema.VERDICT:
-            gpu_tag = f" {self._letter}: {self._identity}" if self._letter else ""
+            gpu_tag = f" {self.letter}: {self._identity}" if self.letter else ""
             return self._layout.top_level(kind, self.number, gpu_tag=gpu_tag)
-        if kind is schema.REASONS and not self._letter:
-            return self._layout.top_level(kind, self.number)
-        if kind in _SUMMARY_PARENTS:
-            return kind.track(self._canvas, self.summary(_SUMMARY_PARENTS[kind]))
-        if self.shown:
-            return self._layout.top_level(kind, self.number, gpu_tag=f" {self._letter}".rstrip())
-        return kind.track(self._canvas, self.summary(schema.VERDICT), gpu_tag="")
+        if self.letter or kind in (schema.FINDINGS, schema.BOUNDS):
+            return kind.track(self._canvas, self.summary(schema.VERDICT))
+        return self._layout.top_level(kind, self.number)
+
+    @_remembered
+    def series(self, kind: TrackKind, unit: str, of_all: str) -> int:
+        """Give the counter track of a figure of the whole GPU, or of the typical iteration.
+
+        The y axis ends at the highest value, so `of_all` says in the name how many CUs there are.
+        """
+        if kind is schema.BUSY_CUS and self.shown:
+            return self._layout.top_level_counter(kind, unit, gpu_tag=f" {self.letter}".rstrip(), of_all=of_all)
+        parent = self.summary(schema.CAUSES) if kind is schema.LIVE_VGPRS else self.child(schema.WHOLE_GPU_GROUP)
+        return kind.counter_track(self._canvas, parent, 0, (unit, ""), gpu_tag="", of_all=of_all)
 
     def add_traced(self, se: int, simds: Iterable[int]) -> None:
         """Take note of SIMDs with instructions. This must come before any of their waves is drawn."""
@@ -198,7 +203,7 @@ class GpuLayout:
         return [known.get(slot) or known.setdefault(slot, self.slot(kind, se, slot)) for slot in wave_slots]
 
     def slot(self, kind: TrackKind, se: int, wave_slot: int) -> int:
-        """A slot's STATES, WAVES, INSTRUCTIONS or LOOPS. The slots of untraced SIMDs share a track for each CU."""
+        """Give one of a slot's tracks. The slots of untraced SIMDs share a track for each CU."""
         if kind is schema.WAVES and (se, wave_slot // (SLOTS * SIMDS)) in self._marked:
             kind = schema.MARKED_WAVES
         elif kind is schema.WAVES and (se, wave_slot // SLOTS) not in self._traced:
@@ -217,7 +222,7 @@ class GpuLayout:
         position = FIRST_SLOT_RANK + RANKS_PER_SLOT * slot
         if kind is self._row_kind:
             return self._row(replace(kind, title="{slot_title}"), se, cu, simd, position, fields)
-        if kind is schema.MARKED_WAVES:
+        if kind is schema.MARKED_WAVES or (kind is schema.REGIONS and (se, cu) == self.featured):
             return self._top_row(kind, se, cu, simd, fields)
         parent = self.slot(self._row_kind, se, wave_slot)
         return kind.track(self._canvas, parent, 0, None, se=se, cu=cu, simd=simd, **fields)
@@ -291,9 +296,8 @@ class GpuLayout:
 
 
 def shown_run(run: str, options: Options) -> str:
-    """A run's name, redacted. The sides of a comparison keep their letters."""
-    side = run[:3] if run.startswith(SIDES) else ""
-    return side + options.redaction.run(run).removeprefix(side)
+    """Redact a run's name. The sides of a comparison keep their letters."""
+    return side_of(run) + options.redaction.run(run).removeprefix(side_of(run))
 
 
 def _letter(number: int, count: int) -> str:
@@ -307,7 +311,7 @@ def _distinct_parts(paths: list[str]) -> list[str]:
     """Each path without the folders that all have in common at either end. A single path needs no name."""
     if len(paths) < 2:
         return [""] * len(paths)
-    split = [path[3 if path.startswith(SIDES) else 0 :].rstrip(os.sep).split(os.sep) for path in paths]
+    split = [path.removeprefix(side_of(path)).rstrip(os.sep).split(os.sep) for path in paths]
     while min(map(len, split)) > 1 and len({parts[0] for parts in split}) == 1:
         split = [parts[1:] for parts in split]
     while min(map(len, split)) > 1 and len({parts[-1] for parts in split}) == 1:

@@ -22,7 +22,7 @@ FIRST_FLOW = 2**31  # above the flows of a merged JSON trace, and below those of
 
 
 @dataclass(eq=False)
-class Clock:
+class SeClock:
     """The function from one SE's cycles to trace time. With no curve, a cycle is a nanosecond."""
 
     origin: int
@@ -56,7 +56,7 @@ class CapturePlacement:
 
     origin: int
     free_from: int
-    clocks: dict[int, Clock]
+    clocks: dict[int, SeClock]
     uncertainty_ns: int | None
     problems: list[Problem]
     flow: int | None = None
@@ -71,7 +71,7 @@ class RecordingAxis:
     """
 
     origin: int
-    clocks: dict[int, Clock]
+    clocks: dict[int, SeClock]
     ticks: Callable[[Ints], Ints] | None
     problems: list[Problem]
 
@@ -106,11 +106,11 @@ class Ruler:
         leads = (-clock.at(0) for traced in self._alignments for clock in self._clocks(traced, 0).values())
         self.start = max([0, *leads, others_start_ns or 0])  # so that no SE's cycle 0 is before the trace's
 
-    def _clocks(self, traced: Traced, origin: int) -> dict[int, Clock]:
+    def _clocks(self, traced: Traced, origin: int) -> dict[int, SeClock]:
         alignment = self._alignments[traced]
         if self.in_cycles:
-            return {se: Clock(origin + shift) for se, shift in alignment.shifts.items()}
-        return {se: Clock(origin, curve) for se, curve in alignment.nanoseconds.items()}
+            return {se: SeClock(origin + shift) for se, shift in alignment.shifts.items()}
+        return {se: SeClock(origin, curve) for se, curve in alignment.nanoseconds.items()}
 
     def _extent(self, traced: Traced) -> tuple[int, int]:
         """The begin and the end of the waves, from the first that was seen to start."""

@@ -1,4 +1,4 @@
-"""What the drawing of one capture, and of one SE of it, has at hand."""
+"""Holds the state of drawing one capture, and one SE of it."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from gpu2perfetto.perfetto.batches import ArgColumn
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.tracks.amd.labels import CodeLabels
 from gpu2perfetto.tracks.amd.layout import GpuLayout
-from gpu2perfetto.tracks.amd.ruler import RATE_BITS, Clock
+from gpu2perfetto.tracks.amd.ruler import RATE_BITS, SeClock
 from gpu2perfetto.tracks.budget import Budget
 from gpu2perfetto.tracks.schema import TrackKind
 
@@ -28,6 +28,7 @@ class CaptureTracks:
 
     `left_out` counts what the budget refused, and `cut_waves` the waves of which it kept only a stretch.
     `wave_flow` is the flow from an API event, until it has ended at the earliest of the first waves to be drawn.
+    `instructions` and `iterations` count those of the units so far, which numbers their flows.
     """
 
     canvas: Canvas
@@ -41,6 +42,8 @@ class CaptureTracks:
     left_out: Counter[str] = field(default_factory=Counter)
     cut_waves: int = 0
     wave_flow: int | None = None
+    instructions: int = 0
+    iterations: int = 0
 
     def leave_out(self, what: str, counts: Ints, admitted: Flags) -> None:
         self.left_out[what] += int(counts[~admitted].sum())
@@ -52,7 +55,7 @@ class SeTracks:
 
     capture_tracks: CaptureTracks
     summary: SeSummary
-    clock: Clock
+    clock: SeClock
     waves: Waves
     first_id: int
 
@@ -66,6 +69,14 @@ class SeTracks:
         wave_slots, position = numbered(self.waves.wave_slot[wave[starts]])
         tracks = self.capture_tracks.gpu.slots(kind, self.se, wave_slots.tolist())
         return tracks, position.astype(np.int16).repeat(run_lengths(starts, len(wave)))
+
+    def at_elapsed(self, cycles: Ints) -> Ints:
+        """Give the trace times of cycles that count from the capture's first wave."""
+        return self.clock(cycles - self.shift)
+
+    @property
+    def shift(self) -> int:
+        return self.capture_tracks.loaded.alignment.shifts[self.se]
 
     @cached_property
     def wave_ts(self) -> Ints:

@@ -22,7 +22,7 @@ _NO_MARKERS = Markers([], MarkerRows.empty(), np.empty(0, np.int64))
 
 
 def draw_waves(se_tracks: SeTracks, kept: Flags, chunks: Iterator[Markers]) -> Flags:
-    """Returns which waves were drawn."""
+    """Draw the `kept` waves that the budget admits, and return which those are."""
     capture_tracks, budget = se_tracks.capture_tracks, se_tracks.capture_tracks.budget
     drawn = kept
     if budget.is_limited:
@@ -41,6 +41,12 @@ def draw_waves(se_tracks: SeTracks, kept: Flags, chunks: Iterator[Markers]) -> F
     return drawn
 
 
+def draw_wave(se_tracks: SeTracks, row: int) -> None:
+    """Draw one wave that the budget left out."""
+    _draw(se_tracks, np.array([row]), _NO_MARKERS)
+    se_tracks.capture_tracks.left_out["waves"] -= 1
+
+
 def _has_value(markers: Markers) -> Flags:
     named = np.array([name.kind != MarkerKind.WORD for name in markers.names], np.bool_)
     result: Flags = (markers.rows.value != NO_VALUE) & named[markers.rows.name]
@@ -52,7 +58,7 @@ class _MarkerAdmission:
 
     def __init__(self, se_tracks: SeTracks, drawn: Flags) -> None:
         self._tracks, self._drawn = se_tracks, drawn
-        self._allowance = np.zeros(len(drawn), np.int64)
+        self._slices_left = np.zeros(len(drawn), np.int64)
 
     def admitted(self, markers: Markers) -> Markers:
         se_tracks, capture_tracks = self._tracks, self._tracks.capture_tracks
@@ -63,17 +69,17 @@ class _MarkerAdmission:
             if markers.long_wave_markers and len(marked):
                 totals, values = np.array([markers.long_wave_markers]), values * markers.long_wave_markers // counts
             weight = markers.share * se_tracks.summary.words
-            allowance = capture_tracks.budget.allot(Tier.MARKERS, totals, values, se_tracks.cohorts[marked], weight)
-            self._allowance[marked] = allowance * self._drawn[marked]
-            capture_tracks.cut_waves += int(np.count_nonzero((self._allowance[marked] > 0) & (allowance < totals)))
-        kept = np.minimum(counts, self._allowance[marked])
-        self._allowance[marked] -= kept
+            allowed = capture_tracks.budget.allot(Tier.MARKERS, totals, values, se_tracks.cohorts[marked], weight)
+            self._slices_left[marked] = allowed * self._drawn[marked]
+            capture_tracks.cut_waves += int(np.count_nonzero((self._slices_left[marked] > 0) & (allowed < totals)))
+        kept = np.minimum(counts, self._slices_left[marked])
+        self._slices_left[marked] -= kept
         capture_tracks.left_out["markers"] += int((counts - kept).sum())
         return only_markers(markers, np.arange(len(markers.rows)) < np.repeat(starts + kept, counts))
 
 
 def _draw(se_tracks: SeTracks, wave_rows: Ints, markers: Markers) -> None:
-    """Waves, each followed by its markers, so that Perfetto nests them. A long wave's later markers come without it."""
+    """Draw waves, each followed by its markers, so that they nest. A long wave's later markers come without it."""
     if not len(wave_rows) and not len(markers.rows):
         return
     waves, rows, kernels = (
@@ -114,9 +120,9 @@ def _draw(se_tracks: SeTracks, wave_rows: Ints, markers: Markers) -> None:
         arg_columns.append(ArgColumn(name, column(NO_VALUE, spread), NO_VALUE, address=name.startswith("address")))
 
     capture_tracks, rate = se_tracks.capture_tracks, se_tracks.clock.rate if se_tracks.clock.curve else None
+    has_hidden = "hidden" in capture_tracks.options.tracks
     labels = [
-        wave_label(kernel, capture_tracks.number, se_tracks.se, rate, "hidden" in capture_tracks.options.tracks)
-        for kernel in kernels
+        wave_label(kernel, capture_tracks.number, se_tracks.se, se_tracks.shift, rate, has_hidden) for kernel in kernels
     ]
     labels += [marker_label(name, {}, capture_tracks.options.redaction) for name in markers.names]
     label = len(kernels) + rows.name

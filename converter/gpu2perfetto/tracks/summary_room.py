@@ -1,4 +1,4 @@
-"""The share of a trace that may go to explaining it."""
+"""Limits the share of a trace that goes to explaining it."""
 
 import math
 
@@ -11,8 +11,8 @@ BYTES_PER_SLICE = 40  # these two are estimates, after compression
 CHARACTERS_PER_BYTE = 4
 
 
-class Allowance:
-    """The slices and bytes that are left for summaries and documents.
+class SummaryRoom:
+    """The room counts the slices and bytes that are left for summaries and documents.
 
     They are a fixed share of the budgets, and do not compete with the timeline. So the verdict is there however much
     else was left out, and a listing never crowds out the waves of a small trace.
@@ -27,7 +27,7 @@ class Allowance:
         return int(min(self._slices, self._bytes / BYTES_PER_SLICE))
 
     def take(self, slices: int, characters: int = 0) -> bool:
-        """Whether there is room for that many slices with that much text. If so, the room is used up."""
+        """Tell whether there is room for that many slices with that much text, and if so, use it up."""
         size = slices * BYTES_PER_SLICE + characters / CHARACTERS_PER_BYTE
         if slices > self._slices or size > self._bytes:
             return False
