@@ -335,6 +335,13 @@ def test_a_load_that_follows_a_store_is_to_be_moved_before_it(run):
     assert (after.kind, "stores" in after.advice, "stores" in alone.advice) == ("early_wait", True, False)
 
 
+def test_loads_that_are_an_iteration_ahead_already_are_not_told_to_be(run):
+    load = f"{LOAD} !700"
+    ahead, behind = (run(loop(*body)).causes[0] for body in (["wait vm", ADD, load], [load, "wait vm", ADD]))
+    assert (ahead.kind, behind.kind) == ("early_wait", "early_wait")
+    assert ("iteration ahead" in ahead.advice, "iteration ahead" in behind.advice) == (False, True)
+
+
 def test_a_kernels_first_loads_can_only_overlap_its_next(run):
     first = [f"{LOAD} !900", "wait vm"]
     only, more = (run([*first, *rest, STORE], slots=4).causes[0] for rest in ([], [f"{LOAD} !20", "wait vm"]))

@@ -63,12 +63,8 @@ class _Waits:
         covers = executed.covers
         of_this_kind = WAIT_REASON_OF[code.operation[covers.memory]] == WAIT_REASON[operation].value
         covers = covers.take(of_this_kind & is_among(covers.memory, executed.rows.row))
-        self.wait, self.memory, self.count = (
-            executed.entries(covers.wait),
-            executed.entries(covers.memory),
-            covers.count,
-        )
-        self.covered = np.bincount(self.wait, self.count, len(executed.rows))
+        self.wait, self.memory = executed.entries(covers.wait), executed.entries(covers.memory)
+        self.count, self.covered = covers.count, np.bincount(self.wait, covers.count, len(executed.rows))
         self.stores = code.mnemonics.map(is_store, bool)[covers.memory]
         self.for_stores = 2 * self.count_of(self.stores) > self.covered
         (leads, stalls), latency = executed.wait_timings, latencies_on(executed.chip)[operation]
@@ -145,6 +141,8 @@ class _Waits:
             return "issue the next loads before this first wait too, so that they overlap" if loads_follow else None
         if not cycles.in_a_loop:
             return "issue the loads earlier, with other work or further loads before the wait"
+        if cycles.mostly(2 * self.count_of(self.memory > self.wait) > self.covered):
+            return "move the loads, which are issued late in the iteration before, to its start"
         if self.operation == Operation.SMEM:
             return "load these values before the loop, or an iteration ahead"
         if self.operation == Operation.LDS:
@@ -153,19 +151,14 @@ class _Waits:
 
     def first_loads(self, cycles: CauseCycles) -> Explanation:
         usual = "A kernel begins with such loads, mostly of its arguments, and they often miss the cache."
-        together = (
-            None
-            if cycles.cycles[0] > 0.75 * cycles.total
-            else "issue these loads together, so that their misses overlap"
-        )
+        together = None if cycles.cycles[0] > 0.75 * cycles.total else "issue them together, so that the misses overlap"
         sentences, remedies = [*self._sentences(cycles), usual], [together, advice.longer_waves(self.evidence)]
         return Explanation("first_loads", "Waves wait for their first scalar loads", sentences, remedies)
 
     def early_wait(self, cycles: CauseCycles) -> Explanation:
         (slow, against_slow), (few, against_few) = self._slowness(cycles), self._not_hidden()
-        title = (
-            f"Waits for {self.noun} come too soon after their {'stores' if cycles.mostly(self.for_stores) else 'loads'}"
-        )
+        awaited = "stores" if cycles.mostly(self.for_stores) else "loads"
+        title = f"Waits for {self.noun} come too soon after their {awaited}"
         remedies = [self._earlier(cycles), *against_slow, *against_few]
         return Explanation("early_wait", title, [*self._sentences(cycles), *slow, *few], remedies)
 
@@ -185,10 +178,8 @@ class _Waits:
 
 
 def _slow_memory(evidence: Evidence, latency: float) -> list[str]:
-    measured, queues = (
-        evidence.executed.capture.measured,
-        ", which suggests queues" if advice.fewer_bytes(evidence) else "",
-    )
+    measured = evidence.executed.capture.measured
+    queues = ", which suggests queues" if advice.fewer_bytes(evidence) else ""
     sentences = [f"An answer after about {latency:,.0f} cycles is several times slower than idle memory{queues}."]
     if measured and measured.l2_hit_rate is not None:
         sentences.append(f"Counters measured an L2 hit rate of {percent(measured.l2_hit_rate)} for the whole kernel.")
