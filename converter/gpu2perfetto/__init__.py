@@ -88,26 +88,37 @@ def report(*paths: Paths, **options: Unpack[ReadingKeywords]) -> "Report":
 
 
 def compare(
-    a: Paths, b: Paths, *, output: str | os.PathLike[str] | None = None, **options: Unpack[CompareKeywords]
+    a: Paths,
+    b: Paths | None = None,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    **options: Unpack[CompareKeywords],
 ) -> "Comparison":
     """How much faster or slower B is than A, and why. A side is one path or a list of them.
 
-    With an `output`, both sides are also written into one trace, starting together.
+    With an `output`, both sides are also written into one trace, starting together. That trace can be given alone.
     """
     from gpu2perfetto.common.display import with_records
     from gpu2perfetto.common.options import flat_paths
     from gpu2perfetto.pipeline import reports
 
+    if b is None and output is None:
+        return with_records(reports.compare_trace(_request([a], options, CompareKeywords)))
     before, after = flat_paths([a]), flat_paths([b])
     request = _request([before, after], options, CompareKeywords)
     return with_records(reports.compare(request, before, after, None if output is None else Path(output)))
 
 
-def query(trace: str | os.PathLike[str], sql: str) -> "QueryResult":
-    """Run SQL, or a ready-made query by its name, on a trace with the views loaded. It starts a trace_processor."""
+def query(trace: str | os.PathLike[str], sql: str, **options: Unpack[ConvertKeywords]) -> "QueryResult":
+    """Run SQL, or a ready-made query by its name, with the views loaded. It starts a trace_processor.
+
+    In place of a trace it takes a capture, which is converted first, with the options.
+    """
+    from gpu2perfetto.common.options import refuse_unknown
     from gpu2perfetto.sql.query import run_query
 
-    return run_query(Path(trace), sql)
+    refuse_unknown(options, ConvertKeywords.__optional_keys__)
+    return run_query(Path(trace), sql, **options)
 
 
 def tables(*paths: Paths, **options: Unpack[ReadingKeywords]) -> "dict[str, pyarrow.Table]":
