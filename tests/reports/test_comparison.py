@@ -10,10 +10,12 @@ import pytest
 
 import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder, write_json
+from gpu2perfetto.common.errors import UsageError
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.model.profile import Region, Spread
 from gpu2perfetto.model.report import Report
 from gpu2perfetto.reports.comparison import comparison_of
+from gpu2perfetto.reports.comparison.figures import changed_places
 from gpu2perfetto.reports.comparison.forms import full_sections
 from gpu2perfetto.sql import queries
 from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, invoke
@@ -197,6 +199,28 @@ def test_both_sides_start_together_and_the_query_agrees(session):
     assert (a[0], b[0], a[1]) == (f"A: {DEMO}", f"B: {PREFETCH}", b[1])
     first = next(row for row in kernel.changes if row.section == "source line")
     assert trace.rows(queries()["changes"])[0] == (first.name, first.a, first.b, first.change)
+
+
+def test_the_query_blames_what_compare_does_after_a_line_was_inserted(session):
+    shifted = [(text, line + (line >= 11), *rest) for text, line, *rest in body(700)]
+    a = capture(session.folder / "a")
+    b = capture(session.folder / "b", [shifted[0], ("v_exp_f32 v9, v9", 11, VALU, 76), *shifted[1:]])
+    both = session.folder / "both"
+    first = invoke("compare", a, b, "--json", "--fail-above", 5, "-o", both)
+    again = invoke("compare", both, "--json", "--fail-above", 5)
+    assert (again.exit_code, again.stdout) == (first.exit_code, first.stdout) and first.exit_code == 3
+    assert session.load(both).rows(queries()["changes"]) == [
+        ("k.hip:12", 4000, 7000, 3000),
+        ("k.hip:11 (new)", 0, 800, 800),
+    ]
+    for arguments in ([a], [both, "-o", session.folder / "other"]):
+        assert isinstance(invoke("compare", *arguments).exception, UsageError)
+
+
+def test_a_collapsed_line_is_not_blamed(a, b):
+    (before,), (after,) = (gpu2perfetto.report(side).captures for side in (a, capture(b, body(700))))
+    sides = (Report((side,), ()) for side in (replace(before, collapsed_source="/src/k.hip:12"), after))
+    assert changed_places(comparison_of(*sides, Options())) == [("s_waitcnt vmcnt(0)", 4000, 7000, 3000)]
 
 
 @pytest.mark.parametrize(("wait", "redact", "rows"), [(400, False, []), (500, True, [("k.hip:12", 4000, 5000, 1000)])])

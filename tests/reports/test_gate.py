@@ -96,6 +96,8 @@ def test_a_dispatch_that_cannot_be_read_fails_although_its_kernel_has_others(tmp
     (b / "ui_output_agent_1_dispatch_2/occupancy.json").write_text("{")
     assert gated(a, b)[0] == gated(b, a)[0] == 1
     assert gated(a, gpu2perfetto.convert(b, output=tmp_path / "b.pftrace").output)[0] == 1
+    gpu2perfetto.compare(a, b, output=tmp_path / "both")
+    assert gated(tmp_path / "both", "--redact")[0] == 1
 
 
 def test_cut_streams_get_no_verdict(tmp_path):

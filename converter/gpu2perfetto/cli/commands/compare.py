@@ -10,6 +10,7 @@ import click
 
 from gpu2perfetto.cli import flags
 from gpu2perfetto.cli.terminal import complain, progress, say, show, show_json, warn
+from gpu2perfetto.common.errors import UsageError
 from gpu2perfetto.common.text import one_line
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def percentage(text: str) -> float:
 
 @click.command()
 @click.argument("before", metavar="A")
-@click.argument("after", metavar="B")
+@click.argument("after", metavar="[B]", required=False)
 @click.option("-o", "--output", metavar="OUT", type=Path, help="Also write both into one trace, starting together.")
 @click.option(
     "--fail-above",
@@ -42,7 +43,7 @@ def percentage(text: str) -> float:
 @flags.reading
 def compare(
     before: str,
-    after: str,
+    after: str | None,
     output: Path | None,
     fail_above: float | None,
     form: str,
@@ -52,23 +53,31 @@ def compare(
 ) -> None:
     """Say how much faster or slower B is than A, and why.
 
-    Each side is a capture, a folder of several dispatches or ranks, or a trace that convert wrote.
+    Each side is a capture, a folder of several dispatches or ranks, or a trace that convert wrote. A trace from
+    compare -o has both sides, so it needs no B.
 
     \b
     Examples:
       gpu2perfetto compare before after
       gpu2perfetto compare before after --brief --fail-above 5
       gpu2perfetto compare before after --kernel gemm -o both.pftrace
+      gpu2perfetto compare both.pftrace
     """
     from gpu2perfetto.cli.command_line import command_line
     from gpu2perfetto.pipeline import reports
     from gpu2perfetto.pipeline.request import Request
 
-    request = Request.of([before, after], options)
+    if after is None and output:
+        raise UsageError("-o needs both A and B")
+    paths = [before] if after is None else [before, after]
     with progress("Comparing") as tick:
-        comparison = reports.compare(replace(request, tick=tick), [Path(before)], [Path(after)], output)
+        request = replace(Request.of(paths, options), tick=tick)
+        if after is None:
+            comparison = reports.compare_trace(request)
+        else:
+            comparison = reports.compare(request, [Path(before)], [Path(after)], output)
     warn(comparison.problems)
-    _show(comparison, form, top, command_line("compare", [before, after], request.options) if brief else None)
+    _show(comparison, form, top, command_line("compare", paths, request.options) if brief else None)
     if output:
         say(f"Wrote {output}", err=True)
     if fail_above is not None:

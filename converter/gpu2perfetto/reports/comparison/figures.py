@@ -119,7 +119,7 @@ def _if_other(name_b: str, name: str) -> str | None:
 
 def _costs(a: Dispatches, b: Dispatches) -> Iterator[FigureChange]:
     builds = [*a.builds, *b.builds]
-    with_lines, with_texts = all(any(build.lines) for build in builds), all(any(build.texts) for build in builds)
+    with_lines, with_texts = all(map(_has_lines, builds)), all(any(build.texts) for build in builds)
     names = {build: _instruction_names(a.builds[0], build, with_lines) for build in builds}
     in_a, in_b = (side.divided(_shares(side, names)) for side in (a, b))
     # A section must be known on both sides, or all of it would seem new or gone.
@@ -130,6 +130,11 @@ def _costs(a: Dispatches, b: Dispatches) -> Iterator[FigureChange]:
         if is_known.get(name.section, True) and (any(cycles) or name.section == "summary"):
             name_b = name if name.is_new else name._replace(line=lines_b.get(name.line, name.line))
             yield FigureChange(name.section, str(name), *cycles, _if_other(str(name_b), str(name)))
+
+
+def _has_lines(build: Build) -> bool:
+    """Says whether source lines can be blamed. They cannot if the compiler has put most of the code on one."""
+    return any(build.lines) and not build.profiles[0].collapsed_source
 
 
 def _has_markers(side: Dispatches) -> bool:
