@@ -1,4 +1,4 @@
-// The real Perfetto UI (v52.0), and a headless Chromium that can reach nothing but loopback.
+// The real Perfetto UI (v52.0), and headless browsers that can reach nothing but loopback.
 'use strict';
 const fs = require('node:fs');
 const http = require('node:http');
@@ -12,10 +12,30 @@ const FLAGS = ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-s
   '--disable-background-networking', '--disable-component-update', '--no-proxy-server',
   '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
 
-function findChromium() {
-  const onPath = process.env.PATH.split(path.delimiter).map((dir) => path.join(dir, 'chromium'));
-  const found = process.env.CHROMIUM || onPath.find((file) => fs.existsSync(file));
-  if (!found) throw new Error('no chromium on PATH: install it, or set CHROMIUM');
+// Playwright's fresh profile already turns off updates, telemetry and the like. These stop the rest, and all name lookups.
+const FIREFOX_PREFERENCES = {
+  'network.dns.disabled': true,
+  'network.trr.mode': 5,
+  'network.proxy.type': 0,
+  'network.captive-portal-service.enabled': false,
+  'browser.region.network.url': '',
+  'browser.region.update.enabled': false,
+  'browser.topsites.contile.enabled': false,
+  'app.normandy.enabled': false,
+  'dom.push.connection.enabled': false,
+  'extensions.systemAddon.update.enabled': false,
+  'services.settings.server': 'data:,#remote-settings-dummy/v1',
+  'toolkit.telemetry.enabled': false,
+  'toolkit.telemetry.unified': false,
+  'general.smoothScroll': false,
+  'widget.gtk.overlay-scrollbars.enabled': false,
+};
+
+/** Finds a browser by a variable of the environment, or else on PATH. */
+function find(variable, name) {
+  const onPath = process.env.PATH.split(path.delimiter).map((dir) => path.join(dir, name));
+  const found = process.env[variable] || onPath.find((file) => fs.existsSync(file));
+  if (!found) throw new Error(`no ${name} on PATH: install it, or set ${variable}`);
   return found;
 }
 
@@ -34,8 +54,20 @@ async function serve() {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-function launch() {
-  return require(ensure('playwright')).chromium.launch({executablePath: findChromium(), args: FLAGS});
+/** Starts Chromium. `options` are Playwright's. */
+function launch(options = {}) {
+  const executablePath = find('CHROMIUM', 'chromium');
+  return require(ensure('playwright')).chromium.launch({executablePath, args: FLAGS, ...options});
 }
 
-module.exports = {launch, serve};
+/** Starts an ordinary Firefox, which Playwright drives by WebDriver BiDi. */
+function launchFirefox() {
+  return require(ensure('playwright')).firefox.launch({
+    channel: 'moz-firefox',
+    executablePath: find('FIREFOX', 'firefox-esr'),
+    firefoxUserPrefs: FIREFOX_PREFERENCES,
+    env: {...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: '1'}, // without which it ignores services.settings.server
+  });
+}
+
+module.exports = {launch, launchFirefox, serve};

@@ -1,4 +1,4 @@
-"""Reports and comparisons as single HTML pages that need no network.
+"""Writes reports and comparisons as single HTML pages that need no network.
 
 Python writes the figures into the page as JSON, and the scripts beside this file build what is seen. They put every
 string in as text, and the page's security policy lets nothing load or run but those scripts.
@@ -12,33 +12,38 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
-from gpu2perfetto.common.text import one_line, printable, shortened, visible
+from gpu2perfetto.common.text import one_line, printable, visible
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.comparison import Comparison
 from gpu2perfetto.model.profile import Profile
+from gpu2perfetto.reports.comparison.sentences import kernel_title
 from gpu2perfetto.reports.html.comparison_data import comparison_data
 from gpu2perfetto.reports.html.report_data import report_data
+from gpu2perfetto.reports.listing import capture_title
 from gpu2perfetto.version import VERSION
 
-LONGEST_TITLE = 80
+_SHARED_SCRIPTS = ("widgets", "list", "finder", "page")
+_REPORT_SCRIPTS = ("code", "source", "instructions", "details", "iteration", "listing", "flame", "report")
+_COMPARISON_SCRIPTS = ("pairs", "comparison")
 
 
 def report_page(profiles: Sequence[Profile], sources: Sequence[SourceTexts]) -> str:
-    """`sources` has the source text of each profile. The page is ASCII, so that no encoding of stdout can harm it."""
-    title = f"Report on {profiles[0].kernel}" if profiles else "Report"
-    sentences = [profile.verdict.text for profile in profiles]
-    return _page(title, sentences, report_data(profiles, sources), ("code.js", "flame.js", "report.js"))
+    """Write the page, in ASCII so that no encoding of stdout can harm it. `sources` has each profile's text."""
+    title = capture_title(profiles[0]) if profiles else "Report"
+    sentences = [text for profile in profiles for text in profile.findings[:1]]
+    return _page(title, sentences, report_data(profiles, sources), _REPORT_SCRIPTS)
 
 
 def comparison_page(comparison: Comparison) -> str:
-    title = f"Comparison of {comparison.kernels[0].kernel_a}" if comparison.kernels else "Comparison"
+    title = kernel_title(comparison.kernels[0]) if comparison.kernels else "Comparison"
     sentences = [kernel.verdict.text for kernel in comparison.kernels]
-    return _page(title, sentences, comparison_data(comparison), ("comparison.js",))
+    return _page(title, sentences, comparison_data(comparison), _COMPARISON_SCRIPTS)
 
 
 def _page(title: str, sentences: list[str], data: dict[str, Any], scripts: tuple[str, ...]) -> str:
-    """`sentences` are for a viewer that runs no scripts, such as the preview of an attachment."""
-    style, script = _asset("page.css"), "'use strict';\n" + "".join(map(_asset, ("widgets.js", *scripts)))
+    """Put a page together. `sentences` are for a viewer that runs no scripts, such as the preview of an attachment."""
+    style = _asset("page.css")
+    script = "'use strict';\n" + "".join(_asset(f"{name}.js") for name in (*_SHARED_SCRIPTS, *scripts))
     policy = f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}"
     # With no `<` in it, the JSON can neither end its element nor open a comment.
     figures = json.dumps(_with_visible_text(data) | {"version": VERSION}, separators=(",", ":")).replace("<", "\\u003c")
@@ -49,7 +54,7 @@ def _page(title: str, sentences: list[str], data: dict[str, Any], scripts: tuple
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{_as_text(shortened(title, LONGEST_TITLE))}</title>
+<title>{_as_text(title)}</title>
 <link rel="icon" href="data:,">
 <style>{style}</style>
 </head>

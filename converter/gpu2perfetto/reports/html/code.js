@@ -1,313 +1,111 @@
-// A capture's source and instructions side by side. A choice on either side finds the other.
+// A capture's code as data: its columns, its source files, and the links between rows. A row is an instruction.
 
-const MOST_LINKS = 8;
-const NO_SOURCE_TEXT =
-  "This page holds no text of this file. To include it, run report with --with-source (rocprofv3's snapshots) " +
-  'or --source-root FOLDER, and without --redact.';
+const REGION_COLOURS = 8; // in page.css
 
 /** An object of columns, each of which the figures give by its number in the pool. */
 const pooled = (numbers) => Object.fromEntries(Object.entries(numbers).map(([key, at]) => [key, figures.pool[at]]));
 
-function addTo(lists, key, value) {
-  if (!lists.has(key)) lists.set(key, []);
-  lists.get(key).push(value);
+/** Turns a list of [row, other rows] into two maps, of which the second leads back. */
+function bothWays(links) {
+  const back = new Map();
+  for (const [row, others] of links) for (const other of others) addTo(back, other, row);
+  return [new Map(links), back];
 }
 
-class CodeView {
+class Code {
   constructor(capture) {
-    this.capture = capture;
-    this.code = pooled(capture.code);
-    this.hottest = largest(this.code.simd_cycles) || 1;
-    this.related = new Set(); // the rows of the chosen line, cause or part of the flame graph
-    this.linked = new Set(); // the loads, waits and branches at the other end of the current row
-    this.trail = [];
-    this.indexLinks();
-    this.instructions = this.instructionList();
-    this.source = this.sourceList();
-    this.details = make('.details', {id: 'details', ariaLive: 'polite'});
-    this.element = this.layOut();
-    this.instructions.reset(this.code.pc.length);
-    if (capture.files.length) this.showFile(0);
-    this.chooseRow(capture.causes[0]?.row ?? this.instructions.ranking[0] ?? 0);
-  }
-
-  indexLinks() {
-    this.branchesTo = new Map();
-    this.waitsCovering = new Map();
-    this.code.target.forEach((target, row) => target !== null && addTo(this.branchesTo, target, row));
-    for (const [row, wait] of Object.entries(this.capture.waits)) {
-      for (const load of wait.loads) addTo(this.waitsCovering, load, Number(row));
+    Object.assign(this, {capture}, pooled(capture.code));
+    this.rows = [...this.pc.keys()];
+    for (const [name, values] of Object.entries(pooled(capture.costs))) {
+      this[name] = this.rows.map(() => (name === 'reason' ? null : 0));
+      this.ran.forEach((row, at) => (this[name][row] = values[at]));
     }
-    this.lineRows = this.capture.files.map(() => new Map());
-    this.code.pc.forEach((_, row) =>
-      this.chainOf(row).forEach(([file, line]) => addTo(this.lineRows[file], line, row)),
-    );
-    this.loopHeads = new Map(this.capture.loops.map((loop) => [loop.first, loop]));
+    [this.branchesTo, this.targetOf] = bothWays(this.branches);
+    [this.waitsCovering, this.loadsOf] = bothWays(this.waits);
+    this.loopHeads = new Map(capture.loops.map((loop) => [loop.spans[0]?.[0], loop]));
+    this.indexSource();
+    this.indexTopics();
   }
 
-  layOut() {
-    const {files} = this.capture;
-    this.fileChooser = chooser(
-      'Source file',
-      files.map((file) => (file.name === file.path ? file.name : `${file.name} (${file.path})`)),
-      (file) => this.showFile(file),
-    );
-    this.fileNote = make('p.dim');
-    const finder = this.instructions.finder((row) => `0x${this.code.pc[row]} ${this.code.text[row]}`);
-    const panes = make(
-      files.length ? '.panes.two' : '.panes',
-      {},
-      files.length > 0 &&
-        make('.pane.source', {}, make('.tools', {}, this.fileChooser), this.fileNote, this.source.element),
-      make(
-        '.pane.instructions',
-        {},
-        make(
-          '.tools',
-          {},
-          finder,
-          !files.length && make('span.dim', {}, 'The code has no source lines. Compile with -g for them.'),
-        ),
-        this.instructions.element,
-      ),
-    );
-    const keys = keyHelp([
-      ['\u2191 \u2193', 'move'],
-      ['\u2190 \u2192', 'other side'],
-      ['n p', 'next and previous by cost'],
-      ['Enter', 'follow a branch or a wait'],
-      ['Backspace', 'back'],
-      ['/', 'find'],
-      ['1\u20139', 'a cause'],
-    ]);
-    return section('code', 'Source and instructions', keys, panes, this.details);
-  }
-
-  instructionList() {
-    const header = [
-      make('span', {}, 'share'),
-      ...['hits', 'cycles/hit', 'stall'].map((name) => make('span.number', {}, name)),
-      make('span', {}, 'reason'),
-      make('span', {}, 'pc'),
-      make('span', {}, 'instruction'),
-    ];
-    return new LongList({
-      name: 'instructions',
-      label: 'Instructions',
-      header,
-      render: (row) => this.instructionRow(row),
-      choose: (row) => this.chooseRow(row),
-      heat: (row) => this.code.simd_cycles[row],
-      keys: {
-        ArrowLeft: () => this.source.scroller.focus(),
-        Enter: () => this.follow(this.linksOf(this.instructions.current)[0]),
-        Backspace: () => this.trail.length && this.chooseRow(this.trail.pop()),
-      },
+  /** A place is a `file`, a `line` and the function that it is `within`. A file knows the `rows` of each line. */
+  indexSource() {
+    const byPath = new Map();
+    this.files = this.capture.files.map(({path, name, text, lines}, _, all) => {
+      const label = all.some((other) => other.name === name && other.path !== path) ? path : name;
+      const costs = new Map(figures.pool[lines].map(([line, cycles, tint]) => [line, {cycles, tint}]));
+      byPath.set(path, {path, name, label, text: figures.pool[text], costs, rows: new Map()});
+      return byPath.get(path);
     });
+    const place = ([path, line, within]) => ({file: byPath.get(this.paths[path]), line, within});
+    const chains = this.chains.map((chain) => chain.map(place));
+    this.chain = this.chain_of_row.map((number) => chains[number]);
+    for (const row of this.rows) {
+      for (const {file, line} of this.chain[row]) if (file.rows.get(line)?.at(-1) !== row) addTo(file.rows, line, row);
+    }
+    const [path, line] = this.capture.collapsed ?? [];
+    if (byPath.has(path)) byPath.get(path).collapsed = line;
   }
 
-  sourceList() {
-    return new LongList({
-      name: 'source',
-      label: 'Source lines',
-      header: [make('span', {}, 'share'), make('span.number', {}, 'line'), make('span', {}, 'source')],
-      render: (row) => this.sourceRow(this.lines[row]),
-      choose: (row) => this.chooseLine(row),
-      heat: (row) => this.costs.get(this.lines[row])?.cycles ?? 0,
-      keys: {ArrowRight: () => this.instructions.scroller.focus(), Enter: () => this.nextRelated()},
-    });
+  /** A topic is a cause, a pattern or a region. It has `rows`, and the `row` that shows it best, which may be null. */
+  indexTopics() {
+    const {causes, patterns, regions} = this.capture;
+    const topics = (kind, all) => all.map((each, at) => ({rows: [], ...each, topic: kind, number: at + 1}));
+    this.topics = {
+      cause: topics('cause', causes),
+      pattern: topics('pattern', patterns),
+      region: topics('region', regions),
+    };
+    const byName = new Map(this.topics.region.map((region) => [region.name, region]));
+    const sets = this.region_sets.map((names) => names.map((name) => byName.get(name)).filter(Boolean));
+    this.regions = this.region_set_of_row.map((number) => sets[number]);
+    for (const row of this.rows) for (const region of this.regions[row]) region.rows.push(row);
+    for (const region of this.topics.region) {
+      Object.assign(region, {row: region.rows[0] ?? null, tint: `region${(region.number - 1) % REGION_COLOURS}`});
+    }
+    this.patternsAt = new Map();
+    for (const pattern of this.topics.pattern) {
+      pattern.row = this.costliest(pattern.rows);
+      for (const row of pattern.rows) addTo(this.patternsAt, row, pattern);
+    }
+  }
+
+  mnemonic(row) {
+    return this.text[row].split(' ', 1)[0];
+  }
+
+  costliest(rows) {
+    return rows.length ? heaviest(rows, (row) => this.simd_cycles[row]) : null;
   }
 
   share(cycles) {
     return cycles ? `${((100 * cycles) / this.capture.simd_cycles).toFixed(2)}%` : '';
   }
 
-  instructionRow(row) {
-    const {hits, latency, stall, reason, simd_cycles: cycles, text, pc, depth, target} = this.code;
-    const [mnemonic] = text[row].split(' ', 1);
-    const loop = this.loopHeads.get(row);
-    const element = make(
-      '',
-      {},
-      meter(cycles[row] / this.hottest, this.tintOf(row), this.share(cycles[row])),
-      make('span.number', {}, whole(hits[row])),
-      make('span.number', {}, hits[row] > 0 && tenths.format(latency[row] / hits[row])),
-      make('span.number', {}, stall[row] > 0 && whole(stall[row])),
-      make('span', {}, stall[row] > 0 && [swatch(reason[row]), reason[row]]),
-      make('span.dim', {}, `0x${pc[row]}`),
-      make(
-        'span.text',
-        {},
-        make(
-          'span.gutter',
-          {},
-          Array.from({length: depth[row]}, () => make('i')),
-        ),
-        make('b', {}, mnemonic),
-        text[row].slice(mnemonic.length),
-        target[row] !== null &&
-          make('span.note', {}, `${target[row] > row ? '\u2193' : '\u2191'} 0x${pc[target[row]]}`),
-        loop ? make('span.note', {}, loop.name) : this.branchesTo.has(row) && make('span.note', {}, 'branch target'),
-        this.linked.has(row) && make('span.note.linked', {}, this.linkName(row)),
-      ),
-    );
-    element.classList.toggle('unused', !hits[row]);
-    element.classList.toggle('related', this.related.has(row));
-    element.classList.toggle('linked', this.linked.has(row));
-    element.classList.toggle('target', this.branchesTo.has(row));
-    return element;
-  }
-
   /** An instruction that mostly runs is calm, and one that mostly stalls has its reason's colour. */
   tintOf(row) {
-    const {stall, latency, reason} = this.code;
+    const {stall, latency, reason} = this;
     return reason[row] === 'matrix' || 2 * stall[row] > latency[row] ? reason[row] : 'issue';
   }
 
-  linkName(row) {
-    const {current} = this.instructions;
-    if (this.capture.waits[current]?.loads.includes(row)) return 'awaited';
-    return this.waitsCovering.get(current)?.includes(row) ? 'waits for it' : 'linked';
-  }
-
-  sourceRow(line) {
-    const cost = this.costs.get(line);
-    const element = make(
-      '',
-      {},
-      cost ? meter(cost.cycles / this.hottestLine, cost.tint, this.share(cost.cycles)) : make('span'),
-      make('span.number.dim', {}, String(line)),
-      make('span.text', {}, this.text?.[line - 1] ?? ''),
-    );
-    element.classList.toggle('unused', !cost);
-    return element;
-  }
-
-  /** Without its text, a file is shown as the lines that have code. */
-  showFile(number) {
-    const file = this.capture.files[number];
-    this.file = this.fileChooser.selectedIndex = number;
-    this.text = file.text === null ? null : figures.pool[file.text];
-    this.costs = new Map(figures.pool[file.lines].map(([line, cycles, tint]) => [line, {cycles, tint}]));
-    this.hottestLine = largest([...this.costs.values()].map((cost) => cost.cycles)) || 1;
-    this.lines = this.text ? this.text.map((_, index) => index + 1) : [...this.costs.keys()];
-    this.fileNote.textContent = this.text ? '' : NO_SOURCE_TEXT;
-    this.element.querySelector('.panes').classList.toggle(
-      'bare',
-      this.capture.files.every((each) => each.text === null),
-    );
-    this.source.reset(this.lines.length);
-    this.source.reveal(this.source.ranking[0] ?? null);
-  }
-
-  /** A row's places as [file, line, function], innermost first. */
-  chainOf(row) {
-    return figures.pool[this.capture.chains][figures.pool[this.capture.chain_of_row][row]];
-  }
-
-  rowsOfLine(file, line) {
-    return this.lineRows[file].get(line) ?? [];
-  }
-
+  /** The rows at the other end of a branch or a wait. The first is the one that Enter follows. */
   linksOf(row) {
-    const target = this.code.target[row] === null ? [] : [this.code.target[row]];
-    const loads = [...(this.capture.waits[row]?.loads ?? [])].reverse();
-    return [...target, ...loads, ...(this.waitsCovering.get(row) ?? []), ...(this.branchesTo.get(row) ?? [])];
+    const [target, loads, waits, branches] = [this.targetOf, this.loadsOf, this.waitsCovering, this.branchesTo].map(
+      (links) => links.get(row) ?? [],
+    );
+    return [...target, ...loads.toReversed(), ...waits, ...branches];
   }
 
-  /** The source stays in its file if the row was inlined from there, since that is where the user is reading. */
-  chooseRow(row, related = null, cause = null) {
-    const chain = this.chainOf(row);
-    const place = chain.find(([file]) => file === this.file) ?? chain[0];
-    if (place) this.showPlace(place);
-    else this.source.reveal(null);
-    this.mark(row, related ?? (place ? this.rowsOfLine(place[0], place[1]) : []), cause);
-  }
-
-  showPlace([file, line]) {
-    if (file !== this.file) this.showFile(file);
-    this.source.reveal(this.lines.indexOf(line));
-  }
-
-  chooseLine(index) {
-    const rows = this.rowsOfLine(this.file, this.lines[index]);
-    this.source.reveal(index);
-    this.mark(rows.length ? this.costliest(rows) : null, rows);
-  }
-
-  costliest(rows) {
-    return rows.reduce((best, row) => (this.code.simd_cycles[row] > this.code.simd_cycles[best] ? row : best));
-  }
-
-  nextRelated() {
-    const rows = [...this.related];
-    if (rows.length) this.mark(rows.find((row) => row > this.instructions.current) ?? rows[0], rows);
-  }
-
-  follow(row) {
-    if (row === undefined) return;
-    this.trail.push(this.instructions.current);
-    this.chooseRow(row);
-    this.instructions.scroller.focus({preventScroll: true});
-  }
-
-  /** Comes here from another part of the page. */
-  goTo(row, related, cause = null) {
-    this.chooseRow(row, related, cause);
-    this.element.scrollIntoView({block: 'nearest'});
-  }
-
-  mark(row, related, cause = null) {
-    this.related = new Set(related);
-    this.linked = new Set(row === null ? [] : this.linksOf(row));
-    this.instructions.reveal(row);
-    const lines = row === null ? [make('p.dim', {}, 'This line has no instructions.')] : this.describe(row, cause);
-    this.details.replaceChildren(...lines.filter(Boolean));
-  }
-
-  describe(row, cause) {
-    const {pc, text, hits, taken, target, waited_for: waitedFor} = this.code;
-    const wait = this.capture.waits[row];
-    const loop = this.loopHeads.get(row);
-    const places = this.chainOf(row).map((place, depth) => [
-      depth ? ' inlined at ' : ' ',
-      link(`${this.capture.files[place[0]].name}:${place[1]}`, () => this.showPlace(place)),
-      place[2] && ` in ${place[2]}`,
-    ]);
-    const timing =
-      wait?.lead == null || wait.stall === null
-        ? ''
-        : ` The last is issued ${whole(wait.lead)} cycles earlier; the stall is ${whole(wait.stall)} (medians).`;
-    return [
-      make('p', {}, make('code', {}, `0x${pc[row]}  ${text[row]}`), places),
-      loop && make('p', {}, `Head of ${loop.name}: ${loop.summary}.`),
-      wait && make('p', {}, 'Waits for ', this.links(wait.loads), '.', timing),
-      this.waitsCovering.has(row) &&
-        make(
-          'p',
-          {},
-          'Awaited by ',
-          this.links(this.waitsCovering.get(row)),
-          waitedFor[row] ? `, for ${whole(waitedFor[row])} cycles in all.` : '.',
-        ),
-      target[row] !== null &&
-        make(
-          'p',
-          {},
-          'Branches to ',
-          this.links([target[row]]),
-          `, taken ${whole(taken[row])} of ${whole(hits[row])} times.`,
-        ),
-      this.branchesTo.has(row) && make('p', {}, 'Reached from ', this.links(this.branchesTo.get(row)), '.'),
-      cause && make('p', {}, make('b', {}, `${cause.title}. `), `${cause.text} In the trace, look at ${cause.moment}.`),
-    ];
-  }
-
-  links(rows) {
-    const name = (row) => `${this.code.text[row].split(' ', 1)[0]} 0x${this.code.pc[row]}`;
-    const shown = rows
-      .slice(-MOST_LINKS)
-      .map((row, number) => [number ? ', ' : '', link(name(row), () => this.follow(row))]);
-    return make('span', {}, shown, rows.length > MOST_LINKS && ` and ${whole(rows.length - MOST_LINKS)} before them`);
+  /** The rows that a report means by a pc, a `file:line`, a mnemonic, or `reason` and the name of one. */
+  rowsNamed(name) {
+    if (!this.names) {
+      this.names = new Map();
+      for (const row of this.rows) {
+        const [place] = this.chain[row];
+        const names = [this.pc[row], this.mnemonic(row), place && `${place.file.name}:${place.line}`];
+        if (this.stall[row]) names.push(`reason ${this.reason[row]}`);
+        for (const each of names) addTo(this.names, each, row);
+      }
+    }
+    return this.names.get(name) ?? [];
   }
 }

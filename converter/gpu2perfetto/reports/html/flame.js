@@ -10,15 +10,14 @@ const READABLE = 0.02;
 const FLAME_ROW = 22;
 
 class FlameGraph {
-  constructor(capture, codeView) {
-    this.codeView = codeView;
-    const {nodes, holders} = pooled(capture.tree);
+  constructor(listing) {
+    const {code} = listing;
+    Object.assign(this, {listing, code});
+    const {nodes, holders} = pooled(code.capture.tree);
     this.nodes = nodes.map(([, kind, name]) => ({kind, name, children: []}));
     nodes.forEach(([parent], number) => this.adopt(this.nodes[parent], this.nodes[number]));
-    holders.forEach(
-      (holder, row) =>
-        holder !== null &&
-        this.adopt(this.nodes[holder], {kind: 'instruction', name: codeView.code.text[row], row, children: []}),
+    code.ran.forEach((row, at) =>
+      this.adopt(this.nodes[holders[at]], {kind: 'instruction', name: code.text[row], row, children: []}),
     );
     this.zoomed = this.focused = this.root = this.nodes[0];
     this.order = 'cost';
@@ -33,9 +32,10 @@ class FlameGraph {
         this.order = number ? 'first' : 'cost';
         this.draw();
       }),
+      link('Show it in the listing', () => listing.enter()),
       keyHelp([
         ['\u2190 \u2191 \u2192 \u2193', 'move'],
-        ['Enter', 'zoom and show the code'],
+        ['Enter', 'zoom in'],
         ['Esc', 'zoom out'],
       ]),
     ];
@@ -49,7 +49,7 @@ class FlameGraph {
   }
 
   weigh(measure) {
-    const column = this.codeView.code[MEASURES[measure][0]];
+    const column = this.code[MEASURES[measure][0]];
     const visit = (node) => {
       const depth = largest(node.children.map(visit));
       node.cycles = node.row === undefined ? sum(node.children.map((child) => child.cycles)) : column[node.row];
@@ -97,7 +97,7 @@ class FlameGraph {
     const alike = new Map();
     for (const child of children) {
       const isSmall = child.row !== undefined && (width * child.cycles) / node.cycles < READABLE;
-      addTo(alike, isSmall ? child.name.split(' ', 1)[0] : child, child);
+      addTo(alike, isSmall ? this.code.mnemonic(child.row) : child, child);
     }
     const group = ([mnemonic, members]) =>
       members.length === 1
@@ -115,15 +115,15 @@ class FlameGraph {
   drawNode(node, depth, left, width) {
     const share = percent(node.cycles / (this.root.cycles || 1));
     const title = `${node.name}\n${whole(node.cycles)} ${this.unit}, ${share}`;
-    const button = make(
+    const element = make(
       `button.node.${node.kind}`,
       {type: 'button', title, tabIndex: -1, onclick: () => this.choose(node)},
       width >= READABLE && [make('span', {}, node.name), width > 0.08 && make('small', {}, share)],
     );
     const leaf = node.kind === 'group' ? node.children[0] : node;
-    if (leaf.row !== undefined) tinted(button, this.codeView.tintOf(leaf.row));
-    this.drawn.set(node, {button, depth});
-    return this.place(button, depth, left, width);
+    if (leaf.row !== undefined) tinted(element, this.code.tintOf(leaf.row));
+    this.drawn.set(node, {element, depth});
+    return this.place(element, depth, left, width);
   }
 
   place(element, depth, left, width) {
@@ -134,26 +134,26 @@ class FlameGraph {
 
   /** Only one node is a tab stop. The arrow keys reach the others. */
   focusOn(node, takeFocus = true) {
-    if (this.drawn.has(this.focused)) this.drawn.get(this.focused).button.tabIndex = -1;
+    if (this.drawn.has(this.focused)) this.drawn.get(this.focused).element.tabIndex = -1;
     this.focused = node;
-    this.drawn.get(node).button.tabIndex = 0;
-    if (takeFocus) this.drawn.get(node).button.focus({preventScroll: true});
+    this.drawn.get(node).element.tabIndex = 0;
+    if (takeFocus) this.drawn.get(node).element.focus({preventScroll: true});
   }
 
+  /** Zooms in on a node and finds it in the listing. Only an instruction, which has nothing inside, scrolls there. */
   choose(node) {
     const leaves = (each) => (each.row === undefined ? each.children.flatMap(leaves) : [each]);
     const instructions = leaves(node);
     this.focusOn(node, false);
-    if (node.kind !== 'instruction' && node.kind !== 'group') {
+    const isLast = node.kind === 'instruction' || node.kind === 'group';
+    if (!isLast) {
       this.zoomed = node;
       this.draw();
     }
     if (node === this.root || !instructions.length) return;
-    const costliest = instructions.reduce((best, leaf) => (leaf.cycles > best.cycles ? leaf : best));
-    this.codeView.goTo(
-      costliest.row,
-      instructions.map((leaf) => leaf.row),
-    );
+    const {row} = heaviest(instructions, (leaf) => leaf.cycles);
+    this.listing.choose({row, related: instructions.map((leaf) => leaf.row)});
+    if (isLast) this.listing.enter();
   }
 
   onKey(event) {

@@ -1,146 +1,186 @@
-// The page of a report: the verdict and its causes, the loops, the flame graph, the code, and the report's tables.
+// The page of a report: the findings, causes and patterns, the loops and regions, the code, and the report's tables.
 
-const OPEN_CAUSES = 3;
-const OPEN_LOOPS = 3;
+const OPEN_ITEMS = 3;
+const OPEN_ROWS = 12;
+const NAMES_IN_TEXT = /((?<!, )\b0x[\da-f]+\b|[\w.+-]+:\d+\b)/; // a number after a comma is an operand
 
-/** The first `count` elements, and the others folded away. */
-function withFolded(elements, count, noun) {
-  const rest = elements.slice(count);
-  return [
-    ...elements.slice(0, count),
-    rest.length > 0 &&
-      make('details', {}, make('summary', {}, `${rest.length} more ${noun}${rest.length > 1 ? 's' : ''}`), rest),
-  ];
-}
-
-function verdictSection(capture) {
-  const parts = capture.bounds.map(({bound, share}) => ({
-    name: bound,
-    value: share,
-    label: `${bound} ${percent(share)}`,
-  }));
-  const rows = capture.bounds.map((bound) => [
-    [swatch(bound.bound), bound.bound],
-    percent(bound.share),
-    whole(bound.cycles),
-    bound.lost ? whole(bound.lost) : '',
-  ]);
-  return section(
-    'verdict',
-    'Verdict',
-    null,
-    make('p.verdict', {}, capture.verdict.text),
-    parts.length > 0 && [stackedBar(parts, 1), table(['bound', 'share', 'SIMD cycles', 'with no work'], rows)],
-    capture.remarks.map((text) => make('p.remark', {}, text)),
-    capture.problems.map((message) => make('p.caveat', {}, message)),
-  );
-}
-
-function causeSection(capture, codeView) {
-  const causes = capture.causes.map((cause) => {
-    const onclick = () => {
-      codeView.goTo(cause.row, cause.rows, cause);
-      codeView.instructions.scroller.focus({preventScroll: true});
-    };
-    return tinted(
-      make(
-        'button.cause',
-        {type: 'button', onclick, disabled: !codeView || cause.row === null},
-        make(
-          'span.title',
-          {},
-          make('b', {}, percent(cause.share)),
-          make('b', {}, cause.title),
-          make('code', {}, cause.place),
-        ),
-        make('span', {}, cause.text),
-        cause.advice && make('span.dim', {}, `Try: ${cause.advice}`),
-      ),
-      cause.bound,
-    );
-  });
-  return (
-    causes.length > 0 &&
-    section('causes', 'Causes, by the SIMD cycles at stake', null, withFolded(causes, OPEN_CAUSES, 'cause'))
-  );
-}
-
-function loopBudget(loop, codeView) {
-  const {cycles} = loop;
-  const total = sum(Object.values(cycles));
-  const parts = Object.entries(cycles)
-    .filter(([, value]) => value >= 0.5)
-    .sort((a, b) => b[1] - a[1])
-    .map(([name, value]) => ({name, value, label: `${name} ${whole(value)}`}));
-  const listed = codeView && loop.first !== null && loop.last !== null;
-  const show = () => {
-    codeView.goTo(
-      loop.first,
-      Array.from({length: loop.last - loop.first + 1}, (_, step) => loop.first + step),
-    );
-    codeView.instructions.scroller.focus({preventScroll: true});
-  };
-  return make(
-    '.loop',
-    {},
-    make('p', {}, listed ? link(loop.name, show) : loop.name, ' ', make('code', {}, loop.place), ` ${loop.summary}`),
-    stackedBar(parts, total),
-    legend(parts),
-    make('p.dim', {}, loop.sentences.join(' ')),
-  );
-}
-
-function loopSection(capture, codeView) {
-  const phases = capture.phases.map(({phase, share}) => `${percent(share)} ${phase}`).join(', ');
-  return (
-    capture.loops.length > 0 &&
-    section(
-      'loops',
-      "One wave's iteration of each loop: cycles issuing, idle, or stalled by reason",
-      phases && make('span.dim', {}, `SIMD cycles: ${phases} the main loop`),
-      withFolded(
-        capture.loops.map((loop) => loopBudget(loop, codeView)),
-        OPEN_LOOPS,
-        'loop',
-      ),
-    )
-  );
-}
-
-function tableSection(capture) {
-  return (
-    capture.sections.length > 0 &&
-    section(
-      'tables',
-      'Tables',
-      null,
-      capture.sections.map((part) =>
-        make(
-          'details',
-          {},
-          make('summary', {}, part.title),
-          part.sentences.map((text) => make('p', {}, text)),
-          part.rows.length > 0 && table(part.header, part.rows),
-        ),
-      ),
-    )
-  );
-}
-
-showPage(
-  'captures',
-  figures.captures.map((capture) => capture.label),
-  (number) => {
-    const capture = figures.captures[number];
-    const codeView = figures.pool[capture.code.pc].length ? new CodeView(capture) : null;
-    return [
+class Report {
+  constructor(capture) {
+    this.capture = capture;
+    this.code = new Code(capture);
+    this.listing = this.code.rows.length ? new Listing(this.code) : null;
+    this.elements = [
       make('h1', {title: capture.kernel}, capture.title),
       make('p.dim', {}, capture.counts),
-      make('.columns', {}, verdictSection(capture), causeSection(capture, codeView)),
-      loopSection(capture, codeView),
-      codeView && new FlameGraph(capture, codeView).element,
-      codeView?.element,
-      tableSection(capture),
+      make('.columns', {}, this.verdict(), this.causes()),
+      this.edits(),
+      this.loops(),
+      this.regions(),
+      this.listing && new FlameGraph(this.listing).element,
+      this.listing?.element,
+      this.tables(),
     ];
-  },
+  }
+
+  /** A link to the costliest of the instructions that go by a name, or false if none does. */
+  nameLink(text, name = text) {
+    const related = this.code.rowsNamed(name);
+    return related.length > 0 && link(text, () => this.listing.goTo({row: this.code.costliest(related), related}));
+  }
+
+  withLinks(text) {
+    const parts = text.split(NAMES_IN_TEXT).map((part, at) => (at % 2 && this.nameLink(part)) || part);
+    return make('span', {}, parts);
+  }
+
+  verdict() {
+    const {bounds, findings, problems} = this.capture;
+    const parts = bounds.map(({bound, share}) => ({name: bound, value: share, label: `${bound} ${percent(share)}`}));
+    const rows = bounds.map(({bound, share, cycles, lost}) => [
+      [swatch(bound), bound],
+      percent(share),
+      whole(cycles),
+      lost ? whole(lost) : '',
+    ]);
+    const finding = ({text, advice}, at) => [
+      make(at ? 'p.remark' : 'p.verdict', {}, this.withLinks(text)),
+      advice && make('p.advice.dim', {}, `Try: ${advice}`),
+    ];
+    return section(
+      'verdict',
+      'Verdict',
+      null,
+      findings.map(finding),
+      parts.length > 0 && [stackedBar(parts, 1), table(['bound', 'share', 'SIMD cycles', 'with no work'], rows)],
+      problems.map((message) => make('p.caveat', {}, message)),
+    );
+  }
+
+  /** A cause or a pattern is a button only if it has an instruction to go to. */
+  topic(topic) {
+    const {row, share, title, place, region, text, advice} = topic;
+    const content = [
+      make(
+        'span.title',
+        {},
+        topic.topic === 'cause' && row !== null && topic.number < 10 && make('kbd', {}, topic.number),
+        make('b', {}, percent(share)),
+        make('b', {}, title),
+        make('code', {}, place ?? this.code.pc[row]),
+        region && make('span.dim', {}, `in ${region}`),
+      ),
+      make('span.words', {}, text),
+      advice && make('span.dim', {}, `Try: ${advice}`),
+    ];
+    const [tag, properties] = row === null ? ['div', {}] : ['button', {onclick: () => this.listing.goToTopic(topic)}];
+    return tinted(make(`${tag}.topic.${topic.topic}`, properties, content), topic.bound ?? 'pattern');
+  }
+
+  topics(kind) {
+    return withFolded(this.code.topics[kind], OPEN_ITEMS, kind, (some) => some.map((topic) => this.topic(topic)));
+  }
+
+  causes() {
+    const title = 'Causes, by the SIMD cycles at stake';
+    return this.capture.causes.length > 0 && section('causes', title, null, this.topics('cause'));
+  }
+
+  edits() {
+    const {patterns, registers} = this.capture;
+    const note = patterns.length > 0 && make('span.dim', {}, 'A share of the SIMD cycles is not what the edit gains.');
+    const sentences = registers.map((text) => make('p', {}, this.withLinks(text)));
+    return (
+      (note || sentences.length > 0) && section('patterns', 'Which edit?', note, this.topics('pattern'), sentences)
+    );
+  }
+
+  loop({name, place, summary, spans, cycles, sentences}) {
+    const parts = Object.entries(cycles)
+      .filter(([, value]) => value >= 0.5)
+      .sort((a, b) => b[1] - a[1])
+      .map(([name, value]) => ({name, value, label: `${name} ${whole(value)}`}));
+    const show = () => this.listing.goTo({row: spans[0][0], related: spans.flatMap((span) => range(...span))});
+    return make(
+      '.loop',
+      {},
+      make('p', {}, spans.length ? link(name, show) : name, ' ', make('code', {}, place), ` ${summary}`),
+      stackedBar(parts, sum(Object.values(cycles))),
+      legend(parts),
+      make('p.dim', {}, sentences.join(' ')),
+    );
+  }
+
+  loops() {
+    const {loops, phases} = this.capture;
+    const shares = phases.map(({phase, share}) => `${percent(share)} ${phase}`).join(', ');
+    return (
+      loops.length > 0 &&
+      section(
+        'loops',
+        "One wave's iteration of each loop: cycles issuing, idle, or stalled by reason",
+        shares !== '' && make('span.dim', {}, `SIMD cycles: ${shares} the main loop`),
+        withFolded(loops, OPEN_ITEMS, 'loop', (some) => some.map((loop) => this.loop(loop))),
+      )
+    );
+  }
+
+  regions() {
+    const {simd_cycles: total, region_overlap: overlap} = this.capture;
+    const {region: regions} = this.code.topics;
+    if (!regions.length) return null;
+    const named = (name) => {
+      const region = regions.find((each) => each.name === name);
+      return [swatch(region?.tint), region && this.listing ? this.listing.topicLink(name, region) : name];
+    };
+    const regionRow = ({name, kind, simd_cycles: cycles, count, length, stall, reasons: [reason]}) => [
+      named(name),
+      kind,
+      percent(cycles / (total || 1)),
+      whole(count),
+      length ? whole(length.median) : '',
+      whole(stall),
+      stall && reason ? `${reason.reason} ${percent(reason.stall / stall)}` : '',
+    ];
+    const header = ['region', 'kind', 'SIMD cycles', 'executions', 'median cycles', 'stall', 'most of it'];
+    const pairRow = ({a, b, share}) => [percent(share), named(a), named(b)];
+    const pairTable = (some) => table(['SIMD cycles', 'one wave is in', 'while another is in'], some.map(pairRow));
+    return make(
+      '.columns.of-tables',
+      {},
+      section(
+        'regions',
+        'Regions',
+        null,
+        withFolded(regions, OPEN_ROWS, 'region', (some) => table(header, some.map(regionRow))),
+      ),
+      overlap.length > 0 &&
+        section(
+          'overlap',
+          'Regions that run together on a SIMD',
+          null,
+          withFolded(overlap, clamp(regions.length, OPEN_ITEMS, OPEN_ROWS), 'pair', pairTable),
+        ),
+    );
+  }
+
+  tables() {
+    const cell = (text, heading) =>
+      this.nameLink(text, heading === 'reason' ? `reason ${text}` : text) || this.withLinks(text);
+    const content = ({sentences, header, rows}) => [
+      sentences.map((text) => make('p', {}, this.withLinks(text))),
+      rows.length > 0 &&
+        table(
+          header,
+          rows.map((row) => row.map((text, column) => cell(text, header[column]))),
+        ),
+    ];
+    const parts = this.capture.sections.map((part) => folded(part.title, () => content(part)));
+    return parts.length > 0 && section('tables', 'Tables', null, parts);
+  }
+}
+
+new Page(
+  'capture',
+  figures.captures.map((capture) => capture.label),
+  (number) => new Report(figures.captures[number]),
 );

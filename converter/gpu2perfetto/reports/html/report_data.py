@@ -1,163 +1,129 @@
-"""The figures of a report's page. Instructions are given by column, and refer to each other by row."""
+"""Gathers the figures of a report's page, but for the code, which code_data.py gives."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
-from gpu2perfetto.common.text import base_names, counted
-from gpu2perfetto.model.code import SourceTexts, source_places
-from gpu2perfetto.model.profile import Cause, Loop, Profile, WaitCost
+from gpu2perfetto.common.text import counted
+from gpu2perfetto.model.code import SourceTexts
+from gpu2perfetto.model.profile import Cause, Loop, Profile
 from gpu2perfetto.model.reasons import NO_WORK
-from gpu2perfetto.reports.code_tree import CodeNode, CodeTree, instruction_name, loop_name
-from gpu2perfetto.reports.line_costs import PlaceCost
+from gpu2perfetto.reports.code_tree import body_rows, loop_name
+from gpu2perfetto.reports.html.code_data import CodeData
 from gpu2perfetto.reports.listing import Listing, capture_title, loop_summary
-from gpu2perfetto.reports.report_sections import budget_sentences, moment, sections
-from gpu2perfetto.reports.wording import innermost
+from gpu2perfetto.reports.report_sections import (
+    budget_sentences,
+    counts_of,
+    detail_sections,
+    moment,
+    register_sentences,
+    simd_name,
+)
+from gpu2perfetto.reports.sweep import bound_of
+from gpu2perfetto.reports.whole_gpu_text import amount
+from gpu2perfetto.reports.wording import innermost, percent
 
 TABLE_ROWS = 20
-_FIGURES = ("hits", "latency", "stall", "simd_cycles", "waited_for", "taken", "reason")
-
-
-class _Pool:
-    """Long lists, each kept once and referred to by number, so that dispatches share their code and source."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[tuple[Hashable, ...], int] = {}
-
-    def add(self, values: Iterable[Hashable]) -> int:
-        return self.numbers.setdefault(tuple(values), len(self.numbers))
 
 
 def report_data(profiles: Sequence[Profile], sources: Sequence[SourceTexts]) -> dict[str, Any]:
-    pool = _Pool()
+    code = CodeData()
     several_runs = len({profile.run for profile in profiles}) > 1
-    captures = [_capture(Listing(*pair), pool, several_runs) for pair in zip(profiles, sources, strict=True)]
-    return {"captures": captures, "pool": list(pool.numbers)}
+    listings = (Listing(*pair) for pair in zip(profiles, sources, strict=True))
+    captures = [_capture(listing, several_runs) | code.of(listing) for listing in listings]
+    return {"captures": captures, "pool": code.pool}
 
 
-def _capture(listing: Listing, pool: _Pool, several_runs: bool) -> dict[str, Any]:
+def _capture(listing: Listing, several_runs: bool) -> dict[str, Any]:
     profile = listing.profile
-    waves = f"{counted(profile.waves, 'wave')} ({profile.traced_waves:,} traced)"
     title = (f"{profile.run}: " if several_runs and profile.run else "") + capture_title(profile)
-    told = {profile.verdict.text, *(cause.text for cause in profile.causes)}
+    loops = sorted(profile.loops, key=lambda loop: (not loop.main, -loop.share))
+    tables = detail_sections(profile, TABLE_ROWS)
     return {
         "title": title,
-        "label": f"{profile.cycles:,} cycles, {profile.verdict.bound}. {title}",
+        "label": f"{', '.join(_key_figures(profile))}. {title}",
         "kernel": profile.kernel,
-        "counts": f"{profile.cycles:,} cycles, {waves}, {counted(profile.totals.hits, 'instruction')}",
+        "counts": counts_of(profile),
         "simd_cycles": profile.simd_cycles,
-        "verdict": asdict(profile.verdict),
+        "findings": _findings(profile),
         "bounds": [asdict(bound) for bound in profile.bounds if bound.cycles and profile.verdict.bound != NO_WORK],
         "phases": [asdict(phase) for phase in profile.phases],
         "causes": [_cause(listing, cause) for cause in profile.causes],
-        "loops": [
-            _loop(listing, loop) for loop in sorted(profile.loops, key=lambda loop: (not loop.main, -loop.share))
-        ],
-        "problems": [problem.message for problem in profile.problems],
-        "remarks": [text for text in profile.findings if text not in told],
-        "sections": list(_sections(profile)),
-        "code": _code(listing, pool),
-        "waits": {row: _wait(listing, wait) for row, wait in listing.waits(range(len(profile.listing))).items()},
-        "tree": _tree(profile, pool),
-        **_source(listing, pool),
+        "patterns": _patterns(listing),
+        "registers": list(register_sentences(profile)),
+        "loops": [_loop(listing, loop) for loop in loops],
+        "regions": [asdict(region) for region in profile.regions],
+        "region_overlap": [asdict(pair) for pair in profile.region_overlap],
+        "iteration": _iteration(profile),
+        "problems": list(dict.fromkeys(problem.message for problem in profile.problems)),
+        "sections": [vars(section) for section in tables if section.rows or section.sentences],
     }
 
 
-def _sections(profile: Profile) -> Iterator[dict[str, Any]]:
-    """The text report's tables, but for its head and its causes, which the page has in a form of its own."""
-    for section in sections(replace(profile, causes=(), bounds=(), problems=()), TABLE_ROWS):
-        if not section.major and (section.rows or section.sentences):
-            yield asdict(section)
+def _key_figures(profile: Profile) -> Iterator[str]:
+    yield counted(profile.cycles, "cycle")
+    if profile.microseconds:
+        yield f"{amount(profile.microseconds)} µs"
+    if profile.launch:
+        yield f"CUs {percent(profile.launch.busy)} busy"
+    yield bound_of(profile)
+
+
+def _findings(profile: Profile) -> list[dict[str, str | None]]:
+    """List the findings in their order, but for those that the causes and the patterns repeat."""
+    repeated = {*(cause.text for cause in profile.causes), *(pattern.text for pattern in profile.patterns)}
+    texts = [*profile.findings[:1], *(text for text in profile.findings[1:] if text not in repeated)]
+    advice = {profile.launch.text: profile.launch.advice} if profile.launch else {}
+    return [{"text": text, "advice": advice.get(text)} for text in texts]
 
 
 def _cause(listing: Listing, cause: Cause) -> dict[str, Any]:
     rows = (listing.row_at(cause.code_object, pc) for pc in cause.pcs)
     return {
-        **{key: getattr(cause, key) for key in ("bound", "share", "title", "text", "advice")},
+        **{key: getattr(cause, key) for key in ("bound", "share", "title", "text", "advice", "region")},
         "place": innermost(cause.source) or ("" if cause.pc is None else f"{cause.pc:#x}"),
-        "moment": moment(cause),
+        "moment": moment(cause, listing.profile.gpu),
         "row": listing.row_at(cause.code_object, cause.pc),
         "rows": [row for row in rows if row is not None],
     }
 
 
+def _patterns(listing: Listing) -> list[dict[str, Any]]:
+    return [
+        {
+            **{key: getattr(pattern, key) for key in ("share", "text", "advice")},
+            "title": pattern.kind,
+            "rows": sorted(row for row, numbers in listing.patterns_at.items() if number in numbers),
+        }
+        for number, pattern in enumerate(listing.profile.patterns)
+    ]
+
+
 def _loop(listing: Listing, loop: Loop) -> dict[str, Any]:
+    spans = body_rows(listing.code_objects, listing.pcs, loop)
     return {
         "name": loop_name(loop),
         "place": innermost(loop.source),
         "summary": loop_summary(loop),
-        "first": listing.row_of(loop),
-        "last": listing.row_at(loop.code_object, loop.last_pc),
+        "spans": [(span.start, span.stop) for span in spans if span.start < span.stop],
         "cycles": loop.budget.cycles,
         "sentences": list(budget_sentences(loop))[1:],  # the first says what `cycles` shows
     }
 
 
-def _wait(listing: Listing, wait: WaitCost) -> dict[str, Any]:
-    rows = {listing.row_of(covered) for covered in wait.covers}
+def _iteration(profile: Profile) -> dict[str, Any] | None:
+    """Give what the SIMD of the typical iteration did. The cycles of its records count from the iteration's begin."""
+    typical, records, matrix = profile.typical_iteration, profile.iteration_instructions, profile.iteration_matrix
+    if typical is None or not len(records):
+        return None
+    simd = simd_name(profile.gpu, typical.se, typical.cu, typical.simd)
+    begin = matrix.column("cycle") - typical.cycle
     return {
-        "loads": sorted(row for row in rows if row is not None),
-        "lead": wait.lead.median if wait.lead else None,
-        "stall": wait.stalls.median if wait.stalls else None,
-    }
-
-
-def _code(listing: Listing, pool: _Pool) -> dict[str, int]:
-    instructions = tuple(listing.instructions)
-    return {
-        "pc": pool.add(f"{listed.pc:x}" for listed in instructions),  # an address may not fit JavaScript's numbers
-        "text": pool.add(map(instruction_name, instructions)),
-        "target": pool.add(listing.row_at(listed.code_object, listed.target) for listed in instructions),
-        "depth": pool.add(map(len, listing.nests)),
-        **{key: pool.add(getattr(listed, key) for listed in instructions) for key in _FIGURES},
-    }
-
-
-def _tree(profile: Profile, pool: _Pool) -> dict[str, int]:
-    """The nodes that are not instructions, parents first, and for each row the node that holds it, if it ran."""
-    nodes: list[tuple[int | None, str, str]] = []
-    holders: list[int | None] = [None] * len(profile.listing)
-
-    def add(node: CodeNode, parent: int | None) -> None:
-        if node.kind == "instruction":
-            holders[node.rows[0]] = parent
-            return
-        number = len(nodes)
-        nodes.append((parent, node.kind, node.name))
-        for child in tree.children(node).nodes:
-            add(child, number)
-
-    tree = CodeTree(profile)
-    add(tree.root, None)
-    return {"nodes": pool.add(nodes), "holders": pool.add(holders)}
-
-
-def _tint(cost: PlaceCost) -> str | None:
-    """As for an instruction, the colour is the stall's only if it takes most of the time."""
-    return cost.reason if cost.reason == "matrix" or 2 * cost.stall > cost.latency else "issue"
-
-
-def _source(listing: Listing, pool: _Pool) -> dict[str, Any]:
-    """The files, with the costs of their lines, and each row's inline chain as (file, line, function)."""
-    files = listing.source_files(range(len(listing.instructions)))
-    numbers = {path: number for number, path in enumerate(files)}
-    chains: dict[tuple[str | None, tuple[str, ...]], int] = {}
-    chain_of_row = [chains.setdefault((listed.source, listed.frames), len(chains)) for listed in listing.instructions]
-
-    def chain(source: str | None, frames: tuple[str, ...]) -> tuple[tuple[int, int, str], ...]:
-        places = zip(source_places(source), (*frames, *[""] * len(source_places(source))), strict=False)
-        return tuple((numbers[place.path], place.line, function) for place, function in places if place.line)
-
-    return {
-        "chains": pool.add(chain(*key) for key in chains),
-        "chain_of_row": pool.add(chain_of_row),
-        "files": [
-            {
-                "path": path,
-                "name": base_names(path),
-                "text": pool.add(listing.sources[path]) if path in listing.sources else None,
-                "lines": pool.add((line, cost.simd_cycles, _tint(cost)) for line, cost in lines.items()),
-            }
-            for path, lines in files.items()
-        ],
+        "where": f"{counted(typical.cycles, 'cycle')} of the main loop, on {simd}",
+        **{key: getattr(typical, key) for key in ("slot", "cycle", "cycles")},
+        "instructions": {
+            **{name: records.column(name).tolist() for name in ("slot", "row", "duration", "stall")},
+            "cycle": (records.column("cycle") - typical.cycle).tolist(),
+        },
+        "matrix": list(zip(begin.tolist(), (begin + matrix.column("duration")).tolist(), strict=True)),
     }
