@@ -47,3 +47,10 @@ def test_no_peak_is_above_its_allocation(folder):
             assert profile.registers.peak_live <= profile.registers.allocated
         else:  # the one kernel branches to code that its capture lacks
             assert not profile.listing or folder.name == "gfx942-gemm-million"
+
+
+@pytest.mark.parametrize("name", ["gfx950-flash-attention", "gfx950-32se-counters"])
+def test_conflicts_that_the_addresses_confirm(name):
+    profile = profile_of_capture(CORPUS / "amd" / name)
+    charged = {row.text.split()[0] for row in profile.listing if row.pc in patterns_of(profile)["lds_conflicts"].pcs}
+    assert charged == {"ds_read_b128", "s_waitcnt"}
