@@ -85,6 +85,8 @@ def conflict_factors(sample: LdsSample, code: Code, chips: Sequence[Chip]) -> di
     # A latency that is merely longer than the model's must not pass for conflicts.
     late = fit.lateness(fit.cycles[None])[0]
     without_conflicts = np.abs(late - np.sort(late)[len(late) // 2]).mean()
+    if without_conflicts < LEAST_EXPLAINED:
+        return {}
     for _ in range(2):
         for number in fitted:
             fit.factors[number] = FACTORS[fit.errors(number).argmin()]
