@@ -107,7 +107,7 @@ def test_markdown_keeps_the_users_text_as_text(tmp_path):
     code = code_rows("k", [("v_nop a|b <i> *c*", "")])
     write_folder(tmp_path, [Wave(0, 9, instructions=[[0, 6, 2, 4, 1]])], code, ("@all \x1b[2J _k_",))
     page = run("report", tmp_path, "--format", "markdown", "--top", 5).stdout
-    assert page.startswith("## \\@all \\\\x1b\\[2J \\_k\\_ on gfx9") and "| v\\_nop a\\|b \\<i\\> \\*c\\* |" in page
+    assert page.startswith("## `@all` \\\\x1b\\[2J \\_k\\_ on gfx9") and "| v\\_nop a\\|b \\<i\\> \\*c\\* |" in page
     assert "\x1b" not in run("report", tmp_path, env={"PYTHONIOENCODING": "ascii"}).stdout
 
 

@@ -242,7 +242,7 @@ def test_a_long_series_is_bounded():
 def test_a_sweep_fits_and_has_a_csv_form(tmp_path):
     for number in range(4):
         folder = tmp_path / f"{'a-long-name-' * 6}{number}" / "ui_output_agent_1_dispatch_1"
-        capture(folder, [WHOLE] * (2 + 2 * number), kernel=f"={number}{'x' * 200}")
+        capture(folder, [WHOLE] * (2 + 2 * number), kernel=f"={number}é{'x' * 200}")
     table = invoke("report", tmp_path, "--brief").stdout.partition("\n\n")[0].splitlines()
     assert max(map(len, table)) <= 120 and len(set(table)) == 6
     assert all("20.0" in row and "TFLOP/s" in row for row in table[2:])

@@ -7,7 +7,7 @@ from itertools import takewhile
 from gpu2perfetto.common.text import one_line, shortened
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
-from gpu2perfetto.model.whole_gpu import AT_ROOF, SHORT
+from gpu2perfetto.model.whole_gpu import AT_ROOF, SHORT, Launch
 from gpu2perfetto.reports.diagnosis.verdict import CLEAR_SHARE
 from gpu2perfetto.reports.pages import WIDEST_TEXT, Section
 from gpu2perfetto.reports.whole_gpu_text import amount, bytes_per_second, flops_per_second
@@ -69,7 +69,7 @@ def sweep_section(profiles: Sequence[Profile]) -> Section:
         "cycles": [f"{p.cycles:,}" for p in ranked],
         "µs": [amount(p.microseconds) if p.microseconds else "-" for p in ranked],
         "rate": [_rate(p) for p in ranked],
-        "busy": [("" if p.launch.counted else "≤") + percent(p.launch.busy) if p.launch else "-" for p in ranked],
+        "busy": [_busy(p.launch) if p.launch else "-" for p in ranked],
         "bound": [bound_of(p) for p in ranked],
         "run": _last_folders([p.run or "" for p in ranked]) if len(runs) > 1 else [],
         "agent": [_number(p.agent) for p in ranked] if len(agents) > len(runs) else [],
@@ -85,6 +85,10 @@ def sweep_section(profiles: Sequence[Profile]) -> Section:
 
 def _number(number: int | None) -> str:
     return "" if number is None else str(number)
+
+
+def _busy(launch: Launch) -> str:
+    return percent(launch.busy) if launch.counted else f"≤{launch.busy:.0%}"
 
 
 def _rate(profile: Profile) -> str:

@@ -46,7 +46,7 @@ def report(paths: tuple[str, ...], form: str, brief: bool, top: int | None, **op
     if form == "json":
         show_json(overview.brief_json(profiles) | {"next": [in_full]} if brief else {"captures": as_json(profiles)})
     elif form == "csv":
-        sys.stdout.write(sweep.sweep_csv(profiles))
+        click.echo(sweep.sweep_csv(profiles).encode(), nl=False)
     elif form == "html" and not brief:
         from gpu2perfetto.reports.html import report_page
 
