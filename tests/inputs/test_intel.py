@@ -20,7 +20,7 @@ from fixtures.builders.intel import (
 )
 from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.model.matching import Matcher
-from gpu2perfetto.model.timelines import Launch
+from gpu2perfetto.model.timelines import KernelLaunch
 from tests.harness import FIXTURES, run
 from tests.inputs.test_finding import inputs_of
 
@@ -313,4 +313,4 @@ def test_one_kernel_in_two_programs_with_no_hash_is_ambiguous(tmp_path):
     for folder in ("a", "b"):
         (tmp_path / folder).mkdir()
         write_zeinfo(tmp_path / folder, {"k": (16, 0)})
-    assert len(Matcher(inputs_of(tmp_path).sources).candidates(Launch("k", 16))) == 2
+    assert len(Matcher(inputs_of(tmp_path).sources).candidates(KernelLaunch("k", 16))) == 2

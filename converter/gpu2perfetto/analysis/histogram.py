@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,14 +30,6 @@ class Spreads(Table):
     p90: Ints
     max: Ints
     deviation: Ints
-
-    def figures(self) -> list[list[Any]]:
-        return [getattr(self, name).tolist() for name in self.__match_args__[1:]]
-
-    def by_group(self) -> dict[int, "Spread"]:
-        from gpu2perfetto.model.profile import Spread  # slow to import, so not before the workers have begun to read
-
-        return dict(zip(self.group.tolist(), map(Spread, *self.figures()), strict=True))
 
 
 class Histogram:
@@ -73,7 +65,10 @@ class Histogram:
         return zip(groups.tolist(), values.tolist(), counts.tolist(), strict=True)
 
     def spreads(self) -> dict[int, "Spread"]:
-        return self.spread_table().by_group()
+        from gpu2perfetto.model.profile import Spread  # slow to import, so not before the workers have begun to read
+
+        groups, *figures = (column.tolist() for column in vars(self.spread_table()).values())
+        return dict(zip(groups, map(Spread, *figures), strict=True))
 
     def spread_table(self) -> Spreads:
         """A median or a percentile is a value that occurred."""

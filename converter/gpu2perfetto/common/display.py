@@ -14,7 +14,7 @@ ROWS_SHOWN = 20
 ROWS_SHOWN_INSIDE = 5  # of a table that is one field of a larger result
 
 
-class Records(tuple[T, ...]):
+class DisplayedRows(tuple[T, ...]):
     """A tuple of rows that a notebook shows as a table."""
 
     __slots__ = ()
@@ -37,10 +37,10 @@ class Displayed:
 
 
 def with_records(result: T) -> T:
-    """Return the result with each of its tables as `Records`, so that a field shows as a table too."""
+    """Return the result with each of its tables as `DisplayedRows`, so that a field shows as a table too."""
     record: Any = result
     tables = {
-        name: Records(with_records(row) if isinstance(row, Displayed) else row for row in value)
+        name: DisplayedRows(with_records(row) if isinstance(row, Displayed) else row for row in value)
         for name, value in _fields(record)
         if isinstance(value, tuple) and _is_table(value)
     }

@@ -23,9 +23,7 @@ from gpu2perfetto.model.problems import Problem
 
 HEAD_BYTES = 4096
 
-_CLUTTER = frozenset(
-    ("__MACOSX", ".DS_Store", ".git", "lost+found", ".failed-try")
-)  # the last is what `record` gave up
+_CLUTTER = {"__MACOSX", ".DS_Store", ".git", "lost+found", ".failed-try"}  # the last is what `record` gave up
 _CLUTTER_STARTS = ("._", ".#")  # a Mac's resource forks, and an editor's locks
 _DECODED_FOLDER = re.compile(r"ui_output_agent_\d+_dispatch_(?P<dispatch>\d{1,18})(_pass_\d+)?")
 _INDEX = "filenames.json"

@@ -62,7 +62,7 @@ def _snapshots(paths: list[str], folder: Path) -> dict[str, Path]:
     copies = {}
     for path in paths:
         node = tree
-        for part in ["/"] * path.startswith("/") + [part for part in path.split("/") if part]:
+        for part in re.findall("^/|[^/]+", path):
             node = node.get(part, node if part == "." else None) if isinstance(node, dict) else None
         if isinstance(node, str) and _SNAPSHOT_NAME.fullmatch(node) and (copy := _snapshot_file(folder, node)):
             copies[path] = copy

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpu2perfetto.model.compilations import Compilation
-from gpu2perfetto.model.timelines import ChromeTimeline, Launch
+from gpu2perfetto.model.timelines import ChromeTimeline, KernelLaunch
 
 _LLVM_LAMBDA = re.compile(r"'lambda(\d{0,9})'\(")
 _TOKENS = re.compile(r"'lambda\d{0,9}'\(|[^'()]+|.")
@@ -19,12 +19,12 @@ class Matcher:
     def __init__(self, compilations: Sequence[Compilation]) -> None:
         self._by_symbol: dict[str, list[Compilation]] = defaultdict(list)
         self._by_readable: dict[str, list[Compilation]] = defaultdict(list)
-        self._candidates: dict[Launch, list[Compilation]] = {}
+        self._candidates: dict[KernelLaunch, list[Compilation]] = {}
         for compilation in compilations:
             self._by_symbol[compilation.name].append(compilation)
             self._by_readable[_loose(compilation.readable_name)].append(compilation)
 
-    def candidates(self, launch: Launch) -> list[Compilation]:
+    def candidates(self, launch: KernelLaunch) -> list[Compilation]:
         """Lists the compilations that may have run, with no two of the same machine code."""
         if launch not in self._candidates:
             named = self._by_symbol.get(launch.kernel) or self._by_readable.get(_loose(launch.kernel), [])
@@ -38,13 +38,13 @@ class Matcher:
             self._candidates[launch] = list(distinct.values())
         return self._candidates[launch]
 
-    def match(self, launch: Launch | None) -> Compilation | None:
+    def match(self, launch: KernelLaunch | None) -> Compilation | None:
         candidates = self.candidates(launch) if launch else []
         return candidates[0] if len(candidates) == 1 else None
 
 
-def launches(timeline: ChromeTimeline) -> Counter[Launch]:
-    runs: Counter[Launch] = Counter()
+def launches(timeline: ChromeTimeline) -> Counter[KernelLaunch]:
+    runs: Counter[KernelLaunch] = Counter()
     counts = np.bincount(timeline.events.kind, minlength=len(timeline.kinds)).tolist()
     for kind, count in zip(timeline.kinds, counts, strict=True):
         if kind.launch and count:

@@ -10,7 +10,7 @@ from gpu2perfetto.model.table import Ints, Table
 
 
 @dataclass(frozen=True)
-class Launch:
+class KernelLaunch:
     """What a timeline says about which code ran."""
 
     kernel: str
@@ -24,7 +24,7 @@ class EventKind:
     name: str
     category: str
     arguments: dict[str, Value]
-    launch: Launch | None
+    launch: KernelLaunch | None
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Links(Table):
 
 
 @dataclass(frozen=True)
-class Process:
+class TimelineProcess:
     """A group of threads. Its name can be a command line, so `anonymous_name` has only its role and number."""
 
     name: str
@@ -101,7 +101,7 @@ class ChromeTimeline(Timeline):
 
     epoch_ns: int | None
     host_names: frozenset[str]
-    processes: list[Process]
+    processes: list[TimelineProcess]
     threads: list[Thread]
     kinds: list[EventKind]
     events: Events

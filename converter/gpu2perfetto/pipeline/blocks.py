@@ -13,7 +13,7 @@ BLOCK_ROWS = 128
 
 
 @dataclass(eq=False)
-class Blocks(Table):
+class RowBlocks(Table):
     """Runs of up to BLOCK_ROWS rows of one wave, from the row `first` on, which lie between `begin` and `end`."""
 
     wave: Ints
@@ -36,7 +36,7 @@ class StoredTable:
         first = np.repeat(bounds[:-1], counts) + BLOCK_ROWS * ranges(np.zeros_like(counts), counts)
         longest = 0 if duration is None else np.maximum.reduceat(duration, first)
         extent = np.minimum.reduceat(begin, first), np.maximum.reduceat(begin, first) + longest
-        self.blocks = Blocks(wave[first], first, np.diff(first, append=len(wave)), *extent)
+        self.blocks = RowBlocks(wave[first], first, np.diff(first, append=len(wave)), *extent)
 
 
 @dataclass(eq=False)
@@ -69,7 +69,7 @@ class SeTable:
     def __init__(self, tables: Sequence[StoredTable], waves: Sequence[Ints]) -> None:
         self._tables = tables
         self._first_rows = np.append(0, np.cumsum([table.rows for table in tables]))
-        blocks = Blocks.joined(
+        blocks = RowBlocks.joined(
             [
                 replace(table.blocks, wave=rows[table.blocks.wave], first=table.blocks.first + first)
                 for table, rows, first in zip(tables, waves, self._first_rows[:-1], strict=True)

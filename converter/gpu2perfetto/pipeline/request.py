@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gpu2perfetto.common import results
-from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
-from gpu2perfetto.common.options import Numbers, Options
+from gpu2perfetto.common.errors import Gpu2PerfettoError
+from gpu2perfetto.common.options import Numbers, Options, flat_paths
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs import opened
 from gpu2perfetto.inputs.registry import Purpose
@@ -32,10 +32,8 @@ class Request:
 
     @classmethod
     def of(cls, paths: Iterable[str | os.PathLike[str]], keywords: dict[str, Any]) -> "Request":
-        request = cls([Path(path) for path in paths], Options.parse(keywords))
-        if not request.paths:
-            raise UsageError("give at least one path")
-        return request
+        options = Options.parse(keywords)
+        return cls(flat_paths(paths), options)
 
     @contextmanager
     def opened(self, purpose: Purpose = Purpose.TRACE) -> Iterator["Opened"]:

@@ -68,7 +68,7 @@ def draw(drawing: Drawing) -> Iterator[Problem]:
             _summary(compilation), CATEGORY, _colour(compilation), args_of(compilation, drawing.options.redaction)
         )
         track = schema.COMPILATIONS.track(canvas, group, number, name=_title(compilation))
-        canvas.labelled(track, [(at_ns, at_ns + ENTRY_NS * alone, label)])
+        canvas.labelled(track, [(at_ns, at_ns + ENTRY_NS if alone else at_ns, label)])
     yield from left_out(compilations[0].file, "compilation", int(admitted.sum()), len(compilations))
 
 

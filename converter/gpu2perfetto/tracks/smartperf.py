@@ -20,7 +20,7 @@ from gpu2perfetto.tracks.thinning import kept_samples, kept_slices, left_out
 CATEGORY = "sdk"
 
 
-class _Group(NamedTuple):
+class _PluginGroup(NamedTuple):
     """The group of one plugin of one capture."""
 
     track: int
@@ -33,7 +33,7 @@ def draw(drawing: Drawing) -> Iterator[Problem]:
         file, shown_file = capture.file, base_names(drawing.options.redaction.file(capture.file))
         for plugin in capture.plugins:
             name = f"{plugin.name} ({shown_file})"
-            group = _Group(canvas.track(ROOT, name, next(drawing.ranks)), name)
+            group = _PluginGroup(canvas.track(ROOT, name, next(drawing.ranks)), name)
             yield from left_out(file, "SDK sample", _counters(canvas, budget, plugin, group), len(plugin.samples))
             yield from left_out(file, "SDK slice", _slices(canvas, budget, plugin, group), len(plugin.slices))
             kept, total = _unused(canvas, budget, plugin, group, capture.start_ns or 0)
@@ -50,7 +50,7 @@ def _tracks_of(ids: Ints) -> tuple[list[int], Ints]:
     return ids[starts].tolist(), np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(ids)))
 
 
-def _counters(canvas: Canvas, budget: Budget, plugin: Plugin, group: _Group) -> int:
+def _counters(canvas: Canvas, budget: Budget, plugin: Plugin, group: _PluginGroup) -> int:
     samples = plugin.samples.take(kept_samples(budget, plugin.samples.id))
     ids, track = _tracks_of(samples.id)
     tracks = [
@@ -63,7 +63,7 @@ def _counters(canvas: Canvas, budget: Budget, plugin: Plugin, group: _Group) -> 
     return len(samples)
 
 
-def _slices(canvas: Canvas, budget: Budget, plugin: Plugin, group: _Group) -> int:
+def _slices(canvas: Canvas, budget: Budget, plugin: Plugin, group: _PluginGroup) -> int:
     slices = plugin.slices.take(kept_slices(budget, plugin.slices.begin))
     ids, track = _tracks_of(slices.id)
     names = [plugin.slice_tracks[number] for number in ids]
@@ -88,7 +88,7 @@ def _label(plugin: Plugin, slices: SdkSlices, row: int) -> Label:
     return Label(plugin.slice_tracks[int(slices.id[row])], CATEGORY, args=args)
 
 
-def _unused(canvas: Canvas, budget: Budget, plugin: Plugin, group: _Group, at_ns: int) -> tuple[int, int]:
+def _unused(canvas: Canvas, budget: Budget, plugin: Plugin, group: _PluginGroup, at_ns: int) -> tuple[int, int]:
     """Perfetto has no track without events, so an object that was only declared becomes an instant."""
     kinds = ("counter", plugin.counters, plugin.samples.id), ("slice track", plugin.slice_tracks, plugin.slices.id)
     labels = [

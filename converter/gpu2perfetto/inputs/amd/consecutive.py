@@ -23,7 +23,8 @@ from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_reader import UNWANTED, Batch, SeReader
 from gpu2perfetto.model.se_trace import NOT_RESUMED, SAVE_UNSEEN, Event, SeTrace
-from gpu2perfetto.model.table import Flags, Ints, distinct
+from gpu2perfetto.model.table import Ints, distinct
+from gpu2perfetto.model.window import Window
 
 if TYPE_CHECKING:
     from gpu2perfetto.inputs.amd.raw.se_reader import RawRecords
@@ -48,18 +49,11 @@ class SharedRecords:
             return self._records[se]
 
 
-@dataclass(frozen=True)
-class _Period:
+class _Period(Window):
     """The cycles of one SE from one cut up to the next."""
-
-    begin: int
-    end: int
 
     def __contains__(self, cycle: int) -> bool:
         return self.begin <= cycle < self.end
-
-    def holds(self, cycles: Ints) -> Flags:
-        return np.logical_and(cycles >= self.begin, cycles < self.end)
 
     def has_problem(self, problem: Problem) -> bool:
         """Whether an SE's problem is this period's. One that never begins may be missing because data was lost."""

@@ -18,7 +18,7 @@ from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.problems import Problem
 
 if TYPE_CHECKING:
-    from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy
+    from gpu2perfetto.inputs.amd.decoded.occupancy import OccupancyFile
 
 
 @dataclass(eq=False)
@@ -46,7 +46,7 @@ class DecodedFolder:
         return self.dispatch is not None and same_launch and same_agent
 
     @cached_property
-    def occupancy(self) -> "Occupancy | None":
+    def occupancy(self) -> "OccupancyFile | None":
         from gpu2perfetto.inputs.amd.decoded.occupancy import read_occupancy
 
         with suppress(InputError, KeyError):

@@ -9,6 +9,7 @@ from pathlib import Path
 from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs.amd.catalogue import CODE, CODE_OBJECT, FOLDER, INDEX, OCCUPANCY, V2_STREAM, V3_STREAM
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.jsonfile import as_text
 
 _DECODED = re.compile(
     r"(filenames|code|occupancy|realtime|se\d+_(sm\d+_sl\d+_wv\d+|perfcounter)|(shaderdata|other_simd)_\w+)\.json"
@@ -74,8 +75,6 @@ def _is_decoded(folder: Path, by_name: dict[str, File]) -> bool:
 
 
 def _text_of(file: File) -> str:
-    from gpu2perfetto.inputs.jsonfile import as_text
-
     with suppress(InputError):
         return as_text(file.read())
     return ""

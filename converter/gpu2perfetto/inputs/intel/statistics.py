@@ -15,8 +15,7 @@ from gpu2perfetto.inputs.compression import SUFFIXES
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.intel import ASSEMBLY, KEYS, ZEINFO
 from gpu2perfetto.inputs.intel.assembly import read_header
-from gpu2perfetto.inputs.intel.retries import mark_kept
-from gpu2perfetto.inputs.intel.zeinfo import Zeinfo, execution_environments
+from gpu2perfetto.inputs.intel.zeinfo import Zeinfo, execution_environments, mark_kept
 from gpu2perfetto.model.compilations import Compilation, Usage, Value, as_value
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem

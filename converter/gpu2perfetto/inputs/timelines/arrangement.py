@@ -14,7 +14,7 @@ from gpu2perfetto.inputs.timelines.names import TrackNames, launch_of
 from gpu2perfetto.inputs.timelines.nesting import nest
 from gpu2perfetto.inputs.timelines.slices import NO_END, RawSlices, slices_of
 from gpu2perfetto.model.table import Ints, bounds_of
-from gpu2perfetto.model.timelines import EventKind, Events, HostCounter, Integers, Links, Process, Thread
+from gpu2perfetto.model.timelines import EventKind, Events, HostCounter, Integers, Links, Thread, TimelineProcess
 
 NO_NAME = "[No name]"  # as Perfetto has it
 
@@ -22,7 +22,7 @@ NO_NAME = "[No name]"  # as Perfetto has it
 class Arranged(NamedTuple):
     """The fields of a ChromeTimeline that come from its events."""
 
-    processes: list[Process]
+    processes: list[TimelineProcess]
     threads: list[Thread]
     kinds: list[EventKind]
     events: Events

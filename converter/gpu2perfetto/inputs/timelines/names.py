@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from gpu2perfetto.inputs.timelines import ONETRACE
-from gpu2perfetto.model.timelines import Launch, Process
+from gpu2perfetto.model.timelines import KernelLaunch, TimelineProcess
 
 UNITRACE_PROCESS = re.compile(r"((?:RANK \d+ )?(?:DEVICE|HOST))<([^<>]+)>")
 DEVICE_LABEL = re.compile(r"[CGX]PU(?: \d+)?")
@@ -39,11 +39,11 @@ class TrackNames:
             if setting == "process_name" and (unitrace := UNITRACE_PROCESS.search(str(value))):
                 self.hosts.add(unitrace[2])
 
-    def process(self, pid: str, number: int) -> Process:
+    def process(self, pid: str, number: int) -> TimelineProcess:
         name, labels = (str(self._settings.get((key, pid), "")) for key in ("process_name", "process_labels"))
         role = unitrace[1] if (unitrace := UNITRACE_PROCESS.search(name)) else "Process"
         device = labels if DEVICE_LABEL.fullmatch(labels) else ""
-        return Process(
+        return TimelineProcess(
             _labelled(_titled(name or _noun("Process", pid), pid), labels),
             _labelled(_titled(role, pid if _is_number(pid) else f"#{number}"), device),
         )
@@ -80,11 +80,11 @@ def _order(index: object, number: str) -> tuple[float, int, str]:
     return index if isinstance(index, int | float) else 0, len(number), number
 
 
-def launch_of(name: str, category: str, tool: str) -> Launch | None:
+def launch_of(name: str, category: str, tool: str) -> KernelLaunch | None:
     if tile := TILE.match(name):
         name = name[tile.end() :]
     if shape := SHAPE.search(name):
-        return Launch(name[: shape.start()], int(shape[1]) if shape[1] else None)
+        return KernelLaunch(name[: shape.start()], int(shape[1]) if shape[1] else None)
     if category in KERNEL_CATEGORIES:
-        return None if COPY.match(name) else Launch(name, None)
-    return Launch(name, None) if tool == ONETRACE and not HOST_CALL.match(name) else None
+        return None if COPY.match(name) else KernelLaunch(name, None)
+    return KernelLaunch(name, None) if tool == ONETRACE and not HOST_CALL.match(name) else None

@@ -51,7 +51,7 @@ class _BeginsAndEnds:
     """
 
     def __init__(self, events: TraceEvents, edges: Ints, last_ns: int) -> None:
-        self._events, self._last_ns = events, last_ns
+        self._events = events
         self._edges, self._bounds = _by_stack(events, edges)
         self._ts: list[int] = events.columns.ts[self._edges].tolist()
         self._names = [events.kinds[kind].name for kind in events.columns.kind[self._edges].tolist()]

@@ -14,7 +14,7 @@ from gpu2perfetto.model.compilations import Compilation, short_name
 from gpu2perfetto.model.matching import Matcher, launches
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Flags, Ints, bounds_of, distinct
-from gpu2perfetto.model.timelines import ChromeTimeline, Launch, Timeline
+from gpu2perfetto.model.timelines import ChromeTimeline, KernelLaunch, Timeline
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.batches import ALWAYS, ArgColumn, Flows, Samples, Slices
 from gpu2perfetto.perfetto.canvas import ROOT
@@ -183,5 +183,5 @@ def _mismatches(timeline: ChromeTimeline, matcher: Matcher, wanted: re.Pattern[s
         yield Problem("ambiguous_kernel", cause, timeline.file, more_kernels)
 
 
-def _shown(launch: Launch) -> str:
+def _shown(launch: KernelLaunch) -> str:
     return short_name(launch.kernel, 200) + (f" (SIMD{launch.simd})" if launch.simd else "")

@@ -13,7 +13,7 @@ from construct import Int8ul, Int16ul, Padding, PrefixedArray, Struct, VarInt, t
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.model.code import CHAIN_ARROW
 
-__all__ = ["Origin", "origins"]
+__all__ = ["SourceOrigin", "origins"]
 
 _SECTIONS = ("info", "abbrev", "line", "str", "line_str", "str_offsets", "addr", "ranges", "rnglists", "loclists")
 
@@ -24,7 +24,7 @@ _STEP_RULES = Struct("instructions_and_lines" / Padding(5), "opcode_base" / Int8
 _MOST_REFERENCES = 4  # from an inlined call to the declaration that has the name
 
 
-class Origin(NamedTuple):
+class SourceOrigin(NamedTuple):
     """Where an instruction comes from, as CodeRow has it. Code that was not inlined has no `frames`.
 
     `source` is `path:line`, followed by ` -> path:line` for each call that was inlined there.
@@ -34,7 +34,7 @@ class Origin(NamedTuple):
     frames: tuple[str, ...]
 
 
-def origins(code_object: CodeObject, addresses: Sequence[int]) -> dict[int, Origin]:
+def origins(code_object: CodeObject, addresses: Sequence[int]) -> dict[int, SourceOrigin]:
     """The origin of each of the addresses that has one."""
     sections = {name: code_object.section(f".debug_{name}") for name in _SECTIONS} if addresses else {}
     if not (sections.get("info") and sections.get("line")):
@@ -90,7 +90,7 @@ class _CompileUnit:
         self.dwarf, self.unit, self.wanted = dwarf, unit, wanted
         self.top = unit.get_top_DIE()
 
-    def lines(self) -> dict[int, Origin]:
+    def lines(self) -> dict[int, SourceOrigin]:
         ranges = list(self._ranges(self.top))
         if ranges and not any(self._within(*one) for one in ranges):
             return {}
@@ -101,14 +101,18 @@ class _CompileUnit:
         rows = [entry.state for entry in program.get_entries() if entry.state]
         paths = self._paths(program.header)
         innermost = {address: f"{paths[file]}:{line}" for address, file, line in self._places(rows)}
-        callers: dict[int, Origin] = {}
+        callers: dict[int, SourceOrigin] = {}
         for addresses, call, file, line in self._inlined_calls() if innermost else ():
-            callee, outermost = _function_name(call), Origin("", (_caller_name(call),))
+            callee, outermost = _function_name(call), SourceOrigin("", (_caller_name(call),))
             for address in addresses:
                 outer = callers.get(address, outermost)
-                callers[address] = Origin(f"{CHAIN_ARROW}{paths[file]}:{line}{outer.source}", (callee, *outer.frames))
-        chains = {address: callers.get(address, Origin("", ())) for address in innermost}
-        return {address: Origin(innermost[address] + chain.source, chain.frames) for address, chain in chains.items()}
+                callers[address] = SourceOrigin(
+                    f"{CHAIN_ARROW}{paths[file]}:{line}{outer.source}", (callee, *outer.frames)
+                )
+        chains = {address: callers.get(address, SourceOrigin("", ())) for address in innermost}
+        return {
+            address: SourceOrigin(innermost[address] + chain.source, chain.frames) for address, chain in chains.items()
+        }
 
     def _within(self, start: int, stop: int) -> list[int]:
         return self.wanted[bisect_left(self.wanted, start) : bisect_left(self.wanted, stop)]
@@ -150,7 +154,7 @@ class _CompileUnit:
         """The source paths by file number. Before DWARF 5, files count from 1 and folder 0 is left out."""
         first = 0 if header.version >= 5 else 1
         home = _value(self.top, "DW_AT_comp_dir", b"")
-        folders = [b""] * first + list(header.include_directory)
+        folders = [b"", *header.include_directory] if first else list(header.include_directory)
         if not first and folders[0] == home:
             folders[0] = b""
         paths = (posixpath.join(home, folders[file.dir_index], file.name) for file in header.file_entry)

@@ -34,9 +34,6 @@ class Program:
     target: Ints
     problems: list[Problem]
 
-    def row_of(self, pc: Pc) -> int:
-        return self.code.row_at(*pc)
-
 
 class _Piece(NamedTuple):
     """The code of one code object, in order. `following` and `target` are addresses, or NOWHERE."""

@@ -18,7 +18,7 @@ from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.code.store import CodeStore
 from gpu2perfetto.inputs.amd.decoded.index import read_index
 from gpu2perfetto.inputs.amd.decoded.number_rows import ColumnKind, RowFile
-from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy, read_occupancy
+from gpu2perfetto.inputs.amd.decoded.occupancy import OccupancyFile, read_occupancy
 from gpu2perfetto.inputs.amd.decoded.se_reader import BYTES_PER_INSTRUCTION, BYTES_PER_WORD, DecodedSe, Folder, size_of
 from gpu2perfetto.inputs.amd.decoded.wave_files import lost_messages
 from gpu2perfetto.inputs.amd.kernels import described_resources, kernel_at, kernel_named, with_launch
@@ -125,7 +125,7 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
 
 
 def _kernel(
-    number: int, occupancy: Occupancy, code_json: CodeJson, library: Library, only_name: str
+    number: int, occupancy: OccupancyFile, code_json: CodeJson, library: Library, only_name: str
 ) -> tuple[Kernel, int]:
     """The kernel, and the id of its code object, or 0."""
     name = occupancy.names.get(number, "")

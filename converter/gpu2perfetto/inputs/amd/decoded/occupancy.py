@@ -34,7 +34,7 @@ class SeEvents:
 
 
 @dataclass(eq=False)
-class Occupancy:
+class OccupancyFile:
     """What an occupancy.json holds. `Waves.kernel` here is the file's kernel id, a key of `names` and `entries`."""
 
     waves: dict[int, Waves]
@@ -47,7 +47,7 @@ class Occupancy:
         return self.se_events.get(se) or SeEvents([], [], np.empty(0, np.int64))
 
 
-def read_occupancy(file: File) -> Occupancy:
+def read_occupancy(file: File) -> OccupancyFile:
     content = RowFile(file, lambda key: ANY_COLUMNS if key.isdecimal() else None)
     document, waves, step, entries = content.document, {}, 1, dict[int, Pc]()
     with jsonfile.shaped(file, "the top level"):
@@ -65,7 +65,7 @@ def read_occupancy(file: File) -> Occupancy:
     with jsonfile.shaped(file, "the list of events"):
         listed = document.get("events") or {}
         se_events = {int(se): _se_events(events or [], entries) for se, events in listed.items()}
-    return Occupancy(waves, step, names, entries, se_events)
+    return OccupancyFile(waves, step, names, entries, se_events)
 
 
 def _paired(time: Ints, cu: Ints, simd: Ints, slot: Ints, start: Ints, kernel: Ints) -> Waves:

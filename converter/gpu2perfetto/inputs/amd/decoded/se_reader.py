@@ -17,7 +17,7 @@ from gpu2perfetto.inputs.amd.catalogue import CODE, INDEX, OCCUPANCY
 from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.decoded import batches
 from gpu2perfetto.inputs.amd.decoded.index import Index, WaveFile
-from gpu2perfetto.inputs.amd.decoded.occupancy import Occupancy
+from gpu2perfetto.inputs.amd.decoded.occupancy import OccupancyFile
 from gpu2perfetto.inputs.amd.decoded.wave_files import LISTS, batch_of, joined, message_rows, read_wave
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.markers.words import Words
@@ -56,7 +56,7 @@ class Folder:
 
     files: dict[str, File]
     index: Index
-    occupancy: Occupancy
+    occupancy: OccupancyFile
     unknown_kernel: int
     code_json: CodeJson
     marker_tables: MarkerTables

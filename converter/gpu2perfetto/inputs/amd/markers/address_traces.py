@@ -55,7 +55,7 @@ def shape_of(name: str) -> Shape | None:
 
 def describe(
     names: list[MarkerName], name: Ints, rows: Ints, first: Ints, count: Ints, words: Ints, chip: str, each_lane: bool
-) -> tuple[Ints, dict[str, Ints], dict[int, dict[str, str]]]:
+) -> tuple[dict[str, Ints], dict[int, dict[str, str]]]:
     """The facts of those markers in `rows` whose payload, `count` words from `first`, has the shape of their name."""
     args = np.full((len(FACTS), len(rows)), NO_VALUE, np.int64)
     texts = {}
@@ -67,7 +67,7 @@ def describe(
             args[:, named] = _facts(address, active, shape, chip)
             for row, addresses, mask in zip(rows[named].tolist(), address, active, strict=True) if each_lane else ():
                 texts[row] = {"lanes": " ".join(f"{lane}:{addresses[lane]:#x}" for lane in np.flatnonzero(mask))}
-    return rows, dict(zip(FACTS, args, strict=True)), texts
+    return dict(zip(FACTS, args, strict=True)), texts
 
 
 def _addresses(payload: Ints, shape: Shape) -> tuple[Ints, Flags]:

@@ -15,7 +15,7 @@ from gpu2perfetto.model.table import Flags, Ints, distinct, run_starts
 
 
 @dataclass
-class _Group:
+class _SimdClock:
     """The packed markers of one SIMD that have one layout."""
 
     reference_lag: int
@@ -37,12 +37,12 @@ class Delays:
     """
 
     def __init__(self) -> None:
-        self._groups: dict[tuple[int, int, int], _Group] = {}
+        self._groups: dict[tuple[int, int, int], _SimdClock] = {}
 
     def observe(self, table: Funcmap, wave_slot: Ints, time: Ints, clock: Ints) -> None:
         for key, rows in _by_simd(table, wave_slot, clock):
             times, clocks = time[rows], clock[rows]
-            first = _Group(int(times[0] - (clocks[0] << table.clock_shift)), int(clocks[0]))
+            first = _SimdClock(int(times[0] - (clocks[0] << table.clock_shift)), int(clocks[0]))
             group = self._groups.setdefault(key, first)
             group.least_excess = min(group.least_excess, int(group.excess(table, times, clocks).min()))
             group.varies |= bool((clocks != group.first_clock).any())

@@ -16,9 +16,9 @@ from gpu2perfetto.inputs.amd.markers.words import WordRows, Words
 from gpu2perfetto.model.markers import NO_VALUE, MarkerKind, MarkerName, MarkerRows, Markers
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import NOT_RESUMED, SAVE_UNSEEN, Waves
-from gpu2perfetto.model.table import Flags, Ints, Table, run_starts
+from gpu2perfetto.model.table import Flags, Ints, Table, numbered, run_starts
 
-POINT, EXIT, ENTER = 0, 1, 2  # a word's flag bits; both together exit and then enter
+EXIT, ENTER = 1, 2  # a word's flag bits; a point has neither, and both together exit and then enter
 FLAG_MASK = (1 << FLAG_BITS) - 1
 RAW = MarkerName("shaderdata", MarkerKind.WORD)
 NO_WAVE = -1
@@ -278,7 +278,7 @@ class Decoder:
         """The markers with their names, values and payloads."""
         words, drawn = paired.words, np.flatnonzero(paired.headers.action != EXIT)
         headers, time = paired.headers.take(drawn), paired.time[drawn]
-        keys, name = _numbered(2 * headers.id + (headers.action & ENTER == 0))
+        keys, name = numbered(2 * headers.id + (headers.action & ENTER == 0))
         names = [_name(table, key // 2, MarkerKind(key % 2)) for key in keys.tolist()]
         is_trace = np.array([address_traces.shape_of(each.name) is not None for each in names], np.bool_)[name]
         first_word = words.value[np.minimum(headers.word + 1, len(words) - 1)].astype(np.int64)
@@ -291,23 +291,11 @@ class Decoder:
             for row in np.flatnonzero((headers.received > 1) & ~is_trace).tolist()
         }
         traces = np.flatnonzero(is_trace & (headers.received == headers.expected))
-        described, args, lanes = address_traces.describe(
-            names,
-            name,
-            traces,
-            headers.word + 1,
-            headers.expected,
-            words.value,
-            self._rules.chip,
-            self._rules.lane_addresses,
+        first, rules = headers.word + 1, self._rules
+        args, lanes = address_traces.describe(
+            names, name, traces, first, headers.expected, words.value, rules.chip, rules.lane_addresses
         )
-        return Markers(names, rows, described, args, texts | lanes)
-
-
-def _numbered(keys: Ints) -> tuple[Ints, Ints]:
-    """The distinct keys, and each one's position among them. There are few, and searching beats sorting."""
-    distinct = np.unique(keys)
-    return distinct, np.searchsorted(distinct, keys)
+        return Markers(names, rows, traces, args, texts | lanes)
 
 
 def _name(table: Funcmap, number: int, kind: MarkerKind) -> MarkerName:

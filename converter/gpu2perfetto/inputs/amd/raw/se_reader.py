@@ -11,7 +11,6 @@ from gpu2perfetto.inputs.amd.code.program import Program
 from gpu2perfetto.inputs.amd.events import EventType
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.markers.words import Words
-from gpu2perfetto.inputs.amd.raw.perf import counters_from_samples
 from gpu2perfetto.inputs.amd.raw.stitcher import Loads, Stitcher, WavesToStitch
 from gpu2perfetto.inputs.amd.raw.survey import StreamSurvey, launch_resources, waves_of
 from gpu2perfetto.inputs.amd.sqtt import stream
@@ -156,10 +155,28 @@ def _waves(lifetimes: dict[str, Ints], loads: Loads, context: StreamContext) -> 
 
 
 def _counters(decoded: stream.DecodedStream) -> Counters:
+    """Make counters of gfx9's samples, of which the hardware leaves out those that are all 0.
+
+    AMD's decoder puts zeros back after each gap, and one interval after the last sample of each CU and bank.
+    """
     if not decoded.records.perf.count:
         return Counters.empty()
     intervals = read_instrumentation(decoded.records.userdata.drain()).intervals
-    return counters_from_samples(decoded.records.perf.drain(), intervals)
+    samples = decoded.records.perf.drain()
+    order = np.lexsort((samples["bank"], samples["cu"]))
+    time, cu, bank = (samples[column][order] for column in ("time", "cu", "bank"))
+    counts = np.column_stack([samples[f"count{column}"][order] for column in range(se_records.COUNTERS_PER_BANK)])
+    announced, interval = intervals[-1] if intervals else (0, 0)
+    if not interval:
+        return se_records.counters_of(time, cu, bank, counts)
+    last = np.append((cu[1:] != cu[:-1]) | (bank[1:] != bank[:-1]), True)
+    following = np.append(time[1:], 0)
+    known = time >= announced
+    after = np.flatnonzero((time > 0) & np.where(last, known, following > time + interval))
+    zero_time = np.where(known & ~last, following, time + interval)[after]
+    columns = ((time, zero_time), (cu, cu[after]), (bank, bank[after]), (counts, 0))
+    time, cu, bank, counts = (np.insert(column, after + 1, zeros, axis=0) for column, zeros in columns)
+    return se_records.counters_of(time, cu, bank, counts)
 
 
 def _launches(launches: dict[str, Ints], loads: Loads, context: StreamContext) -> list[Event]:

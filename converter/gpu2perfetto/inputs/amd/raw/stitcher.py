@@ -90,7 +90,7 @@ def _anchored(
     traced: TracedWaves, waves: Waves, anchors: Anchors, loads: Loads, program: Program
 ) -> tuple[stitching.AnchoredWaves, list[Pc]]:
     pcs, position = resolve(anchors.address, anchors.time, loads)
-    rows = np.array([program.row_of(pc) for pc in pcs], np.int64)[position]
+    rows = np.array([program.code.row_at(*pc) for pc in pcs], np.int64)[position]
     bounds, anchor_bounds = (np.append(0, np.cumsum(counts)) for counts in (traced.entries, traced.anchors))
     entry = np.minimum(anchors.entry, np.repeat(traced.entries, traced.anchors))
     record = np.maximum.accumulate(np.repeat(bounds[:-1], traced.anchors) + entry)
@@ -102,7 +102,7 @@ def _unplaced(instructions: Instructions, targets: list[Pc], program: Program) -
     if instructions.row.min(initial=0) != UNPLACED:
         return Occurrences()
     unplaced = (instructions.row == UNPLACED) & ~np.isin(instructions.category, (Category.CONTEXT, Category.NONE))
-    missing = next((pc for pc in targets if pc != NULL_PC and program.row_of(pc) == UNPLACED), None)
+    missing = next((pc for pc in targets if pc != NULL_PC and program.code.row_at(*pc) == UNPLACED), None)
     if missing is None:
         why = "the stream does not say where their wave was"
     elif missing.code_object:

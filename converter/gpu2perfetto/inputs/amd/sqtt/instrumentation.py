@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import lru_cache
 from typing import Any
 
 from gpu2perfetto.inputs.amd.addresses import CodeLoad
@@ -52,16 +51,11 @@ def read_instrumentation(writes: dict[str, Ints]) -> Instrumentation:
     return result
 
 
-@lru_cache(maxsize=4096)
-def _parsed(layout: Any, word: int) -> Any:
-    return parse_word(layout, word)
-
-
 def _read_packets(writes: Iterator[tuple[int, int, int]], result: Instrumentation) -> None:
     staged: defaultdict[int, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
     loaded: set[int] = set()
     for time, _, word in writes:
-        header = _parsed(HEADER, word)
+        header = parse_word(HEADER, word)
         if header.opcode == AGENT_INFO and header.type == Info.REALTIME_KHZ:
             result.realtime_hz = 1000 * header.data
         elif header.opcode == AGENT_INFO and header.type == Info.COUNTER_INTERVAL:
@@ -70,7 +64,7 @@ def _read_packets(writes: Iterator[tuple[int, int, int]], result: Instrumentatio
             time, queue, payload = next(writes, (-1, 0, 0))
             staged[queue][header.type] = payload
             if header.type == PacketPart.COMMIT and time >= 0:
-                _commit(_parsed(COMMIT, payload), staged[queue], time, loaded, result.loads)
+                _commit(parse_word(COMMIT, payload), staged[queue], time, loaded, result.loads)
 
 
 def _commit(commit: Any, parts: dict[int, int], time: int, loaded: set[int], loads: list[CodeLoad]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache, cached_property
 from itertools import accumulate
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -66,8 +67,8 @@ def fields_at(layout: Any, data: bytes, byte: int) -> dict[str, int]:
     return {name: word >> offset & (1 << width) - 1 for name, offset, width in fields_of(layout)}
 
 
-def parse_word(layout: Any, word: int) -> Any:
-    return layout.parse(to_bits(word.to_bytes(8, "little")))
+def parse_word(layout: Any, word: int) -> SimpleNamespace:
+    return SimpleNamespace(**fields_at(layout, word.to_bytes(8, "little"), 0))
 
 
 @dataclass(frozen=True, eq=False)

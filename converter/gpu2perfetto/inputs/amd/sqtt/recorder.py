@@ -285,7 +285,7 @@ def remove_first(table: Rows, count: i64) -> Void:
 
 @cython.final
 @cython.cclass
-class Unpacker:
+class TableBuilder:
     """Fills tables of a known size from packed pieces, one wave after another. The instructions are as yet unplaced.
 
     `negative_spans` counts the spans that were dropped for their negative duration.

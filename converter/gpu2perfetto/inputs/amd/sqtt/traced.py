@@ -6,7 +6,7 @@ from itertools import pairwise, starmap
 import numpy as np
 
 from gpu2perfetto.common.column_store import ColumnStore, Held, Stored
-from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder, Unpacker
+from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder, TableBuilder
 from gpu2perfetto.model.se_trace import Instructions, States
 from gpu2perfetto.model.table import Ints, Table, distinct, ranges, run_starts
 
@@ -84,15 +84,15 @@ class TracedRecords:
 
     def tables(self, waves: TracedWaves) -> tuple[Instructions, States, int]:
         """The records of these waves, numbered from 0, and how many of their spans had a negative duration."""
-        unpacker = Unpacker(int(waves.entries.sum()), int(waves.spans.sum()))
+        builder = TableBuilder(int(waves.entries.sum()), int(waves.spans.sum()))
         pieces = self._pieces.take(ranges(waves.first_piece, waves.pieces))
         wave = np.repeat(np.arange(len(waves)), waves.pieces)
         begin, size = waves.begin[wave], 2 * pieces.entries + pieces.spans
         places = list(zip(pieces.array.tolist(), pieces.first_cell.tolist(), size.tolist(), strict=True))
         for part in starmap(slice, pairwise([*run_starts(size.cumsum() // CELLS_AT_ONCE).tolist(), len(size)])):
             cells = [self._cells[array].rows(first, first + count)[0] for array, first, count in places[part]]
-            unpacker.add(wave[part], begin[part], pieces.entries[part], cells)
-        return *unpacker.tables(), unpacker.negative_spans
+            builder.add(wave[part], begin[part], pieces.entries[part], cells)
+        return *builder.tables(), builder.negative_spans
 
 
 class TracedCollector:
@@ -105,14 +105,14 @@ class TracedCollector:
         self._recorder, self._store = recorder, ColumnStore()
         self._pieces: list[_Pieces] = []
         self._fresh: dict[int, Ints] = {}
-        self._shelved: dict[int, Stored] = {}
+        self._stored: dict[int, Stored] = {}
         self._arrays = self._seen = 0
         self._waiting = np.empty(0, np.int64)  # rows of the recorder's `traced`
 
     def collect(self) -> None:
         if count := self._recorder.pieces.count:
             if sum(cells.nbytes for cells in self._fresh.values()) > MOST_FRESH_BYTES:
-                self._shelved |= {number: self._store.put(cells, narrow=False) for number, cells in self._fresh.items()}
+                self._stored |= {number: self._store.put(cells, narrow=False) for number, cells in self._fresh.items()}
                 self._fresh = {}
             self._pieces.append(_Pieces(np.full(count, self._arrays), **self._recorder.pieces.drain()))
             self._fresh[self._arrays] = self._recorder.take_cells()
@@ -140,10 +140,10 @@ class TracedCollector:
         pieces = _Pieces.joined(self._pieces)
         is_taken = np.isin(pieces.lifetime, lifetimes, kind="table")
         taken, left = pieces.take(is_taken), pieces.take(~is_taken)
-        cells = self._shelved | {number: Held([array]) for number, array in self._fresh.items()}
+        cells = self._stored | {number: Held([array]) for number, array in self._fresh.items()}
         needed = set(left.array.tolist())
         self._pieces = [left]
         self._fresh = {number: array for number, array in self._fresh.items() if number in needed}
-        self._shelved = {number: array for number, array in self._shelved.items() if number in needed}
+        self._stored = {number: array for number, array in self._stored.items() if number in needed}
         order = taken.lifetime.argsort(kind="stable")
         return taken.take(order), {number: cells[number] for number in distinct(taken.array).tolist()}
