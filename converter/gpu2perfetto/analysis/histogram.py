@@ -19,7 +19,7 @@ _NOTHING: Ints = np.empty(0, np.int64)
 
 @dataclass(eq=False)
 class Spreads(Table):
-    """Groups in order, each with the fields of a `Spread`."""
+    """A table with the fields of a `Spread` for each group, in order of group."""
 
     group: Ints
     count: Ints
@@ -57,7 +57,7 @@ class Histogram:
         self._keys, self._counts = keys, counts
 
     def columns(self) -> tuple[Ints, Ints, Ints]:
-        """The groups, values and counts, in that order."""
+        """Return the groups, values and counts, in that order."""
         return self._keys >> VALUE_BITS, self._keys & LARGEST_VALUE, self._counts
 
     def items(self) -> Iterator[tuple[int, int, int]]:
@@ -71,7 +71,7 @@ class Histogram:
         return dict(zip(groups, map(Spread, *figures), strict=True))
 
     def spread_table(self) -> Spreads:
-        """A median or a percentile is a value that occurred."""
+        """Return the spread of each group. A median or a percentile is a value that occurred."""
         if not len(self._keys):
             return Spreads.empty()
         groups, values, counts = self.columns()

@@ -12,7 +12,7 @@ LONGEST = cython.declare(i64, 2**31 - 1)
 
 @cython.boundscheck(False)  # every index is a position in a table that this package made
 def idle_before(instructions: Instructions, begin: I64s) -> Ints:
-    """The cycles before each instruction that no earlier one of its wave covers. `begin` has each wave's.
+    """Count the cycles before each instruction that no earlier one of its wave covers, from each wave's `begin`.
 
     AMD counts only instructions that have a pc, so to one of those the time of the others is idle too.
     """

@@ -58,7 +58,7 @@ class Cutter:
     @cython.nogil
     @cython.exceptval(-1)
     def is_second_record(self, index: i64) -> flag:
-        """Whether a loop's head has left two records, as a gfx9 barrier does from AMD's 0.1.7."""
+        """Tell whether a loop's head has left two records, as a gfx9 barrier does from AMD's 0.1.7."""
         head: i64 = self.row[index]
         return self.latest[head] != NO_LOOP and self.row[index - 1] == head and self.tail[head] != head
 
@@ -111,7 +111,7 @@ class Cutter:
 
 
 def find_iterations(instructions: Instructions, loops: dict[int, int], code_rows: int) -> Iterations:
-    """An iteration ends where the next instruction begins."""
+    """Find the iterations of the loops. One ends where the next instruction begins."""
     if not loops:
         return Iterations(*(np.empty(0, width) for width in (np.int32, np.int32, *[np.int64] * 4)))
     tail = np.full(code_rows, NO_LOOP, np.int64)

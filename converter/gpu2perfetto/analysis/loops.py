@@ -15,12 +15,12 @@ ROW_BITS = 32
 
 
 def jumps_of(instructions: Instructions) -> Ints:
-    """The taken branches of which it is known where they are, and where they went."""
+    """Return the taken branches of which it is known where they are, and where they went."""
     return _known_steps(instructions, instructions.category[:-1] == Category.JUMP.value)
 
 
 def _known_steps(instructions: Instructions, chosen: Flags) -> Ints:
-    """Those of the chosen instructions that have a place, and are followed in their wave by one that has."""
+    """Find the chosen instructions that have a place, and are followed in their wave by one that has."""
     known = chosen & (instructions.wave[:-1] == instructions.wave[1:])
     if instructions.row.min(initial=0) < 0:
         known &= (instructions.row[:-1] | instructions.row[1:]) >= 0
@@ -29,7 +29,7 @@ def _known_steps(instructions: Instructions, chosen: Flags) -> Ints:
 
 
 def find_loops(instructions: Instructions) -> dict[int, int]:
-    """For each loop's head, the last row that branches back to it.
+    """Find each loop's head, and the last row that branches back to it.
 
     Compilers move rare code to the end of a function, from where it jumps back. That is no loop, and differs from one
     in that the jump cannot be reached from its target without going to an earlier row.
@@ -44,7 +44,10 @@ def find_loops(instructions: Instructions) -> dict[int, int]:
 
 
 def _flow_of(instructions: Instructions) -> "Flow":
-    """The trace has calls and far branches as scalar instructions. A call is taken to come back to the next row."""
+    """Find the ways that the waves took through the code.
+
+    The trace has calls and far branches as scalar instructions. A call is taken to come back to the next row.
+    """
     row = instructions.row
     leaps = (leaping := row[1:] != row[:-1] + 1).nonzero()[0]
     # The straight runs between the leaps. Rows count from 1 here, to make room for those that are unplaced.
@@ -93,15 +96,15 @@ class Flow:
         return spans
 
     def reaches(self, head: int, tail: int) -> bool:
-        """Whether waves got from the head to the tail without going to a row before the head."""
+        """Tell whether waves got from the head to the tail without going to a row before the head."""
         return head in _reachable([self._run_of(tail)], self._before, lambda run: run >= head, goal=head)
 
     def from_head(self, head: int) -> list[tuple[int, int]]:
-        """The first and last rows of all that a loop's head leads to, without going to a row before it."""
+        """Return the first and last rows of all that a loop's head leads to, without going to a row before it."""
         return self._spans(_reachable([head], self._after, lambda run: run >= head))
 
     def detours(self, head: int, tail: int) -> list[tuple[int, int]]:
-        """The first and last rows of the code after a loop's tail that leaves its body and comes back into it.
+        """Return the first and last rows of the code after a loop's tail that leaves its body and comes back into it.
 
         Coming back to the head does not count. A loop's body is the rows from its head to its tail, and these.
         """

@@ -19,9 +19,9 @@ FIRST_REASON = cython.declare(i64, len(Count))
 
 
 def number_rows(instructions: Instructions, code_rows: i64) -> tuple[Ints, Ints, Ints]:
-    """Numbers the rows that ran from 0, since a large code object mostly does not run.
+    """Number the rows that ran from 0, since a large code object mostly does not run.
 
-    Returns each instruction's number, and each number's row and category. Instructions with no pc have a row for each
+    Return each instruction's number, and each number's row and category. Instructions with no pc have a row for each
     category, after the rows of the code.
     """
     result = np.empty(len(instructions), np.int32)
@@ -49,7 +49,7 @@ def number_rows(instructions: Instructions, code_rows: i64) -> tuple[Ints, Ints,
 def count_rows(
     analysis: SeAnalysis, number: I32s, marks: I64s, owned: Window, window: Window
 ) -> tuple[Ints, Ints, Ints, Ints]:
-    """The sums by number and by category, and for each wave its instructions and the sum of their `marks`.
+    """Return the sums by number and by category, and for each wave its instructions and the sum of their `marks`.
 
     An instruction counts if it begins in `owned` and overlaps `window`. A wave's path ignores `window`. Every index
     is a position in a table that this package made, so none is checked.
@@ -95,7 +95,7 @@ def count_rows(
 
 
 def state_cycles(state: U8s, duration: I64s) -> Ints:
-    """The cycles in each state."""
+    """Return the cycles in each state."""
     result = np.zeros(len(State), np.int64)
     cycles: I64s = result
     span: i64

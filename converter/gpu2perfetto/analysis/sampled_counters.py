@@ -18,7 +18,7 @@ MOST_OPERANDS = 4  # the components of a rate among which its numerator and deno
 def sampled_totals(
     capture: Capture, alignment: Alignment, cycles: tuple[int | None, int | None] | None = None
 ) -> tuple[CounterTotal, ...]:
-    """The totals of every sampling interval in which the capture had a wave, so other work at that time counts too.
+    """Sum up every sampling interval in which the capture had a wave, so other work at that time counts too.
 
     `cycles` narrows that to a range, counted from the capture's first wave.
     """
@@ -36,12 +36,12 @@ def sampled_totals(
 
 
 def interval_starts(ticks: Ints) -> Ints:
-    """The tick at which each sample's interval began. The first is taken to be as long as the second."""
+    """Return the tick at which each sample's interval began. The first is taken to be as long as the second."""
     return np.append(2 * ticks[:1] - ticks[min(1, len(ticks) - 1)], ticks[:-1]) if len(ticks) else ticks
 
 
 def samples_between(recording: Recording, begin_tick: float, end_tick: float) -> slice:
-    """The samples whose intervals overlap that time."""
+    """Return the samples whose intervals overlap that time."""
     ticks = recording.sample_ticks
     if end_tick < interval_starts(ticks[:2])[0]:
         return slice(0, 0)
@@ -50,7 +50,7 @@ def samples_between(recording: Recording, begin_tick: float, end_tick: float) ->
 
 
 def _spans_ns(capture: Capture, alignment: Alignment, cycles: tuple[int | None, int | None]) -> list[float]:
-    """The begin and the end of each SE's waves within the range."""
+    """Return the begin and the end of each SE's waves within the range."""
     times: list[float] = []
     for summary in capture.summaries:
         shift = alignment.shifts[summary.se]
@@ -62,7 +62,7 @@ def _spans_ns(capture: Capture, alignment: Alignment, cycles: tuple[int | None, 
 
 
 def _total(counter: SampledCounter, samples: slice) -> CounterTotal:
-    """A rate is the quotient of its components' sums, since its samples stand for unequal numbers of requests."""
+    """Sum up a counter. A rate is the quotient of its components' sums, since its samples have unequal weights."""
     values = counter.values[samples]
     if counter.unit != PER_CENT:
         return CounterTotal(counter.name, float(values.sum()), counter.unit, None)

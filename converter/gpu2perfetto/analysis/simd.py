@@ -65,7 +65,7 @@ class Simd:
         self.issuing.add(LONG_AGO, LONG_AGO, SEVERAL)  # long over, so that there is always a last period
 
     def sweep(self, order: I64s) -> list[Ints]:
-        """Take the instructions in order of issue. Gives for each pipe the begins of its periods, above their ends.
+        """Take the instructions in order of issue. Return for each pipe the begins of its periods, above their ends.
 
         An instruction adds at most three periods of issue, and one of work. Room that is not used is never touched.
         """
@@ -86,8 +86,9 @@ class Simd:
     @cython.nogil
     @cython.exceptval(check=False)
     def take(self, order: Row, count: i64) -> Void:
-        """Vector instructions of two waves can issue in one cycle, so a pipe's busy time is the union of its jobs.
+        """Add instructions to the periods of issue and of work.
 
+        Vector instructions of two waves can issue in one cycle, so a pipe's busy time is the union of its jobs.
         The matrix unit does one job at a time, and takes the next before it is done. So there a job that finds it busy
         lengthens the period, behind at most MATRIX_QUEUE others.
         """
@@ -149,7 +150,7 @@ class Simd:
     @cython.inline
     @cython.exceptval(check=False)
     def first_ending_after(self, time: i64, near: i64) -> i64:
-        """The first period that ends after a time. It is usually at or just after `near`."""
+        """Return the first period that ends after a time. It is usually at or just after `near`."""
         low: i64 = near if near and period_at(self.issuing, near - 1).end <= time else 0
         step: i64 = 1
         while low + step <= self.issuing.count and period_at(self.issuing, low + step - 1).end <= time:
@@ -206,7 +207,7 @@ def with_issue(last: Period, wave: i64, begin: i64, end: i64) -> Period:
 @cython.inline
 @cython.exceptval(check=False)
 def with_period(last: Period, begin: i64, end: i64, owner: i64) -> Period:
-    """There is room after `last`."""
+    """Add a period unless it is empty, and return the last one. There must be room after `last`."""
     if begin < end:
         following: Period = last + 1
         following.begin, following.owner, following.before = begin, owner, last.before + last.end - last.begin
@@ -216,7 +217,7 @@ def with_period(last: Period, begin: i64, end: i64, owner: i64) -> Period:
 
 
 def share_simds(instructions: Instructions, waves: Waves, matrix_cycles: Ints) -> tuple[Busy, Ints]:
-    """The busy periods of every pipe, and the hidden part of each instruction's stall."""
+    """Return the busy periods of every pipe, and the hidden part of each instruction's stall."""
     hidden = np.zeros(len(instructions), np.int32)
     first_rows = run_starts(instructions.wave)
     simds = waves.wave_slot[instructions.wave[first_rows]] // SLOTS

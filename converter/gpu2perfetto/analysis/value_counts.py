@@ -10,7 +10,7 @@ MIXER = cython.declare(u64, 0x1E3779B97F4A7C15)  # odd, and with its bits in no 
 
 
 def value_counts(values: I64s) -> tuple[Ints, Ints]:
-    """The distinct values in order, and how often each occurs."""
+    """Return the distinct values in order, and how often each occurs."""
     bits: i64 = len(values).bit_length() + 1
     places: I32s = np.zeros(1 << bits, np.int32)  # by hash: a position in the results, plus 1
     results = np.empty(len(values), np.int64), np.empty(len(values), np.int64)

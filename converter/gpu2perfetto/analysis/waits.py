@@ -108,7 +108,7 @@ class Replay:
     @cython.nogil
     @cython.exceptval(-1)
     def wait(self, index: i64, counter: i64, limit: i64) -> Void:
-        """While a counter holds something that can finish out of order, only a wait for 0 says anything."""
+        """Apply a wait. While a counter holds something that can finish out of order, only a wait for 0 counts."""
         if limit == NO_LIMIT or (limit and self.unordered[counter]):
             return 0
         self.unordered[counter] = False

@@ -62,17 +62,17 @@ def analyse_waves(batch: WaveBatch, rules: WaveRules) -> AnalysedWaves:
 
 
 def rows_that_ran(instructions: Instructions, code_rows: int) -> Ints:
-    """A flag for each row of the code."""
+    """Flag the rows of the code that ran."""
     ran = np.zeros(code_rows + 1, np.bool_)
     ran[instructions.row] = True
     return ran[:-1]
 
 
 def misses_a_loop(known: dict[int, int], ran: Ints, loops: dict[int, int]) -> bool:
-    """Whether waves that knew only some loops ran the head of another, as when they left it after one iteration."""
+    """Tell whether waves that knew only some loops ran the head of another, as when they went round it once."""
     return any(ran[head] and known.get(head) != tail for head, tail in loops.items())
 
 
 def joined_loops(parts: list[dict[int, int]]) -> dict[int, int]:
-    """Each head with its last tail."""
+    """Join the loops of several batches, giving each head its last tail."""
     return dict(sorted(loop for loops in parts for loop in loops.items()))

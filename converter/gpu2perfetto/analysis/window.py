@@ -27,7 +27,7 @@ def shown_part(analysis: SeAnalysis, crossings: Crossings, unit: Unit, window: W
 
 
 def _without_context(analysis: SeAnalysis, unit: Unit) -> SeAnalysis:
-    """A busy period is divided where it passes into the next unit."""
+    """Drop what belongs to other units. A busy period is divided where it passes into the next one."""
     se_trace, busy = analysis.se_trace, analysis.busy
     if not unit.is_first:
         se_trace = replace(se_trace, counters=Counters.empty(), other_simd=OtherSimd.empty(), events=[], problems=[])
@@ -37,7 +37,7 @@ def _without_context(analysis: SeAnalysis, unit: Unit) -> SeAnalysis:
 
 
 def _clipped(analysis: SeAnalysis, window: Window) -> SeAnalysis:
-    """All but the instructions."""
+    """Keep the records that overlap the window. The instructions are left as they are."""
     se_trace, iterations, busy = analysis.se_trace, analysis.iterations, analysis.busy
     states, counters, other = se_trace.states, se_trace.counters, se_trace.other_simd
 
@@ -79,7 +79,7 @@ def only_instructions(analysis: SeAnalysis, kept: Flags) -> SeAnalysis:
 
 
 def only_crossings(crossings: Crossings, kept: Flags) -> Crossings:
-    """Follow `only_instructions`."""
+    """Keep the crossings of the instructions that `only_instructions` keeps."""
     crossings = crossings.take(kept[crossings.instruction])
     if not len(crossings):
         return crossings

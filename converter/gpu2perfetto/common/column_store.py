@@ -27,7 +27,7 @@ class ColumnStore:
         self._size = 0
 
     def put(self, *columns: Column, narrow: bool = True) -> "Stored":
-        """Something that gives rows of these equally long columns.
+        """Store equally long columns, and return an object that gives their rows.
 
         The file holds them row by row, so that one read gives them all, and with `narrow` in the fewest bytes that do.
         """
@@ -63,7 +63,7 @@ class ColumnStore:
 
 
 def _narrowed(column: Column) -> tuple[int, np.dtype[Any]]:
-    """The least value, and the type that holds every distance from it."""
+    """Return the least value, and the type that holds every distance from it."""
     if column.itemsize == 1:
         return 0, column.dtype
     base = int(column.min())

@@ -118,7 +118,7 @@ def records_html(records: Sequence[Any], most: int) -> str:
 
 
 def _cells(record: Any, prefix: str = "") -> Iterator[tuple[str, object]]:
-    """A record inside a record gives columns such as `a.pc`."""
+    """Yield a record's columns and values. A record inside it gives columns such as `a.pc`."""
     for name, value in _fields(record):
         if is_dataclass(value):
             yield from _cells(value, f"{prefix}{name}.")

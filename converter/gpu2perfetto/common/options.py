@@ -134,7 +134,7 @@ class Options:
 
 
 def refuse_unknown(keywords: Iterable[str], known: Collection[str]) -> None:
-    """Whatever its value: `stirct=False` is a mistake too."""
+    """Refuse a keyword that is no option, whatever its value: `stirct=False` is a mistake too."""
     for name in keywords:
         if name not in known:
             from difflib import get_close_matches
@@ -144,7 +144,7 @@ def refuse_unknown(keywords: Iterable[str], known: Collection[str]) -> None:
 
 
 def flat_paths(paths: Iterable[object]) -> list[Path]:
-    """The paths of a Python call, each given by itself or in a list."""
+    """Return the paths of a Python call, each given by itself or in a list."""
     flat = []
     for item in paths:
         for path in item if isinstance(item, Iterable) and not isinstance(item, str | bytes | os.PathLike) else [item]:
@@ -157,7 +157,7 @@ def flat_paths(paths: Iterable[object]) -> list[Path]:
 
 
 def _is_left_out(value: object) -> bool:
-    """Nothing is compared with `==`, which NumPy's numbers and arrays answer element by element."""
+    """Tell whether a value leaves its option unset. It avoids `==`, which NumPy answers element by element."""
     is_numpy_false = getattr(value, "dtype", None) == "bool" and str(value) == "False"
     return value is None or value is False or is_numpy_false or (isinstance(value, tuple) and not value)
 
@@ -239,7 +239,7 @@ def _jobs(value: Any) -> int:
 
 
 def _tracks(value: object) -> frozenset[str]:
-    """Names choose those kinds alone; `-name` takes one away from the default."""
+    """Parse --tracks. Names choose those kinds alone; `-name` takes one away from the default."""
     items = _items(value)
     chosen = set(TRACK_KINDS if items and items[0].startswith("-") else ())
     for item in items:
@@ -265,7 +265,7 @@ def _code_objects(value: object) -> tuple[CodeObjectOption, ...]:
 
 
 def _regions(value: object) -> tuple[RegionOption, ...]:
-    """A name that is given twice gets both places."""
+    """Parse --region. A name that is given twice gets both places."""
     places: dict[str, list[Where]] = {}
     for given in _several(value):
         name, _, where = map(str.strip, given.partition("="))

@@ -64,7 +64,7 @@ class Redaction:
             self._hosts |= {host, host if host[:1].isdigit() else host.partition(".")[0]} - {""}
 
     def text(self, text: str) -> str:
-        """Any text, such as a kernel's name, a source location or a sentence."""
+        """Redact any text, such as a kernel's name, a source location or a sentence."""
         if not self.active:
             return printable(text)
         text = without_folders(printable(text))
@@ -74,14 +74,14 @@ class Redaction:
         return text
 
     def message(self, message: str) -> str:
-        """A warning or an error, which may name input files."""
+        """Redact a warning or an error, which may name input files."""
         if not self.active:
             return message
         lines = (self.text(self._without_files(line)) for line in message.split("\n"))
         return _PREFIXED_NAME.sub(lambda word: (_STANDARD_NAME.search(word[0]) or word)[0], "\n".join(lines))
 
     def file(self, name: str) -> str:
-        """The name of an input file: the part that a tool chose, or else a number, as in `file 2.json`."""
+        """Redact an input file's name to the part that a tool chose, or else to a number, as in `file 2.json`."""
         if not self.active:
             return name
         if name not in self._files:
@@ -90,11 +90,11 @@ class Redaction:
         return self._files[name]
 
     def run(self, name: str) -> str:
-        """The name of a run, which is a path."""
+        """Redact the name of a run, which is a path."""
         return self._runs.setdefault(name, f"run {len(self._runs) + 1}") if self.active else name
 
     def option(self, name: str, value: str) -> str:
-        """The value of an option as the user wrote it."""
+        """Redact the value of an option as the user wrote it."""
         if not self.active or name == "derive":
             return printable(value)
         if name == "source_root":
@@ -105,7 +105,7 @@ class Redaction:
         return self.text(value if name == "kernel" else base_names(value))
 
     def keeps_free_text(self, text: str) -> bool:
-        """Whether another tool's text may stay. It can hold a user or a command line anywhere, so only numbers do."""
+        """Tell whether another tool's text may stay. It can hold a user or a command line, so only numbers do."""
         return not self.active or _NUMERALS.fullmatch(text) is not None
 
     @property
@@ -113,7 +113,7 @@ class Redaction:
         return not self.active
 
     def tree(self, value: T) -> T:
-        """A copy of dataclasses, dicts, lists and tuples, nested in any way, with every string redacted.
+        """Copy dataclasses, dicts, lists and tuples, nested in any way, with every string redacted.
 
         A field or key called `message`, `cause` or `file` is redacted as one. `source_text` becomes None, and so
         does `run` where it may. An `expression` is arithmetic, and stays.
@@ -144,7 +144,7 @@ class Redaction:
         return _QUOTED_PATH.sub(self._quoted_file, "".join(parts) + line[done:])
 
     def _name_at(self, line: str, start: int, lengths: list[int]) -> str | None:
-        """A name that is a plain word could be one of the sentence's, so it counts only where a message puts names."""
+        """Find the file's name that starts here. A plain word counts only where a message puts names."""
         for length in lengths:
             name, after = line[start : start + length], line[start + length : start + length + 1]
             is_whole = name in self._files and not (after.isalnum() or after in ("/", "\\", "_", "-"))

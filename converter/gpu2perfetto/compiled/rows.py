@@ -72,7 +72,7 @@ class Rows:
         return 0
 
     def take(self, rows: I64s) -> dict[str, NDArray[np.int64]]:
-        """A copy of some rows, as one array for each column."""
+        """Return a copy of some rows, as one array for each column."""
         copy: Rows = Rows(self.names)
         index: i64
         for index in range(rows.shape[0]):

@@ -26,7 +26,7 @@ MOST_REFUSALS_SHOWN = 5
 def opened(
     paths: Sequence[Path], options: Options, workers: Workers, purpose: Purpose = Purpose.TRACE
 ) -> Iterator[tuple[Inputs, set[str]]]:
-    """The inputs under the paths, and the files on the user's disk that they come from.
+    """Open the inputs under the paths, and give them with the files on the user's disk that they come from.
 
     Captures read their files as they are used, so archives stay unpacked until the context ends.
     """
@@ -87,7 +87,7 @@ def _ignored_filters(kind: InputKind, inputs: Inputs, options: Options) -> Itera
 
 
 def _fruitless_roots(roots: list[str], files: list[File], read: set[File], kinds: list[InputKind]) -> list[InputError]:
-    """A refusal for each of the user's paths under which nothing was recognised."""
+    """Return a refusal for each of the user's paths under which nothing was recognised."""
     fruitful = {file.root for file in read}
     return [
         _refusal(root, files, kinds)

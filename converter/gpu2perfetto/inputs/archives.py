@@ -40,7 +40,7 @@ def has_input_name(name: str) -> bool:
 
 
 def is_archive(path: Path, by_content: bool) -> bool:
-    """Whether to unpack a file. Inside a folder only its name counts, since many other formats are zip archives."""
+    """Tell whether to unpack a file. In a folder only its name counts, since many other formats are zip archives."""
     if has_archive_name(path.name):
         return True
     with suppress(Exception), path.open("rb") as stored:  # the file's reader will say what is wrong with it
@@ -124,7 +124,7 @@ class Unpacker:
         return folder
 
     def decompressed(self, path: Path, name: str) -> Path:
-        """A copy of a compressed file's content, up to any damage. It is made once, and any thread may ask for it."""
+        """Return a copy of a compressed file's content, up to any damage. It is made once, for all threads."""
         with self._lock:
             if path not in self._copies:
                 copy = self._new_folder() / "content"
@@ -199,7 +199,7 @@ def _fault_of(error: Exception) -> str:
 
 
 def _raw_start(path: Path) -> str:
-    """An archive's first bytes as text. They have members' names even if a zip archive has lost its directory."""
+    """Read an archive's first bytes as text. They have members' names even if a zip archive has lost its directory."""
     with suppress(OSError), path.open("rb") as stored:
         start = stored.read(BLOCK_BYTES)
         return "" if is_compressed(start) else start.decode("latin-1")

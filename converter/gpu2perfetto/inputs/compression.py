@@ -31,7 +31,7 @@ def without_suffix(name: str) -> str:
 
 
 def decompressing(stored: IO[bytes]) -> io.BufferedIOBase:
-    """The stream inside the compression, or the stream itself if its first bytes show none."""
+    """Return the stream inside the compression, or the stream itself if its first bytes show none."""
     magic = _MAGIC.match(stored.read(MAGIC_BYTES))
     stored.seek(0)
     if not magic:
@@ -41,7 +41,7 @@ def decompressing(stored: IO[bytes]) -> io.BufferedIOBase:
 
 
 def blocks_of(stored: IO[bytes], block_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:
-    """What is inside the compression. All that comes before a damaged place is given before the error is raised."""
+    """Yield what is inside the compression. All that precedes a damaged place comes before the error is raised."""
     size = 0
     try:
         with decompressing(stored) as stream:

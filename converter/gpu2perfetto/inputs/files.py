@@ -65,7 +65,7 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        """A stream of the file's bytes, which can seek."""
+        """Open a stream of the file's bytes, which can seek."""
         with self._reading(), self.plain_path.open("rb") as stream:
             yield stream
 
@@ -76,7 +76,7 @@ class File:
         return self._read(0, size)
 
     def tail(self, size: int) -> bytes:
-        """The last bytes."""
+        """Return the last bytes."""
         if self.size <= HEAD_BYTES:
             return self.read()[-size:]
         return self._read(max(self.size - size, 0), size)
@@ -140,7 +140,7 @@ class File:
 
     @contextmanager
     def stored(self) -> Iterator[BinaryIO]:
-        """A stream of the bytes as they are stored, compressed or not."""
+        """Open a stream of the bytes as they are stored, compressed or not."""
         with self._reading(), self.path.open("rb", buffering=0) as stream:
             yield stream
 
@@ -148,7 +148,7 @@ class File:
         return InputError(self.name, cause)
 
     def neighbour(self, path: Path) -> "File":
-        """A file that belongs with this one, though the user's paths may not reach it."""
+        """Return a file that belongs with this one, though the user's paths may not reach it."""
         name = os.path.normpath(os.path.join(self.name, printable(os.path.relpath(path, self.path))))
         return File(path, name, self.root, False, path, self.unpacker)
 
@@ -170,13 +170,13 @@ class File:
 
 
 def file_at(path: Path) -> File:
-    """A file that an option names."""
+    """Return a file that an option names."""
     name = printable(str(path))
     return File(path, name, name, True, path)
 
 
 def find_files(paths: Iterable[Path], unpacker: Unpacker, dispatches: Container[int] | None = None) -> list[File]:
-    """Each regular file once, in an order that does not depend on the file system.
+    """Find each regular file once, in an order that does not depend on the file system.
 
     What cannot be reached and may be input becomes one of the unpacker's problems. A run can have thousands of decoded
     folders, so of those that are not for the wanted `dispatches`, only the index is given.
@@ -241,7 +241,7 @@ class _Walk:
                 self.add_folder(link, name, root, str(target))
 
     def _add_entries(self, folder: Path, name: str, root: str) -> list[tuple[str, str]]:
-        """Add a folder's files. Returns its folders, each by its own name and as the user knows it."""
+        """Add a folder's files. Return its folders, each by its own name and as the user knows it."""
         if self._is_unwanted(folder):
             self._add_file(folder, _INDEX, os.path.join(name, _INDEX), root)
             return []
@@ -283,7 +283,7 @@ class _Walk:
         self._unpacker.problems.append(Problem("unreadable", cause, name))
 
     def _is_compressed_twin(self, file: File) -> bool:
-        """Whether the same file lies beside this one with no compression, as `gzip -k` leaves it."""
+        """Tell whether the same file lies beside this one with no compression, as `gzip -k` leaves it."""
         if file.named or not file.name.endswith(compression.SUFFIXES):
             return False
         plain = self._files.get(str(file.folder / file.basename))
@@ -301,6 +301,6 @@ def _why_unreadable(entry: os.DirEntry[str]) -> str:
 
 
 def _may_be_input(name: str) -> bool:
-    """Whether something that cannot be looked into may be a trace, or a folder or an archive with some."""
+    """Tell whether something that cannot be looked into may be a trace, or a folder or an archive with some."""
     plain = compression.without_suffix(name)
     return has_input_name(name) or has_archive_name(name) or plain.endswith(".json") or not _SUFFIX.search(plain)

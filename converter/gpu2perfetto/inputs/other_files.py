@@ -40,7 +40,7 @@ _KINDS = [
 
 
 def explained(files: Iterable[File]) -> InputError | None:
-    """The refusal of the most telling of these files, if any is known. Only a named file is looked into."""
+    """Return the refusal of the most telling of these files, if any is known. Only a named file is looked into."""
     heads = {file: as_text(head_of(file)) if file.named else "" for file in files}
     for name, start, what, instead in _KINDS:
         for file, head in heads.items():

@@ -70,7 +70,7 @@ class Fields:
     def whole(self, enough: i64) -> tuple[int, int]:
         """Pass whole fields until `enough` bytes are passed.
 
-        Returns where the last of them ends, and a mask in which bit n says that one had the number n, below 32.
+        Return where the last of them ends, and a mask in which bit n says that one had the number n, below 32.
         """
         reached: i64 = self.end
         goal: i64 = reached + enough

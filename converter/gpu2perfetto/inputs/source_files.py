@@ -28,7 +28,7 @@ _SEPARATORS = re.compile(r"[/\\]")
 def read_sources(
     paths: Iterable[str], snapshot_folder: Path | None, roots: Sequence[Path], problems: list[Problem]
 ) -> SourceTexts:
-    """The lines of each of the paths that can be found. A snapshot comes first, since it is what was compiled."""
+    """Read the lines of each path that can be found. A snapshot comes first, since it is what was compiled."""
     wanted = sorted(set(paths))
     files = _under_roots(wanted, roots)
     if snapshot_folder is not None:
@@ -105,7 +105,7 @@ def _parts(path: str) -> tuple[str, ...]:
 
 
 def _file_within(folder: Path, name: str) -> Path | None:
-    """The regular file of that name, unless a link leads it out of the folder."""
+    """Return the regular file of that name, unless a link leads it out of the folder."""
     with suppress(OSError, ValueError, RuntimeError):  # a name too long, with a NUL in it, or in a loop of links
         if (path := (folder / name).resolve()).is_relative_to(folder.resolve()) and path.is_file():
             return path

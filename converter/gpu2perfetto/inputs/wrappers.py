@@ -15,7 +15,7 @@ BLOCK_BYTES = 1 << 20
 
 
 def head_of(file: File) -> bytes:
-    """The first bytes of a `Stream`. A file that merely lies in a folder has none if it cannot be read."""
+    """Return the first bytes of a `Stream`. A file that merely lies in a folder has none if it cannot be read."""
     try:
         head = file.head
     except InputError:

@@ -11,7 +11,7 @@ Value: TypeAlias = bool | int | float | str
 
 
 def as_value(value: Any) -> Value:
-    """A JSON value as an argument, which can be no list or object."""
+    """Turn a JSON value into an argument, which can be no list or object."""
     return value if isinstance(value, bool | int | float | str) else json.dumps(value, ensure_ascii=False)
 
 

@@ -25,7 +25,7 @@ class Matcher:
             self._by_readable[_loose(compilation.readable_name)].append(compilation)
 
     def candidates(self, launch: KernelLaunch) -> list[Compilation]:
-        """Lists the compilations that may have run, with no two of the same machine code."""
+        """List the compilations that may have run, with no two of the same machine code."""
         if launch not in self._candidates:
             named = self._by_symbol.get(launch.kernel) or self._by_readable.get(_loose(launch.kernel), [])
             programs = defaultdict(list)
@@ -53,7 +53,7 @@ def launches(timeline: ChromeTimeline) -> Counter[KernelLaunch]:
 
 
 def latest(tries: Sequence[Compilation]) -> list[Compilation]:
-    """Keeps the compilations of the highest retry."""
+    """Keep the compilations of the highest retry."""
     highest = max(compilation.retry or 0 for compilation in tries)
     return [compilation for compilation in tries if (compilation.retry or 0) == highest]
 
@@ -63,7 +63,7 @@ def _likeliest(tries: list[Compilation]) -> list[Compilation]:
 
 
 def _loose(name: str) -> str:
-    """Gives the name in a form that does not depend on the demangler.
+    """Spell a name in a form that does not depend on the demangler.
 
     Demanglers differ in spacing, and LLVM's writes `'lambda0'(int)` where GNU's writes `{lambda(int)#2}`.
     """

@@ -43,7 +43,10 @@ class SourcePlacement:
 
 
 def place(sources: Sequence[Source], dispatches: bool, waves: bool) -> SourcePlacement:
-    """`dispatches` says whether the trace holds any that are on the host's clock, and `waves` whether it holds any."""
+    """Place the sources on the trace's timeline.
+
+    `dispatches` says whether the trace holds any that are on the host's clock, and `waves` whether it holds any.
+    """
     clocked = [(source, clock) for source in sources if (clock := source.clock)]
     fixed = [PlacedSource(source, clock, clock.base, 0) for source, clock in clocked if clock.offset_ns is None]
     related = _related(clocked)
@@ -65,7 +68,7 @@ def place(sources: Sequence[Source], dispatches: bool, waves: bool) -> SourcePla
 
 
 def _related(clocked: list[tuple[Source, Clock]]) -> list[PlacedSource]:
-    """The sources that may move, each on boottime if some source says when that began, and else from the first date."""
+    """Place the sources that may move: on boottime if some source says when that began, else from the first date."""
     zeros = [(clock.base == REALTIME, clock.zero_ns) for _, clock in clocked if clock.zero_ns is not None]
     boot_ns = next((zero_ns for is_date, zero_ns in zeros if not is_date), None)
     first_date_ns = min((zero_ns for is_date, zero_ns in zeros if is_date), default=0)

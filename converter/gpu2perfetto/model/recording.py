@@ -130,6 +130,6 @@ class Recording(Source):
 
 
 def hardware_queue_name(queue: int) -> str:
-    """Markers name the pipe of the command processor that read them, and not the API's queue."""
+    """Name a marker's queue, which is the pipe of the command processor that read it, and not the API's queue."""
     engine, pipe = divmod(queue, PIPES_PER_ENGINE)
     return f"Compute pipe {pipe}" if engine else f"Graphics pipe {pipe}"

@@ -35,14 +35,14 @@ class SeReader(Protocol):
     """An SE that has been opened. `finish` comes after the last batch has been read."""
 
     def batches(self) -> Iterator[Batch]:
-        """At least one. Going through them may take a while, and meanwhile the first can be read."""
+        """Yield at least one batch. Going through them may take a while, and meanwhile the first can be read."""
 
     def finish(self) -> tuple[SeTrace, list[Ints]]:
-        """The SE without instructions and states, and for each batch its waves' rows there, or UNWANTED."""
+        """Return the SE without instructions and states, and for each batch its waves' rows there, or UNWANTED."""
 
 
 def in_batches(instructions: Ints) -> list[slice]:
-    """Splits waves with about these numbers of instructions. A long wave is a batch of its own."""
+    """Split waves with about these numbers of instructions into batches. A long wave is a batch of its own."""
     if instructions.sum() <= SMALL_SE_INSTRUCTIONS:
         return [slice(0, len(instructions))]
     weights = np.where(instructions < BATCH_INSTRUCTIONS, instructions, 2 * BATCH_INSTRUCTIONS)

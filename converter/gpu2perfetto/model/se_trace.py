@@ -20,7 +20,7 @@ CUS_PER_ARRAY = 128  # from gfx10, `cu` is 128 x shader array + workgroup proces
 
 
 def wave_slot_of(cu: Ints, simd: Ints, slot: Ints) -> Ints:
-    """One number for a wave slot of an SE. They sort by CU, then SIMD, then slot."""
+    """Number the wave slots of an SE, so that they sort by CU, then SIMD, then slot."""
     wave_slot: Ints = (cu * SIMDS + simd) * SLOTS + slot
     return wave_slot
 
@@ -82,7 +82,7 @@ class Instructions(Table):
 
     @classmethod
     def of(cls, *columns: Ints) -> "Instructions":
-        """With the columns narrowed to the widths that the compiled loops take."""
+        """Make the table, with the columns narrowed to the widths that the compiled loops take."""
         return cls(*(np.ascontiguousarray(column, width) for column, width in zip(columns, cls.WIDTHS, strict=True)))
 
     @classmethod
@@ -107,7 +107,7 @@ class States(Table):
 
     @classmethod
     def from_timelines(cls, begin: Ints, wave: Ints, state: Ints, duration: Ints) -> "States":
-        """From AMD's timelines, in order of wave. A wave's spans run back to back from its `begin`."""
+        """Make the states of AMD's timelines, in order of wave. A wave's spans run back to back from its `begin`."""
         time = duration.cumsum()
         time -= duration
         starts = run_starts(wave)

@@ -35,12 +35,12 @@ class Source:
 
     @property
     def clock(self) -> Clock | None:
-        """None if it has no times, or only those of a capture. One with a clock makes nanoseconds the default ruler."""
+        """The source's clock, which makes nanoseconds the default ruler, or None if it has no times of its own."""
         return None
 
     @property
     def divisible_counts(self) -> tuple[int, int]:
-        """Its slices and its counter samples that a budget may thin out, so that every source gets a share."""
+        """The numbers of slices and counter samples that a budget may thin out, so that every source gets a share."""
         return 0, 0
 
     @property

@@ -39,7 +39,7 @@ class Table:
 
 
 def picker(rows: Ints | Flags | slice) -> Callable[[Ints], Ints]:
-    """The quickest function that gives these rows of a column. Only a slice gives a view."""
+    """Return the quickest function that gives these rows of a column. Only a slice gives a view."""
     if isinstance(rows, slice):
         return itemgetter(rows)
     if rows.dtype.kind == "b":
@@ -51,7 +51,7 @@ def picker(rows: Ints | Flags | slice) -> Callable[[Ints], Ints]:
 
 
 def run_starts(keys: Ints) -> Ints:
-    """Where each run of equal keys begins."""
+    """Return where each run of equal keys begins."""
     changes = np.empty(len(keys), np.bool_)
     changes[:1] = True
     np.not_equal(keys[1:], keys[:-1], out=changes[1:])
@@ -59,7 +59,7 @@ def run_starts(keys: Ints) -> Ints:
 
 
 def run_lengths(starts: Ints, rows: int) -> Ints:
-    """The lengths of the runs that begin at `starts`, of which the last ends at `rows`."""
+    """Return the lengths of the runs that begin at `starts`, of which the last ends at `rows`."""
     lengths = np.empty(len(starts), np.intp)
     lengths[:-1], lengths[-1:] = starts[1:], rows
     lengths -= starts
@@ -67,20 +67,20 @@ def run_lengths(starts: Ints, rows: int) -> Ints:
 
 
 def distinct(values: Ints) -> Ints:
-    """The values in order, each once. `np.unique` does the same, but first imports all of `numpy.ma`."""
+    """Return the values in order, each once. `np.unique` does the same, but first imports all of `numpy.ma`."""
     ordered = values.copy()
     ordered.sort()
     return ordered.take(run_starts(ordered))
 
 
 def numbered(values: Ints) -> tuple[Ints, Ints]:
-    """The distinct values in order, and each value's position among them."""
+    """Return the distinct values in order, and each value's position among them."""
     kinds = distinct(values)
     return kinds, kinds.searchsorted(values)
 
 
 def is_among(values: Ints, ordered: Ints) -> Flags:
-    """What `np.isin` gives if its second argument is in order, in a tenth of the time for short columns."""
+    """Do what `np.isin` does, for values that are `ordered`, in a tenth of the time for short columns."""
     if not len(ordered):
         return np.zeros(len(values), np.bool_)
     found: Flags = ordered.take(ordered.searchsorted(values), mode="clip") == values
@@ -88,29 +88,29 @@ def is_among(values: Ints, ordered: Ints) -> Flags:
 
 
 def bounds_of(keys: Ints, count: int) -> Ints:
-    """For sorted keys from 0 to `count` - 1: the rows of key k are `bounds[k]:bounds[k + 1]`."""
+    """Find the bounds of sorted keys from 0 to `count` - 1. The rows of key k are `bounds[k]:bounds[k + 1]`."""
     return keys.searchsorted(np.arange(count + 1, dtype=keys.dtype))
 
 
 def counts_of(keys: Ints, count: int) -> Ints:
-    """For sorted keys from 0 to `count` - 1: how many rows each has."""
+    """Count the rows of each of the sorted keys from 0 to `count` - 1."""
     bounds = bounds_of(keys, count)
     counts: Ints = bounds[1:] - bounds[:-1]
     return counts
 
 
 def ranges(first: Ints, count: Ints) -> Ints:
-    """The numbers of all the ranges `first[i]:first[i] + count[i]`, one range after another."""
+    """Return the numbers of all the ranges `first[i]:first[i] + count[i]`, one range after another."""
     return np.asarray((first - (count.cumsum() - count)).repeat(count) + np.arange(count.sum()))
 
 
 def sums(keys: Ints, values: Ints, count: int) -> Ints:
-    """The sum of the values of each key from 0 to `count` - 1."""
+    """Return the sum of the values of each key from 0 to `count` - 1."""
     return np.bincount(keys, values, count).astype(np.int64)
 
 
 def sums_by_key(keys: Ints, values: Ints, combine: Any = np.add) -> tuple[Ints, Ints]:
-    """The distinct keys in order, and the sum of each one's values. A value may be a row of a grid."""
+    """Return the distinct keys in order, and the sum of each one's values. A value may be a row of a grid."""
     order = keys.argsort(kind="stable")
     starts = run_starts(keys[order])
     return keys[order[starts]], combine.reduceat(values.take(order, 0), starts) if len(keys) else values

@@ -50,7 +50,7 @@ def rule_of(statement: Statement, generation: int) -> Rule:
 
 
 def returns_old_value(atomic: Statement) -> bool:
-    """Whether an atomic asks for the value that it replaces. MI300 says so with sc0, and gfx12 with a hint."""
+    """Tell whether an atomic asks for the value that it replaces. MI300 says so with sc0, and gfx12 with a hint."""
     return bool({"glc", "sc0"} & atomic.modifiers.keys()) or atomic.modifiers.get("th", "").endswith("_RETURN")
 
 

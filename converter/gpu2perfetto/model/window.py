@@ -9,7 +9,7 @@ from gpu2perfetto.model.table import Flags, Ints
 
 @dataclass(frozen=True)
 class Window:
-    """Cycles on one SE's axis, from `begin` up to `end`."""
+    """A span of cycles on one SE's axis, from `begin` up to `end`."""
 
     begin: int = -limits.CYCLE
     end: int = 2 * limits.CYCLE
@@ -21,7 +21,7 @@ class Window:
         return (time >= self.begin) & (time < self.end)
 
     def overlaps(self, begin: Ints, end: Ints) -> Flags:
-        """Something with no length counts if it lies inside."""
+        """Flag the spans that overlap the window. One with no length counts if it lies inside."""
         return (begin < self.end) & ((end > self.begin) | (begin >= self.begin))
 
 

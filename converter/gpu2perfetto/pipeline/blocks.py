@@ -52,7 +52,7 @@ class Runs:
         return np.asarray(rows + (self.source - self.gathered)[run])
 
     def rows_of(self, sources: Ints) -> Ints:
-        """The gathered rows, or -1 for those that were not gathered."""
+        """Return the gathered rows, or -1 for those that were not gathered."""
         order = np.argsort(self.source)
         run = order[np.searchsorted(self.source[order], sources, "right") - 1]
         offset = sources - self.source[run]
@@ -82,7 +82,7 @@ class SeTable:
         self.position[order] = np.arange(len(order))
 
     def gather(self, chosen: Flags) -> tuple[dict[str, Ints], Runs]:
-        """The columns of some blocks, with that of the wave."""
+        """Return the columns of some blocks, with that of the wave."""
         blocks = self.blocks.take(chosen)
         table = np.searchsorted(self._first_rows, blocks.first, "right") - 1
         starts = np.ones(len(blocks), np.bool_)

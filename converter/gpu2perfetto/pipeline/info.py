@@ -18,7 +18,7 @@ class InputsInfo:
 
 
 def survey(request: Request) -> InputsInfo:
-    """Reads everything, since only that finds every problem."""
+    """List what the inputs hold. Everything is read, since only that finds every problem."""
     request = replace(request, options=replace(request.options, tracks=frozenset({"markers"})))
     with request.opened() as opened:
         folded = opened.fold().run(Profiles).captures

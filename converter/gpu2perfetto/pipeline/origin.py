@@ -57,7 +57,7 @@ def _mark(content: bytes, paths: Sequence[str | Path]) -> bytes:
 
 
 def _content_digest(files: Iterable[str]) -> bytes:
-    """A decoded folder counts by its index, which has the times of its waves and is read whatever --dispatch says."""
+    """Digest the files. A decoded folder counts by its index, which has its waves' times and is always read."""
     places = [os.path.split(file) for file in files]
     decoded = {folder for folder, name in places if name.startswith(_INDEX)}
     counted = (
@@ -67,7 +67,7 @@ def _content_digest(files: Iterable[str]) -> bytes:
 
 
 def _file_digest(path: str) -> bytes:
-    """A file that cannot be read is no part of the trace, and its reader says so."""
+    """Digest a file's size and ends. One that cannot be read is no part of the trace, and its reader says so."""
     try:
         with open(path, "rb", buffering=0) as file:
             head, size = file.read(END_BYTES), file.seek(0, os.SEEK_END)

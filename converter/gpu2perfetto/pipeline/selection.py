@@ -29,7 +29,7 @@ def _is_wanted(kernel: Kernel, options: Options) -> bool:
 
 
 def wanted_captures(captures: list[Capture], options: Options) -> list[Capture]:
-    """Those that have something to show. Each filter is judged on what the ones before it left.
+    """Choose the captures that have something to show. Each filter is judged on what the ones before it left.
 
     If no wave was traced at all, that is the cause to report, and not a filter.
     """
@@ -58,7 +58,7 @@ def _on_wanted_simds(captures: list[Capture], options: Options) -> list[Capture]
 
 
 def _places(summary: SeSummary) -> list[dict[str, int | None]]:
-    """The SE, CU and SIMD wherever a wave ran."""
+    """Return the SE, CU and SIMD wherever a wave ran."""
     simds = distinct(summary.wave_slots // SLOTS).tolist()
     places = [divmod(simd, SIMDS) for simd in simds] or [(None, None)]
     return [{"se": summary.se, "cu": cu, "simd": simd} for cu, simd in places]

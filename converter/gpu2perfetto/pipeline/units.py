@@ -38,7 +38,7 @@ class UnitRecords:
 
 
 def whole_se(se_trace: SeTrace, waves: AnalysedWaves, rows: Ints, window: Window) -> UnitRecords:
-    """The one unit of an SE that is one batch, whose waves have these ascending rows."""
+    """Return the one unit of an SE that is one batch, whose waves have these ascending rows."""
     instructions, states, iterations = waves.instructions, waves.states, waves.iterations
     for wave in filter(len, (instructions.wave, states.wave, iterations.wave)):
         wave[:] = rows.astype(np.int32).repeat(counts_of(wave, len(rows)))
@@ -117,7 +117,7 @@ class StoredSe:
         return len(self._windows)
 
     def _extents(self) -> tuple[Flags, Ints, Ints]:
-        """For each block of instructions: whether it goes on from the one before, and the time that it stands for.
+        """Find whether each block of instructions goes on from the one before, and the time that it stands for.
 
         A wave's blocks stand for all of its time, so that a unit in which it issues nothing still has its neighbours.
         """
@@ -171,7 +171,7 @@ def _beginning_in(table: SeTable, begin: str, owned: Window) -> dict[str, Ints]:
 
 
 def _pairs(to_wait: Ints, counters: Ints, runs: Runs, is_owned: Flags) -> tuple[Waits, Crossings]:
-    """The pairs whose ends were both gathered, and the owned ends of those that reach into another unit."""
+    """Return the pairs whose ends were both gathered, and the owned ends of those that reach into another unit."""
     memory = np.flatnonzero(to_wait)
     pair, counter = runs.source_of(memory), counters[memory]
     wait = runs.rows_of(pair + to_wait[memory])

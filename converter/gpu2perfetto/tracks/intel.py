@@ -50,7 +50,7 @@ def args_of(compilation: Compilation, redaction: Redaction) -> dict[str, ArgValu
 
 
 def joined(first: Mapping[str, ArgValue], second: Mapping[str, ArgValue], prefix: str) -> dict[str, ArgValue]:
-    """All arguments of both. A key of the second that the first has too gets the prefix."""
+    """Join two sets of arguments. A key of the second that the first has too gets the prefix."""
     return {**first, **{f"{prefix} {key}" if key in first else key: value for key, value in second.items()}}
 
 
@@ -94,7 +94,7 @@ def _colour(compilation: Compilation) -> int:
 
 
 def levels(begin: Ints, end: Ints, value: Ints) -> tuple[Ints, Ints]:
-    """The times at which a run begins or ends, and from each on the highest value of those that run, or 0."""
+    """Return the times at which a run begins or ends, and from each on the highest value of those that run, or 0."""
     times = distinct(np.r_[begin, end])
     level = np.zeros(len(times), np.int64)
     rising = np.argsort(value, kind="stable")

@@ -45,7 +45,7 @@ def draw(drawing: Drawing) -> Iterator[Problem]:
 
 
 def _tracks_of(ids: Ints) -> tuple[list[int], Ints]:
-    """The distinct ids of a sorted column, and each row's position among them."""
+    """Return the distinct ids of a sorted column, and each row's position among them."""
     starts = run_starts(ids)
     return ids[starts].tolist(), np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(ids)))
 
@@ -82,14 +82,14 @@ def _slices(canvas: Canvas, budget: Budget, plugin: Plugin, group: _PluginGroup)
 
 
 def _label(plugin: Plugin, slices: SdkSlices, row: int) -> Label:
-    """Of the dubai variant, whose arguments are not integers."""
+    """Label a slice of the dubai variant, whose arguments are not integers."""
     start, end = (Unique(text) or None for text in plugin.captions[slices.caption[row]])
     args = {"value": float(slices.value[row]), "start": start, "end": end}
     return Label(plugin.slice_tracks[int(slices.id[row])], CATEGORY, args=args)
 
 
 def _unused(canvas: Canvas, budget: Budget, plugin: Plugin, group: _PluginGroup, at_ns: int) -> tuple[int, int]:
-    """Perfetto has no track without events, so an object that was only declared becomes an instant."""
+    """Draw an instant for each object that was only declared, since Perfetto has no track without events."""
     kinds = ("counter", plugin.counters, plugin.samples.id), ("slice track", plugin.slice_tracks, plugin.slices.id)
     labels = [
         Label(names[number], CATEGORY, args={"plugin": plugin.name, "kind": kind, "id": number})

@@ -31,7 +31,7 @@ ABSOLUTE = CodeLoad(0, 0, 0)
 
 
 def resolve(addresses: Ints, times: Ints, sources: Sequence[Sequence[CodeLoad]]) -> tuple[list[Pc], Ints]:
-    """The distinct pcs, and for each address its position among them.
+    """Return the distinct pcs, and for each address its position among them.
 
     The first source that has a load around an address decides. Where it has several, because an object was unloaded
     and another took its place, the latest at that time does.

@@ -30,7 +30,7 @@ def number_in_name(digits: str | None) -> int | None:
 
 
 def decoded_folder_name(stream: re.Match[str]) -> str:
-    """The name of the folder into which rocprofv3 decodes a stream that matches V3_STREAM."""
+    """Return the name of the folder into which rocprofv3 decodes a stream that matches V3_STREAM."""
     replay = f"_pass_{stream['replay']}" if stream["replay"] else ""
     return f"ui_output_agent_{stream['agent']}_dispatch_{stream['dispatch']}{replay}"
 
@@ -55,7 +55,7 @@ class CaptureFiles:
         return self.folder.get(INDEX) or next(iter((self.streams or self.folder).values()))
 
     def counter_names(self) -> list[str]:
-        """The names of the counters. Streams have none, so even raw decoding takes them from the folder."""
+        """Return the names of the counters. Streams have none, so even raw decoding takes them from the folder."""
         try:
             with jsonfile.shaped(self.first_file, "counter_names"):
                 index = jsonfile.load(self.folder[INDEX]) if INDEX in self.folder else {}

@@ -56,12 +56,12 @@ class _Period(Window):
         return self.begin <= cycle < self.end
 
     def has_problem(self, problem: Problem) -> bool:
-        """Whether an SE's problem is this period's. One that never begins may be missing because data was lost."""
+        """Tell whether an SE's problem is this period's. One that never begins may be missing through lost data."""
         return problem.cycle is None or problem.cycle in self or (problem.partial and self.begin == AFTER_ALL)
 
 
 def by_kernel(whole: Capture, library: Library, wanted: re.Pattern[str] | None) -> list[Capture]:
-    """The captures that one falls into, in order of time. They all keep its dispatch number.
+    """Split a capture into one for each kernel, in order of time. They all keep its dispatch number.
 
     Of kernels that overlap, only the `wanted` ones are named and read.
     """
@@ -96,7 +96,7 @@ def _without_instructions(contents: Contents, se: int) -> SeTrace:
 
 
 def _groups(whole: Capture, traces: list[SeTrace]) -> tuple[list[list[Kernel]], list[Ints]]:
-    """The kernels between each two cuts, and for each SE the position there of its waves."""
+    """Return the kernels between each two cuts, and for each SE the position there of its waves."""
     times = _on_one_axis(whole.summaries, [np.array([trace.waves.begin, trace.waves.end]) for trace in traces])
     begin, end = np.hstack(times)
     order = np.argsort(begin, kind="stable")
@@ -113,7 +113,7 @@ def _groups(whole: Capture, traces: list[SeTrace]) -> tuple[list[list[Kernel]], 
 
 
 def _on_one_axis(summaries: list[SeSummary], cycles: list[Ints]) -> list[Ints]:
-    """Each SE's cycles as times that compare: by its clock samples, else from its launch, else from its first wave."""
+    """Put each SE's cycles on one axis: by its clock samples, else from its launch, else from its first wave."""
     active = [summary for summary in summaries if summary.waves]
     sampled = all(len(each.realtime) > 1 and (each.realtime[-1] > each.realtime[0]).all() for each in active)
     launched = all(summary.launch is not None for summary in active)
@@ -134,7 +134,7 @@ def _launches(trace: SeTrace, kernels: list[Kernel]) -> list[Event]:
 
 
 def _periods(trace: SeTrace, groups: list[list[Kernel]], group: Ints) -> list[_Period]:
-    """Each group's period on one SE. It begins at its launch if that is between the waves, else at its first wave."""
+    """Find each group's period on one SE. It begins at its launch if that is between waves, else at its first wave."""
     cuts = [BEFORE_ALL]
     for number, kernels in enumerate(groups[1:], 1):
         idle_from = max(cuts[-1], int(trace.waves.end[group < number].max(initial=BEFORE_ALL)))
@@ -144,7 +144,7 @@ def _periods(trace: SeTrace, groups: list[list[Kernel]], group: Ints) -> list[_P
 
 
 def _part(whole: Capture, traces: list[SeTrace], periods: dict[int, _Period], kernels: list[Kernel]) -> Capture:
-    """The capture of these periods, with the resources of its launch. Its other `kernels` stand as unknown."""
+    """Return the capture of these periods, with the resources of its launch. Its other `kernels` stand as unknown."""
     summaries, resources = [], dict[str, int]()
     for summary, trace in zip(whole.summaries, traces, strict=True):
         period, lifetimes = periods[trace.se], (trace.waves.end - trace.waves.begin).clip(1).astype(np.float64)

@@ -14,7 +14,7 @@ def kernel_named(symbol: str) -> Kernel:
 
 
 def kernel_at(pc: Pc, code_json: CodeJson, library: Library, fallback: str) -> Kernel:
-    """The kernel whose function holds the pc. With preloaded arguments, waves start some way after its symbol."""
+    """Find the kernel that holds the pc. With preloaded arguments, waves start some way after its symbol."""
     symbol = code_json.function_at(pc)
     if not symbol and (code_object := library.get(pc.code_object)):
         with library.tolerant():
@@ -32,7 +32,7 @@ def with_launch(resources: dict[str, int], launched: dict[str, int]) -> dict[str
 
 
 def described_resources(kernels: Sequence[Kernel], homes: Sequence[int], library: Library) -> dict[str, int]:
-    """The resources in the first kernel's descriptor. They beat rocprofv3's, which can halve gfx950's VGPRs."""
+    """Read the first kernel's resources from its descriptor, since rocprofv3 can halve gfx950's VGPRs."""
     for kernel, home in zip(kernels, homes, strict=True):
         if kernel.symbol and (code_object := library.get(home)):
             with library.tolerant():

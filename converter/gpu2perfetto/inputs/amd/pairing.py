@@ -187,6 +187,6 @@ class _Nearby:
                 self.users_of_agent[agent].append(process)
 
     def named_like(self, folder: DecodedFolder) -> list[CaptureFiles]:
-        """The captures of the folder's agent and dispatch that have no folder yet."""
+        """Return the captures of the folder's agent and dispatch that have no folder yet."""
         same_dispatch = self._by_dispatch.get(folder.dispatch, [])
         return [capture for capture in same_dispatch if not capture.folder and folder.is_named_for(capture)]

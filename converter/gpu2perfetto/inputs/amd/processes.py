@@ -27,7 +27,7 @@ Home: TypeAlias = tuple[Path, str | None]  # the folder and the prefix that the 
 
 
 def processes_of(files: SortedFiles, wanted: Numbers) -> tuple[list[Process], list[Problem]]:
-    """The processes, those with captures first, and what was not joined. Only `wanted` dispatches will be read."""
+    """Return the processes, those with captures first, and what was not joined. Only `wanted` dispatches are read."""
     pairing = Pairing(_of_streams(files.streams), wanted)
     pairing.add([DecodedFolder.of(folder) for folder in files.folders])
     processes = sorted(pairing.processes, key=lambda process: (process.label, process.prefix or ""))
@@ -92,7 +92,7 @@ def _add_code_objects(files: list[File], processes: list[Process]) -> None:
 
 
 def _add_results(files: list[File], processes: list[Process]) -> list[Process]:
-    """Give the processes their results files. Returns one more process for each run that has no thread trace."""
+    """Give the processes their results files. Return one more process for each run that has no thread trace."""
     by_home: dict[Home, list[File]] = defaultdict(list)
     for file in files:
         name = RESULTS.fullmatch(file.basename)
@@ -119,7 +119,7 @@ def _add_results(files: list[File], processes: list[Process]) -> list[Process]:
 def _share_agents(lists: list[File], processes: list[Process]) -> set[File]:
     """Give a process that has no results files the GPU of the runs beside it, if they list no other.
 
-    Returns the lists of agents that lie beside a process, and so need no dispatches of their own.
+    Return the lists of agents that lie beside a process, and so need no dispatches of their own.
     """
     by_place: dict[Path, list[File]] = defaultdict(list)
     for file in lists:
@@ -149,7 +149,7 @@ def _renamed_runs(files: list[File]) -> list[list[File]]:
 
 
 def _owners(homes: list[Home], processes: list[Process]) -> Iterator[tuple[Process, Home]]:
-    """For each process, the one set of code objects or of results files that can be its own, if there is such a set.
+    """Pair each process with the one set of code objects or of results files that can be its own, if there is one.
 
     That is the set with its folder and prefix. Failing that, it is the only set anywhere with a prefix that no other
     process has; or, for a process whose files have lost their prefix, the only set that lies with them.

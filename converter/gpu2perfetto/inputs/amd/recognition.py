@@ -64,7 +64,7 @@ def _without_decoded(folder: Path, files: list[File], sorted_files: SortedFiles)
 
 
 def _is_decoded(folder: Path, by_name: dict[str, File]) -> bool:
-    """Whether it is a decoded folder. Other programs write a `filenames.json` or a `code.json` too."""
+    """Tell whether it is a decoded folder. Other programs write a `filenames.json` or a `code.json` too."""
     main = by_name.get(INDEX) or by_name.get(CODE)
     if main is None:
         return False
@@ -100,7 +100,7 @@ def _list_for(file: File, sorted_files: SortedFiles) -> list[File]:
 
 
 def _is_renamed_stream(file: File) -> bool:
-    """Whether a file is a stream. One that has lost its suffix must have a stream's size as well as its header.
+    """Tell whether a file is a stream. One that has lost its suffix needs a stream's size as well as its header.
 
     Assembly in AT&T's syntax is also called `.att`, so text that only lies in a folder is no stream.
     """

@@ -146,7 +146,7 @@ def _why_not_joined(namesakes: list[Dispatch], agreeing: list[Dispatch]) -> str:
 
 
 def _every_fault(error: InputError, capture_files: CaptureFiles, options: Options) -> list[InputError]:
-    """The error that refused a capture, and what is wrong with its other streams."""
+    """Return the error that refused a capture, and what is wrong with its other streams."""
     from gpu2perfetto.inputs.amd.sqtt.header import read_header
 
     errors = [error]

@@ -27,7 +27,7 @@ def _is_assembly(file: File) -> bool:
 
 
 def _is_statistics(file: File) -> bool:
-    """Whether it has the compiler's name or keys. Other tools write `.stats.json` too."""
+    """Tell whether it has the compiler's name or keys. Other tools write `.stats.json` too."""
     if file.basename.endswith(SUFFIX) and (file.named or "_asm" in file.basename):
         return True
     head = as_text(head_of(file)).lstrip()

@@ -19,7 +19,7 @@ KEY_OF_LINE = {
 
 
 def read_header(file: File) -> tuple[str, dict[str, Value]]:
-    """The kernel's name, and its statistics under the keys of a `.stats.json`."""
+    """Return the kernel's name, and its statistics under the keys of a `.stats.json`."""
     text = as_text(file.read(HEADER_BYTES))
 
     def after(start: str, pattern: str) -> str | None:

@@ -25,7 +25,7 @@ def _record(compilation: Compilation) -> dict[str, Any]:
 
 
 def _tables(compilations: list[Compilation]) -> list[InfoTable]:
-    """A table for each folder, since builds for different devices differ in nothing else."""
+    """Make a table for each folder, since builds for different devices differ in nothing else."""
     folders = defaultdict(list)
     for compilation in compilations:
         folders[os.path.dirname(compilation.file) or "."].append(compilation)
@@ -41,7 +41,7 @@ def _spill_summary(compilations: list[Compilation]) -> str:
 
 
 def _row(compilation: Compilation) -> list[str]:
-    """The figures that fit on a terminal. `info --json` has all statistics."""
+    """Return the figures that fit on a terminal. `info --json` has all statistics."""
     kept, usage = {True: "yes", False: "no", None: "unknown"}[compilation.kept], compilation.usage
     figures = usage.registers, usage.register_budget, usage.pressure, usage.instructions, usage.static_cycles
     return [

@@ -66,7 +66,7 @@ def read_statistics(files: list[File], wanted: re.Pattern[str] | None) -> Inputs
 
 
 def _program_of(file: File) -> Path:
-    """The path that the files of kernels that were built together begin with."""
+    """Return the path that the files of kernels that were built together begin with."""
     parts = FILE_NAME.fullmatch(file.basename)
     return file.folder / (parts["program"] if parts else file.basename.removesuffix(ZEINFO).removesuffix(ASSEMBLY))
 
@@ -109,7 +109,7 @@ def _count(value: Value | None) -> int | None:
 
 
 def _stated(environment: dict[str, str]) -> dict[str, Value]:
-    """The statistics in a `.zeinfo`, which leaves out a spill size of 0."""
+    """Return the statistics in a `.zeinfo`, which leaves out a spill size of 0."""
     counts = {key: _count(({"spill_size": "0"} | environment).get(name)) for name, key in KEY_OF_ZEINFO.items()}
     return {key: count for key, count in counts.items() if count is not None}
 
@@ -156,7 +156,7 @@ def _kernels(file: File) -> list[tuple[str, dict[str, Value]]]:
 
 
 def _named(document: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each kernel's name, with the keys of all the objects that describe it."""
+    """Yield each kernel's name, with the keys of all the objects that describe it."""
     if isinstance(document, dict) and not isinstance(document.get("name"), str):
         # Until June 2023 the name was the key of the core object, or of an array of the core and the verbose one.
         for name, parts in document.items():
@@ -183,7 +183,7 @@ def _statistics(file: File, fields: dict[str, Any]) -> dict[str, Value]:
 
 
 def _whole_number(file: File, key: str, value: Value) -> int:
-    """The value as a whole number. A script that rewrites the file may turn 25 into 25.0 or "25"."""
+    """Return the value as a whole number. A script that rewrites the file may turn 25 into 25.0 or "25"."""
     if match := WHOLE_NUMBER.fullmatch(str(value)):
         return int(match[1])
     raise file.error(f"{key} is {shortened(repr(value), 40)} in place of a whole number")

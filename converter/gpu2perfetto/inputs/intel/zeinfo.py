@@ -26,7 +26,7 @@ class Zeinfo(NamedTuple):
 
 
 def execution_environments(file: File) -> dict[str, dict[str, str]]:
-    """Each kernel's execution environment, by the kernel's name. Values stay text."""
+    """Return each kernel's execution environment, by the kernel's name. Values stay text."""
     names: dict[str | int, str] = {}
     environments: dict[str | int, dict[str, str]] = defaultdict(dict)
     try:
@@ -44,7 +44,7 @@ def execution_environments(file: File) -> dict[str, dict[str, str]]:
 
 
 def _scalars(file: File) -> Iterator[tuple[list[str | int], str]]:
-    """Each scalar with the keys and positions that lead to it.
+    """Yield each scalar with the keys and positions that lead to it.
 
     Going by events needs no recursion and expands no alias, which loading the document would.
     """
@@ -72,7 +72,7 @@ def _scalars(file: File) -> Iterator[tuple[list[str | int], str]]:
 
 
 def mark_kept(compilations: list[Compilation], zeinfo: Zeinfo, problems: list[Problem]) -> list[Compilation]:
-    """The compilations of one program, kernel by kernel and in the order of their tries."""
+    """Mark which of a program's compilations were kept, and order them by kernel and try."""
     environments = zeinfo.environments
     kernels = defaultdict(list)
     for compilation in sorted(compilations, key=lambda c: (c.name, c.retry or 0, c.simd or 0)):
@@ -112,7 +112,7 @@ def _fits_none(tries: list[Compilation], environment: dict[str, str] | None) -> 
 
 
 def _fits(compilation: Compilation, environment: dict[str, str]) -> bool:
-    """Whether the two agree in all that both state. A spill size of 0 is left out of a `.zeinfo`."""
+    """Tell whether the two agree in all that both state. A spill size of 0 is left out of a `.zeinfo`."""
     pairs: list[tuple[str | None, object]] = [
         (environment.get("simd_size"), compilation.simd),
         (environment.get("spill_size", "0"), compilation.usage.scratch_bytes),

@@ -23,7 +23,7 @@ def read(files: list[File], options: Options, workers: Workers) -> Inputs:
 
 
 def is_bare_payload(file: File, options: Options) -> bool:
-    """Whether the user has named the file as an SDK message, which has no magic number."""
+    """Tell whether the user has named the file as an SDK message, which has no magic number."""
     claimed = options.sdk_payload and file.named and OTHER_SUFFIXES.isdisjoint(file.path.suffixes)
     return claimed and head_of(file).startswith(PAYLOAD_STARTS)
 

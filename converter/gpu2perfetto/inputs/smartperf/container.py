@@ -32,7 +32,7 @@ class Container:
         self._stream = Stream(file)
 
     def messages(self, wanted: Collection[str]) -> Iterator[tuple[str, bytes]]:
-        """The payloads of the wanted plugins, each with its plugin's name."""
+        """Yield the payloads of the wanted plugins, each with its plugin's name."""
         stream = self._stream
         while ahead := stream.peek(layout.HEADER_BYTES):
             if not ahead.startswith(MAGIC[: len(ahead)]):
@@ -66,7 +66,7 @@ class Container:
             self._lost("cut_short", cause)
 
     def _interrupted(self, wanted: Collection[str]) -> Iterator[tuple[str, bytes]]:
-        """Whether records follow an empty block, as when the writer was killed before it filled in the header."""
+        """Read any records after an empty block, as when the writer was killed before it filled in the header."""
         start = self._stream.offset
         while self._stream.peek(len(MAGIC)) not in (MAGIC, b""):
             if not (yield from self._record(wanted, LONGEST_MESSAGE)):
@@ -102,7 +102,7 @@ class Container:
 
 
 def _opened(record: bytes) -> tuple[str, bytes, bool]:
-    """The plugin, its payload, and whether the record is whole. Of one that is not, the payload may be cut short."""
+    """Return the plugin, its payload, and whether the record is whole. If it is not, the payload may be cut short."""
     try:
         envelope = ProfilerPluginData.FromString(record)
     except DecodeError:

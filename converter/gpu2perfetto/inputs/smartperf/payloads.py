@@ -25,7 +25,7 @@ COUNTER_INFO_STARTS = (b"\x08", b"\x10", b"\x18")  # the tags of its fields; no 
 
 
 def is_array(message: memoryview) -> bool | None:
-    """Whether it is a MockDataArr and not a MockData, going by wire types. None if it holds nothing either way."""
+    """Tell by wire types whether it is a MockDataArr and not a MockData. Return None if it holds nothing either way."""
     if Fields(message).whole(len(message))[1] & ONLY_IN_MOCK_DATA:
         return False
     return next((verdict for entry in _entries(message) if (verdict := _is_mock_data(entry)) is not None), None)
@@ -39,7 +39,7 @@ def _entries(message: memoryview) -> Iterator[memoryview]:
 
 
 def _is_mock_data(entry: memoryview) -> bool | None:
-    """Whether it is a MockData and not a CounterObj."""
+    """Tell whether it is a MockData and not a CounterObj."""
     fields = Fields(entry)
     first_byte = None  # of the field that is either a sample or a name
     while fields.advance():

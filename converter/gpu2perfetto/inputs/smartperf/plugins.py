@@ -59,7 +59,7 @@ def assemble(
 
 
 def _shift(times: Ints, snapshot: tuple[int, int] | None, report: Report) -> int:
-    """What turns the plugin's times into boottime. They are meant to be realtime, but nothing enforces that."""
+    """Find the shift from the plugin's times to boottime. They are meant to be realtime, but nothing enforces that."""
     if not snapshot or not len(times):
         return 0
     boottime, realtime = snapshot

@@ -61,7 +61,7 @@ def passed_over(files: list[File]) -> Iterator[Problem]:
 
 
 def _is_foreign_timeline(file: File) -> bool:
-    """Whether it is another tool's timeline. One of ours is most likely the output of an earlier run."""
+    """Tell whether it is another tool's timeline. One of ours is most likely the output of an earlier run."""
     if text := _json_head(file):
         return any(sign in text for sign in SURE_CHROME_HEADS)
     if not (file.basename.endswith(PERFETTO_SUFFIXES) and head_of(file).startswith(PACKET_TAG)):
@@ -78,7 +78,7 @@ def _is_to_merge(file: File) -> bool:
 
 
 def _json_head(file: File) -> str:
-    """The file's head if it is JSON. A Perfetto trace with a first packet of 91 or 123 bytes only begins like it."""
+    """Return the file's head if it is JSON. A Perfetto trace whose first packet has 91 or 123 bytes begins like it."""
     text = as_text(head_of(file)).lstrip()
     is_text = FIRST_KEY.match(text) or "".join(text[:64].split()).isprintable()
     return text if text.startswith(("[", "{")) and is_text else ""

@@ -77,7 +77,7 @@ def arrange(events: TraceEvents, names: TrackNames, tool: str, file: str) -> Arr
 
 
 def _rows(events: TraceEvents, slices: RawSlices) -> tuple[list[SliceRow], Ints]:
-    """The rows, some of them alike, and each slice's position among them."""
+    """Return the rows, some of them alike, and each slice's position among them."""
     width = len(events.kinds) + 1
     named_by = np.where(events.has_phase(phases.ASYNC, slices.event), slices.kind + 1, 0)
     keys, position = np.unique(events.thread[slices.event].astype(np.int64) * width + named_by, return_inverse=True)
@@ -89,7 +89,7 @@ def _rows(events: TraceEvents, slices: RawSlices) -> tuple[list[SliceRow], Ints]
 
 
 def _integers(events: TraceEvents, slices: RawSlices) -> Integers:
-    """The integer arguments of the events that open and close slices, by slice."""
+    """Return the integer arguments of the events that open and close slices, by slice."""
     slice_of = np.full(len(events.columns), UNBOUND, np.int32)
     closed = np.flatnonzero(slices.closer != NO_END)
     slice_of[slices.event], slice_of[slices.closer[closed]] = np.arange(len(slices)), closed

@@ -76,7 +76,7 @@ class Clocks:
         return self._converted(clock or self._primary, packet.timestamp)
 
     def _legacy_time(self, packet: Any, sequence: _Sequence) -> int | None:
-        """The time inside an event, which Chrome once wrote as microseconds of the monotonic clock."""
+        """Return the time inside an event, which Chrome once wrote as microseconds of the monotonic clock."""
         if packet.HasField("thread_descriptor"):
             sequence.legacy_us = packet.thread_descriptor.reference_timestamp_us
         event = packet.track_event

@@ -65,7 +65,7 @@ class TraceEvents:
         self._is_valid = self._checked()
 
     def of_phase(self, phases: str) -> Ints:
-        """The numbers of the valid events with one of these phases."""
+        """Return the numbers of the valid events with one of these phases."""
         return np.flatnonzero(self.has_phase(phases) & self._is_valid)
 
     def has_phase(self, phases: str, events: Ints | slice = slice(None)) -> Flags:
@@ -77,7 +77,7 @@ class TraceEvents:
         return np.asarray(self.columns.marks[events] & np.uint8(mark), np.bool_)
 
     def whole(self, phases: str) -> Iterator[tuple[int, ThreadId, str, dict[str, Value]]]:
-        """The number, thread, name and arguments of each event. It is slow, and so only for the rare phases."""
+        """Yield the number, thread, name and arguments of each event. It is slow, and so only for the rare phases."""
         events = self.of_phase(phases)
         firsts, stops = (np.searchsorted(self.integers.event, events, side).tolist() for side in ("left", "right"))
         threads, kinds = self.thread[events].tolist(), self.columns.kind[events].tolist()
@@ -87,14 +87,14 @@ class TraceEvents:
             yield event, self.threads[thread], self.kinds[kind].name, self.kinds[kind].arguments | integers
 
     def identities(self, events: Ints, ids: Ints) -> tuple[Ints, Ints]:
-        """For events with their `id` or `bind_id`: the id in one spelling, and the process it is local to, or -1."""
+        """Spell the events' `id` or `bind_id` in one way, and give the process that each is local to, or -1."""
         numbers, is_local = self._spelt_ids
         position = np.where((ids < 0) & (ids != MISSING), -1 - ids, -1)
         process = numbers_of([thread.pid for thread in self.threads])[self.thread[events]]
         return np.where(position < 0, ids, numbers[position]), np.where(is_local[position], process, -1)
 
     def counters(self) -> dict[tuple[str, str], list[tuple[int, int | float]]]:
-        """The samples by pid and name. Each argument is a counter."""
+        """Return the samples by pid and name. Each argument is a counter."""
         samples = defaultdict(list)
         for event, thread, name, arguments in self.whole(COUNTER):
             values = {key: number for key, value in arguments.items() if (number := _number(value)) is not None}
@@ -112,7 +112,7 @@ class TraceEvents:
 
     @cached_property
     def _spelt_ids(self) -> tuple[Ints, Flags]:
-        """For each id that is no plain number: the number it spells or a negative one, and whether it is local."""
+        """The number that each id spells which is no plain one, or else a negative one, and whether it is local."""
         words: dict[str, int] = {}
         numbers, is_local = [], []
         for text in self._ids:
@@ -124,7 +124,7 @@ class TraceEvents:
         return np.array([*numbers, 0], np.int64), np.array([*is_local, False], np.bool_)
 
     def _checked(self) -> Flags:
-        """Which events have what their phase needs. The others are counted."""
+        """Flag the events that have what their phase needs, and count the others."""
         columns, timed = self.columns, self.has_phase(TIMED)
         lacks_time = (timed & (columns.ts == MISSING)) | (self.has_phase(COMPLETE) & (columns.dur == MISSING))
         malformed = lacks_time | (columns.phase == 0)
@@ -136,7 +136,7 @@ class TraceEvents:
 
 
 def numbers_of(items: Iterable[Hashable]) -> Ints:
-    """Equal items get one number, in the order in which they first come."""
+    """Number the items in the order in which they first come. Equal items get one number."""
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(item, len(numbers)) for item in items], np.int32)
 

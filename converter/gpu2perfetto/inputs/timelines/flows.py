@@ -55,7 +55,7 @@ def links_of(events: TraceEvents, nested: NestedSlices) -> Links:
 
 
 def _sources(steps: Steps) -> Ints:
-    """For each step in order of flow and time: the latest earlier one that the flow leaves from, or UNBOUND."""
+    """Find for each step, in order of flow and time, the latest earlier one that the flow leaves from, or UNBOUND."""
     rows = np.arange(len(steps))
     is_start, is_bound = steps.leaves & ~steps.arrives, steps.slice != UNBOUND
     begins_anew = is_start.copy()
@@ -77,7 +77,7 @@ def _flow_events(events: TraceEvents, nested: NestedSlices) -> Steps:
 
 
 def _binding_slices(events: TraceEvents, nested: NestedSlices) -> Steps:
-    """Slices that are steps themselves, by their `bind_id`."""
+    """Make steps of the slices that have a `bind_id`."""
     arrives, leaves = events.has_mark(Mark.FLOW_IN, nested.event), events.has_mark(Mark.FLOW_OUT, nested.event)
     rows = np.flatnonzero((arrives | leaves) & (events.columns.bind_id[nested.event] != MISSING))
     identity = events.identities(nested.event[rows], events.columns.bind_id[nested.event[rows]])
@@ -85,7 +85,7 @@ def _binding_slices(events: TraceEvents, nested: NestedSlices) -> Steps:
 
 
 def _bound(events: TraceEvents, nested: NestedSlices, thread: Ints, ts: Ints, to_next: Flags) -> Ints:
-    """The next slice of the thread, or the innermost around the time.
+    """Return the next slice of the thread, or the innermost around the time.
 
     With none around it, Perfetto takes the last that began, unless an end event has closed that.
     """
@@ -102,7 +102,7 @@ def _bound(events: TraceEvents, nested: NestedSlices, thread: Ints, ts: Ints, to
 
 
 def _neighbours(slices: Events, thread: Ints, ts: Ints) -> tuple[Ints, Ints]:
-    """On each time's thread: the last slice to begin up to that time, and the first to begin from then on."""
+    """Find on each time's thread the last slice to begin up to that time, and the first to begin from then on."""
     latest, following = np.full(len(ts), UNBOUND), np.full(len(ts), UNBOUND)
     bounds = bounds_of(slices.thread, int(thread.max(initial=0)) + 1).tolist()
     order = np.argsort(thread, kind="stable")

@@ -187,7 +187,7 @@ class _DocumentReader:
         return True
 
     def _find_events(self) -> bool:
-        """After a fault beside the events, such as a quote in a device's name, go on to them if they still come."""
+        """Go on to the events, if they still come, after a fault beside them, such as a quote in a device's name."""
         while not (events := _EVENTS.search(self._data, self._at)) and self._more():
             pass
         if events:

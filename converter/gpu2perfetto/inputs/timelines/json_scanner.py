@@ -98,7 +98,7 @@ class JsonScanner:
         self.data, self.text, self.size, self.position = data, data, len(data), 0
 
     def drain(self) -> tuple[dict[str, Ints], dict[str, Ints]]:
-        """The columns of the events and of their integer arguments, since the last call."""
+        """Return the columns of the events and of their integer arguments, since the last call."""
         return self.events.drain(), self.integers.drain()
 
     def pass_value(self) -> bool:
@@ -350,7 +350,7 @@ class JsonScanner:
 
     @cython.cfunc
     def numbered(self, numbers: dict[bytes, int]) -> i64:
-        """The number of the text that has been put together, which then begins anew."""
+        """Return the number of the text that has been put together, which then begins anew."""
         pieces: Text = self.pieces
         text: bytes = pieces[: self.pieces_size]
         self.pieces_size = 0
@@ -399,7 +399,7 @@ class JsonScanner:
     @cython.cfunc
     @cython.exceptval(check=False)
     def tenths_of_ns(self, decimals: Span) -> i64:
-        """The first four decimals of a microsecond, or -1 if there is more than digits."""
+        """Return the first four decimals of a microsecond, or -1 if there is more than digits."""
         tenths: i64 = 0
         position: i64
         for position in range(decimals.begin, max(decimals.end, decimals.begin + 4)):

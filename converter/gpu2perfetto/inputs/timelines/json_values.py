@@ -22,7 +22,7 @@ def pieces_of(text: bytes) -> list[bytes]:
 
 
 def decoded(piece: bytes) -> Any:
-    """The piece's JSON value, or else its text.
+    """Return the piece's JSON value, or else its text.
 
     A string with an escape that JSON lacks, or with one after a drive letter, was written without escaping, as PyTorch
     does with Windows paths. So its `\\t` is no tab either.

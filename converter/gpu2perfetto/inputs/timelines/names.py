@@ -64,7 +64,7 @@ def _is_number(text: str) -> bool:
 
 
 def _noun(noun: str, identifier: str) -> str:
-    """The word to put before an identifier. One that is text needs none."""
+    """Return the word to put before an identifier. One that is text needs none."""
     return noun if _is_number(identifier) or not identifier else ""
 
 

@@ -11,7 +11,7 @@ DEEPEST = cython.declare(i64, limits.MARKER_DEPTH)
 
 
 def nest(bounds: I64s, begin: I64s, end: I64s) -> tuple[Ints, Ints]:
-    """Each slice's parent, or -1, and its depth. The parent is the latest slice that holds all of it.
+    """Return each slice's parent, or -1, and its depth. The parent is the latest slice that holds all of it.
 
     The rows `bounds[t]:bounds[t + 1]` are those of thread t, in order of begin, and the longer first. A slice that
     would lie deeper than Perfetto allows has no parent.

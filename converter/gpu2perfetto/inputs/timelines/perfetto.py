@@ -100,7 +100,7 @@ def _problems(packets: "_Packets", totals: _TraceTotals, file: str) -> list[Prob
 
 
 def _ftrace_times(bundle: Any) -> list[int]:
-    """The times of a bundle's events on boottime. The compact ones state steps."""
+    """Return the times of a bundle's events on boottime. The compact ones state steps."""
     times = [event.timestamp for event in bundle.event]
     for steps in (bundle.compact_sched.switch_timestamp, bundle.compact_sched.waking_timestamp):
         times += accumulate(steps)
@@ -126,7 +126,7 @@ class _Packets:
             self.losses[kind, f"{cause}; the rest is left out"] += 1
 
     def _resolved(self, data: bytes, inflate: bool) -> Iterator[Any]:
-        """The packets, with those that are compressed in their place."""
+        """Yield the packets, with those that are compressed in their place."""
         piece = self._parsed(data)
         packets = piece.packet
         first = 0

@@ -95,7 +95,7 @@ class _BeginsAndEnds:
                 self._events.losses.unstarted += 1
 
     def _kinds(self, event: Ints, closer: Ints) -> Ints:
-        """The kind of each slice, with the arguments of both its events."""
+        """Return the kind of each slice, with the arguments of both its events."""
         kinds, kind = self._events.kinds, self._events.columns.kind
         pairs = list(zip(kind[event].tolist(), np.where(closer == NO_END, NO_END, kind[closer]).tolist(), strict=True))
         merged = {}
@@ -108,7 +108,7 @@ class _BeginsAndEnds:
 
 
 def _by_stack(events: TraceEvents, edges: Ints) -> tuple[Ints, list[int]]:
-    """The edges in order of stack and time, and the bounds of the stacks."""
+    """Return the edges in order of stack and time, and the bounds of the stacks."""
     is_async = events.has_phase(phases.ASYNC, edges)
     number, scope = events.identities(edges, events.columns.id[edges])
     category = numbers_of([kind.category for kind in events.kinds])[events.columns.kind[edges]]

@@ -81,7 +81,7 @@ class ChromeDrawer:
             self._canvas.slices(Slices([track], place, begin, end, labels, label, arg_columns, events.depth, flows))
 
     def _flows(self, timeline: ChromeTimeline, kept: Flags) -> tuple[Ints, Ints]:
-        """The bounds and the ids of each slice's flows. Perfetto draws a link from the slice that begins first."""
+        """Return the bounds and ids of each slice's flows. Perfetto draws a link from the slice that begins first."""
         links = timeline.links.take(kept[timeline.links.source] & kept[timeline.links.target])
         event = np.r_[links.source, links.target]
         ids = self._next_flow + np.tile(np.arange(len(links)), 2)
@@ -133,7 +133,7 @@ class ChromeDrawer:
 
 
 def _without_free_text(timeline: ChromeTimeline, redaction: Redaction) -> tuple[ChromeTimeline, int]:
-    """The timeline with the text arguments that the policy keeps, and the number of events that lost some."""
+    """Return the timeline with the text arguments that the policy keeps, and the number of events that lost some."""
     kinds, has_lost = list(timeline.kinds), np.zeros(len(timeline.kinds), np.bool_)
     for number, kind in enumerate(kinds if redaction.active else ()):
         kept = {k: v for k, v in kind.arguments.items() if not isinstance(v, str) or redaction.keeps_free_text(v)}
@@ -155,7 +155,7 @@ def _label(
 
 
 def _integer_columns(timeline: ChromeTimeline, first: int, stop: int, rows: Ints) -> list[ArgColumn]:
-    """The integer arguments of some of the events `first:stop`."""
+    """Return the integer arguments of some of the events `first:stop`."""
     integers = timeline.integers.take(slice(*np.searchsorted(timeline.integers.event, [first, stop])))
     arg_columns = []
     for key in distinct(integers.key).tolist():

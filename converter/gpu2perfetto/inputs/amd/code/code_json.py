@@ -50,7 +50,10 @@ def code_part(document: Any) -> tuple[list[Any], Any, dict[str, Any]]:
 
 
 def parse_code(columns: list[Any], kernels: Any, tables: dict[str, Any]) -> CodeJson:
-    """Only AMD's Python writer lists `kernels`. It also labels branch targets, and alters the labels' names."""
+    """Make the code model of a code.json's columns.
+
+    Only AMD's Python writer lists `kernels`. It also labels branch targets, and alters the labels' names.
+    """
     if not columns:
         return CodeJson(tables=tables)
     raw_texts, _, raw_lines, raw_sources, raw_objects, raw_addresses = columns

@@ -35,7 +35,7 @@ class SourceOrigin(NamedTuple):
 
 
 def origins(code_object: CodeObject, addresses: Sequence[int]) -> dict[int, SourceOrigin]:
-    """The origin of each of the addresses that has one."""
+    """Return the origin of each of the addresses that has one."""
     sections = {name: code_object.section(f".debug_{name}") for name in _SECTIONS} if addresses else {}
     if not (sections.get("info") and sections.get("line")):
         return {}
@@ -118,7 +118,7 @@ class _CompileUnit:
         return self.wanted[bisect_left(self.wanted, start) : bisect_left(self.wanted, stop)]
 
     def _places(self, rows: list[Any]) -> Iterator[tuple[int, int, int]]:
-        """The address, file and line of each row. Code of line 0 gets the line before, as in rocprofv3."""
+        """Yield the address, file and line of each row. Code of line 0 gets the line before, as in rocprofv3."""
         file = line = 0
         for row, following in pairwise(rows):
             if row.end_sequence:
@@ -129,7 +129,7 @@ class _CompileUnit:
                 yield from ((address, file, line) for address in self._within(row.address, following.address))
 
     def _inlined_calls(self) -> Iterator[tuple[list[int], Any, int, int]]:
-        """The addresses in each inlined call, with its entry and the call's file and line. Outer calls come first."""
+        """Yield each inlined call's addresses, its entry, and its file and line. Outer calls come first."""
         for entry in self.unit.iter_DIEs():
             if entry.tag == "DW_TAG_inlined_subroutine" and (line := _value(entry, "DW_AT_call_line", 0)):
                 addresses = [address for span in self._ranges(entry) for address in self._within(*span)]
@@ -151,7 +151,7 @@ class _CompileUnit:
             yield low, high.value if high.form.startswith("DW_FORM_addr") else low + high.value
 
     def _paths(self, header: Any) -> dict[int, str]:
-        """The source paths by file number. Before DWARF 5, files count from 1 and folder 0 is left out."""
+        """Return the source paths by file number. Before DWARF 5, files count from 1 and folder 0 is left out."""
         first = 0 if header.version >= 5 else 1
         home = _value(self.top, "DW_AT_comp_dir", b"")
         folders = [b"", *header.include_directory] if first else list(header.include_directory)
@@ -162,7 +162,7 @@ class _CompileUnit:
 
 
 def _function_name(entry: Any) -> str:
-    """The name of a call's or a definition's function, which its declaration has."""
+    """Return the name of a call's or a definition's function, which its declaration has."""
     for _ in range(_MOST_REFERENCES):
         if isinstance(name := _value(entry, "DW_AT_name", None), bytes):
             return name.decode(errors="replace")
@@ -174,7 +174,7 @@ def _function_name(entry: Any) -> str:
 
 
 def _caller_name(call: Any) -> str:
-    """The function that a call was inlined into, through any number of other calls and blocks."""
+    """Return the function that a call was inlined into, through any number of other calls and blocks."""
     while call is not None and call.tag != "DW_TAG_subprogram":
         call = call.get_parent()
     return "" if call is None else _function_name(call)

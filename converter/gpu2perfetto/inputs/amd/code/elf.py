@@ -53,7 +53,7 @@ _Symbols = NDArray[np.void]
 
 @cache
 def layouts() -> Any:
-    """pyelftools' declarations for a 64-bit little-endian file."""
+    """Return pyelftools' declarations for a 64-bit little-endian file."""
     from elftools.elf.structs import ELFStructs
 
     structs = ELFStructs(little_endian=True, elfclass=64)
@@ -69,7 +69,7 @@ def is_code_object(head: bytes) -> bool:
 
 
 def _is_incomplete(head: bytes) -> bool:
-    """Whether the header gives only the section table and at most the magic, as in tinygrad's assembled kernels."""
+    """Tell whether the header has only the section table and at most the magic, as tinygrad's assembler leaves it."""
     return not any(head[:_BEFORE_E_SHOFF].removeprefix(_MAGIC)) and any(head[_BEFORE_E_SHOFF:_HEADER_BYTES])
 
 
@@ -129,7 +129,7 @@ class CodeObject:
         self._names: dict[int, str] = {}
 
     def function_at(self, address: int) -> Function | None:
-        """The function that holds the address. One with no size reaches to the next one, or to its section's end."""
+        """Find the function at an address. One with no size reaches to the next one, or to its section's end."""
         extent = self._extent_at(address)
         if extent is None:
             return None
@@ -137,7 +137,7 @@ class CodeObject:
         return Function(self._name(int(symbol["name"])), int(symbol["address"]), int(symbol["size"]))
 
     def code_at(self, address: int) -> tuple[int, bytes] | None:
-        """The start and the bytes of the function that holds the address, or else of its executable section."""
+        """Return the start and the bytes of the function that holds the address, or else of its executable section."""
         section = _holding(self._executable, address)
         if section is None:
             return None
@@ -146,7 +146,7 @@ class CodeObject:
         return start, self.read(start, stop)
 
     def read(self, start: int, stop: int) -> bytes:
-        """The loaded bytes between two addresses, up to the end of the section that holds the first."""
+        """Return the loaded bytes between two addresses, up to the end of the section that holds the first."""
         section = _holding(self._loaded, start)
         if section is None or section.type == "SHT_NOBITS":
             return b""
@@ -162,7 +162,7 @@ class CodeObject:
         return sorted(kernels or set(addresses) or {section.address for section in self._executable if section.size})
 
     def resources(self, symbol: str) -> dict[str, int]:
-        """What the hardware allots to the kernel, by its descriptor. Registers come in blocks."""
+        """Return what the hardware allots to the kernel, by its descriptor. Registers come in blocks."""
         if symbol not in self._descriptors:
             return {}
         address = self._descriptors[symbol]
@@ -179,7 +179,7 @@ class CodeObject:
         return read_pipeline_note(self.section(".note") or b"")
 
     def is_wave64(self, symbol: str) -> bool:
-        """Whether a function is stated to run as wave64 on a chip whose own size is wave32.
+        """Tell whether a function is stated to run as wave64 on a chip whose own size is wave32.
 
         A function that is only called states no size, and has that of the kernels if they agree.
         """
@@ -191,7 +191,7 @@ class CodeObject:
         return {stage.wavefront_size for stage in own or stages.values()} == {WAVE64}
 
     def section(self, name: str) -> bytes | None:
-        """The named section's content, uncompressed, and relocated if the file is not linked."""
+        """Return the named section's content, uncompressed, and relocated if the file is not linked."""
         section = self._by_name.get(name)
         if section is None:
             return None
@@ -289,11 +289,11 @@ class CodeObject:
 
     @cached_property
     def _last_sized(self) -> NDArray[np.int64]:
-        """For each function, the last one up to it that has a size, or the first of all."""
+        """The position of the last function with a size up to each function, or else of the first of all."""
         return np.maximum.accumulate(np.where(self._functions["size"] > 0, np.arange(len(self._functions)), 0))
 
     def _extent_at(self, address: int) -> tuple[np.void, int] | None:
-        """The symbol of the function that holds the address, and where that function ends."""
+        """Return the symbol of the function that holds the address, and where that function ends."""
         section = _holding(self._executable, address)
         if section is None:
             return None
@@ -362,7 +362,7 @@ def _string(strings: bytes, offset: int) -> str:
 
 
 def _registers(chip: Chip, rsrc1: int, wave32: bool) -> dict[str, int]:
-    """The registers that a descriptor asks for, and the wave size if that is not the chip's own."""
+    """Return the registers that a descriptor asks for, and the wave size if that is not the chip's own."""
     higher_fields, vgpr_blocks = divmod(rsrc1, _VGPR_BLOCKS)
     wave_size = WAVE64 if chip.has_wave64 and not wave32 else chip.wave_size
     sgprs = (higher_fields % _SGPR_BLOCKS + 1) * _SGPR_BLOCK if chip.sgprs else _RDNA_SGPRS

@@ -12,7 +12,7 @@ from gpu2perfetto.model.code import CHAIN_ARROW, Code, CodeRow, source_places
 
 
 def with_inline_frames(code: Code, library: Library) -> Code:
-    """The code, with `frames` for each inline chain whose code object is at hand and has the same calls."""
+    """Add `frames` to the code for each inline chain whose code object is at hand and has the same calls."""
     unnamed: dict[int, list[int]] = {}
     for row in np.flatnonzero(code.sources.map(lambda source: CHAIN_ARROW in source, bool)).tolist():
         if not code.frames[row] and int(code.code_object[row]) in library.files:

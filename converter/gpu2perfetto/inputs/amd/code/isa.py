@@ -261,7 +261,7 @@ _UNBRANCHING = {
 
 
 def _rules(generation: int) -> list[_Rule]:
-    """The rule for each value of `_ENCODING`."""
+    """Return the rule for each value of `_ENCODING`."""
     rules = [_fixed(InstructionKind.UNKNOWN, WORD_BYTES)] * 2**_ENCODING_BITS
     for _, leading, generations, rule in reversed(_FORMATS):
         if generation in generations:
@@ -274,7 +274,7 @@ _RULES = {generation: _rules(generation) for generation in (9, 10, 11, 12)}
 
 
 def decode(code: bytes, at: int, generation: int) -> DecodedInstruction:
-    """The instruction at that offset, for gfx9 to gfx12. What has no format or is cut off is one UNKNOWN word."""
+    """Decode the instruction at an offset, for gfx9 to gfx12. What has no format or is cut off is one UNKNOWN word."""
     encoding = int.from_bytes(code[at : at + _LONGEST_PREFIX_BYTES], "little")
     kind, length = shape = _RULES[generation][_ENCODING(encoding)](encoding, generation)
     if not 0 <= at <= len(code) - length:

@@ -77,7 +77,7 @@ class Library:
     def place_by_entries(self, entries: Iterable[Pc], loads: Sequence[CodeLoad]) -> list[CodeLoad]:
         """Match the objects that have neither id nor address with the addresses at which waves started.
 
-        A match has to be the only one. Returns the loads that the stream did not announce.
+        A match has to be the only one. Return the loads that the stream did not announce.
         """
         guessed: list[CodeLoad] = []
         for entry in entries:
@@ -96,7 +96,7 @@ class Library:
         return guessed
 
     def _matches(self, entry: Pc) -> list[tuple[CodeObject, int]]:
-        """The loose objects that have a kernel at this entry, with their load addresses, which are whole pages."""
+        """Find the loose objects that have a kernel at this entry, and their load addresses, which are whole pages."""
         matches: list[tuple[CodeObject, int]] = []
         for elf in (elf for elf, address in self.loose_objects if address is None and entry.address):
             with self.tolerant():

@@ -59,7 +59,7 @@ class Disassembler:
         spans: Sequence[tuple[int, int]],
         lengths: Mapping[int, int],
     ) -> dict[int, str] | None:
-        """The text at each address of `lengths` within the spans, or None if no program knows the chip.
+        """Return the text at each address of `lengths` within the spans, or None if no program knows the chip.
 
         An instruction that LLVM rejects, or finds another length for, has none. `target` is the chip to assume if
         the code object names none.
@@ -87,7 +87,7 @@ class Disassembler:
             return self._programs
 
     def _texts(self, program: str, flags: list[str], instructions: list[bytes]) -> dict[bytes, str]:
-        """The text of each instruction, or none if the program lacks the chip. It may still exit with status 0."""
+        """Return each instruction's text, or none if the program lacks the chip. It may still exit with status 0."""
         code, placed = bytearray(), {}
         for instruction in instructions:
             placed[len(code)] = instruction
@@ -123,7 +123,7 @@ class Disassembler:
 def _instructions(
     code_object: CodeObject, spans: Sequence[tuple[int, int]], lengths: Mapping[int, int]
 ) -> dict[bool, dict[int, bytes]]:
-    """The bytes at each address, by whether they run as wave64. The same bytes then name other registers."""
+    """Group the bytes at each address by whether they run as wave64, where the same bytes name other registers."""
     addresses, instructions = sorted(lengths), defaultdict[bool, dict[int, bytes]](dict)
     for start, stop in spans:
         code, function_end, is_wave64 = code_object.read(start, stop), start, False
@@ -155,7 +155,7 @@ def _release(root: Path) -> list[int]:
 
 
 def _on_path() -> list[Path]:
-    """The programs on PATH, newest first. Relative folders are left out: they lie wherever the user happens to be."""
+    """List the programs on PATH, newest first, but for those in relative folders, which lie wherever the user is."""
     programs = _programs_in(Path(folder) for folder in os.get_exec_path() if os.path.isabs(folder))
     return sorted(programs, key=_version, reverse=True)
 
@@ -176,7 +176,7 @@ def _version(program: Path) -> int:
 
 
 def _wrapped(code: bytes) -> bytes:
-    """An ELF file with the code at address 0: the header, the section table, the code, and the section names."""
+    """Make an ELF file with the code at address 0: the header, the section table, the code, and the section names."""
     header, entry, names = layouts().Elf_Ehdr, layouts().Elf_Shdr, b"\0.text\0"
 
     def section(**fields: object) -> bytes:

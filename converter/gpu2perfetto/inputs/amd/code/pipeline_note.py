@@ -33,7 +33,7 @@ class _Metadata(msgspec.Struct):
 
 
 def read_pipeline_note(notes: bytes) -> PipelineNote:
-    """The pipeline that a section of notes describes, or an empty one. Mesa counts padding as part of the value."""
+    """Read the pipeline in a section of notes, or give an empty one. Mesa counts padding as part of the value."""
     at = 0
     while at + NOTE.sizeof() <= len(notes):
         note = NOTE.parse(notes[at : at + NOTE.sizeof()])

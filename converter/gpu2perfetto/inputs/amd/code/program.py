@@ -60,7 +60,7 @@ class Sources:
 
 
 def build_program(entries: Iterable[Pc], sources: Sources) -> Program:
-    """`entries` are all the addresses at which the waves entered code, other than by a direct branch."""
+    """Build the program from `entries`, the addresses at which waves entered code other than by a direct branch."""
     wanted: dict[int, list[int]] = {}
     for code_object, address in sorted(entries):
         wanted.setdefault(code_object, []).append(address)
@@ -89,7 +89,7 @@ def _branch_target(address: int, offset: int | None) -> int:
 
 
 def _listed(number: int, sources: Sources) -> _Piece:
-    """A listing may give its code under id 0, at absolute addresses, even where the load address is known."""
+    """Take a code object's code from the listing, which may give it under id 0, at absolute addresses."""
     code, base = sources.code_json.code, 0
     chosen = code.rows_of(number)
     if chosen.start == chosen.stop and number in sources.bases:
@@ -105,7 +105,7 @@ def _listed(number: int, sources: Sources) -> _Piece:
 
 
 def _decoded(number: int, elf: CodeObject, addresses: list[int], generation: int) -> _Piece:
-    """Each function that is entered or branched to, whole. Code with no symbol is followed only as far as it runs."""
+    """Decode each function that is entered or branched to. Code with no symbol is followed only as far as it runs."""
     steps: dict[int, tuple[CodeRow, InstructionKind, int, int]] = {}
     pending = list(addresses)
     while pending:
@@ -138,7 +138,7 @@ def _decoded(number: int, elf: CodeObject, addresses: list[int], generation: int
 def _described(
     piece: _Piece, listed: list[CodeRow], elf: CodeObject, sources: Sources, problems: list[Problem]
 ) -> list[CodeRow]:
-    """The rows with text and source lines: the listing's, or else a disassembler's and DWARF's."""
+    """Return the rows with text and source lines: the listing's, or else a disassembler's and DWARF's."""
     texts = {row.pc: row.text for row in listed if not row.text.startswith(".")}
     lines = {row.pc: row.source for row in listed}
     frames: dict[int, tuple[str, ...]] = {}

@@ -38,7 +38,7 @@ def stitch(
     generation: int,
     no_barrier_waits: bool,
 ) -> tuple[Instructions, Occurrences, dict[str, Ints]]:
-    """Place the instructions. Returns them with the messages among them, the misfits and the silent barrier waits."""
+    """Place the instructions. Return them with the messages among them, the misfits and the silent barrier waits."""
     walker = Walker(program, instructions, messages, generation, no_barrier_waits)
     walker.walk(waves.bounds, waves.end, waves.anchor_bounds, waves.anchor_record, waves.anchor_row)
     instructions = _with_messages(program, instructions, messages, walker.message_rows())
@@ -123,7 +123,7 @@ def with_silent_waits(
 
 
 def _cut_in(states: States, waits: States) -> States:
-    """Each wait that lies inside one span of its wave takes the place of that part of it."""
+    """Put each wait that lies inside one span of its wave in the place of that part of the span."""
     both = States.joined([states, waits.take(waits.duration > 0)])
     order = np.lexsort((both.time, both.wave))
     both, is_wait = both.take(order), order >= len(states)

@@ -31,7 +31,7 @@ TRIAL_RECORDS = cython.declare(i64, 64)
 
 @cache
 def _fits(generation: int) -> Ints:
-    """For each kind of instruction, the categories of record that it can leave, as a mask."""
+    """Return a mask for each kind of instruction, of the categories of record that it can leave."""
     dropped = [Category.IMMED] if generation >= 10 else []  # at issue, as when no lane is active
     immediate = [Category.IMMED, Category.MESSAGE]
     fits = {
@@ -99,7 +99,7 @@ class Walker:
         return np.asarray(self.message_row)
 
     def walk(self, bounds: I64s, end: I64s, anchor_bounds: I64s, anchor_record: I64s, anchor_row: I64s) -> None:
-        """Wave w has the records `bounds[w]:bounds[w + 1]`, and likewise anchors, each of which places one record."""
+        """Walk each wave from each of its anchors. Wave w has the records `bounds[w]:bounds[w + 1]`."""
         wave: i64
         anchor: i64
         has_scaled: flag = InstructionKind.SCALED_MATRIX in np.asarray(self.kind)
@@ -188,7 +188,7 @@ class Walker:
     @cython.inline
     @cython.exceptval(-1)
     def left_no_record(self, row: i64, record: i64, stop: i64) -> flag:
-        """Whether the record is the next instruction's. It is this one's only if the walk then gets further."""
+        """Tell whether the record is the next instruction's. It is this one's only if the walk then gets further."""
         if self.kind[row] != self.optional:
             return False
         stop = min(stop, record + TRIAL_RECORDS)
@@ -215,7 +215,7 @@ class Walker:
     @cython.nogil
     @cython.exceptval(-1)
     def widen(self, first: i64, stop: i64, wave_stop: i64, wave_end: i64) -> Void:
-        """A scaled matrix instruction has one record for its two halves, and takes free cycles around it."""
+        """Widen each scaled matrix instruction, which has one record for two halves, into the free cycles around it."""
         record: i64
         for record in range(first, stop):
             if self.row[record] != UNPLACED and self.kind[self.row[record]] == SCALED_MATRIX:

@@ -39,7 +39,7 @@ MOST_HELD_BYTES = 2**14  # a larger list of waves is read again when its turn co
 
 
 def is_complete(capture_files: CaptureFiles, codes: CodeStore) -> bool:
-    """Whether every file is there and ends as JSON does, which is as much as can be told without reading them."""
+    """Tell whether every file is there and ends as JSON does, which is all that shows without reading them."""
     try:
         index = read_index(capture_files.folder[INDEX])
     except InputError:
@@ -127,7 +127,7 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
 def _kernel(
     number: int, occupancy: OccupancyFile, code_json: CodeJson, library: Library, only_name: str
 ) -> tuple[Kernel, int]:
-    """The kernel, and the id of its code object, or 0."""
+    """Return the kernel, and the id of its code object, or 0."""
     name = occupancy.names.get(number, "")
     address = ADDRESS_NAME.fullmatch(name)
     entry = Pc(int(address[1]), int(address[2], 16)) if address else code_json.labels.get(name, NULL_PC)
@@ -138,7 +138,7 @@ def _kernel(
 
 
 def _realtime(file: File | None, problems: list[Problem]) -> tuple[dict[int, Ints], int]:
-    """The (cycle, tick) pairs of each SE, and the ticks in a second or 0."""
+    """Return the (cycle, tick) pairs of each SE, and the ticks in a second or 0."""
     if file is None:
         return {}, 0
     try:

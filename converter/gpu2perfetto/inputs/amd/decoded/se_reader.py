@@ -42,7 +42,7 @@ _DROPPED_MESSAGES = (
 
 
 def size_of(files: dict[str, File], names: Iterable[str]) -> int:
-    """The bytes of those files that can be read. Reading the others will say why not."""
+    """Return the bytes of those files that can be read. Reading the others will say why not."""
     total = 0
     for name in names:
         with suppress(KeyError, InputError):
@@ -69,7 +69,7 @@ class Folder:
         return os.path.join(os.path.dirname(self.files[INDEX].name), "")
 
     def present(self, names: Sequence[str], problems: list[Problem]) -> list[str]:
-        """The names of the files that are there."""
+        """Return the names of the files that are there."""
         if missing := [name for name in names if name not in self.files]:
             outside = any(os.path.basename(name.replace("\\", "/")) != name for name in missing)
             where = "missing from the folder or outside it" if outside else "missing from the folder"
@@ -81,7 +81,7 @@ class Folder:
     def each(
         self, names: Sequence[str], read: Callable[[File, list[Problem]], T], problems: list[Problem]
     ) -> Iterator[T]:
-        """What `read` makes of each of the files that is there and usable."""
+        """Yield what `read` makes of each of the files that is there and usable."""
         for name in self.present(names, problems):
             try:
                 yield read(self.files[name], problems)

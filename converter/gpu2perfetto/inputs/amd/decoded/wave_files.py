@@ -83,13 +83,13 @@ def batch_of(waves: Sequence[TracedWave], row_of_line: Ints, problems: list[Prob
 
 
 def _numbered(tables: list[Sequence[Ints]]) -> list[Ints]:
-    """The tables as one, whose first column says which each row is from."""
+    """Join the tables into one, whose first column says which each row is from."""
     number = np.arange(len(tables), dtype=np.int32).repeat([len(table[0]) for table in tables])
     return [number, *(tables[0] if len(tables) == 1 else map(np.concatenate, zip(*tables, strict=True)))]
 
 
 def lost_messages(files: dict[str, File], index: Index, code_json: CodeJson) -> bool:
-    """Whether a folder lacks the records of gfx9's markers and other messages, as when AMD's 0.1.6 decoded it.
+    """Tell whether a folder lacks gfx9's markers and other messages, as when AMD's 0.1.6 decoded it.
 
     That decoder then passes over an instruction, and mostly loses the wave's pcs from there on. The first wave that
     comes to a message shows it.
@@ -113,7 +113,7 @@ def message_rows(code: Code, generation: int) -> Flags:
 
 
 def joined(waves: Waves, traced: list[tuple[int, WaveFile]], step: int, unknown_kernel: int) -> tuple[Waves, Ints]:
-    """The waves of the occupancy, with any that only a wave file knows, and the row of each traced wave.
+    """Return the waves of the occupancy, with any that only a wave file knows, and the row of each traced wave.
 
     `traced` has the CU of each wave file. The occupancy's times are rounded down to `step`,
     and the wave files' are exact.

@@ -56,7 +56,7 @@ def shape_of(name: str) -> Shape | None:
 def describe(
     names: list[MarkerName], name: Ints, rows: Ints, first: Ints, count: Ints, words: Ints, chip: str, each_lane: bool
 ) -> tuple[dict[str, Ints], dict[int, dict[str, str]]]:
-    """The facts of those markers in `rows` whose payload, `count` words from `first`, has the shape of their name."""
+    """Describe the markers in `rows` whose payload, `count` words from `first`, has the shape of their name."""
     args = np.full((len(FACTS), len(rows)), NO_VALUE, np.int64)
     texts = {}
     for number in distinct(name[rows]).tolist():
@@ -100,13 +100,13 @@ def _facts(address: Ints, active: Flags, shape: Shape, chip: str) -> Ints:
 
 
 def _distinct(values: Ints, active: Flags) -> tuple[Ints, Flags]:
-    """Each row sorted, and which of its cells are the first of an active value."""
+    """Sort each row, and flag the cells that are the first of an active value."""
     ordered = np.sort(np.where(active, values, -1), axis=1)
     return ordered, np.diff(ordered, axis=1, prepend=-1) > 0
 
 
 def _conflict_degree(address: Ints, active: Flags, banks: int) -> Ints:
-    """The most different words that one bank has to serve, among as many lanes as there are banks."""
+    """Return the most different words that one bank has to serve, among as many lanes as there are banks."""
     together = min(banks, address.shape[1])
     words, first = _distinct(address.reshape(-1, together) // BANK_BYTES, active.reshape(-1, together))
     cells = (np.arange(len(words))[:, None] * banks + words % banks)[first]

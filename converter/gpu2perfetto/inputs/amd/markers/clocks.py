@@ -48,7 +48,7 @@ class Delays:
             group.varies |= bool((clocks != group.first_clock).any())
 
     def corrected(self, table: Funcmap, waves: Waves, wave: Ints, time: Ints, clock: Ints, floor: int) -> Ints:
-        """Times move only earlier, and never before the wave's begin, its header before, or `floor`."""
+        """Take the delays off the times. None moves before its wave's begin, the header before it, or `floor`."""
         result = time.copy()
         dropped_bits = (1 << table.clock_shift) - 1
         for key, rows in _by_simd(table, waves.wave_slot[wave], clock):

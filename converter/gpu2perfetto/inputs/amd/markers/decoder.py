@@ -185,7 +185,7 @@ class Decoder:
             yield Markers([RAW], rows, zeros[:0], long_wave_markers=waves.words if len(waves.parts) > 1 else 0)
 
     def _sections(self, waves: _WaveWords, table: Funcmap) -> Iterator[tuple[Owned, Headers]]:
-        """The words of each part with their headers. A marker whose payload runs on goes with the next part."""
+        """Yield the words of each part with their headers. A marker whose payload runs on goes with the next part."""
         rest: list[Owned] = []
         for read in waves.parts:
             words = Owned.joined([*rest, read()])
@@ -275,7 +275,7 @@ class Decoder:
         ]
 
     def _described(self, paired: _Paired, table: Funcmap) -> Markers:
-        """The markers with their names, values and payloads."""
+        """Return the markers with their names, values and payloads."""
         words, drawn = paired.words, np.flatnonzero(paired.headers.action != EXIT)
         headers, time = paired.headers.take(drawn), paired.time[drawn]
         keys, name = numbered(2 * headers.id + (headers.action & ENTER == 0))

@@ -150,12 +150,12 @@ def _of_section(elf: CodeObject) -> _Linked | None:
 
 
 def _lists(table: Funcmap, kernel: Kernel) -> bool:
-    """Whether a table has a row for the kernel. A decoded folder may know the kernel only by its demangled name."""
+    """Tell whether a table has a row for the kernel, which a decoded folder may know only by its demangled name."""
     return kernel.symbol in table.kernels or kernel.name in map(demangled, table.kernels)
 
 
 def _makes_calls(elf: CodeObject, kernel: Kernel, generation: int) -> bool:
-    """Whether the kernel's code has an indirect jump, or cannot be found."""
+    """Tell whether the kernel's code has an indirect jump, or cannot be found."""
     for entry in elf.kernel_entries:
         function, block = elf.function_at(entry), elf.code_at(entry)
         if function and block and demangled(function.symbol) == kernel.name:

@@ -112,7 +112,7 @@ def _surveys(
 
 
 class _Loads:
-    """Where code is loaded: by the user's word, else by the stream's own packets, its fellows', or the results file."""
+    """The load addresses of code: the user's, else the stream's own, another stream's, or the results file's."""
 
     def __init__(
         self, surveys: list[StreamSurvey], metadata: RunMetadata, library: Library, code_json: CodeJson

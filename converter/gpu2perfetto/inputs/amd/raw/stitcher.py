@@ -98,7 +98,7 @@ def _anchored(
 
 
 def _unplaced(instructions: Instructions, targets: list[Pc], program: Program) -> Occurrences:
-    """The instructions with no pc, and the reason for that if it is not a misfit."""
+    """Return the instructions with no pc, and the reason for that if it is not a misfit."""
     if instructions.row.min(initial=0) != UNPLACED:
         return Occurrences()
     unplaced = (instructions.row == UNPLACED) & ~np.isin(instructions.category, (Category.CONTEXT, Category.NONE))

@@ -62,7 +62,7 @@ def survey(file: File, se: int) -> StreamSurvey:
 
 
 def completed(capture: Capture, streams: dict[int, File]) -> Capture:
-    """A decoded capture, with what its folder leaves out and its streams have: clock samples, and the launch."""
+    """Add to a decoded capture what its folder leaves out and its streams have: clock samples, and the launch."""
     lacks_clock = not any(len(summary.realtime) for summary in capture.summaries)
     summaries, resources = list(capture.summaries), capture.resources
     for position, summary in enumerate(summaries if lacks_clock else summaries[:1]):
@@ -81,14 +81,14 @@ def completed(capture: Capture, streams: dict[int, File]) -> Capture:
 
 
 def _distinct(address: Ints, time: Ints, loads: list[CodeLoad]) -> Addresses:
-    """Each address once, for each stretch of time in which the same objects are loaded."""
+    """Return each address once, for each stretch of time in which the same objects are loaded."""
     stretch = np.searchsorted(sorted({load.time for load in loads}), time, "right")
     first = np.unique((address % 2**48) << 15 | stretch % 2**15, return_index=True)[1]
     return Addresses(address[first], time[first])
 
 
 def waves_of(lifetimes: dict[str, Ints], kernel: Ints) -> tuple[Waves, Ints]:
-    """The waves in the model's order, and the row there of each lifetime."""
+    """Return the waves in the model's order, and the row there of each lifetime."""
     order = np.lexsort((lifetimes["begin"], lifetimes["wave_slot"]))
     row = np.empty_like(order)
     row[order] = np.arange(len(order))
@@ -98,7 +98,7 @@ def waves_of(lifetimes: dict[str, Ints], kernel: Ints) -> tuple[Waves, Ints]:
 
 
 def launch_resources(launches: dict[str, Ints], row: int, chip_name: str) -> dict[str, int]:
-    """The resources in a launch's registers. LDS stays in blocks if the chip, and so their size, is not known."""
+    """Read the resources in a launch's registers. LDS stays in blocks if the chip, and so their size, is not known."""
     threads, word1, word2 = (int(launches[column][row]) for column in ("threads", "rsrc1", "rsrc2"))
     if threads <= 0:
         return {}

@@ -15,7 +15,7 @@ _IN_HEX = ("value", "address", "register", "mask", "code", "flags", "data", "mag
 
 
 def dump(path: Path) -> Iterator[str]:
-    """A line for each token, in the file's order: its offset in bytes, its cycle, its name and its fields.
+    """Yield a line for each token, in the file's order: its offset in bytes, its cycle, its name and its fields.
 
     The compiled scanner gives the times, and construct reads the fields. A token that begins in the middle of a byte
     has `.4` after its offset.

@@ -204,7 +204,7 @@ class Gfx9Wave(Wave):
     @cython.inline
     @cython.exceptval(-1)
     def immediate(self, time: i64) -> Void:
-        """An immediate absorbs the whole gap before it."""
+        """Record an immediate, which absorbs the whole gap before it."""
         begin: i64 = time
         last: Entry = last_entry(self) if self.entries.count else cython.NULL
         if last and last.category != NONE:
@@ -221,7 +221,7 @@ class Gfx9Wave(Wave):
     @cython.inline
     @cython.exceptval(-1)
     def take_unanswered(self) -> i64:
-        """Take the oldest unanswered entry from its queue. Returns -2 if it has been packed."""
+        """Take the oldest unanswered entry from its queue. Return -2 if it has been packed."""
         index: i64 = self.unanswered.at(self.next_unanswered)[0]
         self.next_unanswered += 1
         if self.next_unanswered == self.unanswered.count:
@@ -249,7 +249,7 @@ class Gfx9Wave(Wave):
     @cython.inline
     @cython.exceptval(-2)
     def message_before(self, index: i64) -> i64:
-        """Find when the message just before an entry was issued. Returns NO_MESSAGE if there is none."""
+        """Find when the message just before an entry was issued. Return NO_MESSAGE if there is none."""
         last: Message = cython.cast(Message, self.messages.last()) if self.messages.count else cython.NULL
         return last.time if last and last.entry == self.packed + index else NO_MESSAGE
 
@@ -274,7 +274,7 @@ class Gfx9Wave(Wave):
     @cython.nogil
     @cython.exceptval(-1)
     def replay(self, op: i64, index: i64, time: i64) -> Void:
-        """The memory instruction that is replayed lasts until now."""
+        """Lengthen the memory instruction that is replayed, so that it lasts until now."""
         original: i64 = self.latest.at(op)[0]
         self.latest.at(op)[0] = -1
         if 0 <= original < index - 1:
@@ -369,7 +369,7 @@ class Gfx9Recorder(Recorder):
     @cython.nogil
     @cython.exceptval(-1)
     def take_block(self) -> Void:
-        """No branch could predict a token's kind, so each token is loaded a turn ahead, and decided on at once."""
+        """Take the scanner's tokens. No branch could predict their kinds, so each is loaded a turn ahead."""
         block: Timed = cython.cast(Timed, self.scanner.block.data)
         last: i64 = self.scanner.block.count - 1
         origin: Bytes = cython.cast(Bytes, self.scanner.origin)
@@ -486,7 +486,7 @@ class Gfx9Recorder(Recorder):
     @cython.nogil
     @cython.exceptval(-1)
     def start(self, wave: Gfx9Wave, token: Cursor, time: i64) -> Void:
-        """A start in a slot that is taken means that an end was lost. The two waves then count as one."""
+        """Start a wave. If its slot is taken, an end was lost, and the two waves count as one."""
         if self.on_target(token) and get(token, COUNT) > LANES:
             return wave.switch_context(time)
         wave_slot: i64 = wave_slot_of(get(token, CU), get(token, SIMD), get(token, SLOT))
@@ -537,7 +537,7 @@ class Gfx9Recorder(Recorder):
     @cython.nogil
     @cython.exceptval(-1)
     def sample(self, token: Cursor, time: i64) -> Void:
-        """The CUs are sampled at one time, and report one after another."""
+        """Record a counter sample. The CUs are sampled at one time, and report one after another."""
         column: i64
         if not get(token, ARRAY):
             sample: Sample = cython.cast(Sample, self.perf.new())
@@ -561,7 +561,7 @@ class Gfx9Recorder(Recorder):
     @cython.nogil
     @cython.exceptval(-1)
     def register(self, token: Cursor, time: i64) -> Void:
-        """Register tokens number the two engines the other way round from wave starts."""
+        """Take a register's token. These number the two engines the other way round from wave starts."""
         queue: i64 = (get(token, ENGINE) + 1) % 2 * PIPES + get(token, PIPE)
         register: i64 = get(token, REGISTER)
         value: i64 = get(token, VALUE)

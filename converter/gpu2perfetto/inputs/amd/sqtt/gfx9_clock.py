@@ -34,7 +34,7 @@ class Gfx9Scanner(TokenScanner):
     @cython.nogil
     @cython.exceptval(-1)
     def fill(self) -> Void:
-        """Most tokens only advance the clock, so this reads their two fields in place, from one load.
+        """Fill the block. Most tokens only advance the clock, so their two fields are read in place, from one load.
 
         Every token has its delta at the same offset, and a first byte of 0 is a MISC. Where a token begins depends on
         the size of the one before, so the sizes are looked up in a register, which is quicker than a table.
@@ -75,7 +75,7 @@ class Gfx9Scanner(TokenScanner):
     @cython.nogil
     @cython.exceptval(check=False)
     def after_reset(self, position: i64, clock: i64) -> i64:
-        """The absolute time follows a reset a few tokens late, but holds from the reset on."""
+        """Return the clock after a reset. The absolute time comes a few tokens late, but holds from the reset on."""
         token: Cursor = token_at(self, position)
         while position + token.shape.bits <= self.end:
             if token.shape.kind == TIMESTAMP or get(token, EFFECT) == RESET:

@@ -46,7 +46,7 @@ def read_header(file: File) -> Header:
 
 
 def _check_gfx9_start(file: File) -> None:
-    """Some files have this header and other data, which would decode to nonsense.
+    """Refuse a file that has a gfx9 header and other data, which would decode to nonsense.
 
     A whole stream begins with a time reset. One from `--att-no-intercept` is cut out of a longer trace, and begins with
     the writes to the registers that were in force, then the launch.
@@ -73,5 +73,5 @@ def _check_gfx9_start(file: File) -> None:
 
 
 def _are_written_before_a_launch(registers: list[int]) -> bool:
-    """Bytes that are all ones read as writes of an event, so those are no evidence."""
+    """Tell whether these writes prepare a launch. Those of an event are no evidence, since all ones read as such."""
     return len(registers) >= FEWEST_REGISTERS and not _LAUNCH_REGISTERS.isdisjoint(registers)

@@ -35,7 +35,9 @@ class Instrumentation:
 
 
 def read_instrumentation(writes: dict[str, Ints]) -> Instrumentation:
-    """Other software uses the same registers, so what precedes the enable word is passed over. Some profilers send
+    """Read the profiler's packets from the writes to the two registers.
+
+    Other software uses the same registers, so what precedes the enable word is passed over. Some profilers send
     that word to a few SEs only, so a stream without it is read whole.
     """
     enables = ((writes["value"] == ENABLE) & (writes["register"] == Register.USERDATA2)).nonzero()[0]
@@ -80,7 +82,7 @@ def _commit(commit: Any, parts: dict[int, int], time: int, loaded: set[int], loa
 
 
 def _read_clock_samples(writes: Iterator[tuple[int, int, int]], result: Instrumentation) -> None:
-    """A sample is a whole reading of the realtime counter, and then its low half again, read as it is written."""
+    """Read the clock samples. Each has the whole realtime counter, and then its low half again, read as it is sent."""
     for _, _, word in writes:
         if word == CLOCK_SAMPLE and len(words := [write for _, write in zip(range(3), writes, strict=False)]) == 3:
             (_, _, low), (_, _, high), (time, _, again) = words

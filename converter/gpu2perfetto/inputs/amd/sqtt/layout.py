@@ -35,7 +35,7 @@ Bits: TypeAlias = int | tuple[int, int]  # one bit, or (highest, lowest)
 
 
 def bit_fields(size: int, prefix: str = "", **fields: Bits) -> Any:
-    """A Struct of `size` bits. `prefix` is its lowest bits, written with bit 0 on the right."""
+    """Declare a Struct of `size` bits. `prefix` is its lowest bits, written with bit 0 on the right."""
     parts = ["prefix" / Const(bytes(int(bit) for bit in reversed(prefix)))] if prefix else []
     at = len(prefix)
     spans = {name: (bits, bits) if isinstance(bits, int) else bits for name, bits in fields.items()}
@@ -55,14 +55,14 @@ def from_bits(bits: bytes) -> bytes:
 
 @cache
 def fields_of(layout: Any) -> list[tuple[str, int, int]]:
-    """The name, offset and width of each field."""
+    """Return the name, offset and width of each field."""
     sizes = [part.sizeof() for part in layout.subcons]
     parts = zip((part.name for part in layout.subcons), accumulate(sizes, initial=0), sizes, strict=False)
     return [part for part in parts if part[0] not in (None, "prefix")]
 
 
 def fields_at(layout: Any, data: bytes, byte: int) -> dict[str, int]:
-    """What construct would read of at most 64 bits, but far quicker. The prefix is not checked."""
+    """Read the fields of at most 64 bits as construct would, but far quicker. The prefix is not checked."""
     word = int.from_bytes(data[byte : byte + 8], "little")
     return {name: word >> offset & (1 << width) - 1 for name, offset, width in fields_of(layout)}
 
@@ -130,7 +130,7 @@ class Dialect:
         return Shapes(np.array([self.tokens.index(t) for t in self.by_first_byte]), kind, size, bias, offset, width)
 
     def parse(self, data: bytes, position: int) -> tuple[Token, dict[str, int]]:
-        """The token at a bit position, read by construct alone."""
+        """Return the token at a bit position, read by construct alone."""
         byte, bit = divmod(position, 8)
         bits = to_bits(data[byte : byte + 12].ljust(12, b"\0"))[bit:]
         declared = self.by_first_byte[from_bits(bits[:8])[0]]

@@ -124,7 +124,7 @@ NEVER = cython.declare(i64, 2**62)
 
 @cache
 def _tables(dialect: str) -> tuple[Ints, Ints, Ints, Ints]:
-    """The meanings of a START's count, of a MISC's flags, of an EVENT's id, and of a mi400 VALU's code."""
+    """Return the meanings of a START's count, of a MISC's flags, of an EVENT's id, and of a mi400 VALU's code."""
     starts = np.full(128, ORDINARY, np.int64)
     starts[list(rdna_tokens.SAVE_COUNTS)], starts[list(rdna_tokens.RESTORE_COUNTS)] = SAVE, RESTORE
     starts[list(rdna_tokens.MI400_IGNORED_COUNTS)] = IGNORED if dialect == rdna_tokens.MI400 else ORDINARY
@@ -182,7 +182,7 @@ class RdnaWave(Wave):
     @cython.nogil
     @cython.exceptval(-1)
     def wait(self, time: i64) -> Void:
-        """An immediate is reported when it completes, and absorbs the whole gap before it."""
+        """Record an immediate, which is reported when it completes, and absorbs the whole gap before it."""
         if self.is_running():
             begin: i64 = min(time, end_of(last_entry(self))) if self.entries.count else time
             self.entries.add(begin, IMMED, time - begin, time - begin + 1)
@@ -208,7 +208,7 @@ class RdnaWave(Wave):
     @cython.nogil
     @cython.exceptval(-1)
     def replay(self) -> Void:
-        """The last memory instruction will issue again, and that issue takes the delay as its stall."""
+        """Take back the last memory instruction. It will issue again, with the delay as its stall."""
         while self.entries.count and last_entry(self).category == IMMED:
             self.entries.count -= 1
         if self.entries.count:
@@ -472,7 +472,7 @@ class RdnaRecorder(Recorder):
     @cython.nogil
     @cython.exceptval(-1)
     def data(self, token: Cursor, time: i64) -> Void:
-        """On gfx11 the same tokens also report the number of active lanes."""
+        """Record a shaderdata word. On gfx11 the same tokens also report the number of active lanes."""
         if self.generation != 11 or not get(token, EXEC_COUNT):
             flags: i64 = IMMEDIATE * (token.shape.kind == DATA_IMM) | FROM_TRAP_HANDLER * (get(token, ORIGIN) != 0)
             self.words.add(

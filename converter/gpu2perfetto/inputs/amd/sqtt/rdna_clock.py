@@ -95,7 +95,7 @@ class RdnaScanner(TokenScanner):
     @cython.nogil
     @cython.exceptval(-1)
     def holds_too_long(self) -> flag:
-        """Whether a held token lies before the next part of the stream. Real streams hold a handful."""
+        """Tell whether a held token lies before the next part of the stream. Real streams hold a handful."""
         return self.held.count > 0 and cython.cast(Timed, self.held.data).position < self.position - LOOK_BACK_BITS
 
     @cython.cfunc

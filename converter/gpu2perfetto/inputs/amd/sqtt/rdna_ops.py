@@ -95,7 +95,7 @@ _OPS = """
 
 @cache
 def op_table(dialect: str) -> Ints:
-    """One row for each op, with the columns of `Column`."""
+    """Return one row for each op, with the columns of `Column`."""
     table = np.zeros((OP_COUNT, len(Column)), np.int64)
     for line in _OPS.strip().splitlines():
         ops, *cells = (cell.strip() for cell in line.split("|"))

@@ -86,7 +86,7 @@ class Wave:
         self.anchors.add(self.packed + entry)
 
     def anchor(self, address: i64, time: i64) -> Void:
-        """An address belongs to the earliest of the open anchors at the end, or else to the next entry."""
+        """Give an address to the earliest of the open anchors at the end, or else to the next entry."""
         first: i64 = self.anchors.count
         while first > max(0, self.anchors.count - MOST_OPEN_ANCHORS) and not anchor_at(self, first - 1).address:
             first -= 1
@@ -192,7 +192,7 @@ class Recorder:
         raise NotImplementedError
 
     def write_register(self, queue: i64, register: i64, value: i64) -> Void:
-        """Only the program's address is kept for each queue."""
+        """Follow a write to a register. Only the program's address is kept for each queue."""
         if PROGRAM_LOW <= register <= PROGRAM_HIGH:
             self.programs[2 * queue + register - PROGRAM_LOW] = value
         elif register < self.registers.shape[0]:

@@ -83,7 +83,7 @@ class TokenScanner:
         raise NotImplementedError
 
     def seen(self, *kinds: TokenKind) -> int:
-        """How many tokens of these kinds have been passed, wanted or not."""
+        """Count the tokens of these kinds that have been passed, wanted or not."""
         byte: i64
         wanted_kinds: i64 = sum([1 << kind for kind in kinds])
         total: i64 = 0
@@ -92,7 +92,7 @@ class TokenScanner:
         return total
 
     def tokens(self) -> Iterator[tuple[int, int]]:
-        """The position and time of each wanted token."""
+        """Yield the position and time of each wanted token."""
         self.fill()
         while self.block.count:
             columns = self.block.drain()
@@ -100,7 +100,7 @@ class TokenScanner:
             self.fill()
 
     def fields(self, position: i64) -> dict[str, int]:
-        """Every field of a token as the compiled loops read it."""
+        """Return every field of a token as the compiled loops read it."""
         if not self.end - 8 * (len(self.data) - PADDING) <= position < self.end:
             raise IndexError("outside the stream")
         return {field.name: get(token_at(self, position), field) for field in Field}

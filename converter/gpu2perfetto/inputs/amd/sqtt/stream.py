@@ -86,7 +86,7 @@ def survey(file: File, registers: Collection[int] = ()) -> DecodedStream:
 
 
 def first_launches(file: File) -> dict[str, Ints]:
-    """The launches at the beginning of a stream, which is read only until there is one."""
+    """Return the launches at the beginning of a stream, which is read only until there is one."""
     decoder = StreamDecoding(file, lambda words: None, _SURVEYED, FIRST_PART_BYTES)
     for _ in decoder.steps():
         if decoder.records.launches.count:
@@ -112,7 +112,7 @@ def recorder(data: Ints, dialect: Dialect, cu: int, wanted: set[TokenKind] = _DE
 
 
 def _parts(file: File, first_size: int) -> Iterator[tuple[Ints, int, bool]]:
-    """Overlapping parts of a stream in one padded buffer, each with its first byte and whether it is the last."""
+    """Yield overlapping parts of a stream in one padded buffer, each with its first byte and whether it is the last."""
     with file.open() as stream:
         size, first, wanted = file.size, 0, min(first_size, PART_BYTES)
         buffer = np.empty(min(size, PART_BYTES) + PADDING, np.uint8)

@@ -73,7 +73,7 @@ class TracedRecords:
         return self._anchors.take(ranges(waves.first_anchor, waves.anchors))
 
     def messages(self, waves: TracedWaves) -> Messages:
-        """The messages of these waves, with `entry` counting through all of them.
+        """Return the messages of these waves, with `entry` counting through all of them.
 
         A message that nothing follows is left out: its wave was cut off, so it may be a barrier or the wave's end.
         """
@@ -83,7 +83,7 @@ class TracedRecords:
         return messages.take(inside)
 
     def tables(self, waves: TracedWaves) -> tuple[Instructions, States, int]:
-        """The records of these waves, numbered from 0, and how many of their spans had a negative duration."""
+        """Return the records of these waves, numbered from 0, and how many of their spans had a negative duration."""
         builder = TableBuilder(int(waves.entries.sum()), int(waves.spans.sum()))
         pieces = self._pieces.take(ranges(waves.first_piece, waves.pieces))
         wave = np.repeat(np.arange(len(waves)), waves.pieces)
@@ -119,7 +119,7 @@ class TracedCollector:
             self._arrays += 1
 
     def take(self, only_finished: bool) -> TracedRecords:
-        """The waves that the recorder has delivered, and that have not been taken yet."""
+        """Return the waves that the recorder has delivered, and that have not been taken yet."""
         recorder = self._recorder
         rows, self._seen = np.append(self._waiting, np.arange(self._seen, recorder.traced.count)), recorder.traced.count
         is_ready = recorder.lifetimes.take(recorder.traced.take(rows)["lifetime"])["finished"] >= only_finished
@@ -136,7 +136,7 @@ class TracedCollector:
         return TracedRecords(waves, anchors, messages, pieces, cells)
 
     def _take_pieces(self, lifetimes: Ints) -> tuple[_Pieces, dict[int, Stored]]:
-        """These waves' pieces in order of wave, and the arrays. An array that no other wave needs is let go."""
+        """Take these waves' pieces in order of wave, and their arrays. An array that no other wave needs is let go."""
         pieces = _Pieces.joined(self._pieces)
         is_taken = np.isin(pieces.lifetime, lifetimes, kind="table")
         taken, left = pieces.take(is_taken), pieces.take(~is_taken)
