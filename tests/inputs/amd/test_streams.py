@@ -6,7 +6,7 @@ from fixtures.builders.streams import Gfx9Stream, RdnaStream
 from gpu2perfetto.inputs.amd.sqtt.instrumentation import Info, PacketPart
 from gpu2perfetto.model.se_trace import Category as C
 from gpu2perfetto.model.se_trace import State as S
-from tests.model import Decoded, table
+from tests.model import Decoded, parts, table
 
 GFX9_EXAMPLE = """11a01f0000000000 8f1816000000 f02f 43000010 0100881300000000 1d020000 2000 0a00 8000 0d030000 1d010000
     2000 0d020000 2000 0a28 0d020000 1a78 4000 0d030000 3000 0d020000 1a78 5600"""
@@ -138,8 +138,8 @@ def test_unknown_tokens_ops_and_slots_are_counted_and_passed_over(tmp_path):
 
 
 def kernels(tmp_path, stream):
-    got = Decoded(tmp_path, stream)
-    return [got.loaded.capture.kernels[kernel].name for kernel in got.se_trace.waves.kernel]
+    (tmp_path / "1_1_shader_engine_0_1.att").write_bytes(bytes(stream))
+    return [loaded.capture.kernels[n].name for loaded, got in parts(tmp_path) for n in got.se_trace.waves.kernel]
 
 
 def test_loads_need_no_enable_word_but_count_only_after_one(tmp_path):
