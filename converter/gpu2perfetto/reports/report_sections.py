@@ -56,7 +56,8 @@ def detail_sections(profile: Profile, top: int) -> list[Section]:
 
 def title_of(profile: Profile) -> str:
     dispatch = "" if profile.dispatch is None else f"Dispatch {profile.dispatch}: "
-    return f"{dispatch}{shortened(profile.kernel, LONGEST_KERNEL)} on {profile.gpu}, {counts_of(profile)}"
+    chip = f"{profile.occupancy.chip} (by its code)" if "chip" in profile.occupancy.estimated else profile.gpu
+    return f"{dispatch}{shortened(profile.kernel, LONGEST_KERNEL)} on {chip}, {counts_of(profile)}"
 
 
 def counts_of(profile: Profile) -> str:

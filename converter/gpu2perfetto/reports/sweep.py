@@ -10,10 +10,9 @@ from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
 from gpu2perfetto.model.whole_gpu import AT_ROOF, SHORT, Launch
 from gpu2perfetto.reports.diagnosis.verdict import CLEAR_SHARE
 from gpu2perfetto.reports.pages import WIDEST_TEXT, Section
+from gpu2perfetto.reports.tables import csv_table
 from gpu2perfetto.reports.whole_gpu_text import amount, bytes_per_second, flops_per_second
 from gpu2perfetto.reports.wording import innermost, percent
-from gpu2perfetto.sql.formats import as_csv
-from gpu2perfetto.sql.result import QueryResult
 
 COLUMN_GAP, NARROWEST_NAME, LONGEST_KERNEL = 2, 8, 60
 _CSV_OF_PROFILE = ("run", "agent", "dispatch", "kernel", "gpu", "cycles", "microseconds", "clock_mhz")
@@ -48,7 +47,7 @@ def _ranked(profiles: Sequence[Profile]) -> list[Profile]:
 
 
 def sweep_csv(profiles: Sequence[Profile]) -> str:
-    rows = tuple(
+    rows = (
         (
             *(getattr(profile, key) for key in _CSV_OF_PROFILE),
             *(getattr(profile.rates, key, None) for key in _CSV_OF_RATES),
@@ -58,7 +57,7 @@ def sweep_csv(profiles: Sequence[Profile]) -> str:
         for profile in _ranked(profiles)
     )
     header = (*_CSV_OF_PROFILE, *_CSV_OF_RATES, "busy", "launch", "bound", "share", "largest_loss")
-    return as_csv(QueryResult(header, rows, ()))
+    return csv_table(header, rows)
 
 
 def sweep_section(profiles: Sequence[Profile]) -> Section:

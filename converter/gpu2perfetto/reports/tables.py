@@ -1,11 +1,14 @@
-"""Tables as plain text and as Markdown."""
+"""Tables as plain text, as Markdown and as CSV."""
 
+import csv
+import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from gpu2perfetto.common.text import one_line
+from gpu2perfetto.common.text import one_line, visible
 
 _NUMBER = re.compile(r"[-+±<>]?[\d,.]+(e[-+]?\d+)?[%x]?|-|")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@!]")
 # GitHub makes links of addresses, mentions and references even if they are escaped, but not inside a code span.
 _WORD = re.compile(r"([^\s`|]+)")
@@ -36,3 +39,16 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list
     rule = ["---:" if column in numeric else "---" for column in range(len(header))]
     lines = [[as_markdown(cell) for cell in row] for row in (header, *rows)]
     return [f"| {' | '.join(row)} |" for row in (lines[0], rule, *lines[1:])]
+
+
+def csv_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_csv_cell, row) for row in (header, *rows))
+    return text.getvalue()
+
+
+def _csv_cell(value: object) -> object:
+    """Keep text from steering a terminal, and put an apostrophe before what a spreadsheet would run as a formula."""
+    if not isinstance(value, str):
+        return value
+    return visible(f"'{value}" if _FORMULA.match(value) else value)

@@ -1,18 +1,12 @@
 """The answer to a query as a table, as CSV and as JSON."""
 
-import csv
-import io
 import json
-import re
 from collections.abc import Sequence
 from itertools import count
 
 from gpu2perfetto.common.display import cell_text
-from gpu2perfetto.common.text import visible
-from gpu2perfetto.reports.tables import plain_table
+from gpu2perfetto.reports.tables import csv_table, plain_table
 from gpu2perfetto.sql.result import QueryResult
-
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def as_table(result: QueryResult, most_rows: int | None) -> list[str]:
@@ -24,16 +18,7 @@ def as_table(result: QueryResult, most_rows: int | None) -> list[str]:
 
 
 def as_csv(result: QueryResult) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_csv_cell, row) for row in (result.columns, *result.rows))
-    return text.getvalue()
-
-
-def _csv_cell(value: object) -> object:
-    """Keep text from steering a terminal, and put an apostrophe before what a spreadsheet would run as a formula."""
-    if not isinstance(value, str):
-        return _without_bytes(value)
-    return visible(f"'{value}" if _FORMULA.match(value) else value)
+    return csv_table(result.columns, (map(_without_bytes, row) for row in result.rows))
 
 
 def as_json(result: QueryResult) -> str:
