@@ -10,7 +10,8 @@ from gpu2perfetto.inputs.amd.kernels import kernel_named
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.raw.survey import RSRC1, RSRC2
 from gpu2perfetto.inputs.amd.se_records import summary_of
-from gpu2perfetto.inputs.rgp.commands import ApiEvent, fields_of, hash_text
+from gpu2perfetto.inputs.amd.sqtt.layout import parse_word
+from gpu2perfetto.inputs.rgp.commands import ApiEvent, hash_text
 from gpu2perfetto.inputs.rgp.decoding import CaptureCode, Share
 from gpu2perfetto.inputs.rgp.launches import INITIATOR, Launches
 from gpu2perfetto.inputs.rgp.marker_layout import APPLICATION_EVENTS, UNKNOWN_EVENT
@@ -227,10 +228,10 @@ def kernel_of(address: int, pipeline: Pipeline | None, symbol: str, event: ApiEv
 
 def _launched(launches: Launches, row: int, event: ApiEvent | None, chip: Chip) -> dict[str, int]:
     """The resources that the launch's registers state. `grid_size` is in work-items."""
-    threads, initiator = int(launches.threads[row]), fields_of(INITIATOR, int(launches.initiator[row]))
+    threads, initiator = int(launches.threads[row]), parse_word(INITIATOR, int(launches.initiator[row]))
     if not threads:
         return {}
-    rsrc1, rsrc2 = fields_of(RSRC1, int(launches.rsrc1[row])), fields_of(RSRC2, int(launches.rsrc2[row]))
+    rsrc1, rsrc2 = parse_word(RSRC1, int(launches.rsrc1[row])), parse_word(RSRC2, int(launches.rsrc2[row]))
     wave_size = (WAVE32 if initiator.wave32 else WAVE64) if initiator.launch else chip.wave_size
     resources = {"workgroup_size": threads, "wave_size": wave_size}
     resources["vgprs"] = chip.vgprs_in_blocks(rsrc1.vgprs + 1, wave_size)

@@ -5,13 +5,12 @@ Commands are nested ranges and points, and the events that launch work.
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpu2perfetto.common import limits
-from gpu2perfetto.inputs.amd.sqtt.layout import fields_at
+from gpu2perfetto.inputs.amd.sqtt.layout import parse_word
 from gpu2perfetto.inputs.rgp import marker_layout as layout
 from gpu2perfetto.inputs.rgp.contents import Api, text_of
 from gpu2perfetto.inputs.rgp.marker_layout import LabelAction, MarkerType
@@ -40,10 +39,6 @@ class Skipped:
     unknown_types: set[int] = field(default_factory=set)
 
 
-def fields_of(word_layout: Any, word: int) -> SimpleNamespace:
-    return SimpleNamespace(**fields_at(word_layout, word.to_bytes(8, "little"), 0))
-
-
 def cut_markers(values: Ints, in_second_register: Flags, skipped: Skipped) -> Iterator[Marker]:
     """Cut words into markers. Those of one marker alternate between two registers, starting with the first.
 
@@ -56,8 +51,8 @@ def cut_markers(values: Ints, in_second_register: Flags, skipped: Skipped) -> It
     alternates_until = repeats[np.searchsorted(repeats, np.arange(len(words)), "right")].tolist()
     row = 0
     while row < len(words):
-        number = fields_of(layout.ANY_MARKER, words[row]).type
-        head = fields_of(layout.FIRST_WORDS[number], words[row]) if number in layout.FIRST_WORDS else None
+        number = parse_word(layout.ANY_MARKER, words[row]).type
+        head = parse_word(layout.FIRST_WORDS[number], words[row]) if number in layout.FIRST_WORDS else None
         stop = row + _length(head, words[row + 1 : row + 2]) if head else row
         if head and not in_second_register[row] and stop <= alternates_until[row]:
             yield Marker(MarkerType(number), head, words[row + 1 : stop], row)
@@ -159,7 +154,7 @@ class QueueCommands:
             marker.head.event, f"{layout.UNKNOWN_EVENT} {marker.head.event}"
         )
         command = self._point(CommandKind.EVENT, name, cycle, number=number)
-        command.args["command_buffer"] = fields_of(layout.EVENT_BUFFER, buffer).buffer
+        command.args["command_buffer"] = parse_word(layout.EVENT_BUFFER, buffer).buffer
         if size:
             command.args["size"] = " x ".join(map(str, size))
         if (pipeline := self._bound.get(not name.endswith("draw"))) is not None:
@@ -174,13 +169,13 @@ class QueueCommands:
         edge((kind, number), kind, f"command buffer {number}", cycle, command_buffer=number)
 
     def _barrier_start(self, marker: Marker, cycle: int) -> None:
-        why = fields_of(layout.BARRIER_REASON, marker.words[0])
+        why = parse_word(layout.BARRIER_REASON, marker.words[0])
         named = layout.BARRIER_REASONS.get(why.reason) if self._api == Api.VULKAN else None
         reason = f"added by the driver ({why.reason})" if why.by_driver else named or str(why.reason)
         self._begin(CommandKind.BARRIER, CommandKind.BARRIER, "barrier", cycle, reason=reason)
 
     def _barrier_end(self, marker: Marker, cycle: int) -> None:
-        actions = fields_of(layout.BARRIER_ACTIONS, marker.words[0])
+        actions = parse_word(layout.BARRIER_ACTIONS, marker.words[0])
         bits = [name for name, is_set in (vars(marker.head) | vars(actions)).items() if is_set]
         if actions.waits_for_timestamp:
             bits += [bit.removeprefix("timestamp_") for bit in bits if bit.startswith("timestamp_")]
