@@ -73,7 +73,9 @@ def _with_visible_text(data: Any) -> Any:
         return visible(data)
     if isinstance(data, dict):
         return {_with_visible_text(key): _with_visible_text(value) for key, value in data.items()}
-    return list(map(_with_visible_text, data)) if isinstance(data, list | tuple) else data
+    if isinstance(data, (list, tuple)):
+        return [item if type(item) is int else _with_visible_text(item) for item in data]
+    return data
 
 
 def _asset(name: str) -> str:

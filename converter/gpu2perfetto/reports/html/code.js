@@ -21,7 +21,7 @@ class Code {
       this.ran.forEach((row, at) => (this[name][row] = values[at]));
     }
     [this.branchesTo, this.targetOf] = bothWays(this.branches);
-    [this.waitsCovering, this.loadsOf] = bothWays(this.waits);
+    [this.waitsCovering, this.loadsOf] = bothWays(figures.pool[capture.waits_covering]);
     this.loopHeads = new Map(capture.loops.map((loop) => [loop.spans[0]?.[0], loop]));
     this.indexSource();
     this.indexTopics();

@@ -1,7 +1,7 @@
 """Gathers the code of a report's page by column. Instructions refer to each other by their row in the listing."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,33 @@ from gpu2perfetto.reports.listing import Listing
 _COSTS = ("hits", "latency", "stall", "simd_cycles", "waited_for", "taken", "reason")
 
 
+class _Code(NamedTuple):
+    """The columns of a listing that are the same in the dispatches of a kernel, as a rule."""
+
+    code_object: tuple[int, ...]
+    pc: tuple[int, ...]
+    text: tuple[str | None, ...]
+    category: tuple[str | None, ...]
+    target: tuple[int | None, ...]
+    source: tuple[str | None, ...]
+    frames: tuple[tuple[str, ...], ...]
+    regions: tuple[tuple[str, ...], ...]
+    live_vgprs: tuple[int | None, ...]
+
+
+class _Shared(NamedTuple):
+    """What dispatches with the same code share: the numbers of its columns in the pool, and its source files."""
+
+    columns: dict[str, int]
+    paths: list[str]
+
+
 class CodeData:
     """The code of a page's captures. Each long list is in the `pool` once, so that dispatches share their code."""
 
     def __init__(self) -> None:
         self._numbers: dict[tuple[Hashable, ...], int] = {}
+        self._shared: dict[_Code, _Shared] = {}
 
     @property
     def pool(self) -> list[tuple[Hashable, ...]]:
@@ -32,38 +54,41 @@ class CodeData:
 
     def of(self, listing: Listing) -> dict[str, Any]:
         """Give a capture's code. `costs` and the tree's `holders` are only of the rows that `ran`."""
-        profile, column = listing.profile, listing.instructions.column
-        tree = CodeTree(profile)
+        profile, tree = listing.profile, CodeTree(listing.profile)
         ran, costs = tree.root.rows, listing.instructions.take(tree.root.rows)
-        chains = Distinct.of(zip(column("source").tolist(), column("frames").tolist(), strict=True))
+        code = _Code(*(tuple(listing.instructions.column(name).tolist()) for name in _Code._fields))
+        if (shared := self._shared.get(code)) is None:
+            shared = self._shared[code] = self._share(code, listing)
+        own = {"depth": loop_nests(profile).map(len, int), "ran": ran}
+        collapsed = next(iter(source_places(profile.collapsed_source)), None)
+        return {
+            "code": shared.columns | {name: self._add(values) for name, values in own.items()},
+            "costs": {name: self._add(costs.column(name)) for name in _COSTS},
+            "waits_covering": self._add(_links(listing.waits_covering)),
+            "wait_medians": _wait_medians(profile),
+            "tree": self._tree(tree, collapsed),
+            "files": self._files(listing, ran, shared.paths),
+            "collapsed": collapsed,
+        }
+
+    def _share(self, code: _Code, listing: Listing) -> _Shared:
+        chains, regions = Distinct.of(zip(code.source, code.frames, strict=True)), Distinct.of(code.regions)
         paths: dict[str, int] = {}
         places = [_chain(source, frames, paths) for source, frames in chains.values]
-        regions = Distinct.of(column("regions").tolist())
-        names = zip(column("text").tolist(), column("category").tolist(), strict=True)
-        code = {
-            "code_object": listing.code_objects,
-            "pc": map(hex, listing.pcs.tolist()),  # an address may not fit JavaScript's numbers
+        names = zip(code.text, code.category, strict=True)
+        columns: dict[str, Iterable[Hashable]] = {
+            "code_object": code.code_object,
+            "pc": map(hex, code.pc),  # an address may not fit JavaScript's numbers
             "text": (text or category or "unknown instruction" for text, category in names),
-            "depth": loop_nests(profile).map(len, int),
-            "live_vgprs": column("live_vgprs"),
+            "live_vgprs": code.live_vgprs,
             "paths": paths,
             "chains": places,
             "chain_of_row": chains.of_row,
             "region_sets": regions.values,
             "region_set_of_row": regions.of_row,
             "branches": _links(listing.branches_to),
-            "waits": _links(listing.waits_covering),
-            "ran": ran,
         }
-        collapsed = next(iter(source_places(profile.collapsed_source)), None)
-        return {
-            "code": {name: self._add(values) for name, values in code.items()},  # type: ignore[arg-type]
-            "costs": {name: self._add(costs.column(name)) for name in _COSTS},
-            "wait_medians": _wait_medians(profile),
-            "tree": self._tree(tree, collapsed),
-            "files": self._files(listing, ran, paths),
-            "collapsed": collapsed,
-        }
+        return _Shared({name: self._add(values) for name, values in columns.items()}, list(paths))
 
     def _tree(self, tree: CodeTree, collapsed: SourcePlace | None) -> dict[str, int]:
         """Give the nodes that are not instructions, with parents first, and the node that holds each instruction."""

@@ -59,7 +59,7 @@ class SourcePane {
       '',
       {},
       meter(this.heat(line) / this.hottest, cost?.tint, code.share(cost?.cycles)),
-      make('span.line.dim', {}, String(line)),
+      make('span.line.dim', {}, finder.isPlace(file.path, line) ? make('mark', {}, line) : line),
       make(
         'span.text',
         {},
