@@ -12,7 +12,7 @@ const FLAGS = ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-s
   '--disable-background-networking', '--disable-component-update', '--no-proxy-server',
   '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
 
-// Playwright's fresh profile already turns off updates, telemetry and the like. These stop the rest, and all name lookups.
+// Playwright's fresh profile turns off updates and most telemetry. These stop the rest, and all name lookups.
 const FIREFOX_PREFERENCES = {
   'network.dns.disabled': true,
   'network.trr.mode': 5,

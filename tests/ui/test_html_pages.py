@@ -316,6 +316,7 @@ def test_a_comparison_sets_the_listings_side_by_side(show, comparison):
     (kernel,) = comparison.kernels
     page = show(comparison_page(comparison), size=(960, 800))
     assert " ".join(page.texts("#verdict .caveat, p.verdict")) == kernel.verdict.text
+    assert all(box(page, f"#{part} .stack")["right"] < box(page, f"#{part}")["right"] for part in ("bounds", "loops"))
     assert len(page.texts("#regions tbody tr")) == len(kernel.regions) > 0
     largest = max(kernel.main_loop.body, key=lambda pair: abs(pair.change))
     assert page.texts(f"#pairs {CHOSEN} .text") == [side.text for side in (largest.a, largest.b) if side]

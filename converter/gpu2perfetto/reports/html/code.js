@@ -78,7 +78,9 @@ class Code {
   }
 
   share(cycles) {
-    return cycles ? `${((100 * cycles) / this.capture.simd_cycles).toFixed(2)}%` : '';
+    if (!cycles) return '';
+    const share = (100 * cycles) / this.capture.simd_cycles;
+    return share < 0.005 ? '<0.01%' : `${share.toFixed(2)}%`;
   }
 
   /** An instruction that mostly runs is calm, and one that mostly stalls has its reason's colour. */

@@ -5,6 +5,9 @@ const MOST_LINKS = 8;
 const sentence = (...parts) => make('p', {}, parts);
 const separated = (parts) => parts.map((part, number) => [number > 0 && ', ', part]);
 
+/** Whether a cause already has a pattern's words. */
+const tells = (cause, pattern) => cause.text.includes(pattern.text);
+
 /** Links to the last of some rows, and one that brings the others. */
 function rowLinks(view, rows) {
   const {code} = view;
@@ -66,6 +69,7 @@ function topicSentence({title, text, advice, moment}) {
 function describe(view) {
   const {row, topic, code} = view;
   if (row === null) return [make('p.dim', {}, 'This line has no instructions.')];
-  const topics = [...(topic?.topic === 'cause' ? [topic] : []), ...(code.patternsAt.get(row) ?? [])];
+  const patterns = code.patternsAt.get(row) ?? [];
+  const topics = topic?.topic === 'cause' ? [topic, ...patterns.filter((each) => !tells(topic, each))] : patterns;
   return [placeSentence(view, row), costSentence(view, row), linkSentences(view, row), topics.map(topicSentence)];
 }

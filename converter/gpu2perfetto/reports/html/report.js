@@ -67,7 +67,7 @@ class Report {
         make('b', {}, percent(share)),
         make('b', {}, title),
         make('code', {}, place ?? this.code.pc[row]),
-        region && make('span.dim', {}, `in ${region}`),
+        region && !text.includes(region) && make('span.dim', {}, `in ${region}`),
       ),
       make('span.words', {}, text),
       advice && make('span.dim', {}, `Try: ${advice}`),
@@ -76,22 +76,24 @@ class Report {
     return tinted(make(`${tag}.topic.${topic.topic}`, properties, content), topic.bound ?? 'pattern');
   }
 
-  topics(kind) {
-    return withFolded(this.code.topics[kind], OPEN_ITEMS, kind, (some) => some.map((topic) => this.topic(topic)));
+  topics(noun, topics) {
+    return withFolded(topics, OPEN_ITEMS, noun, (some) => some.map((topic) => this.topic(topic)));
   }
 
   causes() {
+    const {cause: causes} = this.code.topics;
     const title = 'Causes, by the SIMD cycles at stake';
-    return this.capture.causes.length > 0 && section('causes', title, null, this.topics('cause'));
+    return causes.length > 0 && section('causes', title, null, this.topics('cause', causes));
   }
 
+  /** The patterns that no cause in sight tells, and the registers. */
   edits() {
-    const {patterns, registers} = this.capture;
+    const {cause: causes, pattern: all} = this.code.topics;
+    const patterns = all.filter((pattern) => !causes.slice(0, OPEN_ITEMS).some((cause) => tells(cause, pattern)));
     const note = patterns.length > 0 && make('span.dim', {}, 'A share of the SIMD cycles is not what the edit gains.');
-    const sentences = registers.map((text) => make('p', {}, this.withLinks(text)));
-    return (
-      (note || sentences.length > 0) && section('patterns', 'Which edit?', note, this.topics('pattern'), sentences)
-    );
+    const sentences = this.capture.registers.map((text) => make('p', {}, this.withLinks(text)));
+    if (!patterns.length && !sentences.length) return null;
+    return section('patterns', 'Which edit?', note, this.topics('pattern', patterns), sentences);
   }
 
   loop({name, place, summary, spans, cycles, sentences}) {
