@@ -196,7 +196,7 @@ class IterationPicture {
     );
   }
 
-  /** The execution nearest to the pointer in its lane. In the matrix lane, it is the last matrix instruction to issue. */
+  /** The execution nearest to the pointer in its lane. In the matrix lane, it is the latest matrix instruction. */
   under(event) {
     const cycle = (this.scroller.scrollLeft + event.offsetX) / this.scale;
     const lane = this.lanes.findLast(({top}) => top <= event.offsetY);
@@ -208,7 +208,8 @@ class IterationPicture {
 
   timing({slot, begin, issued, end}) {
     const stalled = issued > begin ? `, ${whole(issued - begin)} of them stalled` : '';
-    return `slot ${slot} at cycle ${whole(this.iteration.cycle + begin)}, for ${counted(end - begin, 'cycle')}${stalled}`;
+    const cycle = whole(this.iteration.cycle + begin);
+    return `slot ${slot} at cycle ${cycle}, for ${counted(end - begin, 'cycle')}${stalled}`;
   }
 
   tooltip(execution) {
