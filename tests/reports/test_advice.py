@@ -3,17 +3,21 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder
+from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.model.measured import MeasuredCounters
+from gpu2perfetto.model.patterns import Pattern
 from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.model.whole_gpu import Rates
 from gpu2perfetto.reports import profile as profile_module
 from gpu2perfetto.reports.diagnosis import advice
 from gpu2perfetto.reports.diagnosis.causes import causes_of
 from gpu2perfetto.reports.diagnosis.verdict import bounds_of, verdict_of
+from gpu2perfetto.reports.patterns.found import Found
 from gpu2perfetto.reports.wording import amount
 from tests.reports.profiles import profile_of_capture
 from tests.reports.test_diagnosis import ADD, LOAD, STORE, loop, pc, running, work
@@ -354,6 +358,54 @@ def test_only_rdna_is_advised_to_interleave_dependent_arithmetic(run):
         ("dependency", False),
         ("dependency", True),
     ]
+
+
+def test_no_ops_that_follow_a_patterns_instructions_take_its_advice(evidence_of):
+    evidence = evidence_of(loop(ADD, ADD, "s_nop 15", ADD))
+
+    def advice_with(entry):
+        pattern = Pattern("expanded_arithmetic", (pc(entry),), 0.1, "Text.", "Call the builtin.")
+        found = Found(pattern, "Title", np.array([entry]), (Activity.VALU_WORK, Activity.VALU_STALL))
+        return causes_of(replace(evidence, patterns=[found]))[0].advice
+
+    assert advice_with(1) == "Call the builtin." != advice_with(3)
+
+
+def test_first_scalar_loads_are_to_be_issued_together_only_if_they_are_awaited_apart(run):
+    load = ["s_load_dword s1, s[2:3] !300", "wait scalar"]
+    one, two = (run([*load * count, STORE]).causes[0] for count in (1, 2))
+    assert (one.kind, one.advice, two.kind) == ("first_loads", None, "first_loads") and "together" in two.advice
+
+
+def test_a_cause_says_if_a_few_long_stalls_have_its_cost(tmp_path):
+    def text(stalls):
+        rows, time = [], 0
+        for stall in stalls:
+            rows += [[time, Category.FLAT, 0, 4, 1], [time + 4, Category.IMMED, stall, stall, 2]]
+            rows.append([time + 4 + stall, Category.JUMP, 0, 4, 3])
+            time += stall + 8
+        code = code_rows("k", [(LOAD, ""), ("s_waitcnt vmcnt(0)", ""), ("s_branch 65533", "")])
+        folder = write_folder(tmp_path / str(time), [Wave(0, time, instructions=rows)], code)
+        return profile_of_capture(folder).causes[0].text
+
+    assert "few long" in text([100, 100, 100, 3000]) and "few long" not in text([100] * 4)
+    assert "only 1 wave, so no other" in text([200])
+
+
+def test_with_no_code_causes_say_what_they_guess_and_give_no_advice(tmp_path):
+    write_folder(tmp_path, ToyCu(loop(f"{LOAD} !200", "wait vm", ADD), 9, 1).run())
+    wait, fetch = profile_of_capture(tmp_path).causes[:2]
+    assert "going by" in wait.text and wait.text.endswith(advice.NO_CODE) and wait.advice is None
+    assert fetch.kind == "fetch" and "JUMP" in fetch.text and "idle" not in fetch.text
+
+
+def test_the_verdict_says_if_waves_are_short(run):
+    assert ["short" in run([*[ADD] * count, STORE]).verdict.text for count in (1, 100)] == [True, False]
+
+
+def test_the_costliest_lines_are_named_with_their_shares(run):
+    cause = run(loop(*[ADD] * 100), lines=lambda number: 1 if number < 70 else 2).causes[0]
+    assert "lines are toy.hip:1 (70%) and toy.hip:2 (30%)" in cause.text
 
 
 def test_amounts_have_the_right_number():

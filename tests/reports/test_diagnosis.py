@@ -2,11 +2,13 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from fixtures.builders.folders import Wave, code_rows, write_folder, write_json
 from gpu2perfetto.model.operations import bytes_per_lane
 from gpu2perfetto.model.se_trace import Category
+from gpu2perfetto.reports.diagnosis.executed import whole_numbers
 from tests.reports.profiles import profile_of_capture
 from tests.reports.toy_gpu import FIRST_PC, ToyCu, write_capture
 
@@ -127,6 +129,26 @@ def test_the_budget_of_an_iteration_adds_up(generation, tmp_path):
     assert main.budget.mix["valu"] == len(work(40, generation))
     assert [phase.phase for phase in profile.phases] == ["before", "in", "after"]
     assert sum(phase.cycles for phase in profile.phases) == profile.simd_cycles
+
+
+def test_a_budget_keeps_loaded_and_stored_bytes_apart(tmp_path):
+    budget = profile_of_capture(write_capture(tmp_path, loop(LOAD, STORE, "ds_read_b64 v[0:1], v2"))).main_loop.budget
+    assert (budget.bytes_loaded, budget.bytes_stored, budget.lds_bytes) == (16 * 64, 4 * 64, 8 * 64)
+
+
+@pytest.mark.parametrize(("trips", "length", "head"), [(10, 25, 100), (2, 145, 0)])
+def test_an_inner_loop_with_most_of_the_cycles_is_the_main_one_if_it_iterates_often(trips, length, head, tmp_path):
+    outer = [*[ADD] * 100, *[ADD] * length, f"s_cbranch_scc1 0 *{trips}:100", "s_cbranch_scc1 0 *2:0"]
+    assert profile_of_capture(write_capture(tmp_path, [*outer, STORE])).main_loop.pc == pc(head)
+
+
+def test_a_smaller_loop_beside_the_largest_is_not_the_main_one(tmp_path):
+    program = [*[ADD] * 20, "s_cbranch_scc1 0 *10:0", *[ADD] * 16, "s_cbranch_scc1 0 *10:21", STORE]
+    assert profile_of_capture(write_capture(tmp_path, program)).main_loop.pc == pc(0)
+
+
+def test_the_largest_remainders_round_up():
+    assert whole_numbers(np.array([9.1, 0.6, 5.3]), 15).tolist() == [9, 1, 5]
 
 
 def running(lines, **place):

@@ -43,7 +43,8 @@ def _with_late_simd(barrier: Cause, by_simd: Mapping[int | None, Profile]) -> Ca
     where = "" if first.pc is None else f" at {first.pc:#x}"
     found = (
         f"Of the four runs, only that of SIMD {late[0]} passes this barrier with little delay, so the others probably "
-        f'wait for its waves. Their first cause is "{first.title}"{where}, with {percent(first.share)} of their cycles.'
+        f"wait for its waves. What holds those up most, with {percent(first.share)} of their cycles, is "
+        f'"{first.title}"{where}.'
     )
     title = barrier.title.replace("a wave that was not traced", f"SIMD {late[0]}")
     return replace(barrier, title=title, text=barrier.text.replace(NOT_TRACED, found), advice=first.advice)
