@@ -12,7 +12,7 @@ import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder, write_json
 from gpu2perfetto.common.errors import UsageError
 from gpu2perfetto.common.options import Options
-from gpu2perfetto.model.profile import Region, Spread
+from gpu2perfetto.model.profile import ProfileProblem, Region, Spread
 from gpu2perfetto.model.report import Report
 from gpu2perfetto.reports.comparison import comparison_of
 from gpu2perfetto.reports.comparison.figures import changed_places
@@ -20,7 +20,8 @@ from gpu2perfetto.reports.comparison.forms import full_sections
 from gpu2perfetto.sql import queries
 from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, invoke
 from tests.inputs.amd.test_results import KERNEL_TRACE
-from tests.reports.loop_kernels import JUMP, SALU, VALU, VMEM, body, capture
+from tests.reports.loop_kernels import IMMED, JUMP, SALU, VALU, VMEM, body, capture
+from tests.reports.test_gate import figures_in
 
 PREFETCH = FIXTURES / "demo-prefetch"
 
@@ -287,8 +288,7 @@ def test_regions_pair_up_by_name_and_stages_by_their_order(a):
         ("named", "load", "load", 20_000, 5_000, -15_000, 50, 20),
         ("marker", "old", None, 10_000, None, None, 9, None),
     ]
-    (table,) = (part for part in full_sections(comparison, 2) if part.title.startswith("Regions"))
-    assert [row[:6] for row in table.rows] == [
+    assert [row[:6] for row in table(comparison, "Regions", 2)] == [
         ["40,000", "10,000", "-30,000", "-75%", "200", "50"],
         ["20,000", "5,000", "-15,000", "-75%", "50", "20"],
     ]
@@ -318,3 +318,68 @@ def test_brief_names_a_command_that_gives_the_rest(a, tmp_path):
     assert shlex.split(command) == ["gpu2perfetto", "compare", str(a), str(b), "--kernel", "^k$", "--strict"]
     assert invoke("compare", a, b, "--kernel", "^k$", "--strict", "--brief").stdout.rstrip().endswith(command)
     assert tmp_path.name not in invoke("compare", a, b, "--brief", "--redact").stdout
+
+
+def table(comparison, title, top=10):
+    return next(part.rows for part in full_sections(comparison, top) if part.title.startswith(title))
+
+
+def test_the_main_loop_is_told_by_its_figures(a, b):
+    add, load, _, *arithmetic, test = body()
+    changed = [add, ("s_waitcnt vmcnt(0)", 12, IMMED, 848), *arithmetic[:6], ("s_sleep 1", 13, SALU, 0), load, test]
+    comparison = gpu2perfetto.compare(a, capture(b, changed, lines=1))
+    (kernel,) = comparison.kernels
+    assert (kernel.main_loop.a.cycles, kernel.main_loop.b.cycles, kernel.main_loop.change) == (448, 892, 444 / 448)
+    loop, instructions = (figures_in(text) for text in kernel.findings[3:5])
+    assert loop[:5] == ["10", "11", "892", "448", "+99%"]
+    assert instructions == ["10", "1", "2", "1"]  # in order, moved, only in A, only in B
+    whole, shortened = (table(comparison, "The two loop bodies", top) for top in (4, 1))
+    assert (len(whole), len(shortened)) == (len(kernel.main_loop.body), 3)
+
+
+def with_loops(folder, *loops):
+    """A wave runs each loop, which is its instructions and its iterations, at ten cycles an instruction."""
+    texts, lines = ["s_nop 0"], [1]
+    for instructions, iterations in loops:
+        lines += list(range(len(texts) + 1, len(texts) + len(instructions) + 2)) * iterations
+        texts += [*instructions, "s_cbranch_scc1 0"]
+    steps = enumerate(pairwise([*lines, len(texts) + 1, len(texts) + 2]))
+    rows = [[10 * n, VALU if following == line + 1 else JUMP, 0, 10, line] for n, (line, following) in steps]
+    code = code_rows("k", [(text, "") for text in (*texts, "s_endpgm")])
+    return write_folder(folder, [Wave(0, 10 * len(rows), instructions=rows)], code)
+
+
+def named(name, count):
+    return [f"v_{name}{n} v0" for n in range(count)]
+
+
+@pytest.mark.parametrize(("added", "is_paired"), [(14, True), (16, False)])
+def test_other_loops_pair_up_if_they_share_enough(tmp_path, added, is_paired):
+    main = named("main", 9), 40
+    before = with_loops(tmp_path / "before", main, (named("tail", 4), 3))
+    comparison = gpu2perfetto.compare(
+        before, with_loops(tmp_path / "b", main, (named("new", added) + named("tail", 4), 3))
+    )
+    cycles = [row[:2] for row in table(comparison, "Other loops")]
+    assert cycles == ([["50", "190"]] if is_paired else [["50", "-"], ["-", "210"]])
+
+
+def test_a_peeled_iteration_does_not_take_the_loops_partners(tmp_path):
+    loop = named("main", 9)
+    before = with_loops(tmp_path / "a", (loop, 40))
+    after = with_loops(tmp_path / "b", (loop[:3], 1), (loop, 39), (loop[-3:], 1))
+    listing = compared(before, after).listing
+    assert [pair.b.pc - pair.a.pc for pair in listing if pair.a and "main" in pair.a.text] == [16] * 9
+
+
+def test_what_is_gone_changes_by_all_its_cycles(a, b):
+    row = section(compared(a, capture(b, body()[1:])), "instruction")["s_add_u32 at k.hip:10"]
+    assert (row.a, row.b, row.change) == (40, 0, -40)
+
+
+def test_marker_scopes_are_compared_only_if_both_sides_have_all_theirs():
+    (before,), after = gpu2perfetto.report(DEMO).captures, gpu2perfetto.report(PREFETCH)
+    shrunk = replace(before, problems=(ProfileProblem("budget", 1, None, ""),))
+    for side, is_compared in ((before, True), (shrunk, False), (replace(before, markers=()), False)):
+        (kernel,) = comparison_of(Report((side,), ()), after, Options()).kernels
+        assert ("load" in section(kernel, "marker")) == is_compared

@@ -1,6 +1,7 @@
 """compare --fail-above passes only what it measured whole, and says slower only where cycles can tell."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from gpu2perfetto.model.profile import ProfileProblem
 from gpu2perfetto.model.report import Report
 from gpu2perfetto.model.whole_gpu import Launch, Work
 from gpu2perfetto.reports.comparison import comparison_of, gate
+from gpu2perfetto.reports.comparison.sentences import headline
 from tests.harness import DEMO, FIXTURES
 from tests.reports.loop_kernels import SALU, VALU, body, capture
 
@@ -37,6 +39,10 @@ def program(folder, *dispatches):
 
 def sweep(folder, *waits):
     return program(folder, *(("k", body(wait)) for wait in waits))
+
+
+def figures_in(sentence):
+    return re.findall(r"[-+]?\d(?:[\d,.]*\d)?%?", sentence)
 
 
 def pairs(comparison):
@@ -338,3 +344,45 @@ def test_a_bound_is_named_only_where_a_report_names_it(profile, shares, named):
     )
     text = " ".join(judged(profile, a, b | {"cycles": 50_000})[0].findings)
     assert [bound for bound in ("memory", "LDS") if f"by {bound}" in text] == named
+
+
+def test_one_dispatch_among_several_is_enough_for_a_caveat(profile):
+    no_work, unknown = ({"verdict": replace(profile.verdict, bound=bound)} for bound in ("no_work", "unknown"))
+    for b, kind in (
+        ([{}, {"gpu": "gfx1100"}], "other_gpu"),
+        ([no_work, unknown], "no_work"),
+        ([{}, {"listing": ()}], "no_code"),
+    ):
+        assert judged(profile, {}, b)[0].caveat_kinds == (kind,)
+
+
+def test_iterations_say_nothing_of_the_work_if_a_side_has_unlike_waves(profile):
+    (group,), (loop,) = profile.wave_groups, profile.loops
+    longer = {"loops": (replace(loop, count=2 * loop.count),)}
+    unlike = {"wave_groups": (group, replace(group, instructions=2 * group.instructions))}
+    assert [judged(profile, {}, b)[1] for b in (longer, longer | unlike)] == [1, 0]
+
+
+def test_kernels_with_no_code_are_not_paired_as_having_the_same(profile):
+    for lack in ({"listing": ()}, {"listing": [replace(row, text=None) for row in profile.listing]}):
+        sides = (Report(tuple(replace(profile, kernel=name, **lack) for name in names), ()) for names in ("pq", "rs"))
+        assert not comparison_of(*sides, Options()).kernels
+
+
+def test_the_sentences_have_the_figures_of_a_sweep(profile):
+    twice = {"traced_waves": 2 * profile.traced_waves, "totals": replace(profile.totals, hits=2 * profile.totals.hits)}
+    a = [{"cycles": 50_000}, {"cycles": 50_000, **twice}, {"cycles": 200_000, "dispatch": 7}]
+    kernel, status = judged(profile, a, [*({**each, "cycles": 60_000} for each in a[:2]), {**a[2], "cycles": 180_000}])
+    assert (status, kernel.verdict.change, headline(kernel)) == (3, 0, "Unclear")
+    assert figures_in(kernel.findings[0]) == ["100,000", "3"]
+    assert figures_in(kernel.findings[1]) == ["-10%", "7", "180,000", "200,000", "+20%", "1", "1", "60,000", "50,000"]
+    assert figures_in(judged(profile, a, {})[0].caveats[0]) == ["50,000", "200,000"]
+
+
+@pytest.mark.parametrize(
+    ("before", "noise"),
+    [([10_000], "2,000"), ([100_000], "3.0%"), ([96_000, 104_000], "8.0%"), ([9_000, 11_500], "24%")],
+)
+def test_the_noise_is_given_as_what_decided_it(profile, before, noise):
+    kernel, _ = judged(profile, [{"cycles": cycles, "waves": 2} for cycles in before], {"cycles": 5_000})
+    assert figures_in(next(text for text in kernel.findings if "noise" in text)) == [noise]

@@ -208,7 +208,7 @@ def _of_side(letter: str, side: Dispatches, is_paired: bool) -> Iterator[Caveat]
             f"The dispatches of {letter} are not alike, and take from {min(cycles):,} to {max(cycles):,} cycles. The "
             "other side has not as many to pair them with; --dispatch chooses among them.",
         )
-    if len(side.builds) > 1:
+    if len(side.builds) > 1 and not side.lacks_code:
         text = f"{letter} ran {len(side.builds)} versions of the code; its loops are those of the commonest."
         yield Caveat("several_builds", text)
     if side.working:
