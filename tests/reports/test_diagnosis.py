@@ -148,7 +148,7 @@ def test_a_smaller_loop_beside_the_largest_is_not_the_main_one(tmp_path):
 
 
 def test_the_largest_remainders_round_up():
-    assert whole_numbers(np.array([9.1, 0.6, 5.3]), 15).tolist() == [9, 1, 5]
+    assert whole_numbers(np.array([0.1, 9.6, 5.3]), 15).tolist() == [0, 10, 5]
 
 
 def running(lines, **place):

@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -108,7 +109,10 @@ def gfx11_as_later_releases(records, texts, as_stall):
 def diagnosis(path):
     profile = profile_of_capture(path)
     budgets = [(loop.pc, loop.share, loop.budget) for loop in profile.loops]
-    return profile.verdict, list(profile.bounds), list(profile.causes), budgets, list(profile.phases)
+    # A cause points at a record as its files have it, and those of barriers and of s_endpgm begin at other times.
+    moved = "barrier", "last_stores", "start"
+    causes = [replace(cause, cycle=0, simd=0) if cause.kind in moved else cause for cause in profile.causes]
+    return profile.verdict, list(profile.bounds), causes, budgets, list(profile.phases)
 
 
 def in_three_forms(folder, stream, rows, generation, rewrite):
