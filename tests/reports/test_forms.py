@@ -41,17 +41,7 @@ def test_the_json_has_the_documented_schema(tmp_path):
         ("Annotation", "annotate", DEMO, "--source", "--source-root", DEMO),
     ]:
         schema.check(as_json(*arguments), kind)
-    assert not schema.unseen - {
-        "Launch",
-        "Work",
-        "Rates",
-        "Measured",
-        "Region",
-        "Overlap",
-        "TypicalIteration",
-        "Pattern",
-        "Registers",
-    }
+    assert schema.unseen <= {"Measured", "Pattern", "PcRange", "Rates"}  # these captures have none
 
 
 def test_brief_is_the_verdict_and_the_first_causes():
