@@ -60,7 +60,7 @@ def values(data: bytes) -> None:
     for first in range(0, len(data) - EDIT_BYTES + 1, EDIT_BYTES):
         holder, key = places[int.from_bytes(data[first : first + 2]) % len(places)]
         holder[key] = ODD_VALUES[data[first + 2] % len(ODD_VALUES)]
-    header = RecordEncoder().line("header", StoreHeader(VERSION, 1, None, None, ()))
+    header = b"".join(RecordEncoder().line("header", StoreHeader(VERSION, 1, None, None, ())))
     stored = zstd.compress(header + json.dumps(document).encode(), 1)
     for capture in read_records("a.pftrace", stored, lambda dispatch: True).captures:
         profile, listing = capture.profile, Listing(capture.profile, capture.sources)
@@ -77,7 +77,7 @@ def values(data: bytes) -> None:
 
 @cache
 def _demo_line() -> bytes:
-    return RecordEncoder().line("capture", _demo()[0])
+    return b"".join(RecordEncoder().line("capture", _demo()[0]))
 
 
 def _places(value: Any) -> Iterator[tuple[Any, Any]]:

@@ -129,8 +129,8 @@ def tables(*paths: Paths, **options: Unpack[ReadingKeywords]) -> "dict[str, pyar
 
 
 def _request(paths: Iterable[Paths], options: Mapping[str, object], keywords: Any) -> "Request":
-    from gpu2perfetto.common.options import flat_paths, refuse_unknown
+    from gpu2perfetto.common.options import refuse_unknown
     from gpu2perfetto.pipeline.request import Request
 
     refuse_unknown(options, keywords.__optional_keys__)
-    return Request.of(flat_paths(paths), dict(options))
+    return Request.of(paths, dict(options))

@@ -55,10 +55,6 @@ def base_names(chain: str) -> str:
     return " -> ".join(place[max(place.rfind("/"), place.rfind("\\")) + 1 :] for place in chain_places(chain))
 
 
-def is_archive_name(name: str) -> bool:
-    return ARCHIVE_SUFFIX.search(name) is not None
-
-
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 

@@ -3,7 +3,6 @@
 A job has one for each distinct kernel, which all its dispatches share. So what is derived here is derived once.
 """
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,7 +32,7 @@ CHAIN_ARROW = " -> "
 # The lines of source files, by the path that the code gives them.
 SourceTexts: TypeAlias = dict[str, tuple[str, ...]]
 
-_PLACE = re.compile(r"(.+?):([0-9]{1,9})(?::[0-9]+)?", re.DOTALL)
+MOST_LINE_DIGITS = 9
 _NEVER_RUN_ON = ("s_branch", "s_endpgm", "s_setpc", "s_set_pc", "s_code_end")
 # Calls and returns, and the instructions that choose registers by an index.
 _USE_ANY_REGISTER = (
@@ -72,12 +71,18 @@ class SourcePlace(NamedTuple):
 
 def source_places(source: str | None) -> tuple[SourcePlace, ...]:
     """The places in an instruction's `source`, innermost first."""
-    return tuple(map(_place, chain_places(source))) if source else ()
+    return tuple(SourcePlace(*split_place(place)) for place in chain_places(source)) if source else ()
 
 
-def _place(text: str) -> SourcePlace:
-    place = _PLACE.fullmatch(text)
-    return SourcePlace(place[1], int(place[2])) if place else SourcePlace(text, 0)
+def split_place(text: str) -> tuple[str, int]:
+    """Take `path:line` or `path:line:column` apart. Any other text is a path with line 0."""
+    path, _, line = text.rpartition(":")
+    if not (path and line.isascii() and line.isdigit()):
+        return text, 0
+    shorter, _, before = path.rpartition(":")
+    if shorter and before.isascii() and before.isdigit() and len(before) <= MOST_LINE_DIGITS:
+        return shorter, int(before)
+    return (path, int(line)) if len(line) <= MOST_LINE_DIGITS else (text, 0)
 
 
 @dataclass(eq=False)
@@ -89,9 +94,12 @@ class Distinct(Generic[T]):
 
     @staticmethod
     def of(column: Iterable[Hashable]) -> "Distinct[Any]":
-        numbers: dict[Hashable, int] = {}
-        of_row = np.array([numbers.setdefault(value, len(numbers)) for value in column], np.intp)
-        return Distinct(list(numbers), of_row)
+        cells = list(column)
+        values = list(dict.fromkeys(cells))
+        if len(values) == len(cells):
+            return Distinct(values, np.arange(len(cells)))
+        numbers = dict(zip(values, range(len(values)), strict=True))
+        return Distinct(values, np.fromiter(map(numbers.__getitem__, cells), np.intp, len(cells)))
 
     def map(self, function: Callable[[T], Any], dtype: Any = object) -> Ints:
         """Make a column of what a function gives for each row, calling it once for each distinct value."""

@@ -21,13 +21,14 @@ class RecordEncoder:
 
     def __init__(self) -> None:
         self._numbers: dict[bytes, int] = {}  # of the lists, by digest
-        self._new_lists: list[msgspec.Raw] = []
+        self._new_lists: list[bytes] = []
         self._listing = Columns.of(ListedInstruction)
 
-    def line(self, key: str, record: StoreHeader | StoredCapture) -> bytes:
-        self._new_lists = []
-        table = self._records([record], type(record))
-        return msgspec.json.encode({"lists": self._new_lists, key: table}) + b"\n"
+    def line(self, key: str, record: StoreHeader | StoredCapture) -> list[bytes]:
+        """Encode a record. Its line comes in pieces, since that of a long listing takes tens of megabytes."""
+        table = msgspec.json.encode({key: self._records([record], type(record))})
+        lists, self._new_lists = self._new_lists, []
+        return [b'{"lists":[', *[piece for text in lists for piece in (b",", text)][1:], b"],", table[1:], b"\n"]
 
     def _list(self, values: list[Any]) -> Any:
         if len(values) < SHORTEST_SHARED:
@@ -35,7 +36,7 @@ class RecordEncoder:
         text = msgspec.json.encode(values)
         if (digest := blake2b(text, digest_size=16).digest()) not in self._numbers:
             self._numbers[digest] = len(self._numbers)
-            self._new_lists.append(msgspec.Raw(text))
+            self._new_lists.append(text)
         return self._numbers[digest]
 
     def _column(self, cells: Sequence[Any], form: Form) -> Any:

@@ -5,7 +5,8 @@ from itertools import chain
 
 import numpy as np
 
-from gpu2perfetto.model.code import source_places
+from gpu2perfetto.common.text import chain_places
+from gpu2perfetto.model.code import split_place
 from gpu2perfetto.model.table import Ints
 
 LINE_BITS = 30  # a line has at most nine digits
@@ -19,17 +20,13 @@ class SourceChains:
     """
 
     def __init__(self, sources: Iterable[str | None]) -> None:
-        numbers: dict[str, int] = {}
-        lengths: list[int] = []
-
-        def numbered(source: str | None) -> list[int]:
-            places = source_places(source)
-            lengths.append(len(places))
-            return [numbers.setdefault(path, len(numbers)) << LINE_BITS | line for path, line in places]
-
-        self.place: Ints = np.fromiter(chain.from_iterable(map(numbered, sources)), np.int64)
-        self.lengths: Ints = np.array(lengths, np.intp)
+        chains = [chain_places(source) if source else () for source in sources]
+        self.lengths: Ints = np.fromiter(map(len, chains), np.intp, len(chains))
         self.first: Ints = self.lengths.cumsum() - self.lengths
+        numbers: dict[str, int] = {}
+        places = map(split_place, chain.from_iterable(chains))
+        numbered = (numbers.setdefault(path, len(numbers)) << LINE_BITS | line for path, line in places)
+        self.place: Ints = np.fromiter(numbered, np.int64)
         self.paths = list(numbers)
 
 

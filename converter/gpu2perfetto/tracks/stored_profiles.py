@@ -69,7 +69,8 @@ class ProfileStore:
     def add_record(self, record: StoredCapture) -> None:
         self._has_sources |= bool(record.sources)
         self._count += 1
-        self._records += self._compressor.compress(self._encoder.line("capture", record))
+        for piece in self._encoder.line("capture", record):
+            self._records += self._compressor.compress(piece)
 
     def packed(self, options: Options, input_problems: Iterable[Problem], room: float) -> PackedProfiles:
         """Ends the store, with as much of the profiles as fits in `room` bytes. The problems are already redacted."""
@@ -149,6 +150,6 @@ def _omission(left_out: str | None) -> list[Problem]:
 
 
 def _packets(header: StoreHeader, records: bytes) -> bytes:
-    stored = zstd.compress(RecordEncoder().line("header", header), options=_ZSTD) + records
+    stored = zstd.compress(b"".join(RecordEncoder().line("header", header)), options=_ZSTD) + records
     pieces = (stored[first : first + PIECE_BYTES] for first in range(0, len(stored), PIECE_BYTES))
     return b"".join(bytes_field(wire.PACKET, bytes_field(_PROFILE_TAG, piece)) for piece in pieces)

@@ -15,7 +15,7 @@ from gpu2perfetto.model.reasons import REASON_NAMES
 from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.model.table import Ints, distinct, is_among, ranges, run_lengths, run_starts, sums_by_key
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode, whole_numbers
-from gpu2perfetto.reports.line_costs import by_source
+from gpu2perfetto.reports.line_costs import ranked_lines
 
 _COUNTER_NAMES = objects(counter.name for counter in wait_rules.Counter)
 _CATEGORY_NAMES = objects(category.name for category in Category)
@@ -72,9 +72,7 @@ class Costs:
         return listing.excerpt(profile.InstructionCost, self._positions[order[executed.hits[order] > 0]])
 
     def source_lines(self, listing: Columns[ListedInstruction]) -> Columns[profile.LineCost]:
-        lines = by_source(listing.take(self._positions))
-        ran = lines.take(np.flatnonzero(lines.column("hits")))
-        return ran.excerpt(profile.LineCost, (-ran.column("stall")).argsort(kind="stable"))
+        return ranked_lines(listing.take(self._positions))
 
     def mnemonics(self) -> Rows[profile.MnemonicCost]:
         """An instruction with no text counts under its category."""

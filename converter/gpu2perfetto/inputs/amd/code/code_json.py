@@ -1,10 +1,11 @@
 """A decoded folder's code.json: the text, address and source line of each instruction."""
 
-import sys
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from gpu2perfetto.common.columns import Columns, objects, repeated
@@ -14,7 +15,6 @@ from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.table import Ints
 
 MOST_LINES = 1 << 24
-CODE_COLUMNS = 6  # of a row; the others are the statistics of one dispatch
 LONGEST_PROLOGUE = 256  # with preloaded arguments, a kernel's waves start this far behind its symbol
 
 
@@ -42,28 +42,42 @@ class CodeJson:
         return any(sources) and all(source.endswith(":0") for source in sources if source)
 
 
-def code_part(document: Any) -> tuple[list[Any], Any, dict[str, Any]]:
-    """Pick what the dispatches of one kernel have in common: the code's columns, its symbols and its marker tables."""
-    columns = list(islice(zip(*document["code"] or (), strict=False), CODE_COLUMNS))
-    tables = {key: value for key, value in document.items() if key.startswith("sqtt_funcmap")}
-    return columns, document.get("kernels") or [], tables
+class Row(msgspec.Struct, array_like=True, gc=False):
+    """The cells of a row that the dispatches of one kernel have in common. Each one's statistics follow them."""
+
+    text: str
+    unused: Any
+    line: int
+    source: str | None
+    code_object: int
+    address: int
 
 
-def parse_code(columns: list[Any], kernels: Any, tables: dict[str, Any]) -> CodeJson:
-    """Make the code model of a code.json's columns.
+class Document(msgspec.Struct):
+    """What is read of a code.json. Only AMD's Python writer lists `kernels`."""
 
-    Only AMD's Python writer lists `kernels`. It also labels branch targets, and alters the labels' names.
-    """
-    if not columns:
+    code: list[Row] | None
+    kernels: Any = None
+    sqtt_funcmap: Any = None
+    sqtt_funcmap_payloads: Any = None
+    sqtt_funcmap_layout: Any = None
+
+
+def parse_code(document: Document) -> CodeJson:
+    """Make the code of a document. AMD's Python writer also labels branch targets, and alters the labels' names."""
+    tables = {key: table for key, table in msgspec.structs.asdict(document).items() if table and "funcmap" in key}
+    if not (rows := document.code):
         return CodeJson(tables=tables)
-    raw_texts, _, raw_lines, raw_sources, raw_objects, raw_addresses = columns
-    line, code_object, address = numbers = np.array([raw_lines, raw_objects, raw_addresses])
-    if numbers.dtype != np.int64 or numbers.ndim != 2 or numbers.min() < 0 or line.max() >= MOST_LINES:
-        raise ValueError("a line, code object or address is not a whole number in range")
-    texts = objects(map(sys.intern, map(str.strip, raw_texts)))
-    sources = objects(sys.intern(str.strip(source or "")) for source in raw_sources)
+    line, code_object, address = numbers = np.array(
+        [list(map(attrgetter(name), rows)) for name in ("line", "code_object", "address")], np.int64
+    )
+    if numbers.min() < 0 or line.max() >= MOST_LINES:
+        raise ValueError("a line, code object or address is out of range")
+    texts = _stripped([row.text for row in rows])
+    sources = _stripped([row.source or "" for row in rows])
     is_label = np.array([text.startswith(";") for text in texts.tolist()])
     labels = {texts[at][1:].strip(): Pc(*numbers[1:, at].tolist()) for at in np.flatnonzero(is_label).tolist()}
+    kernels = document.kernels or []
     symbols = {str(kernel["name"]): Pc(int(kernel["codeobj"]), int(kernel["address"])) for kernel in kernels}
 
     listed = np.flatnonzero(~is_label)
@@ -82,6 +96,12 @@ def parse_code(columns: list[Any], kernels: Any, tables: dict[str, Any]) -> Code
     row_of_line = np.full(line.max() + 2, UNPLACED, np.int32)
     row_of_line[line[listed[named]]] = (np.cumsum(first) - 1)[named]
     return CodeJson(code, row_of_line, labels | symbols, tables)
+
+
+def _stripped(texts: list[str]) -> Ints:
+    """Make a column of texts, in which equal ones are one object."""
+    stripped = list(map(str.strip, texts))
+    return objects(map(dict(zip(stripped, stripped, strict=True)).__getitem__, stripped))
 
 
 def _name_functions(code: Code, symbols: dict[str, Pc]) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.addresses import Pc
-from gpu2perfetto.inputs.amd.code.code_json import CodeJson, code_part, parse_code
+from gpu2perfetto.inputs.amd.code.code_json import CodeJson, Document, parse_code
 from gpu2perfetto.inputs.amd.code.inline_frames import with_inline_frames
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.code.program import Program, Sources, build_program
@@ -38,12 +38,10 @@ class CodeStore:
 
     def _read(self, file: File) -> CodeJson:
         problems: list[Problem] = []
-        document = jsonfile.load(file, problems)
+        document = jsonfile.load(file, problems, Document)
         with jsonfile.shaped(file, "the code listing"):
-            part = code_part(document)
-            del document
-            if (digest := blake2b(msgspec.json.encode(part)).digest()) not in self._by_digest:
-                self._by_digest[digest] = parse_code(*part)
+            if (digest := blake2b(msgspec.json.encode(document)).digest()) not in self._by_digest:
+                self._by_digest[digest] = parse_code(document)
         if self._by_digest[digest].has_only_line_zero:
             cause = "gives line 0 for every source file, so there are no source lines; compile with -g"
             problems.append(Problem("no_source_lines", cause, file.name))
