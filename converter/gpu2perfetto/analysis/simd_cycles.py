@@ -392,7 +392,7 @@ def share_cycles(
 ) -> SimdCycles:
     """Share out the cycles of every traced SIMD inside a window. `left_early` has a flag for each wave."""
     instructions, waves = analysis.se_trace.instructions, analysis.se_trace.waves
-    earned = np.zeros((len(rows.operation), 2 * len(Activity)), np.int64)
+    earned = np.zeros((len(rows.operation), len(Activity) * (2 if len(meetings) else 1)), np.int64)
     barrier, early = np.full(len(earned), NO_NUMBER, np.int64), np.zeros(len(earned), np.int64)
     late = np.zeros(len(instructions), np.int32)
     late[meetings.first] = late[meetings.last] = meetings.late - NOT_TRACED
@@ -408,4 +408,5 @@ def share_cycles(
     for first, stop in pairwise([*run_starts(simd).tolist(), len(simd)]):
         periods = slice(firsts[first], stops[first])
         sweep.run(traced[first:stop], begin[first:stop], matrix.begin[periods], matrix.end[periods], window)
-    return SimdCycles(earned[:, : len(Activity)], earned[:, len(Activity) :], barrier, early)
+    passed = earned[:, len(Activity) :] if len(meetings) else np.broadcast_to(0, earned.shape)
+    return SimdCycles(earned[:, : len(Activity)], passed, barrier, early)

@@ -13,7 +13,7 @@ from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.profile_sums import NO_BARRIER
 from gpu2perfetto.model.profile import Cause, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES
-from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.table import Ints, numbered
 from gpu2perfetto.reports.diagnosis import explain_control, explain_issue, explain_waits
 from gpu2perfetto.reports.diagnosis.advice import advice_for
 from gpu2perfetto.reports.diagnosis.evidence import CauseCycles, Evidence, Explainer, Explanation, Kinds
@@ -66,11 +66,17 @@ def causes_of(evidence: Evidence) -> Rows[Cause]:
 
 
 class _Division:
-    """Divides the SIMD cycles among the causes. `_left` has those of each entry and activity that none has taken."""
+    """Divides the SIMD cycles among the causes.
+
+    `_left` has those of each entry that none has taken, with a `_column` for each activity. The activities that did
+    not occur share one.
+    """
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence, self._executed = evidence, evidence.executed
-        self._left = evidence.executed.cycles.copy()
+        occurred = evidence.executed.by_activity > 0
+        kept, self._column = numbered(np.where(occurred, np.arange(len(Activity)), occurred.argmin()))
+        self._left = evidence.executed.cycles[:, kept]
         self._least = max(LEAST_SHARE * evidence.executed.total, 1)
 
     def parts(self) -> Iterator[tuple[CauseCycles, Explainer]]:
@@ -96,7 +102,7 @@ class _Division:
         self, entries: Ints, activities: list[Activity], explainer: Explainer, at_most: Ints | None = None
     ) -> Iterator[tuple[CauseCycles, Explainer]]:
         """Make a cause of what these entries have left of these activities, if that is enough for one."""
-        cells = entries[:, None], np.array(activities)
+        cells = entries[:, None], self._column[activities]
         grid = self._left[cells] if at_most is None else np.minimum(self._left[cells], at_most)
         self._left[cells] -= grid
         # A cause needs an execution to point at, which one at the very edge of --range can lack.
@@ -113,7 +119,7 @@ class _Division:
             yield from self._take(entries, _RUNNING, explain_control.uneven_work, running[entries])
 
     def _by_kind_and_phase(self, activities: list[Activity], kinds: Kinds) -> Iterator[tuple[CauseCycles, Explainer]]:
-        cycles, phase = self._left[:, activities].sum(axis=1), self._evidence.structure.phase
+        cycles, phase = self._left[:, self._column[activities]].sum(axis=1), self._evidence.structure.phase
         for flags, explainer in kinds:
             chosen = cycles * flags
             for number, total in enumerate(np.bincount(phase, chosen).tolist()):

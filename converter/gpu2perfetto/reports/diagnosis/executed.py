@@ -7,7 +7,7 @@ import numpy as np
 
 from gpu2perfetto.analysis.activities import BOUND_OF
 from gpu2perfetto.analysis.histogram import Spreads
-from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, ProfileSums, RowSums
+from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, NO_BARRIER, ProfileSums, RowSums
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.simd_cycles import PARTS_OF_A_CYCLE
@@ -47,8 +47,12 @@ class ExecutedCode:
         ran[~ran] = (sums.rows.direct[~ran] + sums.rows.passed[~ran]).any(axis=1)  # it began outside the range
         self.rows = sums.rows if ran.all() else sums.rows.take(ran)
         self.placed = int(np.searchsorted(self.rows.row, len(self.code)))  # the entries before this have a pc
-        self.passed = self.rows.passed / PARTS_OF_A_CYCLE
-        self.cycles = (self.rows.direct + self.rows.passed) / PARTS_OF_A_CYCLE
+        is_passed_on = self.rows.barrier.max(initial=NO_BARRIER) != NO_BARRIER
+        self.passed = (
+            self.rows.passed / PARTS_OF_A_CYCLE if is_passed_on else np.broadcast_to(0.0, self.rows.passed.shape)
+        )
+        self.cycles = np.add(self.rows.direct, self.rows.passed, dtype=np.float64)
+        self.cycles /= PARTS_OF_A_CYCLE
         self.total, self.by_activity = round(float(self.cycles.sum())), self.cycles.sum(axis=0)
         self.counts = _corrected(self.rows, sums.corrections)
         self.hits = self.counts[:, Count.HITS]
