@@ -113,10 +113,11 @@ class _TracePass:
         stream.write_plain(packed.packets + self._job.mark)
         problems = self._problems + [problem for capture in drawn for problem in capture.problems]
         slices = self._canvas.slice_count + (options.compression == "zstd")
+        summary_bytes = self._drawer.summary_room.used_bytes
         omitted = sum(problem.kind == "budget" for problem in problems)
         return (
             Written(drawn, problems, slices, stream.bytes, self._ruler.in_cycles),
-            Pass(self._budget, slices, stream.bytes, omitted, len(packed.packets), packed.smallest),
+            Pass(self._budget, slices, stream.bytes, omitted, summary_bytes, len(packed.packets), packed.smallest),
         )
 
     def _draw_other_inputs(self, drawn: list[Drawn]) -> int:

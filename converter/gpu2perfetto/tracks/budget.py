@@ -2,7 +2,7 @@
 
 Drawing code offers its optional parts to the budget as it comes to them. The budget knows from counts in the input how
 much is still to come, and so decides at once: nothing is encoded to be thrown away. Where that forecast proves wrong,
-`stock` makes an exact one for another pass.
+`exact_forecasts` gives better ones for another pass.
 """
 
 import math
@@ -22,7 +22,7 @@ WORST_WASTE = 0.1  # of the room
 
 
 class Tier(IntEnum):
-    """Kinds of part, from the last to be left out to the first."""
+    """The tiers are the kinds of part, from the last to be left out to the first."""
 
     TOTALS = 0
     COUNTERS = 1
@@ -34,7 +34,7 @@ class Tier(IntEnum):
 
 
 class Amount(NamedTuple):
-    """Some of a trace. A slice is two events, and a counter sample is one."""
+    """An amount measures part of a trace. A slice is two events, and a counter sample is one."""
 
     slices: float = 0
     events: float = 0
@@ -50,7 +50,7 @@ NOTHING = Amount()
 
 
 class Forecast(NamedTuple):
-    """How much a tier will offer. Its offers' weights add up to `weight`, and each is guessed to bring `rate`.
+    """A forecast says how much a tier will offer: `weight` in all, of which each unit is guessed to bring `rate`.
 
     Once offers have come, their rate takes the guess's place. With `is_whole`, `rate` is the whole amount instead.
     """
@@ -61,14 +61,14 @@ class Forecast(NamedTuple):
 
 
 @dataclass
-class _Account:
-    """What one tier has offered so far. `credit` counts the events that it has earned and not yet spent."""
+class _TierState:
+    """This counts what one tier has offered so far. It has kept `shortfall` events fewer than its even share."""
 
     forecast: Forecast
     weight: float = 0
     offered: Amount = NOTHING
     admitted: Amount = NOTHING
-    credit: float = 0
+    shortfall: float = 0
     groups: int = 0
     first_projection: float | None = None
     least_refused: Amount | None = None
@@ -84,7 +84,7 @@ class _Account:
 
 
 class Budget:
-    """The room for optional parts. `event_room` is asked anew at each offer, and takes in what was admitted."""
+    """Shares out the room for optional parts. `event_room` is asked at each offer, and includes what was admitted."""
 
     def __init__(
         self,
@@ -93,7 +93,7 @@ class Budget:
         forecasts: Mapping[Tier, Forecast] | None = None,
     ) -> None:
         self._slice_room, self._event_room = slice_room, event_room
-        self._accounts = [_Account((forecasts or {}).get(tier, Forecast())) for tier in Tier]
+        self._tiers = [_TierState((forecasts or {}).get(tier, Forecast())) for tier in Tier]
         self.is_limited = slice_room < math.inf or event_room is not None
         self.admitted = self.offered = NOTHING
 
@@ -119,7 +119,7 @@ class Budget:
     def allot(
         self, tier: Tier, slices: Ints, samples: Ints | int, group: Ints, weight: float, first: Flags | None = None
     ) -> Ints:
-        """Like `admit`, but gives the slices that each part may draw: some only, if it could never fit whole.
+        """Offer parts as to `admit`, and learn how many slices each may draw: only some, if it could never fit whole.
 
         The parts flagged `first` are kept before any others.
         """
@@ -136,101 +136,101 @@ class Budget:
         first: Flags | None = None,
         divisible: bool = False,
     ) -> Ints:
-        """The share of each part that is kept."""
+        """Decide the share of each part that is kept."""
         if not self.is_limited:
             return np.ones(len(slices))
-        account, offer = self._accounts[tier], Amount(int(slices.sum()), int(events.sum()))
-        account.weight += offer.slices if weight is None else weight
-        account.offered, self.offered = account.offered.plus(offer), self.offered.plus(offer)
-        wanted = offer.plus(account.to_come)
-        if offer.events and account.first_projection is None:
-            account.first_projection = wanted.events
+        state, offer = self._tiers[tier], Amount(int(slices.sum()), int(events.sum()))
+        state.weight += offer.slices if weight is None else weight
+        state.offered, self.offered = state.offered.plus(offer), self.offered.plus(offer)
+        wanted = offer.plus(state.to_come)
+        if offer.events and state.first_projection is None:
+            state.first_projection = wanted.events
         free = self._free_for(tier) if offer.events else NOTHING
         if wanted.fits(free) or not offer.events:
             shares, kept = np.ones(len(slices)), offer
         else:
             group = np.arange(len(slices)) if group is None else group
-            shares = _Rationing(account, free, wanted, slices, events).shares(group, first, divisible)
+            shares = _Choice(state, free, wanted, slices, events).shares(group, first, divisible)
             kept = Amount(int((shares * slices + 1e-6).astype(np.int64).sum()), float(shares @ events))
-            account.credit -= kept.events
-        account.admitted, self.admitted = account.admitted.plus(kept), self.admitted.plus(kept)
+            state.shortfall -= kept.events
+        state.admitted, self.admitted = state.admitted.plus(kept), self.admitted.plus(kept)
         return shares
 
     def _free_for(self, tier: Tier) -> Amount:
-        """What is left once the tiers before this one have all that they will ask for. If one was cut, nothing is."""
-        if any(account.least_refused for account in self._accounts[:tier]):
+        """Find what is left once the earlier tiers have all that they will ask for. If one was cut, nothing is."""
+        if any(state.least_refused for state in self._tiers[:tier]):
             return NOTHING
         event_room = self._event_room(tier) if self._event_room else math.inf
         free = Amount(self._slice_room, event_room).plus(self.admitted, -1)
-        for account in self._accounts[:tier]:
-            free = free.plus(account.to_come, -1)
+        for state in self._tiers[:tier]:
+            free = free.plus(state.to_come, -1)
         return Amount(max(0, free.slices), max(0, free.events))
 
     @property
     def has_refused(self) -> bool:
-        return any(account.least_refused for account in self._accounts)
+        return any(state.least_refused for state in self._tiers)
 
     def chose_well(self, spare: Amount) -> bool:
-        """Whether exact counts would have chosen much the same, given the room that the finished trace has to spare."""
-        cut = next((tier for tier in Tier if self._accounts[tier].least_refused), None)
+        """Tell whether exact counts would have chosen much the same, given the room that the trace has to spare."""
+        cut = next((tier for tier in Tier if self._tiers[tier].least_refused), None)
         if cut is None:
             return True
-        account = self._accounts[cut]
-        error = account.offered.events / (account.first_projection or 1)
+        state = self._tiers[cut]
+        error = state.offered.events / (state.first_projection or 1)
         needed = NOTHING.plus(self.admitted, WORST_WASTE)
-        needed = Amount(*map(max, needed, account.least_refused or needed))
+        needed = Amount(*map(max, needed, state.least_refused or needed))
         return (
             1 / WORST_FORECAST <= error <= WORST_FORECAST
-            and not any(later.admitted.events for later in self._accounts[cut + 1 :])
-            and not account.offered.plus(account.admitted, -1).fits(spare)
+            and not any(later.admitted.events for later in self._tiers[cut + 1 :])
+            and not state.offered.plus(state.admitted, -1).fits(spare)
             and not needed.fits(spare)
         )
 
-    def stock(self) -> dict[Tier, Forecast]:
-        """Exact forecasts, for another pass over the same input."""
-        return {tier: Forecast(rate=self._accounts[tier].offered, is_whole=True) for tier in Tier}
+    def exact_forecasts(self) -> dict[Tier, Forecast]:
+        """Give what was offered, as the forecasts for another pass over the same input."""
+        return {tier: Forecast(rate=self._tiers[tier].offered, is_whole=True) for tier in Tier}
 
 
-class _Rationing:
+class _Choice:
     """Chooses among the parts of one offer, when the tier wants more than is free.
 
-    The offer earns its proportion of what is free. A group is kept while any credit is left, so the tier can get into
-    debt, which later offers pay off.
+    The offer gets its proportion of what is free. Groups are kept until that is reached, so the last may go beyond it.
+    Later offers then keep that much less.
     """
 
-    def __init__(self, account: _Account, free: Amount, wanted: Amount, slices: Ints, events: Ints) -> None:
-        self._account, self._free, self._slices, self._events = account, free, slices, events
+    def __init__(self, state: _TierState, free: Amount, wanted: Amount, slices: Ints, events: Ints) -> None:
+        self._state, self._free, self._slices, self._events = state, free, slices, events
         free_events = min(free.events, free.slices * wanted.events / wanted.slices if wanted.slices else math.inf)
-        self._proportion = min(1, max(0, (free_events - account.credit) / wanted.events))
-        account.credit += self._proportion * int(events.sum())
+        self._proportion = min(1, max(0, (free_events - state.shortfall) / wanted.events))
+        state.shortfall += self._proportion * int(events.sum())
 
     def shares(self, group: Ints, first: Flags | None, divisible: bool) -> Ints:
-        account, free = self._account, self._free
+        state, free = self._state, self._free
         shares = self._largest_shares() if divisible else np.ones(len(group))
         slices, events = np.floor(shares * self._slices + 1e-6), shares * self._events
         first = np.zeros(len(group), np.bool_) if first is None else first
         rows = np.flatnonzero((self._events > 0) & (slices <= free.slices) & (events <= free.events))
         # Multiples of the golden ratio fill an interval evenly, however few of them are taken.
         groups, place = np.unique(group[rows], return_inverse=True)
-        rank = (account.groups + place) * GOLDEN_RATIO % 1
-        account.groups += len(groups)
+        rank = (state.groups + place) * GOLDEN_RATIO % 1
+        state.groups += len(groups)
         order = np.lexsort((rank, ~first[rows]))
         rows, place = rows[order], place[order]
-        spent = np.cumsum(events[rows])
-        before_group = np.maximum.accumulate(np.where(np.diff(place, prepend=-1) != 0, spent - events[rows], 0))
-        earned = first[rows] | (before_group < account.credit)
-        kept = rows[earned & (np.cumsum(slices[rows]) <= free.slices) & (spent <= free.events)]
+        total = np.cumsum(events[rows])
+        before_group = np.maximum.accumulate(np.where(np.diff(place, prepend=-1) != 0, total - events[rows], 0))
+        is_due = first[rows] | (before_group < state.shortfall)
+        kept = rows[is_due & (np.cumsum(slices[rows]) <= free.slices) & (total <= free.events)]
         result = (self._events == 0).astype(np.float64)
         result[kept] = shares[kept]
         if len(refused := np.flatnonzero(result < 1)):
             least = refused[self._events[refused].argmin()]
             amount = Amount(int(self._slices[least]), int(self._events[least]))
-            account.least_refused = min(account.least_refused or amount, amount)
+            state.least_refused = min(state.least_refused or amount, amount)
         return np.asarray(result)
 
     def _largest_shares(self) -> Ints:
-        """All of a part that fits into the tier's room, and its proportion of one that does not."""
-        room = self._free.plus(self._account.admitted)
+        """Allow all of a part that fits into the tier's room, and its proportion of one that does not."""
+        room = self._free.plus(self._state.admitted)
         whole, free = (
             np.minimum(amount.slices / np.maximum(self._slices, 1), amount.events / np.maximum(self._events, 1))
             for amount in (room, self._free)

@@ -21,6 +21,7 @@ class SummaryRoom:
     def __init__(self, options: Options) -> None:
         self._slices = SHARE_OF_SLICES * (options.max_slices or DEFAULT_MAX_SLICES)
         self._bytes = SHARE_OF_BYTES * max((options.max_size or math.inf) - BYTES_NEEDED_FIRST, 0)
+        self.used_bytes = 0.0
 
     @property
     def slices(self) -> int:
@@ -33,4 +34,5 @@ class SummaryRoom:
             return False
         self._slices -= slices
         self._bytes -= size
+        self.used_bytes += size
         return True

@@ -10,6 +10,8 @@ from gpu2perfetto.tracks.amd.labels import event_label
 from gpu2perfetto.tracks.amd.se_tracks import SeTracks
 from gpu2perfetto.tracks.budget import Tier
 
+EVENTS_PER_SAMPLE = 4  # with its arguments, a hardware counter's sample takes as many bytes as so many events
+
 
 def draw_occupancy(se_tracks: SeTracks, kept: Flags) -> None:
     capture_tracks = se_tracks.capture_tracks
@@ -32,7 +34,7 @@ def draw_counters(se_tracks: SeTracks, counters: Counters) -> None:
     counters = counters.take(np.lexsort((counters.time, counters.cu, counters.index)))
     series = counters.index * CUS + counters.cu
     after, zero_time = _missing_zeros(series, counters)
-    if not capture_tracks.budget.admit_one(Tier.COUNTERS, samples=len(counters) + len(after)):
+    if not capture_tracks.budget.admit_one(Tier.COUNTERS, samples=EVENTS_PER_SAMPLE * len(counters) + len(after)):
         capture_tracks.left_out["counter samples"] += len(counters)
         return
     if not len(counters):
@@ -58,7 +60,7 @@ def draw_counters(se_tracks: SeTracks, counters: Counters) -> None:
 
 
 def _missing_zeros(series: Ints, counters: Counters) -> tuple[Ints, Ints]:
-    """The samples after which the next is missing, and when it was due. Perfetto would hold their values for ever."""
+    """Find the samples whose next is missing, and when that was due. Perfetto would hold their values for ever."""
     last = np.append(series[1:] != series[:-1], True)[: len(series)]
     steps = np.append(np.diff(counters.time), 0)[: len(series)]
     known = steps[~last & (steps > 0)]

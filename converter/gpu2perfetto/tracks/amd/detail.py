@@ -41,7 +41,7 @@ class DetailDrawer:
         self._slices = np.dot(self._wanted, np.array([counts.instructions, counts.states, counts.iterations]))
         self._total, self._undecided = int(self._slices.sum()), self._slices > 0
         self._slices_left = np.zeros(len(self._slices), np.int64)
-        self.has_detail = drawn_waves.copy()  # of each wave: the budget did not leave out all of its detail
+        self.has_detail = drawn_waves.copy()  # of each wave: the budget keeps all of its detail
         self._drawn_examples: list[Ints] = []  # their flows
         self._iterations: list[tuple[Iterations, Ints]] = []  # those that may be the typical one, with their flows
 
@@ -140,7 +140,7 @@ class DetailDrawer:
         first = None if self._first_cohorts is None else np.isin(se_tracks.cohorts[rows], self._first_cohorts)
         allowed = capture_tracks.budget.allot(Tier.DETAIL, slices, 0, se_tracks.cohorts[rows], weight, first)
         self._undecided[rows], self._slices_left[rows] = False, allowed * self._drawn_waves[rows]
-        self.has_detail[rows] = self._slices_left[rows] > 0
+        self.has_detail[rows] = self._slices_left[rows] == slices
         capture_tracks.cut_waves += int(np.count_nonzero((self._slices_left[rows] > 0) & (allowed < slices)))
 
     @cached_property
