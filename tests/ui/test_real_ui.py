@@ -33,6 +33,7 @@ def test_the_demo_opens_on_the_answer_and_the_slots_of_one_cu(demo, tmp_path):
     assert [path for path in summary["tracks"] if " > " not in path] == [
         "System",
         "Bottleneck",
+        "Busy CUs, out of 6",
         "Causes, where best seen",
         "Cycles by code (not time)",
         "GPU gfx942 (1 ns = 1 cycle)",

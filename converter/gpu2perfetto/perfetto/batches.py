@@ -16,7 +16,7 @@ ALWAYS = -(2**63)
 
 @dataclass(eq=False)
 class ArgColumn:
-    """An argument that differs from slice to slice. Where its value is `absent`, it is left out.
+    """This is an argument that differs from slice to slice. Where its value is `absent`, it is left out.
 
     With `texts`, a value is a position in that list.
     """
@@ -34,7 +34,7 @@ class ArgColumn:
 
 @dataclass(eq=False)
 class Flows:
-    """The arrows between slices.
+    """Flows are the arrows between slices.
 
     Row r has the flow ids `ids[bounds[r]:bounds[r + 1]]`. An id is negative where it ends and is free again.
     """
@@ -45,7 +45,7 @@ class Flows:
 
 @dataclass(eq=False)
 class Slices:
-    """A batch of slices. `track` is a position in `tracks`.
+    """This is a batch of slices. `track` is a position in `tracks`.
 
     The rows of one track stand together, best in order of begin. Slices may overlap freely. With `depth`, a slice
     nests in the latest one of a lower depth if it fits there.
@@ -64,7 +64,10 @@ class Slices:
 
 @dataclass(eq=False)
 class Samples:
-    """A batch of counter samples. `track` is a position in `tracks`; a track's rows are best together and in order."""
+    """This is a batch of counter samples.
+
+    `track` is a position in `tracks`; a track's rows are best together and in order.
+    """
 
     tracks: Sequence[int]
     track: Ints
@@ -75,7 +78,7 @@ class Samples:
 
 @dataclass(eq=False)
 class Prepared:
-    """A batch with its lanes chosen and its strings interned, so that any thread can encode any part of it.
+    """This is a batch with its lanes chosen and its strings interned, so that any thread can encode any part of it.
 
     The nth row to be written is `order[n]`, on the lane `uuid[n]`.
     """
@@ -88,7 +91,7 @@ class Prepared:
     absolute: bool
 
     def encode(self, part: slice) -> memoryview:
-        """The packets, in a buffer that this thread's next call overwrites."""
+        """Return the packets, in a buffer that this thread's next call overwrites."""
         while True:
             try:
                 return _scratch.buffer.data[: self._fill(_scratch.buffer, self.order[part], self.uuid[part])]

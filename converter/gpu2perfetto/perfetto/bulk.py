@@ -129,14 +129,14 @@ def is_outside(index: u64, count: u64) -> flag:
 
 
 def number_field(tag: u64, value: i64) -> bytes:
-    """A field that holds an integer. A tag has at most 32 bits, so the two fit in a phrase."""
+    """Encode a field that holds an integer. A tag has at most 32 bits, so the two fit in a phrase."""
     phrase = cython.declare(Phrase)
     start: Bytes = phrase.text
     return start[: field(start, tag, value) - start]
 
 
 def bytes_field(tag: u64, *parts: bytes) -> bytes:
-    """A field that holds a string or a message."""
+    """Encode a field that holds a string or a message."""
     phrase = cython.declare(Phrase)
     start: Bytes = phrase.text
     body = b"".join(parts)
@@ -144,7 +144,7 @@ def bytes_field(tag: u64, *parts: bytes) -> bytes:
 
 
 def arguments(args: Any, names: Any, texts: Any, pointer_type: type, other: Callable[[Any], bytes]) -> bytes:
-    """The fields of an event that hold these arguments, but for those that are None.
+    """Encode the fields of an event that hold these arguments, but for those that are None.
 
     `names` and `texts` give the ids of interned strings. `other` gives the field for a value that is neither a plain
     string nor an integer of 64 bits.
@@ -168,7 +168,7 @@ def arguments(args: Any, names: Any, texts: Any, pointer_type: type, other: Call
 
 
 def unmade_labels(used: I32s, size: Ints) -> Ints:
-    """The numbers of the labels that are used and as yet have no size, in order."""
+    """Give the numbers of the labels that are used and as yet have no size, in order."""
     flags = np.zeros(len(size), np.uint8)
     is_used: U8s = flags
     row: i64
@@ -179,7 +179,7 @@ def unmade_labels(used: I32s, size: Ints) -> Ints:
 
 
 def looked_up(positions: Ints, ids: I32s) -> Ints:
-    """The id at each position. A number that is no position stays as it is."""
+    """Give the id at each position. A number that is no position stays as it is."""
     result = positions.astype(np.int32)
     values: I32s = result
     row: i64
@@ -193,7 +193,7 @@ def looked_up(positions: Ints, ids: I32s) -> Ints:
 @cython.final
 @cython.cclass
 class ArgColumns:
-    """The arguments that differ from row to row. Their columns of 32 or 64 bits are read where they are."""
+    """Holds the arguments that differ from row to row. Their columns of 32 or 64 bits are read where they are."""
 
     kinds: Rows
     columns: list[Ints]

@@ -1,9 +1,11 @@
-"""The sink that all drawing goes through: tracks, slices and counter samples."""
+"""All drawing goes through the canvas: tracks, slices and counter samples."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,10 +25,11 @@ ROOT = 0
 CHUNK_ROWS = 16_384  # about a megabyte of packets: it stays in the cache, and deflates to well under Perfetto's 512 KB
 SMALL_BATCH = 2048  # not worth a job and a deflate stream of its own
 SHORT_TRACK = 48  # rows: below this, absolute times cost less than a clock snapshot
+_BEGIN = attrgetter("begin")
 
 
 class Span(NamedTuple):
-    """A slice with a label of its own. It is an instant if it ends where it begins."""
+    """A span is a slice with a label of its own. It is an instant if it ends where it begins."""
 
     begin: int
     end: int
@@ -35,7 +38,7 @@ class Span(NamedTuple):
 
 
 class Canvas:
-    """A trace that is being drawn.
+    """A canvas is a trace that is being drawn.
 
     Times are in trace nanoseconds, and not below 0. `clean` sees every string but those made `verbatim`, and is how
     paths are redacted.
@@ -55,10 +58,11 @@ class Canvas:
         self._parents: dict[int, int] = {}
         self._with_events: set[int] = set()
         self._with_events_below: set[int] = set()
+        self._waiting: dict[int, list[Span]] | None = None
         stream.write(wire.START + wire.REWIND)
 
     def track(self, parent: int, name: str, rank: int = 0, description: str = "", key: Hashable = None) -> int:
-        """A track or group; asking again gives the same one. Children are shown in order of rank.
+        """Make a track or group; asking again gives the same one. Children are shown in order of rank.
 
         Siblings of one name and rank are shown as one track, even if their `key` differs.
         """
@@ -76,7 +80,7 @@ class Canvas:
     def counter_track(
         self, parent: int, name: str, rank: int = 0, description: str = "", unit: str = "", scale: str = ""
     ) -> int:
-        """Siblings of one `scale` share their y axis."""
+        """Make a counter track. Siblings of one `scale` share their y axis."""
         identity = (parent, name, rank, "counter", description)
         if identity in self._uuids:
             return self._uuids[identity]
@@ -118,13 +122,24 @@ class Canvas:
 
         A slice with a depth comes after the one that holds it.
         """
-        ordered = sorted((Span(*span) for span in spans), key=lambda span: span.begin)
-        begin, end, depth = np.array([(s.begin, s.end, s.depth) for s in ordered], np.int64).reshape(-1, 3).T
-        labels, rows = Labels.of([span.label for span in ordered]), np.arange(len(ordered))
-        batch = Slices(
-            [track], np.zeros(len(rows), np.int8), begin, end, labels, rows, depth=depth if depth.any() else None
-        )
-        self.slices(batch, detail=False)
+        with self.together() as waiting:
+            waiting.setdefault(track, []).extend(Span(*span) for span in spans)
+
+    @contextmanager
+    def together(self) -> Iterator[dict[int, list[Span]]]:
+        """Draw all that `labelled` is given meanwhile as one batch at the end, since a batch takes long to set up."""
+        if self._waiting is not None:
+            yield self._waiting
+            return
+        by_track: dict[int, list[Span]] = {}
+        self._waiting = by_track
+        yield by_track
+        self._waiting = None
+        rows = [(at, span) for at, spans in enumerate(by_track.values()) for span in sorted(spans, key=_BEGIN)]
+        columns = [(at, span.begin, span.end, span.depth) for at, span in rows]
+        track, begin, end, depth = np.array(columns, np.int64).reshape(-1, 4).T
+        labels = Labels.of([span.label for _, span in rows])
+        self.slices(Slices(list(by_track), track, begin, end, labels, np.arange(len(rows)), depth=depth), detail=False)
 
     def slices(self, batch: Slices, detail: bool = True) -> None:
         """Draw slices. One that ends before it begins is drawn with no length.
@@ -156,7 +171,7 @@ class Canvas:
             self._write(self._prepared(batch, uuid, order, len(run_starts(batch.track))), 1, detail=True)
 
     def _spread(self, batch: Slices, starts: Ints) -> tuple[Ints, Ints]:
-        """`uuid` and `order`, as Prepared has them. The batch's depths become those within each lane.
+        """Give `uuid` and `order`, as Prepared has them. The batch's depths become those within each lane.
 
         The rows of a track begin at each of the `starts`.
         """

@@ -22,7 +22,7 @@ ZSTD_NOTE = "This trace needs Perfetto v58 or later. For older versions, convert
 
 
 class Chunk(NamedTuple):
-    """A chunk as it stands in the file, and a checksum of its packets.
+    """This is a chunk as it stands in the file, and a checksum of its packets.
 
     The checksum is not of the deflated bytes, since about one time in a thousand ISA-L gives others for the same input.
     """
@@ -44,7 +44,10 @@ def chunk(packets: bytes | bytearray | memoryview, compression: str, detail: boo
 
 
 def zstd_note(begin_ns: int, end_ns: int) -> bytes:
-    """A slice to write uncompressed. Perfetto before v58 drops zstd chunks with no error, and then shows only this."""
+    """Make the slice that says which Perfetto is needed.
+
+    Perfetto before v58 drops zstd chunks with no error, and then shows only this.
+    """
     begin_ns = max(begin_ns, 0)
     opening = {"type": wire.SLICE_BEGIN, "track_uuid": _NOTE_TRACK, "name": ZSTD_NOTE, "categories": ["about"]}
     return wire.framed(

@@ -1,4 +1,4 @@
-"""What many slices have in common, serialised once, with its strings interned."""
+"""Serialises once what many slices have in common, and interns its strings."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,15 +15,15 @@ _SEQUENCE = number_field(wire.SEQUENCE, wire.SEQUENCE_ID)
 
 
 class Address(int):
-    """An integer that the UI shows in hexadecimal."""
+    """An address is an integer that the UI shows in hexadecimal."""
 
 
 class Unique(str):
-    """A string that no other slice has, so that interning it would only cost memory."""
+    """This is a string that no other slice has, so that interning it would only cost memory."""
 
 
 class Verbatim(Unique):
-    """A string that has been redacted already, and that redacting again could break."""
+    """This is a string that has been redacted already, and that redacting again could break."""
 
 
 ArgValue: TypeAlias = bool | int | float | str | None
@@ -31,7 +31,7 @@ ArgValue: TypeAlias = bool | int | float | str | None
 
 @dataclass(eq=False)
 class Label:
-    """What a slice says. An argument of None is left out.
+    """A label is what a slice says. An argument of None is left out.
 
     `colour` is one of `colours`, or 0 to let the UI hash the name. Slices that share a number in `flows` are joined by
     arrows.
@@ -45,7 +45,10 @@ class Label:
 
 
 class _Interned(dict[str, int]):
-    """One table of interned strings. Looking a string up gives it an id. `tag` is the table's in InternedData."""
+    """This is one table of interned strings.
+
+    Looking a string up gives it an id. `tag` is the table's in InternedData.
+    """
 
     def __init__(self, tag: int, clean: Callable[[str], str]) -> None:
         self._tag, self._clean = tag, clean
@@ -63,7 +66,7 @@ class _Interned(dict[str, int]):
 
 
 class Strings:
-    """The interned strings of the trace. `clean` sees each string that comes from the input."""
+    """Holds the interned strings of the trace. `clean` sees each string that comes from the input."""
 
     def __init__(self, clean: Callable[[str], str]) -> None:
         self.clean = clean
@@ -80,13 +83,13 @@ class Strings:
         return self._arg_texts[text]
 
     def unwritten(self) -> bytes:
-        """The packet that has to come before the next event."""
+        """Give the packet that has to come before the next event."""
         tables = self._categories, self._names, self._arg_names, self._arg_texts
         interned = b"".join([table.unwritten() for table in tables])
         return interned and bytes_field(wire.PACKET, _SEQUENCE, bytes_field(wire.INTERNED, interned))
 
     def serialised(self, label: Label) -> bytes:
-        """The label as part of a TrackEvent. What varies most comes last and together, which deflates best."""
+        """Encode the label as part of a TrackEvent. What varies most comes last and together, which deflates best."""
         parts = [number_field(wire.CATEGORY, self._categories[label.category])] if label.category else []
         if label.flows:
             parts.append(protos.TrackEvent(flow_ids=label.flows).SerializeToString())
@@ -99,7 +102,7 @@ class Strings:
         return b"".join(parts) + arguments(label.args, self._arg_names, self._arg_texts, Address, self._value) + title
 
     def _value(self, value: bool | int | float | str) -> bytes:
-        """The field of an argument that holds its value."""
+        """Encode the field of an argument that holds its value."""
         if isinstance(value, Unique):
             return bytes_field(wire.STRING, self.cleaned(value).encode())
         if isinstance(value, str):
@@ -113,7 +116,7 @@ class Strings:
 
 
 class Labels:
-    """Numbered labels, each made when a slice first uses it. They belong to one canvas."""
+    """Holds numbered labels, each made when a slice first uses it. They belong to one canvas."""
 
     def __init__(self, count: int, make: Callable[[int], Label]) -> None:
         self._make = make

@@ -16,7 +16,7 @@ NEVER_USED = cython.declare(i64, 1 - 2**63)
 @cython.final
 @cython.cclass
 class Lanes:
-    """The lanes of all tracks, each track's numbered from 0. Slices take the fewest lanes in order of begin.
+    """Keeps the lanes of all tracks, each track's numbered from 0. Slices take the fewest lanes in order of begin.
 
     The rows `bounds[i]:bounds[i + 1]` of a batch are on the track `tracks[i]`, which is a small number.
     """
@@ -54,7 +54,10 @@ class Lanes:
     @cython.inline
     @cython.exceptval(-1)
     def take(self, first: i64, begin: i64, end: i64) -> i64:
-        """The search goes on where the last one ended, if no lane up to there has come free."""
+        """Take the first free lane.
+
+        The search goes on where the last one ended, if no lane up to there has come free.
+        """
         if first != self.searched or begin >= self.free_from:
             self.searched, self.row, self.number, self.free_from = first, first, 0, end
         lane: Lane = cython.cast(Lane, self.lanes.at(self.row))
@@ -79,7 +82,7 @@ class Lanes:
 
     @cython.boundscheck(False)  # each run is checked whole
     def pack(self, bounds: I64s, tracks: I64s, begin: I64s, end: I64s) -> Ints:
-        """For each slice, the first lane that is free."""
+        """Give each slice the first lane that is free."""
         result = np.empty(len(begin), np.int32)
         lane: I32s = result
         run: i64
@@ -138,7 +141,7 @@ class Lanes:
     @cython.nogil
     @cython.exceptval(-1)
     def leave_parents(self, track: Track, level: i64) -> Void:
-        """Those of this level or deeper."""
+        """Leave the parents of this level or deeper."""
         while track.parent:
             parent: Parent = cython.cast(Parent, self.parents.at(track.parent))
             if parent.level < level:
@@ -162,7 +165,7 @@ class Lanes:
 
 
 def are_forwards(begin: I64s, end: I64s) -> bool:
-    """Whether no slice begins before 0, or ends before it begins."""
+    """Tell whether no slice begins before 0, or ends before it begins."""
     signs: i64 = 0
     row: i64
     with cython.nogil:
@@ -173,7 +176,7 @@ def are_forwards(begin: I64s, end: I64s) -> bool:
 
 @cython.boundscheck(False)  # `bounds` and `lane` are those of `pack` or `nest`, which have checked them
 def by_lane(bounds: I64s, tracks: I64s, lane: I32s) -> tuple[Ints, dict[str, Ints]]:
-    """The order of rows that puts each lane's together, and those lanes with their counts of rows."""
+    """Give the order of rows that puts each lane's together, and those lanes with their counts of rows."""
     result = np.empty(len(lane), np.int32)
     order: I32s = result
     used: Rows = Rows("track lane count")

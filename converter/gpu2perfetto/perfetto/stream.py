@@ -28,7 +28,7 @@ class _Gathered:
 
 
 class PacketStream:
-    """The writer of a trace file. It keeps `detail` in chunks of its own, which a query for totals skips.
+    """Writes a trace file. It keeps `detail` in chunks of its own, which a query for totals skips.
 
     Events keep their order. Packets with no event, such as descriptors and interned strings, may come before detail
     that was written earlier.
@@ -72,7 +72,7 @@ class PacketStream:
         self._drain(leave=0)
 
     def fingerprint(self) -> bytes:
-        """A hash of all packets so far."""
+        """Give a hash of all packets so far."""
         self.settle()
         digest = self._hash.copy()
         digest.update(self._outline.packets + self._detail.packets)

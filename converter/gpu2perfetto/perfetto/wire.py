@@ -1,4 +1,4 @@
-"""The protobuf tags and numbers that the bulk writer needs, taken from protos/perfetto/packets.proto."""
+"""Takes the protobuf tags and numbers that the bulk writer needs from protos/perfetto/packets.proto."""
 
 from typing import Any
 
@@ -70,7 +70,7 @@ def packet_at(ts: int, **fields: Any) -> Any:
 
 
 class Descriptor:
-    """A track's descriptor, built once for all the tracks that differ only in their uuid."""
+    """This is a track's descriptor, built once for all the tracks that differ only in their uuid."""
 
     def __init__(self, **fields: Any) -> None:
         self._trace = protos.Trace()

@@ -1,4 +1,4 @@
-"""The convert command."""
+"""Runs the convert command."""
 
 import os
 from collections import Counter
@@ -23,7 +23,7 @@ SUFFIX = ".pftrace"
 
 @dataclass(eq=False)
 class Outcome:
-    """What a conversion did. `phrases` describe the inputs that are not thread traces.
+    """An outcome says what a conversion did. `phrases` describe the inputs that are not thread traces.
 
     `kept` are the files that had the names of outputs, and were not ours to replace.
     """

@@ -27,7 +27,7 @@ SLICES_PER_INSTRUCTION = 3  # at most, with the states and the pipes
 
 SIZE_AIM = 0.96  # of --max-size
 REFILL_AIM = 0.9  # lower, since a trace that fits is at hand
-GOOD_FILL = 0.75
+GOOD_FILL, POOR_FILL = 0.75, 0.5
 NEARLY_FITS = 1.1
 PROFILE_SHARE = SIZE_AIM - SHARE_OF_BYTES  # so that the profiles fit beside the summaries
 PROFILE_SLACK_BYTES = 300
@@ -106,11 +106,18 @@ class Plan:
             return None
         if not self.tried_whole and self._whole_may_fit(done):
             return replace(plan, slice_room=math.inf, event_room=math.inf, tried_whole=True)
-        if self.fitting or self.overshoots >= MOST_OVERSHOOTS or done.budget.chose_well(self._spare(done)):
+        if not self._may_refill(done) or done.budget.chose_well(self._spare(done)):
             return None
         events = done.budget.admitted.events
         plan = replace(plan, fitting=(events, done.bytes), overshoots=0)
         return replace(plan, slice_room=self._slice_room(done), event_room=events + self._spare_events(done))
+
+    def _may_refill(self, done: Pass) -> bool:
+        """Allow one pass to better a trace that fits, and more only while they gain and it is far too small."""
+        if not self.fitting:
+            return self.overshoots < MOST_OVERSHOOTS
+        is_small = done.bytes < POOR_FILL * _max_bytes(self.options) < math.inf
+        return is_small and not self.overshoots and done.budget.admitted.events > self.fitting[0]
 
     def _whole_may_fit(self, done: Pass) -> bool:
         refused = done.budget.offered.plus(done.budget.admitted, -1)

@@ -31,7 +31,7 @@ MOST_KEPT_CAPTURES = 256
 
 @dataclass(eq=False)
 class Written:
-    """A finished trace."""
+    """Describes a finished trace."""
 
     captures: list[Drawn]
     problems: list[Problem]

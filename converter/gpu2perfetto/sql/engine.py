@@ -20,13 +20,13 @@ _ADVICE = f"set {SETTING} to a trace_processor_shell (v52 or later), from https:
 
 
 class Engine:
-    """A trace_processor that has loaded a trace."""
+    """An engine is a trace_processor that has loaded a trace."""
 
     def __init__(self, processor: Any) -> None:
         self._processor = processor
 
     def ask(self, query: str) -> tuple[tuple[str, ...], tuple[tuple[Any, ...], ...]]:
-        """The names of the columns, and the rows."""
+        """Return the names of the columns, and the rows."""
         try:
             answer = self._processor.query(query)
         except TraceProcessorException as error:

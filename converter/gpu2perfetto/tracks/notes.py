@@ -32,7 +32,7 @@ def _notes(canvas: Canvas) -> int:
 
 
 def draw_about(canvas: Canvas, ts: int, paths: Sequence[Path], options: Options, in_cycles: bool) -> None:
-    """As metadata for the UI's info page, and as a slice for those who look only at the timeline."""
+    """Say what the trace is: as metadata for the UI's info page, and as a slice on the timeline."""
     about = {
         "version": VERSION,
         "format_version": str(FORMAT_VERSION),
@@ -54,13 +54,13 @@ def _input(path: Path, redaction: Redaction) -> str:
 
 
 def _options(options: Options) -> str:
-    """All but --jobs, which must not change the bytes."""
+    """Write the options as flags, but for --jobs, which must not change the bytes."""
     given = ((name, text) for name, text in options.given if name != "jobs")
     return " ".join(f"{flag_of(name)} {options.redaction.option(name, text)}".strip() for name, text in given)
 
 
 def draw_input_problems(canvas: Canvas, ts: int, problems: Sequence[Problem], redaction: Redaction) -> None:
-    """The problems that belong to no one capture."""
+    """Draw the problems that belong to no one capture."""
     if spans := [Span(ts, ts, problem_label(problem, None, redaction)) for problem in problems]:
         canvas.labelled(schema.PROBLEMS.track(canvas, _notes(canvas)), spans)
 
@@ -82,7 +82,7 @@ def problem_label(
 
 
 def draw_link(canvas: Canvas, room: SummaryRoom, begin: int, end: int) -> None:
-    """A link that opens the trace again with its views defined, and their text. It must be the last that is drawn.
+    """Draw a link that opens the trace again with its views defined, and their text. It must be the last that is drawn.
 
     The UI keeps an opened trace in its cache, under the trace's uuid. That is a hash of the content, since two traces
     with one uuid would share their place there.

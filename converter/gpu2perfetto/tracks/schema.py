@@ -1,4 +1,4 @@
-"""Every kind of track that SQL reads or that has a fixed place: its name, its order, its view and its arguments.
+"""Declares each kind of track that SQL reads or that has a fixed place: its name, order, view and arguments.
 
 A Perfetto track can carry nothing but a description. So a description is a sentence for the reader, then `SQL: ` and
 the name of the view, then the track's arguments as JSON:
@@ -28,7 +28,9 @@ _FROM_VIEW_MARK = re.compile(rf" ?{VIEW_MARK}\w+(?: \{{.*\}})?\Z", re.DOTALL)
 
 @dataclass(eq=False)
 class TrackKind:
-    """A kind of track. `title` is the name of its tracks, with a `{field}` for each part that differs among them.
+    """Declares a kind of track.
+
+    `title` is the name of its tracks, with a `{field}` for each part that differs among them.
 
     `rank` orders it among its siblings. Perfetto orders top-level tracks by name instead.
     """
@@ -40,26 +42,29 @@ class TrackKind:
     arguments: tuple[str, ...] = ()
 
     def description(self, clean: Callable[[str], str], fields: Mapping[str, Argument]) -> str:
-        """The description of a track. `clean` redacts the arguments before they become JSON, which it could break."""
+        """Write the description of a track.
+
+        `clean` redacts the arguments before they become JSON, which it could break.
+        """
         values = {name: clean(value) if isinstance(value := fields[name], str) else value for name in self.arguments}
         mark = VIEW_MARK + self.view if self.view else ""
         return " ".join(filter(None, (self.about, mark, json.dumps(values, ensure_ascii=False) if values else "")))
 
     def track(self, canvas: "Canvas", parent: int, position: int = 0, key: Hashable = None, **fields: Argument) -> int:
-        """The slice track or group with these fields in its title and arguments. `position` adds to the rank."""
+        """Give the slice track or group with these fields in its title and arguments. `position` adds to the rank."""
         description = canvas.verbatim(self.description(canvas.clean, fields))
         return canvas.track(parent, self.title.format_map(fields), self.rank + position, description, key)
 
     def counter_track(
         self, canvas: "Canvas", parent: int, position: int = 0, axis: tuple[str, str] = ("", ""), **fields: Argument
     ) -> int:
-        """The same for a counter. `axis` is its unit, and a key that siblings with one y axis share."""
+        """Give the same for a counter. `axis` is its unit, and a key that siblings with one y axis share."""
         description = canvas.verbatim(self.description(canvas.clean, fields))
         return canvas.counter_track(parent, self.title.format_map(fields), self.rank + position, description, *axis)
 
 
 def without_view(description: str) -> str:
-    """The description of a track that is copied from another trace, which no view must then take for its own."""
+    """Take the view out of the description of a track that is copied from another trace, so that no view reads it."""
     return _FROM_VIEW_MARK.sub("", description)
 
 

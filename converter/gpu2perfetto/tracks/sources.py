@@ -26,7 +26,7 @@ SAME_RUN_NS = 600 * 10**9  # inputs further apart than this hardly share the clo
 
 @dataclass(eq=False)
 class Drawing:
-    """What a kind of input needs to draw its sources, once the captures and kernel traces are `drawn` on the `ruler`.
+    """A kind of input draws its sources with this, once the captures are `drawn` on the `ruler`.
 
     `start_ns` is where those begin, or 0 if there are none. A top-level group takes the next of `ranks`, which keeps
     groups of one name apart.
@@ -48,7 +48,7 @@ class Drawing:
 
 
 def draw_sources(drawing: Drawing) -> list[Problem]:
-    """Returns what was guessed or left out."""
+    """Draw the other inputs, and return what was guessed or left out."""
     problems = list(_unrelated_clocks(drawing))
     for placed in drawing.placement.moved:
         _check_fit(placed)
@@ -83,7 +83,7 @@ def _unrelated_clocks(drawing: Drawing) -> Iterator[Problem]:
 
 
 def _reference(drawing: Drawing) -> tuple[str, str | None, int, list[PlacedSource]]:
-    """The name, clock and start of the input that the moved sources are held against, and those sources."""
+    """Give the name, clock and start of the input that the moved sources are held against, and those sources."""
     inputs, fixed, moved = drawing.inputs, drawing.placement.fixed, drawing.placement.moved
     if inputs.captures:
         have_times = drawing.options.time != "cycles" and inputs.captures_have_host_times

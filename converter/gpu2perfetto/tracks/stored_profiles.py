@@ -37,7 +37,7 @@ _ZSTD: dict[int, int] = {zstd.CompressionParameter.compression_level: 9, zstd.Co
 
 @dataclass(eq=False)
 class PackedProfiles:
-    """The packets to write as they are, and the problem to report if they had to shrink.
+    """Holds the packets to write as they are, and the problem to report if they had to shrink.
 
     `smallest` says that nothing more can be left out.
     """
@@ -48,7 +48,7 @@ class PackedProfiles:
 
 
 class ProfileStore:
-    """The profiles of one trace, compressed as they are added, so that a thousand take little memory."""
+    """Holds the profiles of one trace, compressed as they are added, so that a thousand take little memory."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -89,7 +89,7 @@ class ProfileStore:
         return PackedProfiles(packets, _omission(left_out), smallest=True)
 
     def _ever_smaller(self) -> Iterator[tuple[str | None, bytes]]:
-        """The compressed records, whole and then with more and more left out, and what that is."""
+        """Yield the compressed records, whole and then with more and more left out, and what that is."""
         whole = self._finished()
         yield None, whole
         source = "the source text and " if self._has_sources else ""

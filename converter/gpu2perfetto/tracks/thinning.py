@@ -14,7 +14,10 @@ ADVICE = "to meet the budget; --all keeps everything"
 
 
 def kept_samples(budget: Budget, track: Ints) -> Flags | slice:
-    """Of samples in order of track and time. A part is every so-manyth sample, since a gap would read as a level."""
+    """Choose among samples that are in order of track and time.
+
+    A part is every so-manyth sample, since a gap would read as a level.
+    """
     starts = run_starts(track)
     part = np.arange(len(track), dtype=np.uint32)
     part -= np.repeat(starts.astype(np.uint32), np.diff(starts, append=len(track)))

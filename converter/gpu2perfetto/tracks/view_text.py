@@ -1,4 +1,4 @@
-"""The SQL that defines the views, with the schema's constants filled in. A trace carries a copy of it."""
+"""Gives the SQL that defines the views, with the schema's constants filled in. A trace carries a copy of it."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _CONSTANT = re.compile(r"@([A-Z_]+)(?:\.(\w+))?")
 
 @cache
 def views() -> str:
-    """The SQL that defines every view. The files of sql/views run in the order of their names."""
+    """Give the SQL that defines every view. The files of sql/views run in the order of their names."""
     paths = sorted(Path(__file__).parents[1].glob("sql/views/*.sql"))
     return with_constants("\n".join(path.read_text(encoding="utf-8") for path in paths))
 
@@ -25,14 +25,14 @@ def with_constants(sql: str) -> str:
 
 @cache
 def statements() -> tuple[str, ...]:
-    """The statements of `views`, each on one line and without its comments."""
+    """Give the statements of `views`, each on one line and without its comments."""
     return tuple(
         text for part in _COMMENT.sub("", views()).split(";\n") if (text := _LINE_BREAK.sub(" ", part).strip())
     )
 
 
 def run_query_command(sql: str) -> dict[str, object]:
-    """A startup command of the Perfetto UI, for a link."""
+    """Make a startup command of the Perfetto UI, for a link."""
     return {"id": "dev.perfetto.RunQuery", "args": [sql]}
 
 

@@ -1,4 +1,4 @@
-"""The open command."""
+"""Defines the open command."""
 
 import os
 import shutil

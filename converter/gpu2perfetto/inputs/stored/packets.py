@@ -27,7 +27,7 @@ _NO_PROFILE_IN_FORMAT_1 = (
 
 @dataclass(frozen=True)
 class StoredTrace:
-    """The profiles that were wanted of one trace. `dispatches` are those of all that it holds."""
+    """Holds the profiles that were wanted of one trace. `dispatches` are those of all that it holds."""
 
     file: str
     header: StoreHeader

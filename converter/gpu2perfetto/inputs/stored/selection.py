@@ -52,7 +52,7 @@ def _with_profiles(trace: StoredTrace) -> StoredTrace:
 
 
 def _problems(trace: StoredTrace, captures: list[StoredCapture]) -> Iterator[Problem]:
-    """What reading the capture would warn of, and how the stored profiles fall short of the capture's."""
+    """Yield what reading the capture would warn of, and how the stored profiles fall short of the capture's."""
     yield from trace.header.problems
     if filters := trace.header.filters:
         yield Problem("profile_filtered", f"was converted with {filters}, and covers only that part", trace.file)

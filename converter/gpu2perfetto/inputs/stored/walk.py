@@ -21,7 +21,10 @@ _OUR_FIRST_PACKET = bytes.fromhex("0a0a50016801da0303d00340")  # sequence 1 begi
 
 
 class Packet(NamedTuple):
-    """A packet as it stands in the file. `field` and `value` are of its first field, or 0 if that holds no bytes."""
+    """This is a packet as it stands in the file.
+
+    `field` and `value` are of its first field, or 0 if that holds no bytes.
+    """
 
     data: bytes
     field: int
@@ -41,7 +44,7 @@ class Packet(NamedTuple):
 
 
 class PacketWalk:
-    """One pass over a trace. If it ends before the file does, `loss` has the kind of problem and its cause."""
+    """Makes one pass over a trace. If it ends before the file does, `loss` has the kind of problem and its cause."""
 
     def __init__(self, file: File) -> None:
         self.loss: tuple[str, str] | None = None

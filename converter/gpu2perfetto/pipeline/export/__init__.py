@@ -1,4 +1,4 @@
-"""The export command and `tables()`: the rows of the `att_*` views, straight from the captures."""
+"""Gives the rows of the `att_*` views straight from the captures, for the export command and `tables()`."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -23,7 +23,7 @@ from gpu2perfetto.pipeline.request import Opened, Request, enforce_strict, publi
 
 @dataclass(frozen=True)
 class Export:
-    """The files that `export` wrote, with the number of rows in each."""
+    """An export has the files that `export` wrote, with the number of rows in each."""
 
     rows: dict[Path, int]
     problems: tuple[Problem, ...]

@@ -18,7 +18,7 @@ from gpu2perfetto.tracks.amd.ruler import Ruler
 
 
 class Exporter:
-    """The consumer of the fold that gives every row to a sink. It keeps all `problems`."""
+    """Gives every row to a sink, as a consumer of the fold. It keeps all `problems`."""
 
     def __init__(self, inputs: Inputs, fold: Fold, options: Options, sink: Sink) -> None:
         self.problems: list[Problem] = []

@@ -15,7 +15,7 @@ _SORTED = ("id", "capture", "wave_id", "wait_id", "memory_id")
 
 
 class ParquetFile:
-    """A file that the workers encode, while the next rows are being made. It begins by emptying `output`."""
+    """This is a file that the workers encode, while the next rows are being made. It begins by emptying `output`."""
 
     def __init__(self, output: BinaryIO, schema: pa.Schema, workers: Workers) -> None:
         self.rows = 0

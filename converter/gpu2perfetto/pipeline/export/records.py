@@ -33,7 +33,7 @@ def source_text(chain: str, redaction: Redaction) -> str | None:
 
 
 class CaptureRecords:
-    """The writer of one capture's rows, a unit of work at a time. The capture's id is `number`.
+    """Writes one capture's rows, a unit of work at a time. The capture's id is `number`.
 
     It counts the `waves` and `instructions`, and keeps in `end_ts` the time at which the last thing ends.
     """

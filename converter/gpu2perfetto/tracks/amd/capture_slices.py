@@ -14,7 +14,7 @@ MOST_PROBLEMS_APART = 256  # of a capture; beyond that, those that differ only i
 
 
 def capture_args(loaded: LoadedCapture, number: int, options: Options) -> dict[str, ArgValue]:
-    """What is known of a capture before it is read. att_capture has most of it as columns."""
+    """Give what is known of a capture before it is read. att_capture has most of it as columns."""
     capture, alignment = loaded.capture, loaded.alignment
     return {
         "capture": number,

@@ -30,7 +30,7 @@ from gpu2perfetto.tracks.summary_room import SummaryRoom
 
 @dataclass(eq=False)
 class Drawn:
-    """A capture that has been drawn. `begin` and `end` are those of the waves that were wanted."""
+    """This is a capture that has been drawn. `begin` and `end` are those of the waves that were wanted."""
 
     capture: Capture
     gpu_layout: GpuLayout
@@ -89,6 +89,10 @@ class CaptureDrawer:
         self._ses[result.analysis.se_trace.se].draw(result)
 
     def end(self, folded: Folded) -> None:
+        with self._canvas.together():
+            self._draw_whole_capture(folded)
+
+    def _draw_whole_capture(self, folded: Folded) -> None:
         tracks, placement, capture, profile = self._tracks, self._placement, folded.loaded.capture, folded.profile
         begin, end = (extreme(self._wave_times, default=placement.origin) for extreme in (min, max))
         if "regions" in self._options.tracks:

@@ -14,7 +14,7 @@ from gpu2perfetto.tracks.budget import Tier
 
 
 def draw_derived_counters(se_tracks: SeTracks, counters: Counters) -> None:
-    """A track for each counter and CU, with a sample for each interval in which the hardware counted."""
+    """Draw a track for each counter and CU, with a sample for each interval in which the hardware counted."""
     tracks, names = se_tracks.capture_tracks, se_tracks.capture_tracks.loaded.capture.counter_names
     derived = users_counters(tracks.options.derive, names)
     counters = counters.take(counters.index < len(names))
@@ -34,14 +34,14 @@ def draw_derived_counters(se_tracks: SeTracks, counters: Counters) -> None:
 
 
 def _period(counters: Counters) -> int:
-    """The usual number of cycles from one sample of a counter to its next."""
+    """Find the usual number of cycles from one sample of a counter to its next."""
     ordered = counters.take(np.lexsort((counters.time, counters.cu, counters.index)))
     steps = np.diff(ordered.time)[(np.diff(ordered.cu) == 0) & (np.diff(ordered.index) == 0)]
     return int(np.median(steps[steps > 0])) if (steps > 0).any() else 0
 
 
 def _intervals(of_cu: Counters, period: int, counter_count: int) -> tuple[Ints, Ints]:
-    """The cycle at which each interval ends, and each counter's count in it.
+    """Give the cycle at which each interval ends, and each counter's count in it.
 
     The banks of one interval are sent a few cycles apart. The hardware sends no sample that is all zeros, so an empty
     interval is added wherever the next sample is overdue.

@@ -12,7 +12,7 @@ from gpu2perfetto.model.se_trace import Category
 
 
 class Finding(NamedTuple):
-    """A cause, which has a `rank` from 1 and a `bound`, or a pattern, which has neither."""
+    """A finding is a cause, which has a `rank` from 1 and a `bound`, or a pattern, which has neither."""
 
     rank: int | None
     kind: str

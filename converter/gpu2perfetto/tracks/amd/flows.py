@@ -25,7 +25,7 @@ ARROWS_TO_EXAMPLE = 2  # one from a cause and one from a pattern; any further on
 
 @dataclass(eq=False)
 class ExampleFlows(Table):
-    """The instructions of a unit that may turn out to be examples, each with the first of its ids.
+    """These are the instructions of a unit that may turn out to be examples, each with the first of its ids.
 
     A slice's arrows must be known when it is written, which is before the causes are. An id with one end is unseen.
     """

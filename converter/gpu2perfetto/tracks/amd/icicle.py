@@ -27,7 +27,7 @@ _SHADES = {
 
 
 class Stretch(NamedTuple):
-    """A stretch of the timeline that stands for `total` of something."""
+    """This is a stretch of the timeline that stands for `total` of something."""
 
     begin: int
     end: int

@@ -101,7 +101,7 @@ def shown_source(chain: str, redaction: Redaction) -> str | None:
 
 
 class CodeLabels:
-    """The labels of one body of code, which all SEs and captures that ran it share.
+    """Makes the labels of one body of code, which all SEs and captures that ran it share.
 
     `instructions`, `states` and `iterations` each return the labels, and the number of each row's label.
     """

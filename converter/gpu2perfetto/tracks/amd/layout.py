@@ -1,4 +1,4 @@
-"""Where each track of a thread trace goes, and what it is called.
+"""Decides where each track of a thread trace goes, and what it is called.
 
 Perfetto opens with every group collapsed, but a top-level track that has children shows its own slices. So what must
 be on screen at once stands at the top level: the summary, and the slots of one traced CU, the featured one. All else
@@ -37,7 +37,7 @@ Parameters = ParamSpec("Parameters")
 def _remembered(
     method: Callable[Concatenate["GpuLayout", Parameters], int],
 ) -> Callable[Concatenate["GpuLayout", Parameters], int]:
-    """Every capture asks for the same tracks again, and putting a track's name together takes long."""
+    """Remember a method's tracks, since every capture asks for them again, and their names take long to make."""
 
     @wraps(method)
     def track(gpu: "GpuLayout", /, *args: Parameters.args, **keywords: Parameters.kwargs) -> int:
@@ -48,7 +48,7 @@ def _remembered(
 
 
 class Layout:
-    """The tracks of all GPUs of a trace. `runs` are those of the captures and of the kernel traces, in order."""
+    """Makes the tracks of all GPUs of a trace. `runs` are those of the captures and of the kernel traces, in order."""
 
     def __init__(self, canvas: Canvas, runs: Sequence[str], options: Options, in_cycles: bool) -> None:
         self.canvas, self.options = canvas, options
@@ -75,8 +75,8 @@ class Layout:
         key, count = (capture.run, capture.agent), len(self._traced_gpus)
         if (number := self._numbers[key]) not in self._gpus:
             letter = _letter(number, count) if count > 1 else ""
-            has_fellows = sum(run == capture.run for run, _ in self._traced_gpus) > 1
-            parts = (self._short_runs[capture.run], f"agent {capture.agent}" if has_fellows else "")
+            has_other_agents = sum(run == capture.run for run, _ in self._traced_gpus) > 1
+            parts = (self._short_runs[capture.run], f"agent {capture.agent}" if has_other_agents else "")
             identity = " ".join(filter(None, parts))
             name = f"{letter} - {identity}, {capture.gpu.name}" if letter else capture.gpu.name
             track = schema.CAPTURES.track(self.canvas, ROOT, key=key, name=name, unit=self.unit)
@@ -86,18 +86,18 @@ class Layout:
         return self._gpus[number]
 
     def gpu_of_run(self, run: str, gpu_name: str) -> "GpuLayout":
-        """The first GPU of a run that has a thread trace, or else one with no slots."""
+        """Give the first GPU of a run that has a thread trace, or else one with no slots."""
         if captures := next((captures for key, captures in self._traced_gpus.items() if key[0] == run), None):
             return self.gpu_of(captures[0])
         return GpuLayout(self, len(self._numbers), self.untraced_gpu(run, gpu_name), "", "", not self._numbers, [])
 
     def untraced_gpu(self, run: str, name: str) -> int:
-        """The group of a GPU that has dispatches but no thread trace."""
+        """Give the group of a GPU that has dispatches but no thread trace."""
         name = ", ".join(filter(None, (name, self._short_runs.get(run))))
         return schema.CAPTURES.track(self.canvas, ROOT, key=run, name=name, unit=self.unit)
 
     def top_level(self, kind: TrackKind, key: int = 0, **fields: Argument) -> int:
-        """A track whose slices are on screen when the trace opens."""
+        """Give a track whose slices are on screen when the trace opens."""
         track = kind.track(self.canvas, ROOT, 0, key, **fields)
         self._top_level[track] = kind
         return track
@@ -116,7 +116,7 @@ class Layout:
 
 
 class GpuLayout:
-    """The tracks of one GPU of one run, which all its captures share. `track` is the GPU's own.
+    """Makes the tracks of one GPU of one run, which all its captures share. `track` is the GPU's own.
 
     A SIMD is given as 4 x CU + SIMD. The featured CU is the first whose SIMDs `add_traced` hears of. Only a GPU that
     is `shown` has one.
@@ -143,11 +143,11 @@ class GpuLayout:
 
     @_remembered
     def child(self, /, kind: TrackKind, position: int = 0, **fields: Argument) -> int:
-        """A track or group right under the GPU's."""
+        """Give a track or group right under the GPU's."""
         return kind.track(self._canvas, self.track, position, **fields)
 
     def on_screen(self, kind: TrackKind, position: int = 0, **fields: Argument) -> int:
-        """A track at the top level, with the GPU's letter before its name; under the GPU's, if that is not shown."""
+        """Give a track at the top level, named with the GPU's letter; or under the GPU's, if that is not shown."""
         return self._top_level(kind, **fields) if self.shown else self.child(kind, position, **fields)
 
     def _top_level(self, kind: TrackKind, **fields: Argument) -> int:
@@ -197,7 +197,7 @@ class GpuLayout:
             self._marked.add(places[0])
 
     def slots(self, kind: TrackKind, se: int, wave_slots: list[int]) -> list[int]:
-        """The tracks of several slots. Those of WAVES depend on which SIMDs are known to be traced or marked."""
+        """Give the tracks of several slots. Those of WAVES depend on which SIMDs are known to be traced or marked."""
         key = (kind, se, len(self._traced), len(self._marked)) if kind is schema.WAVES else (kind, se)
         known = self._slots.setdefault(key, {})
         return [known.get(slot) or known.setdefault(slot, self.slot(kind, se, slot)) for slot in wave_slots]
@@ -228,7 +228,7 @@ class GpuLayout:
         return kind.track(self._canvas, parent, 0, None, se=se, cu=cu, simd=simd, **fields)
 
     def _row(self, kind: TrackKind, se: int, cu: int, simd: int, position: int, fields: dict[str, Argument]) -> int:
-        """A row of a traced CU: at the top level if the CU is the featured one, and else in its group."""
+        """Give a row of a traced CU: at the top level if the CU is the featured one, and else in its group."""
         if (se, cu) == self.featured:
             return self._top_row(kind, se, cu, simd, fields)
         position += simd * RANKS_PER_SIMD
@@ -308,7 +308,7 @@ def _letter(number: int, count: int) -> str:
 
 
 def _distinct_parts(paths: list[str]) -> list[str]:
-    """Each path without the folders that all have in common at either end. A single path needs no name."""
+    """Give each path without the folders that all have in common at either end. A single path needs no name."""
     if len(paths) < 2:
         return [""] * len(paths)
     split = [path.removeprefix(side_of(path)).rstrip(os.sep).split(os.sep) for path in paths]

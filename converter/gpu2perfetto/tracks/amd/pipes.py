@@ -44,7 +44,7 @@ def draw_pipes(se_tracks: SeTracks, busy: Busy, weight: float) -> None:
 
 
 def _utilisation(busy: Busy, starts: Ints) -> tuple[Ints, Ints, Ints]:
-    """For each pipe of each SIMD, its use in percent at the steps where that changes, and 0 from the SIMD's end on.
+    """Give each pipe's use in percent at the steps where that changes, and 0 from its SIMD's end on.
 
     The pipes' periods begin at `starts`. They are laid end to end on one axis, so that one search serves them all.
     """

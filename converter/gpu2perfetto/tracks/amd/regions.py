@@ -46,7 +46,7 @@ def _admitted(se_tracks: SeTracks, table: Executions) -> Executions:
 
 
 def _draw(se_tracks: SeTracks, table: Executions, labels: Labels) -> None:
-    """The canvas moves an execution to another lane where it does not lie within the one around it."""
+    """Draw executions. One that does not lie within the region around it goes to another lane."""
     begin, end, arg_columns = se_tracks.times(table.wave, table.begin, table.end - table.begin)
     bridged = np.where(table.bridged, 0, NOT_BRIDGED)
     arg_columns += [ArgColumn("depth", table.depth, 0), ArgColumn("bridged", bridged, NOT_BRIDGED, texts=[_BRIDGED])]

@@ -1,4 +1,4 @@
-"""Where each capture lies on the trace's timeline, in cycles or in nanoseconds."""
+"""Decides where each capture lies on the trace's timeline, in cycles or in nanoseconds."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ FIRST_FLOW = 2**31  # above the flows of a merged JSON trace, and below those of
 
 @dataclass(eq=False)
 class SeClock:
-    """The function from one SE's cycles to trace time. With no curve, a cycle is a nanosecond."""
+    """This is the function from one SE's cycles to trace time. With no curve, a cycle is a nanosecond."""
 
     origin: int
     curve: Curve | None = None
@@ -48,7 +48,7 @@ class SeClock:
 
 @dataclass(eq=False)
 class CapturePlacement:
-    """A capture's place on the timeline.
+    """This is a capture's place on the timeline.
 
     `origin` is the time of its first wave, and `free_from` the end of the GPU's capture before. If a recording's API
     event may have launched it, `flow` is the id of the flow from there to its slice, and `wave_flow` to a first wave.
@@ -65,7 +65,7 @@ class CapturePlacement:
 
 @dataclass(eq=False)
 class RecordingAxis:
-    """A recording's place on the timeline, which all its captures share.
+    """This is a recording's place on the timeline, which all its captures share.
 
     `ticks` takes the GPU's realtime counter to trace time, and is None if nothing relates that to the waves.
     """
@@ -77,7 +77,7 @@ class RecordingAxis:
 
 
 class _Occupied(NamedTuple):
-    """What was placed last on a GPU's part of the timeline."""
+    """This is what was placed last on a GPU's part of the timeline."""
 
     traced: Traced
     origin: int
@@ -85,7 +85,9 @@ class _Occupied(NamedTuple):
 
 
 class Ruler:
-    """The timeline, with each GPU's captures one after another. All GPUs begin together, unless host times are known.
+    """The ruler puts each GPU's captures one after another on the timeline.
+
+    All GPUs begin together, unless host times are known.
 
     The captures of a recording are placed as one, and keep their times within it.
     """
@@ -113,7 +115,7 @@ class Ruler:
         return {se: SeClock(origin, curve) for se, curve in alignment.nanoseconds.items()}
 
     def _extent(self, traced: Traced) -> tuple[int, int]:
-        """The begin and the end of the waves, from the first that was seen to start."""
+        """Give the begin and the end of the waves, from the first that was seen to start."""
         if traced not in self._extents:
             clocks, active = self._clocks(traced, 0), [each for each in traced.summaries if len(each.wave_slots)]
             begins = (clocks[summary.se].at(summary.earliest) for summary in active)
@@ -139,7 +141,7 @@ class Ruler:
             self._latest[capture.run, capture.agent] = _Occupied(capture, placement.origin, end)
 
     def flows_to(self, capture: Capture) -> tuple[int, int]:
-        """The `flow` and the `wave_flow` of its placement."""
+        """Give the `flow` and the `wave_flow` of its placement."""
         return self._flows[capture], self._flows[capture] + 1
 
     def _clock_guesses(self, traced: Traced) -> list[Problem]:
@@ -151,7 +153,7 @@ class Ruler:
         return [] if self._others_start_ns is None else [Problem("clocks_unrelated", cause, traced.file)]
 
     def _after(self, previous: _Occupied | None, traced: Traced) -> int:
-        """The origin that follows from the one before: by the realtime counter if possible, else after a small gap."""
+        """Give the origin after the one before: by the realtime counter if possible, or else after a small gap."""
         if previous is None:
             return self.start
         before, now = self._alignments[previous.traced].realtime_ns, self._alignments[traced].realtime_ns
@@ -161,7 +163,7 @@ class Ruler:
         return previous.end + gap + max(-self._extent(traced)[0], self._launch_lead(traced))
 
     def _earliest(self, previous: _Occupied | None, traced: Traced) -> int:
-        """The first origin at which no wave shares a slot with those before."""
+        """Give the first origin at which no wave shares a slot with those before."""
         return previous.end + 1 - self._extent(traced)[0] if previous else -FURTHEST_NS
 
     def _place_within(self, capture: Capture, axis: RecordingAxis) -> CapturePlacement:
@@ -207,7 +209,7 @@ class Ruler:
         return times
 
     def _launch_lead(self, traced: Traced) -> int:
-        """How long before the first wave its launch came. A recording has commands from its first cycle on."""
+        """Tell how long before the first wave its launch came. A recording has commands from its first cycle on."""
         clocks = self._clocks(traced, 0)
         cycles = {each.se: 0 if isinstance(traced, Recording) else each.launch for each in traced.summaries}
         return max((-clocks[se].at(cycle) for se, cycle in cycles.items() if cycle is not None), default=0)
@@ -218,7 +220,7 @@ class Ruler:
         Captures of one GPU that have realtime samples and are close in time share one offset, which narrows it.
         """
         low, high = self._room(capture)
-        rooms = self._rooms_of_fellows(capture, low)
+        rooms = self._rooms_of_neighbours(capture, low)
         if rooms and max(room[0] for room in rooms) <= min(room[1] for room in rooms):
             low, high = max(room[0] for room in rooms), min(room[1] for room in rooms)
         if high < low:
@@ -230,18 +232,18 @@ class Ruler:
         return (low + high) // 2, (high - low + 1) // 2
 
     def _room(self, capture: Capture) -> tuple[int, int]:
-        """The earliest and the latest time that the first wave can have had."""
+        """Give the earliest and the latest time that the first wave can have had."""
         assert capture.host
         return capture.host.start_ns, capture.host.end_ns - self._extent(capture)[1]
 
-    def _rooms_of_fellows(self, capture: Capture, near_ns: int) -> list[list[int]]:
-        """The room that each capture of the same GPU and of about that time leaves for this one's first wave."""
+    def _rooms_of_neighbours(self, capture: Capture, near_ns: int) -> list[list[int]]:
+        """Give the room that each capture of the same GPU and of about that time leaves for this one's first wave."""
         realtime_ns = self._alignments[capture].realtime_ns
         return [
-            [bound + realtime_ns - alignment.realtime_ns for bound in self._room(fellow)]
-            for fellow, alignment in self._alignments.items()
-            if isinstance(fellow, Capture) and (fellow.run, fellow.agent) == (capture.run, capture.agent)
-            if fellow.host and abs(fellow.host.start_ns - near_ns) < SAME_OFFSET_NS
+            [bound + realtime_ns - alignment.realtime_ns for bound in self._room(neighbour)]
+            for neighbour, alignment in self._alignments.items()
+            if isinstance(neighbour, Capture) and (neighbour.run, neighbour.agent) == (capture.run, capture.agent)
+            if neighbour.host and abs(neighbour.host.start_ns - near_ns) < SAME_OFFSET_NS
             if realtime_ns is not None and alignment.realtime_ns is not None
         ]
 

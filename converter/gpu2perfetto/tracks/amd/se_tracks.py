@@ -24,7 +24,7 @@ NO_WAVE = -1
 
 @dataclass
 class CaptureTracks:
-    """The state of drawing one capture. `end` is the latest time drawn.
+    """Holds the state of drawing one capture. `end` is the latest time drawn.
 
     `left_out` counts what the budget refused, and `cut_waves` the waves of which it kept only a stretch.
     `wave_flow` is the flow from an API event, until it has ended at the earliest of the first waves to be drawn.
@@ -51,7 +51,7 @@ class CaptureTracks:
 
 @dataclass(eq=False)
 class SeTracks:
-    """The tracks and the clock of one shader engine. A wave's id is `first_id` plus its row."""
+    """Holds the tracks and the clock of one shader engine. A wave's id is `first_id` plus its row."""
 
     capture_tracks: CaptureTracks
     summary: SeSummary
@@ -64,7 +64,7 @@ class SeTracks:
         return self.summary.se
 
     def tracks(self, wave: Ints, kind: TrackKind) -> tuple[list[int], Ints]:
-        """The tracks for rows that are in order of wave, and each row's position among them."""
+        """Give the tracks for rows that are in order of wave, and each row's position among them."""
         starts = run_starts(wave)
         wave_slots, position = numbered(self.waves.wave_slot[wave[starts]])
         tracks = self.capture_tracks.gpu.slots(kind, self.se, wave_slots.tolist())
@@ -84,7 +84,7 @@ class SeTracks:
 
     @cached_property
     def cohorts(self) -> Ints:
-        """A number for each wave, shared by those that run on one SIMD at about the same time."""
+        """The waves that run on one SIMD at about the same time are a cohort, and share its number."""
         simd = self.waves.wave_slot // SLOTS
         order = np.lexsort((self.waves.begin, simd))
         slots = np.bincount(distinct(self.waves.wave_slot) // SLOTS)[simd[order]]
@@ -94,7 +94,7 @@ class SeTracks:
         return cohorts
 
     def times(self, wave: Ints, begin: Ints, cycles: Ints) -> tuple[Ints, Ints, list[ArgColumn]]:
-        """Trace times, and the arguments from which the views get the exact cycles back, if the ruler loses them."""
+        """Give trace times, and the arguments from which the views get back any cycles that the ruler loses."""
         ts = self.clock(begin)
         end_ts = ts + cycles if self.clock.curve is None else self.clock(begin + cycles)
         self.capture_tracks.end = max(self.capture_tracks.end, int(end_ts.max(initial=0)))
@@ -105,7 +105,7 @@ class SeTracks:
 
     @cached_property
     def _owns_until(self) -> Ints:
-        """For each wave, the time from which the views would give a slice to another."""
+        """From this time on, the views would give each wave's slices to another."""
         begins, same_slot = self.wave_ts, self.waves.wave_slot[1:] == self.waves.wave_slot[:-1]
         until = np.full(len(begins), np.iinfo(np.int64).max)
         until[:-1][same_slot] = begins[1:][same_slot]

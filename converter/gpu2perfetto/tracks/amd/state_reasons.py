@@ -14,7 +14,7 @@ EXEC = cython.declare(i64, State.EXEC)
 
 @cython.boundscheck(False)  # each index is compared with its table's length
 def state_reasons(states: States, instructions: Instructions, reasons: U8s) -> Ints:
-    """The reason of the instruction that is stalled for longest within each span, or NO_REASON if none is."""
+    """Give the reason of the instruction that is stalled for longest within each span, or NO_REASON if none is."""
     result = np.full(len(states), NO_REASON, np.uint8)
     span_reason: U8s = result
     span_wave: I32s = np.ascontiguousarray(states.wave, np.int32)

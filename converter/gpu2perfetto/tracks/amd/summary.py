@@ -57,7 +57,7 @@ def summed_up_in_full(captures: Sequence[Capture]) -> set[Capture]:
 
 @dataclass(eq=False)
 class _Marked:
-    """A cause, a pattern or the typical iteration, as its `label`, and as a `mark` over its example if it has one."""
+    """A cause, a pattern or the typical iteration has a `label` for its row, and may have a `mark` over its example."""
 
     label: Label
     mark: Span | None
