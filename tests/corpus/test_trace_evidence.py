@@ -3,11 +3,11 @@
 import pytest
 
 import gpu2perfetto
-from tests.corpus import CORPUS
+from tests.corpus.test_thread_traces import CORPUS
 from tests.tracks.test_evidence import CAUSES, WITH_NO_ARROW, expected_causes
 
 
-@pytest.mark.parametrize("name", ["amd/gfx1200-tinygrad-sync", "amd/gfx950-32se-counters", "whole-gpu/rmsnorm"])
+@pytest.mark.parametrize("name", ["amd/gfx1200-tinygrad-handwritten", "amd/gfx950-32se-counters", "whole-gpu/rmsnorm"])
 def test_the_plain_sum_of_stall_is_the_reports(session, name):
     trace, (profile,) = session.convert(CORPUS / name), gpu2perfetto.report(CORPUS / name).captures
     assert trace.value("select sum(extract_arg(arg_set_id, 'debug.stall')) from slice") == profile.totals.stall
