@@ -16,7 +16,8 @@ from gpu2perfetto.inputs.timelines import read
 from gpu2perfetto.inputs.timelines.json_document import read_document
 from tests.harness import trace_processor
 
-SLICES = "select name, ts, dur from slice where ifnull(category, '') not in ('about', 'summary', 'problem') order by ts, name"
+SLICES = """select name, ts, dur from slice where ifnull(category, '') not in ('about', 'summary', 'problem')
+    order by ts, name"""
 ARROWS = """select a.name as source, b.name as target from flow
     join slice a on a.id = slice_out join slice b on b.id = slice_in where a.id != b.id order by 1, 2"""
 

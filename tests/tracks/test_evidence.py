@@ -161,3 +161,13 @@ def test_the_trace_of_a_comparison_keeps_the_problems_of_its_inputs(tmp_path):
 def test_a_trace_of_one_side_cannot_be_compared(demo):
     with pytest.raises(UsageError, match="two sides"):
         reports.compare_trace(Request.of([demo.path], {}))
+
+
+def test_an_example_is_told_from_another_instruction_of_the_same_nanosecond(session):
+    rows = [[100 + n, 2, 0, 1, 0] for n in range(3)] + [[103, 4, 500, 504, 0]]
+    waves = [
+        Wave(100 + shift, 700, slot=shift, instructions=[[t + shift, *rest] for t, *rest in rows]) for shift in (0, 1)
+    ]
+    waves[1].instructions[-1][1] = 5
+    trace = session.convert(write_folder(session.folder / "in", waves, []), time="ns")
+    assert set(trace.column("select stall from att_cause join att_instruction using (slice_id)")) == {500}

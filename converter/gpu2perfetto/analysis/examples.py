@@ -84,12 +84,16 @@ class Examples:
 
 
 def _improved_rows(analysis: SeAnalysis, code_rows: i64, first: i64, weight: i64, scores: I64s, numbers: I64s) -> Ints:
-    """Bring each row's best score and its instruction's number up to date, and return the rows that changed."""
+    """Bring each row's best score and its instruction's number up to date, and return the rows that changed.
+
+    Of equals the earliest wins, so that it does not matter how an SE is cut into units.
+    """
     table = analysis.se_trace.instructions
     result = np.empty(min(len(table), len(scores)), np.int64)
     improved: I64s = result
     row: I32s = table.row
     category: U8s = table.category
+    time: I64s = table.time
     duration: I32s = table.duration
     idle: I32s = analysis.idle
     hidden: I32s = analysis.hidden
@@ -105,4 +109,6 @@ def _improved_rows(analysis: SeAnalysis, code_rows: i64, first: i64, weight: i64
                     improved[count] = key
                     count += 1
                 scores[key], numbers[key] = score, first + index
+            elif score == scores[key] and numbers[key] >= first and time[index] < time[numbers[key] - first]:
+                numbers[key] = first + index
     return result[:count]

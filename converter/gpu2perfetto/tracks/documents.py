@@ -10,6 +10,7 @@ from gpu2perfetto.reports.pages import Section
 SUMMARY = "summary"  # the category of every slice that was not measured, by which a query can leave those out
 LONGEST_TITLE = 165  # characters: what a row shows in a window of 1,280 px
 FIGURE_SPACE = "\u2007"  # as wide as a digit
+_BREAKS = ((". ", "; "), (", ", ": "), (" ",))
 _INDENT = 2 * FIGURE_SPACE
 _NUMBER = re.compile(r"[<>]?[\d,.]+%?|-?")
 _BAR = re.compile("[█▏▎▍▌▋▊▉]*")
@@ -24,11 +25,11 @@ def summary_label(name: str, colour: int, flows: tuple[int, ...] = (), /, **args
 
 
 def title_of(text: str) -> str:
-    """Shorten a text to a row: to its first sentences or alternatives, or else to its first words."""
+    """Shorten a text to a row. It is cut after a sentence, a clause or a word: the first that fills half of the row."""
     if len(text) <= LONGEST_TITLE:
         return text
-    ends = [text.rfind(mark, 0, LONGEST_TITLE) for mark in (". ", "; ")]
-    return f"{text[: max(ends) + 1]} …" if max(ends) > 0 else f"{text[:LONGEST_TITLE].rpartition(' ')[0]} …"
+    ends = (max(text.rfind(mark, 0, LONGEST_TITLE) for mark in marks) for marks in _BREAKS)
+    return text[: next((end + 1 for end in ends if 2 * end > LONGEST_TITLE), LONGEST_TITLE)].rstrip() + " …"
 
 
 def report_text(sections: Sequence[Section]) -> str:

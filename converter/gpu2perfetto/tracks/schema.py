@@ -216,8 +216,21 @@ SUMS: dict[str, tuple[str, ...]] = {
     "occupancy": OCCUPANCY_SUMS,
 }
 
-# The further tables, from format 3. A cause's example is in the `wave`, and begins `offset` ns after its capture.
-CAUSE_ROWS = ("rank", "kind", "bound", "share", "pc", "source", "title", "advice", "wave", "offset")
+# The further tables, from format 3. A cause's row ends with its example, which begins `offset` ns after its capture.
+CAUSE_ROWS = (
+    "rank",
+    "kind",
+    "bound",
+    "share",
+    "pc",
+    "source",
+    "title",
+    "advice",
+    "wave",
+    "offset",
+    "category",
+    "cycles",
+)
 WAIT_ROWS = ("code_object", "pc", "memory_code_object", "memory_pc", "counter", "count")
 CHANGE_ROWS = ("place", "a", "b", "change")
 

@@ -34,7 +34,8 @@ cross join att_capture c on c.id = sums.capture
 cross join json_each(sums.tables) t
 cross join json_each(t.value) r;
 
--- From format 3. An example is the instruction of its wave's slot that begins at the stored time.
+-- From format 3. An example is the instruction of its wave's slot that begins at the stored time. In real
+-- time, several can begin in one nanosecond.
 create or replace perfetto table att_cause as
 with causes as materialized (
   select u.capture, u.fields, s.ts + json_extract(fields, @CAUSE_ROWS.offset) as ts,
@@ -55,7 +56,10 @@ select capture,
     from _g2p_wave w
     cross join _g2p_lane t on t.slot = w.slot and t.view = @INSTRUCTIONS
     cross join slice s on s.ts = c.ts and +s.track_id = t.id
-    where w.id = c.wave_id and extract_arg(s.arg_set_id, 'debug.pc') is c.pc) as slice_id
+    where w.id = c.wave_id and extract_arg(s.arg_set_id, 'debug.pc') is c.pc
+      and s.category = json_extract(c.fields, @CAUSE_ROWS.category)
+      and ifnull(extract_arg(s.arg_set_id, 'debug.cycles'), s.dur) = json_extract(c.fields, @CAUSE_ROWS.cycles)
+  ) as slice_id
 from causes c;
 
 create or replace perfetto table att_problem as

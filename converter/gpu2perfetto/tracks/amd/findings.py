@@ -51,5 +51,6 @@ def _of_pattern(pattern: Pattern, folded: Folded) -> Finding:
     costliest = own[int(np.argmax(own.column("simd_cycles") + (own.column("hits") > 0)))]
     example = folded.examples.of(folded.loaded.code.row_at(costliest.code_object, costliest.pc))
     title = pattern.kind.replace("_", " ").capitalize().replace("lds", "LDS").replace("Lds", "LDS")
-    fields = pattern.share, costliest.pc, costliest.source, title, pattern.advice, pattern.text
+    source = None if costliest.source == folded.profile.collapsed_source else costliest.source
+    fields = pattern.share, costliest.pc, source, title, pattern.advice, pattern.text
     return Finding(None, pattern.kind, None, *fields, example)

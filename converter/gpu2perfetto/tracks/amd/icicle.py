@@ -115,6 +115,8 @@ class _Icicle:
                 name, colour = f"idle before {listed.pc:#x}", colours.PALE_BLUE
         else:
             name = {"kernel": "of the SIMD cycles", "line": f"line {name}"}.get(node.kind, name)
+            if node.kind == "line" and source == self._profile.collapsed_source:
+                name = f"in code that has lost its line, filed under {node.name}"
             colour = _SHADES[node.kind][shade % len(_SHADES[node.kind])]
         return share_label(
             self._percent(node.simd_cycles),

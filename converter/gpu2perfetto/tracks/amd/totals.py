@@ -7,6 +7,7 @@ import msgspec
 
 from gpu2perfetto.common.columns import Groups
 from gpu2perfetto.model.profile import Profile
+from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.perfetto.canvas import Span
 from gpu2perfetto.perfetto.labels import Label, Verbatim
 from gpu2perfetto.tracks import schema
@@ -60,6 +61,7 @@ def _cause_row(finding: Finding, ses: dict[int, SeDrawer], capture_ts: int) -> l
     if example := finding.example:
         se_tracks = ses[example.se].tracks
         fields["wave"] = se_tracks.first_id + example.wave
+        fields["category"], fields["cycles"] = Category(example.category).name, example.duration
         fields["offset"] = max(se_tracks.clock.at(example.time), 0) - max(capture_ts, 0)
     return [fields.get(name) for name in schema.CAUSE_ROWS]
 
