@@ -19,7 +19,8 @@ FLOWS_PER_TRACK = 2**16
 ODD_UNIT = 2**48
 FIRST_CROSSING = 2**62
 PAIRS_PER_SE = 2**36
-FIRST_EXAMPLE, FIRST_ITERATION, IDS_PER_CAPTURE = 2**61, 2**60, 2**40
+FIRST_ITERATION, FIRST_EXAMPLE = 2**54, 2**55  # those of merged timelines are higher
+IDS_PER_CAPTURE = 2**36
 ARROWS_TO_EXAMPLE = 2  # one from a cause and one from a pattern; any further ones go by way of those
 
 
