@@ -141,7 +141,7 @@ class Plan:
         """
         events, excess = done.budget.admitted.events, done.bytes - SIZE_AIM * _max_bytes(self.options)
         if not self.fitting:
-            return events - excess / self._bytes_per_event(done) * 2**self.overshoots
+            return events - excess / self._bytes_per_event(done) * 2.0**self.overshoots
         fitting_events, fitting_bytes = self.fitting
         between = events - (events - fitting_events) * excess / (done.bytes - fitting_bytes)
         return min(between, events * SIZE_AIM) if not self.overshoots else min(fitting_events, events * GOOD_FILL)
