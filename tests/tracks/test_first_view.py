@@ -122,6 +122,7 @@ def test_the_totals_queries_equal_the_report_under_a_range_and_a_budget(session)
     assert {"att_state", "att_instruction"} <= set(trace.column("select view from _g2p_cut"))
     assert trace.value("select sum(hidden) from att_hotspot") == profile.totals.hidden > 0
     assert trace.rows("select distinct hidden, exposed from att_instruction") == [(None, None)]
+    assert trace.column("select name from slice where name like '%whole dispatch%'") == []
     assert argument(trace, "verdict") == profile.verdict.text
 
 

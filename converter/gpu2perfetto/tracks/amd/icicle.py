@@ -38,8 +38,8 @@ class Stretch(NamedTuple):
 
 
 def share_label(share: str, what: str, colour: int, **args: ArgValue) -> Label:
-    """Label a share. No measured slice's name begins as this one does, and its end shows once the user zooms in."""
-    return summary_label(f"{share} {what}  (whole dispatch)", colour, **args)
+    """Label a share. No measured slice's name begins as this one does."""
+    return summary_label(f"{share} {what}", colour, **args)
 
 
 def bar(begin: int, end: int, parts: Sequence[tuple[int, Label]]) -> list[Span]:

@@ -15,7 +15,7 @@ from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_trace import SIMDS, SLOTS
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.canvas import Span
-from gpu2perfetto.perfetto.labels import Address, ArgValue, Label
+from gpu2perfetto.perfetto.labels import Address, ArgValue, Label, Verbatim
 from gpu2perfetto.reports.listing import Listing
 from gpu2perfetto.reports.listing_text import listing_argument, source_argument
 from gpu2perfetto.reports.report_sections import sections
@@ -99,7 +99,9 @@ class Summaries:
         summary = _Summary(tracks, ses, profile, self._room, self._stretch(gpu, *span))
         marked = list(summary.marked(findings if in_full else findings[:FIRST_CAUSES]))
         first = min(len(profile.causes), 1 if gpu.letter else FIRST_CAUSES)
-        rows = summary.fitting([*_leading(profile), *(each.label for each in marked[:first]), *_first_advice(profile)])
+        rows = summary.fitting(
+            [*_leading(profile, summary.scope), *(each.label for each in marked[:first]), *_first_advice(profile)]
+        )
         summary.draw_missing_examples(findings)
         draw_series(ses, folded, self._room, with_registers=in_full)
         marked += summary.typical_iteration() if in_full else []
@@ -127,6 +129,11 @@ class _Summary:
     room: SummaryRoom
     stretch: tuple[int, int]
 
+    @property
+    def scope(self) -> str:
+        """Names say what a share is of, so that it is not taken for one of the stretch on screen."""
+        return "whole range" if self.tracks.options.range else "whole dispatch"
+
     def draw(self, kind: schema.TrackKind, spans: list[Span]) -> None:
         if spans:
             self.tracks.canvas.labelled(self.tracks.gpu.summary(kind), spans)
@@ -144,7 +151,7 @@ class _Summary:
         arrows: Counter[Example] = Counter()
         for finding in findings:
             name = f"{finding.rank}. {finding.title}" if finding.rank else f"Pattern: {finding.title}"
-            row = f"{name}: {percent(finding.share)} of the whole dispatch's SIMD cycles"
+            row = f"{name}: {percent(finding.share)} of the {self.scope}'s SIMD cycles"
             colour = BOUND_COLOURS[finding.bound] if finding.bound else colours.MUSTARD
             args: dict[str, ArgValue] = {"cause": finding.text, "advice": finding.advice, "source_line": finding.source}
             args["address"] = None if finding.pc is None else Address(finding.pc)
@@ -204,22 +211,26 @@ class _Summary:
     def draw_shares(self, parts_of_room: int) -> None:
         """Draw the bars, and the cycles by code, which may take one of so many parts of the room that is left."""
         for kind, parts in ((schema.BOUNDS, _bounds(self.profile)), (schema.REASONS, _reasons(self.profile))):
-            if self.room.take(len(spans := bar(*self.stretch, parts))):
-                self.draw(kind, spans)
-        spans = icicle(self.profile, *self.stretch, min(self.room.slices // parts_of_room, MOST_ICICLE_SLICES))
+            self._draw_shares(kind, bar(*self.stretch, parts))
+        most_slices = min(self.room.slices // parts_of_room, MOST_ICICLE_SLICES)
+        self._draw_shares(schema.ICICLE, icicle(self.profile, *self.stretch, most_slices))
+
+    def _draw_shares(self, kind: schema.TrackKind, spans: list[Span]) -> None:
         if self.room.take(len(spans)):
-            self.draw(schema.ICICLE, spans)
+            for span in spans:
+                span.label.name = Verbatim(f"{span.label.name}  ({self.scope})")
+            self.draw(kind, spans)
 
 
 def _characters(label: Label) -> int:
     return sum(len(value) for value in label.args.values() if isinstance(value, str))
 
 
-def _leading(profile: Profile) -> Iterator[Label]:
+def _leading(profile: Profile, scope: str) -> Iterator[Label]:
     """Yield the report's first sentence, the launch and the verdict, in the report's order."""
     launch, verdict = profile.launch, profile.verdict
     for text in profile.findings:
-        title = title_of(f"Whole dispatch: {text}")
+        title = title_of(f"{scope.capitalize()}: {text}")
         if text == verdict.text:
             about = {"of_kernel": profile.kernel, "of_dispatch": profile.dispatch, "more": _ELSEWHERE}
             figures = {"bound": verdict.bound, "share": percent(verdict.share), "findings": "\n".join(profile.findings)}
