@@ -13,11 +13,14 @@ from gpu2perfetto.inputs.wrappers import head_of
 from gpu2perfetto.perfetto.chunks import DETAIL_MARK
 
 PIECE_BYTES = 2**22
+_MAY_BEGIN_LIKE_A_TRACE = (".json", ".csv", ".att")  # whose first byte is that of a line break
 
 
 def is_loadable(path: Path) -> bool:
     """Tell whether a path is a Perfetto trace, which trace_processor reads as it is. An empty file counts as one."""
-    return path.is_file() and path.suffix != ".json" and head_of(file_at(path))[:1] in (PACKET_START, b"")
+    if not path.is_file() or path.suffix in _MAY_BEGIN_LIKE_A_TRACE:
+        return False
+    return head_of(file_at(path))[:1] in (PACKET_START, b"")
 
 
 def pieces_of(trace: Path, with_detail: bool, problems: list[Problem]) -> Iterator[bytes]:
