@@ -32,7 +32,7 @@ KEYWORD_VALUES = {
     "plugin": ["name", ["a", "b"]],
     "offset": ["-250us", "1.5ms", "2s", "7ns", 7],
     "time": ["cycles", "ns"],
-    "tracks": [*TRACKS, "hidden", "-pipes,-waits", ["states", "loops"]],
+    "tracks": [*TRACKS, "hidden", "regions", "-pipes,-waits", ["states", "loops"]],
     "dispatch": [1, "0,4-7", [1, 2]],
     "se": [0, "0,4-7", [1, 2]],
     "cu": [0, "0,4-7", [1, 2]],
@@ -42,7 +42,8 @@ KEYWORD_VALUES = {
     "jobs": [2],
     "max_size": ["25MB", "1.5GiB", 10**6],
     "max_slices": ["500k", 10**6],
-    "gpu": ["gfx942"],
+    "gpu": ["gfx942", "MI350X"],
+    "region": ["a=k.hip:3-5,0x10-0x20,f", ["a=k.hip:3", "b=k.hip:4"]],
     "derive": ["A=B/C"],
     "source_root": ["."],
     "compression": ["deflate", "zstd"],
@@ -143,6 +144,7 @@ def json_keys(scratch):
     for entry in _json_of("info", damaged, *others, "--from", "decoded"):
         yield from _paths(entry, f"json info [{entry['kind']}]")
     yield from _paths(_json_of("report", damaged, "--from", "decoded"), "json report ")
+    yield from _paths(_json_of("report", FIXTURES / "traces/format-2.pftrace"), "json report ")
     yield from _paths(_json_of("compare", DEMO, FIXTURES / "demo-prefetch"), "json compare ")
     yield from _paths(_json_of("annotate", DEMO), "json annotate ")
     yield from _paths(_json_of("report", DEMO, "--brief"), "json report --brief ")

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import gpu2perfetto
+from tests.harness import invoke
+from tests.reports.json_schema import Schema
 
 CORPUS = Path(os.environ["GPU2PERFETTO_CORPUS"])
 FLASH = CORPUS / "amd/gfx950-flash-attention"
@@ -33,3 +35,9 @@ def test_the_stages_add_up_to_the_main_loop(folder):
     assert bool(profile.regions) == has_barrier
     for figure in ("hits", "latency", "stall", "simd_cycles") if has_barrier else ():
         assert sum(getattr(region, figure) for region in profile.regions) == sum(getattr(row, figure) for row in body)
+
+
+def test_the_json_of_a_real_kernel_has_the_documented_schema():
+    schema = Schema()
+    schema.check(json.loads(invoke("report", FLASH, "--json").stdout), "Report")
+    assert not schema.unseen & {"Rates", "Pattern", "Registers", "Region", "Overlap", "Launch"}

@@ -13,11 +13,12 @@ from gpu2perfetto.analysis import loops
 from gpu2perfetto.common.columns import Columns
 from gpu2perfetto.common.redaction import Redaction
 from gpu2perfetto.inputs.stored import packets
-from gpu2perfetto.model.assembly import Registers, Statement
+from gpu2perfetto.model.assembly import RegisterRange, Statement
 from gpu2perfetto.model.code import UNPLACED, Code, CodeRow
 from gpu2perfetto.model.profile import ListedInstruction, PcRange
 from tests.harness import DEMO, invoke
 from tests.model import units
+from tests.reports.json_schema import Schema
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +73,7 @@ def test_a_detour_is_part_of_its_loop_in_the_budget_and_in_the_listing(tmp_path)
     shapes.dispatch(tmp_path, code, [0, 1, 5, 6, 2, 3] * 3 + [4], waves=1)
     (loop,) = gpu2perfetto.report(tmp_path).captures[0].loops
     assert loop.detours == (PcRange(0x1014, 0x1018),) and sum(loop.budget.mix.values()) == 6
+    Schema().check(json.loads(invoke("report", tmp_path, "--json").stdout), "Report")
     listed = json.loads(invoke("annotate", tmp_path, "--loop", "--json").stdout)["captures"][0]["instructions"]
     assert [(row["pc"] - 0x1000) // 4 for row in listed if row["loops"] == [0x1000]] == [0, 1, 2, 3, 5, 6]
 
@@ -110,7 +112,7 @@ def test_the_blocks_of_the_code():
     blocks = Code(rows, {"end": 16}).blocks
     graph = np.array([blocks.bounds[:-1], blocks.following, blocks.target]).T.tolist()
     assert graph == [[0, 1, 2], [2, UNPLACED, 3], [3, UNPLACED, 0], [4, UNPLACED, UNPLACED]]
-    assert Statement(texts[0]).registers == [Registers("v", 0, 0), Registers("a", 2, 3)]
+    assert Statement(texts[0]).registers == [RegisterRange("v", 0, 0), RegisterRange("a", 2, 3)]
 
 
 def test_info_refuses_the_keywords_that_only_a_trace_has_a_use_for():

@@ -41,7 +41,7 @@ def test_the_json_has_the_documented_schema(tmp_path):
         ("Annotation", "annotate", DEMO, "--source", "--source-root", DEMO),
     ]:
         schema.check(as_json(*arguments), kind)
-    assert schema.unseen <= {"Measured", "Pattern", "PcRange", "Rates"}  # these captures have none
+    assert schema.unseen <= {"Measured", "Pattern", "PcRange", "Rates"}  # other tests check these
 
 
 def test_brief_is_the_verdict_and_the_first_causes():

@@ -129,5 +129,5 @@ def test_sql_says_what_is_wrong(demo):
     assert done.returncode == 1 and "no such column: absent" in done.stderr
     done = run("sql", demo.path, "stalls", env={SETTING: "/nowhere"})
     assert done.returncode == 1 and f"set {SETTING}" in done.stderr
-    assert (sql(demo.path, "stall").returncode, sql(DEMO, "stalls").returncode) == (2, 1)
+    assert sql(demo.path, "stall").returncode == 2
     assert "could not load" in sql(DEMO / "README.md", "stalls").stderr

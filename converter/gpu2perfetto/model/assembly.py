@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"-?(?:0x[0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,18})")
 _DUAL = " :: "
 
 
-class Registers(NamedTuple):
+class RegisterRange(NamedTuple):
     """Consecutive registers of one file: `v` for VGPRs, `a` for accumulation registers, `s` for SGPRs, or `ttmp`."""
 
     file: str
@@ -61,7 +61,7 @@ class Statement:
         return operands, modifiers
 
     @property
-    def registers(self) -> list[Registers]:
+    def registers(self) -> list[RegisterRange]:
         """All the registers that the instruction names, in both halves."""
         return registers_in(self.text[len(self.mnemonic) :])
 
@@ -80,10 +80,10 @@ def mnemonic_of(text: str) -> str:
     return text.split(None, 1)[0] if text.strip() else ""
 
 
-def registers_in(operand: str) -> list[Registers]:
+def registers_in(operand: str) -> list[RegisterRange]:
     """Find the registers of an operand such as `v[0:3]`, `-|v1|` or `v2.h`. A list of addresses has several."""
     return [
-        Registers("a" if file == "acc" else file, int(single or first), int(single or last or first))
+        RegisterRange("a" if file == "acc" else file, int(single or first), int(single or last or first))
         for file, single, first, last in _REGISTER.findall(operand)
     ]
 

@@ -18,7 +18,15 @@ from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.pipeline import conversion, reports
 from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.record import rocprofv3
-from gpu2perfetto.record.choice import LONGEST_NAME, Choice, Launch, choose, choose_launch, launches_of, pattern_of
+from gpu2perfetto.record.choice import (
+    LONGEST_NAME,
+    Choice,
+    SurveyedLaunch,
+    choose,
+    choose_launch,
+    launches_of,
+    pattern_of,
+)
 from gpu2perfetto.record.rocprofv3 import Installation, Message
 from gpu2perfetto.record.tracing import Attempt, TraceSettings, check, mended
 
@@ -45,7 +53,7 @@ class Recorded:
     """A finished recording. `launch` is the one that was traced, and `text` says why."""
 
     trace: Path
-    launch: Launch
+    launch: SurveyedLaunch
     text: str
     profile: Profile
     problems: tuple[Problem, ...]
@@ -56,7 +64,7 @@ def unused_folder() -> Path:
 
 
 @dataclass(eq=False)
-class Recorder:
+class RecordingRuns:
     """One recording of a program. `say` hears what is about to happen. `warnings` are for the end, after its output."""
 
     program: Sequence[str]
@@ -101,7 +109,7 @@ class Recorder:
             choice = choose(self._launches("survey-2"), self.kernel, self.launch)
         return choice
 
-    def _launches(self, name: str) -> list[Launch]:
+    def _launches(self, name: str) -> list[SurveyedLaunch]:
         self._run(name, _SURVEY_FLAGS)
         if not any((self.folder / name).rglob("*kernel_trace.csv")):
             raise Gpu2PerfettoError("the program ran no kernel on an AMD GPU, or ended before rocprofv3 could write")
@@ -148,7 +156,7 @@ class Recorder:
                 return again
         return choice
 
-    def _attempt(self, name: str, wanted: Launch, settings: TraceSettings) -> Attempt:
+    def _attempt(self, name: str, wanted: SurveyedLaunch, settings: TraceSettings) -> Attempt:
         self.say(f"Tracing launch {wanted.number:,} of {shortened(wanted.kernel, LONGEST_NAME)}.")
         only = _filter_flags(wanted.dispatch.recorded_name, wanted.number)
         return check(self.folder / name, wanted, self._run(name, self._trace_flags(settings, wanted.gpu_index) + only))

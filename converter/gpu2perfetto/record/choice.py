@@ -16,7 +16,7 @@ _TYPICAL = 0.25  # a typical launch's time is within this share of the median
 
 
 @dataclass(frozen=True, eq=False)
-class Launch:
+class SurveyedLaunch:
     """A dispatch, numbered as rocprofv3's filters do: from 1, for each kernel id of each process.
 
     `count` is the number of launches with its kernel id. An autotuner's variants have one name and an id each, and
@@ -48,7 +48,7 @@ class Launch:
 class Choice:
     """The launch to trace, with the reasons. `has_variants` says that other kernels have its name."""
 
-    launch: Launch
+    launch: SurveyedLaunch
     why_kernel: str
     why_launch: str
     has_variants: bool
@@ -62,7 +62,7 @@ class Choice:
         )
 
 
-def launches_of(traces: Iterable[KernelTrace]) -> list[Launch]:
+def launches_of(traces: Iterable[KernelTrace]) -> list[SurveyedLaunch]:
     launches = []
     for trace in traces:
         by_name: dict[tuple[int, str], dict[int | None, list[Dispatch]]] = defaultdict(lambda: defaultdict(list))
@@ -71,14 +71,14 @@ def launches_of(traces: Iterable[KernelTrace]) -> list[Launch]:
         for (node, _), variants in by_name.items():
             index = sorted(trace.gpus).index(node) if node in trace.gpus and len(trace.gpus) > 1 else None
             launches += [
-                Launch(dispatch, trace.run, number, len(dispatches), variant, trace.gpus.get(node), index)
+                SurveyedLaunch(dispatch, trace.run, number, len(dispatches), variant, trace.gpus.get(node), index)
                 for variant, dispatches in enumerate(variants.values())
                 for number, dispatch in enumerate(dispatches, 1)
             ]
     return launches
 
 
-def choose(launches: Sequence[Launch], kernel: re.Pattern[str] | None, number: int | None) -> Choice:
+def choose(launches: Sequence[SurveyedLaunch], kernel: re.Pattern[str] | None, number: int | None) -> Choice:
     """The costliest kernel of the user's own, and a typical warm launch of it, unless the arguments say otherwise."""
     times: Counter[str] = Counter()
     for launch in launches:
@@ -97,7 +97,7 @@ def choose(launches: Sequence[Launch], kernel: re.Pattern[str] | None, number: i
     return choose_launch([launch for launch in launches if launch.kernel == name], number, f"{why}.")
 
 
-def choose_launch(namesakes: Sequence[Launch], number: int | None, why: str) -> Choice:
+def choose_launch(namesakes: Sequence[SurveyedLaunch], number: int | None, why: str) -> Choice:
     """One of a kernel's launches. `why` is the reason for the kernel.
 
     It is from the variant and sizes that take most time, and from the middle of those: the first launches are cold,
@@ -110,7 +110,7 @@ def choose_launch(namesakes: Sequence[Launch], number: int | None, why: str) -> 
     if not wanted:
         most, name = max(launch.count for launch in namesakes), shortened(namesakes[0].kernel, LONGEST_NAME)
         raise Gpu2PerfettoError(f"--launch {number} is too late: {name} has {counted(most, 'launch', 'launches')}")
-    groups: dict[object, list[Launch]] = defaultdict(list)
+    groups: dict[object, list[SurveyedLaunch]] = defaultdict(list)
     for launch in wanted:
         groups[launch.run, launch.dispatch.node, launch.variant, launch.sizes].append(launch)
     group = max(groups.values(), key=lambda alike: sum(launch.ns for launch in alike))

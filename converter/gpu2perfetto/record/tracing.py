@@ -13,7 +13,7 @@ from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import SIMDS, SLOTS
 from gpu2perfetto.pipeline import info
 from gpu2perfetto.pipeline.request import Request
-from gpu2perfetto.record.choice import Launch, launches_of
+from gpu2perfetto.record.choice import SurveyedLaunch, launches_of
 from gpu2perfetto.record.rocprofv3 import Message
 
 _MIB = 2**20
@@ -64,18 +64,18 @@ class Attempt:
     """
 
     folder: Path
-    launches: list[Launch] = field(default_factory=list)
+    launches: list[SurveyedLaunch] = field(default_factory=list)
     capture: Capture | None = None
-    traced: Launch | None = None
+    traced: SurveyedLaunch | None = None
     instructions: int = 0
     is_full: bool = False
     has_loss: bool = False
     unreadable: str | None = None
 
-    def is_of_other_sizes(self, wanted: Launch) -> bool:
+    def is_of_other_sizes(self, wanted: SurveyedLaunch) -> bool:
         return self.traced is not None and self.traced.sizes != wanted.sizes
 
-    def faults(self, wanted: Launch) -> list[str]:
+    def faults(self, wanted: SurveyedLaunch) -> list[str]:
         """What is wrong with it, each as a clause."""
         if not self.capture:
             return [self.unreadable or _why_untraced(self.launches, wanted)]
@@ -99,14 +99,14 @@ class Attempt:
         return losses
 
 
-def _why_untraced(launches: list[Launch], wanted: Launch) -> str:
+def _why_untraced(launches: list[SurveyedLaunch], wanted: SurveyedLaunch) -> str:
     count = max((launch.count for launch in launches if launch.kernel == wanted.kernel), default=0)
     if count < wanted.number:
         return f"launch {wanted.number} was not traced, since the kernel was launched {count:,} times in this run"
     return f"rocprofv3 wrote no thread trace of launch {wanted.number}, though it ran"
 
 
-def check(folder: Path, wanted: Launch, messages: set[Message]) -> Attempt:
+def check(folder: Path, wanted: SurveyedLaunch, messages: set[Message]) -> Attempt:
     """Read what a run left in a folder. rocprofv3's exit status proves nothing."""
     attempt = Attempt(folder, is_full=Message.BUFFER_FULL in messages, has_loss=Message.DATA_LOST in messages)
     try:
@@ -132,7 +132,7 @@ def check(folder: Path, wanted: Launch, messages: set[Message]) -> Attempt:
     return replace(attempt, capture=capture, traced=traced[capture], instructions=found.instructions)
 
 
-def _likeness(launch: Launch | None, wanted: Launch) -> tuple[bool, ...]:
+def _likeness(launch: SurveyedLaunch | None, wanted: SurveyedLaunch) -> tuple[bool, ...]:
     if not launch:
         return ()
     return launch.sizes == wanted.sizes, launch.variant == wanted.variant, launch.gpu_index == wanted.gpu_index

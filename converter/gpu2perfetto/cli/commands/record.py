@@ -36,17 +36,17 @@ def record(
       gpu2perfetto record -- python bench.py
       gpu2perfetto record -o before --kernel gemm --counters -- ./app --size 4096
     """
-    from gpu2perfetto.record import Recorder, unused_folder
+    from gpu2perfetto.record import RecordingRuns, unused_folder
     from gpu2perfetto.reports import overview
 
     folder, pattern = Path(output) if output else unused_folder(), Options.parse({"kernel": kernel}).kernel
-    recorder = Recorder(program, folder, pattern, launch, counters, partial(say, err=True))
+    runs = RecordingRuns(program, folder, pattern, launch, counters, partial(say, err=True))
     if dry_run:
-        _show_plan(recorder.planned_commands(), as_json)
+        _show_plan(runs.planned_commands(), as_json)
         return
-    recorded = recorder.record()
+    recorded = runs.record()
     warn(recorded.problems)
-    for warning in recorder.warnings:
+    for warning in runs.warnings:
         complain("warning", warning)
     trace = shlex.quote(str(recorded.trace))
     deeper = [f"gpu2perfetto {command} {trace}" for command in ("report", "annotate", "open")]
@@ -54,7 +54,7 @@ def record(
         traced = recorded.launch
         choice = {"launch": traced.number, "launches": traced.count, "text": recorded.text}
         places = {"folder": str(folder), "trace": str(recorded.trace)}
-        warnings = [*dict.fromkeys(problem.message for problem in recorded.problems), *recorder.warnings]
+        warnings = [*dict.fromkeys(problem.message for problem in recorded.problems), *runs.warnings]
         brief = overview.brief_json([recorded.profile])
         show_json({**places, "choice": choice, **brief, "warnings": warnings, "next": deeper})
         return
