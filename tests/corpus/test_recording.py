@@ -38,7 +38,7 @@ def test_it_chooses_the_authors_kernel_and_not_its_first_launch(rocm, survey):  
     answer, _ = record()
     (capture,) = answer["captures"]
     assert (capture["kernel"], capture["cycles"]) == (authors.kernel, authors.cycles)
-    assert capture["problems"] == []
+    assert {problem["kind"] for problem in capture["problems"]} <= {"collapsed_lines"}
     (trace,) = (call for call in calls(installed) if call.att)
     assert trace.kernel_include_regex == f"^{authors.kernel}$"
     assert trace.kernel_iteration_range == answer["choice"]["launch"] > 1

@@ -69,10 +69,11 @@ def test_waits_equal_the_wave_files(folder, form):
 def test_matrix_instructions_never_issue_faster_than_the_model_allows(name):
     for loaded, unit in parts(CORPUS / "amd" / name, se=0):
         instructions = unit.se_trace.instructions
-        matrix = instructions.take(loaded.matrix[instructions.row] > 0)
+        cycles = loaded.on_chip.matrix_cycles
+        matrix = instructions.take(cycles[instructions.row] > 0)
         simd, end = unit.se_trace.waves.wave_slot[matrix.wave] // SLOTS, matrix.time + matrix.duration
         gaps = np.concatenate([np.diff(np.sort(end[simd == number])) for number in np.unique(simd)])
-        assert np.percentile(gaps, 5, method="lower") >= loaded.matrix[matrix.row].min()
+        assert np.percentile(gaps, 5, method="lower") >= cycles[matrix.row].min()
 
 
 @pytest.mark.parametrize("form", [None, "decoded", "raw"])

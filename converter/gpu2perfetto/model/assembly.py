@@ -68,7 +68,8 @@ class Statement:
     @property
     def branch_offset(self) -> int | None:
         """A branch's distance in words from the next instruction. None if it names a label, or is no branch."""
-        offset = number_of(self.operands[0]) if self.is_branch and self.operands else None
+        is_direct = self.is_branch and not self.mnemonic.endswith(("_fork", "_join"))
+        offset = number_of(self.operands[0]) if is_direct and self.operands else None
         return None if offset is None else (offset + 2**15) % 2**16 - 2**15  # LLVM prints it unsigned
 
     @property

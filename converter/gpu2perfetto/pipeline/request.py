@@ -1,6 +1,5 @@
 """The paths and options of a command, and the way from them to the chosen inputs."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -31,7 +30,7 @@ class Request:
     tick: Callable[[int, int], None] = lambda done, total: None
 
     @classmethod
-    def of(cls, paths: Iterable[str | os.PathLike[str]], keywords: dict[str, Any]) -> "Request":
+    def of(cls, paths: Iterable[object], keywords: dict[str, Any]) -> "Request":
         options = Options.parse(keywords)
         return cls(flat_paths(paths), options)
 
