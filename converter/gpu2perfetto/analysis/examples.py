@@ -42,6 +42,9 @@ class Example(NamedTuple):
         return self.wave_slot // SLOTS % SIMDS
 
 
+_RECORD = np.dtype([(name, "i8" if name in ("number", "time", "elapsed") else "i4") for name in Example._fields])
+
+
 class Examples:
     """The examples of one capture, by row of the code.
 
@@ -53,7 +56,7 @@ class Examples:
         self._code_rows, self._count = code_rows, 0
         self._first_se: int | None = None
         self._scores, self._numbers = np.zeros((2, code_rows + len(Category)), np.int64)
-        self._records = np.zeros((code_rows + len(Category), len(Example._fields)), np.int64)
+        self._records = np.zeros(code_rows + len(Category), _RECORD)
 
     def add(self, analysis: SeAnalysis, shift: int) -> Ints:
         """Look through a unit's instructions, and return the positions of those that are now examples."""
@@ -74,8 +77,8 @@ class Examples:
             **vars(own),
             **{name: getattr(analysis, name)[positions] for name in ("idle", "hidden", "reason")},
         }
-        for field, name in enumerate(Example._fields):
-            self._records[rows, field] = columns[name]
+        for name in Example._fields:
+            self._records[name][rows] = columns[name]
         return positions
 
     def of(self, row: int) -> Example | None:

@@ -42,6 +42,8 @@ ANNOTATION_NAME = cython.declare(u64, wire.ANNOTATION_NAME)
 INTEGER = cython.declare(u64, wire.INTEGER)
 POINTER = cython.declare(u64, wire.POINTER)
 INTERNED_STRING = cython.declare(u64, wire.INTERNED_STRING)
+ENTRY_ID = cython.declare(u64, wire.ENTRY_ID)
+ENTRY_TEXT = cython.declare(u64, wire.ENTRY_TEXT)
 BEGIN = cython.declare(u64, wire.SLICE_BEGIN)
 END = cython.declare(u64, wire.SLICE_END)
 SAMPLE = cython.declare(u64, wire.COUNTER)
@@ -143,7 +145,22 @@ def bytes_field(tag: u64, *parts: bytes) -> bytes:
     return start[: field(start, tag, len(body)) - start] + body
 
 
-def arguments(args: Any, names: Any, texts: Any, pointer_type: type, other: Callable[[Any], bytes]) -> bytes:
+def interned_entries(tag: u64, iid: i64, texts: Any) -> bytes:
+    """Encode entries of one table of InternedData, with ids from `iid` on."""
+    phrase = cython.declare(Phrase)
+    start: Bytes = phrase.text
+    parts: list[bytes] = []
+    for text in texts:
+        encoded: bytes = text.encode()
+        head: bytes = start[: field(field(start, ENTRY_ID, iid), ENTRY_TEXT, len(encoded)) - start]
+        parts.append(start[: field(start, tag, len(head) + len(encoded)) - start] + head + encoded)
+        iid += 1
+    return b"".join(parts)
+
+
+def arguments(
+    keys: Any, values: Any, names: Any, texts: Any, pointer_type: type, other: Callable[[Any], bytes]
+) -> bytes:
     """Encode the fields of an event that hold these arguments, but for those that are None.
 
     `names` and `texts` give the ids of interned strings. `other` gives the field for a value that is neither a plain
@@ -152,7 +169,7 @@ def arguments(args: Any, names: Any, texts: Any, pointer_type: type, other: Call
     argument = cython.declare(Argument)
     start: Bytes = argument.text
     parts: list[bytes] = []
-    for name, value in args.items():
+    for name, value in zip(keys, values):  # noqa: B905 - a keyword would slow the call
         if value is None:
             continue
         name_iid: i64 = names[name]
@@ -343,7 +360,7 @@ class Encoder:
         end: I64s = batch.end
         label: I32s = batch.label
         label_at: I64s = batch.labels.at
-        label_size: I64s = batch.labels.size
+        label_size: I32s = batch.labels.size
         nested: flag = batch.depth is not None
         depth: I32s = batch.depth
         has_flows: flag = batch.flows is not None

@@ -1,6 +1,6 @@
 """Serialises once what many slices have in common, and interns its strings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -8,10 +8,11 @@ import numpy as np
 
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.perfetto import wire
-from gpu2perfetto.perfetto.bulk import arguments, bytes_field, number_field, unmade_labels
+from gpu2perfetto.perfetto.bulk import arguments, bytes_field, interned_entries, number_field, unmade_labels
 from gpu2perfetto.perfetto.wire import protos
 
 _SEQUENCE = number_field(wire.SEQUENCE, wire.SEQUENCE_ID)
+_LABELS_AT_ONCE = 8192  # so that their parts take little memory
 
 
 class Address(int):
@@ -44,6 +45,15 @@ class Label:
     flows: tuple[int, ...] = ()
 
 
+@dataclass(eq=False)
+class SimilarLabels:
+    """Many labels that are `like` one, but for their `names` and for further arguments, which come as columns."""
+
+    like: Label
+    names: Iterable[str]
+    args: Mapping[str, Iterable[ArgValue]]
+
+
 class _Interned(dict[str, int]):
     """This is one table of interned strings.
 
@@ -52,17 +62,16 @@ class _Interned(dict[str, int]):
 
     def __init__(self, tag: int, clean: Callable[[str], str]) -> None:
         self._tag, self._clean = tag, clean
-        self._entries: list[bytes] = []
+        self._new: list[str] = []
 
     def __missing__(self, text: str) -> int:
         iid = self[text] = len(self) + 1
-        entry = number_field(wire.ENTRY_ID, iid), bytes_field(wire.ENTRY_TEXT, self._clean(text).encode())
-        self._entries.append(bytes_field(self._tag, *entry))
+        self._new.append(text)
         return iid
 
     def unwritten(self) -> bytes:
-        entries, self._entries = self._entries, []
-        return b"".join(entries)
+        new, self._new = self._new, []
+        return interned_entries(self._tag, len(self) + 1 - len(new), map(self._clean, new)) if new else b""
 
 
 class Strings:
@@ -90,16 +99,26 @@ class Strings:
 
     def serialised(self, label: Label) -> bytes:
         """Encode the label as part of a TrackEvent. What varies most comes last and together, which deflates best."""
+        return self._without_name(label) + self._name(label.name)
+
+    def each_serialised(self, labels: SimilarLabels) -> list[bytes]:
+        shared, tables = self._without_name(labels.like), (self._arg_names, self._arg_texts, Address, self._value)
+        rows = zip(labels.names, zip(*labels.args.values(), strict=True), strict=True)
+        return [shared + arguments(labels.args, values, *tables) + self._name(name) for name, values in rows]
+
+    def _without_name(self, label: Label) -> bytes:
         parts = [number_field(wire.CATEGORY, self._categories[label.category])] if label.category else []
         if label.flows:
             parts.append(protos.TrackEvent(flow_ids=label.flows).SerializeToString())
         if label.colour:
             parts.append(number_field(wire.CORRELATION, label.colour))
-        if isinstance(label.name, Unique):
-            title = bytes_field(wire.NAME, self.cleaned(label.name).encode())
-        else:
-            title = number_field(wire.INTERNED_NAME, self._names[label.name])
-        return b"".join(parts) + arguments(label.args, self._arg_names, self._arg_texts, Address, self._value) + title
+        args = label.args
+        return b"".join(parts) + arguments(args, args.values(), self._arg_names, self._arg_texts, Address, self._value)
+
+    def _name(self, name: str) -> bytes:
+        if isinstance(name, Unique):
+            return bytes_field(wire.NAME, self.cleaned(name).encode())
+        return number_field(wire.INTERNED_NAME, self._names[name])
 
     def _value(self, value: bool | int | float | str) -> bytes:
         """Encode the field of an argument that holds its value."""
@@ -116,27 +135,37 @@ class Strings:
 
 
 class Labels:
-    """Holds numbered labels, each made when a slice first uses it. They belong to one canvas."""
+    """Holds numbered labels, each made when a slice first uses it. They belong to one canvas.
 
-    def __init__(self, count: int, make: Callable[[int], Label]) -> None:
+    `make` gives the labels of some ascending numbers, in their order.
+    """
+
+    def __init__(self, count: int, make: Callable[[Ints], Iterable[Label | SimilarLabels]]) -> None:
         self._make = make
         self.at = np.zeros(count, np.int64)
-        self.size = np.zeros(count, np.int64)
+        self.size = np.zeros(count, np.int32)
         self.blob = b""
 
     @classmethod
     def of(cls, labels: list[Label]) -> "Labels":
-        return cls(len(labels), labels.__getitem__)
+        return cls.one_by_one(len(labels), labels.__getitem__)
+
+    @classmethod
+    def one_by_one(cls, count: int, make: Callable[[int], Label]) -> "Labels":
+        return cls(count, lambda numbers: map(make, numbers.tolist()))
 
     def extend_to(self, count: int) -> None:
         if (more := count - len(self.at)) > 0:
-            self.at, self.size = (np.append(column, np.zeros(more, np.int64)) for column in (self.at, self.size))
+            self.at, self.size = (np.pad(column, (0, more)) for column in (self.at, self.size))
 
     def prepare(self, used: Ints, strings: Strings) -> None:
-        new = unmade_labels(used, self.size)
-        if not len(new):
-            return
-        parts = [strings.serialised(self._make(number)) for number in new.tolist()]
-        sizes = np.array([len(part) for part in parts], np.int64)
-        self.at[new], self.size[new] = len(self.blob) + sizes.cumsum() - sizes, sizes
-        self.blob += b"".join(parts)
+        new, pieces, length = unmade_labels(used, self.size), [self.blob], len(self.blob)
+        for first in range(0, len(new), _LABELS_AT_ONCE):
+            numbers, parts = new[first : first + _LABELS_AT_ONCE], list[bytes]()
+            for made in self._make(numbers):
+                parts += [strings.serialised(made)] if isinstance(made, Label) else strings.each_serialised(made)
+            sizes = np.fromiter(map(len, parts), np.int64, len(parts))
+            self.at[numbers], self.size[numbers] = length + sizes.cumsum() - sizes, sizes
+            pieces.append(b"".join(parts))
+            length += len(pieces[-1])
+        self.blob = b"".join(pieces)

@@ -97,8 +97,8 @@ class Fold:
             self._tick(0, self._total)
             for loaded, ses in groupby(self._each_se(), itemgetter(0)):
                 consumer.begin(loaded)
-                sums, problems = self._sum_up(loaded, (unit for _, units in ses for unit in units), consumer)
-                consumer.end(replace(maker.folded(loaded, sums, problems), examples=sums.examples))
+                units = (unit for _, units in ses for unit in units)
+                consumer.end(maker.folded(loaded, *self._sum_up(loaded, units, consumer)))
             if refusal := self._named.refusal():
                 raise refusal
             if self._loops == known:

@@ -50,7 +50,7 @@ class ProfileMaker:
 
     def folded(self, loaded: LoadedCapture, sums: ProfileSums, problems: list[Problem]) -> Folded:
         folded = _folded(loaded, sums, problems, self._options, self._named)
-        return replace(folded, profile=self._redactor.redacted(folded.profile))
+        return replace(folded, profile=self._redactor.redacted(folded.profile), examples=sums.examples)
 
 
 def _folded(

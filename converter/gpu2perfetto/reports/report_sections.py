@@ -178,11 +178,16 @@ def _further_causes(profile: Profile, causes: Sequence[Cause]) -> Section:
 def _edits(profile: Profile, shown: Sequence[Cause], top: int) -> Section:
     """Lay out the patterns that none of the `shown` causes tells, and the registers."""
     patterns = [
-        f"{pattern.text} Try: {pattern.advice}"
+        pattern
         for pattern in profile.patterns
         if not any(pattern.text in cause.text or pattern.advice in (cause.advice or "") for cause in shown)
     ]
-    return Section("Which edit?", [*patterns[:top], *register_sentences(profile)])
+    sentences = [
+        sentence
+        for pattern in patterns[:top]
+        for sentence in (f"{percent(pattern.share)} of the SIMD cycles: {pattern.text}", f"Try: {pattern.advice}")
+    ]
+    return Section("Which edit?", [*sentences, *register_sentences(profile)])
 
 
 def register_sentences(profile: Profile) -> Iterator[str]:
@@ -197,7 +202,8 @@ def register_sentences(profile: Profile) -> Iterator[str]:
     if any(cause.kind == "spill" for cause in profile.causes):
         sentence += " The kernel spills, so keep fewer values live there."
     elif registers.to_free and profile.launch and profile.launch.waves_waited:
-        sentence += f" With {registers.to_free:,} fewer, one more wave would fit on a SIMD."
+        unless = "" if "lds_bytes" in profile.occupancy.resources else ", if LDS allows"
+        sentence += f" With {registers.to_free:,} fewer, one more wave would fit on a SIMD{unless}."
     yield sentence
 
 

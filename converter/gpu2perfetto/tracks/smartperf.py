@@ -76,7 +76,7 @@ def _slices(canvas: Canvas, budget: Budget, plugin: Plugin, group: _PluginGroup)
         labels = Labels.of([Label(name, CATEGORY) for name in names])
         canvas.slices(Slices(tracks, track, slices.begin, slices.end, labels, track, [ArgColumn("value", whole)]))
     else:
-        labels = Labels(len(slices), lambda row: _label(plugin, slices, row))
+        labels = Labels.one_by_one(len(slices), lambda row: _label(plugin, slices, row))
         canvas.slices(Slices(tracks, track, slices.begin, slices.end, labels, np.arange(len(slices))))
     return len(slices)
 

@@ -37,8 +37,7 @@ def matrix_ceiling(executed: ExecutedCode, entries: Ints) -> Ceiling:
     is_whole = port == executed.on_chip.matrix_cycles[rows]
     port = np.where(is_whole, matrix, port * executed.hits[entries]) * uses_port
     least = max(matrix.sum() + port[executed.is_packed_f32[entries]].sum(), port.sum(), 1)
-    cycles = executed.cycles[entries]
-    reached = cycles[:, Activity.MATRIX_WORK].sum() / max(cycles.sum(), 1)
+    reached = executed.cycles[entries, Activity.MATRIX_WORK].sum() / max(executed.cycles.sum(axis=1)[entries].sum(), 1)
     return Ceiling(float(matrix.sum() / least), float(reached), bool(2 * matrix[is_whole].sum() > matrix.sum()))
 
 

@@ -1,7 +1,7 @@
 """Gives the slices of a thread trace their names, colours and arguments."""
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from gpu2perfetto.model.matrix_unit import NOT_MATRIX
 from gpu2perfetto.model.reasons import REASON_NAMES, Reason
 from gpu2perfetto.model.se_analysis import PIPE_NAMES, Iterations
 from gpu2perfetto.model.se_trace import Category, Event, Instructions, State
-from gpu2perfetto.model.table import Ints, numbered
+from gpu2perfetto.model.table import Ints, numbered, run_starts
 from gpu2perfetto.perfetto import colours
-from gpu2perfetto.perfetto.labels import Address, ArgValue, Label, Labels, Unique
+from gpu2perfetto.perfetto.labels import Address, ArgValue, Label, Labels, SimilarLabels, Unique
 from gpu2perfetto.tracks.amd.state_reasons import NO_REASON
 
 # A pipe has one hue wherever it shows. Its work is the calm shade, and its stalls and waits are the strong ones.
@@ -111,8 +111,11 @@ class CodeLabels:
         self._is_matrix = loaded.on_chip.matrix_cycles != NOT_MATRIX
         objects, number = numbered(self.code.code_object)
         self.usual_code_object = int(objects[np.bincount(number).argmax()]) if len(objects) else None
-        self._instructions, self._iterations = Labels(0, self._instruction), Labels(0, self._iteration)
-        self._states = Labels(len(State) * (NO_REASON + 1), _state)
+        self._instructions, self._iterations = (
+            Labels(0, self._instruction_labels),
+            Labels.one_by_one(0, self._iteration),
+        )
+        self._states = Labels.one_by_one(len(State) * (NO_REASON + 1), _state)
         # Few pairs of a category and a reason occur. Each gets a block of labels, with one for each row of the code.
         self._pairs: list[int] = []
         self._block_of_pair = np.full(len(Category) * len(Reason), -1, np.int32)
@@ -130,13 +133,18 @@ class CodeLabels:
         block += table.row
         return self._instructions, block
 
-    def _instruction(self, number: int) -> Label:
-        block, row = divmod(number, len(self.code) + 1)
-        row += UNPLACED
-        category, reason, colour = _kind(self._pairs[block], self._is_matrix.item(row))
-        if row == UNPLACED:
-            return Label(category, category, colour, {"reason": reason})
-        return Label(self.code.text[row] or category, category, colour, {"reason": reason, **self._location(row)})
+    def _instruction_labels(self, numbers: Ints) -> Iterator[Label | SimilarLabels]:
+        blocks, rows = np.divmod(numbers, len(self.code) + 1)
+        rows += UNPLACED
+        is_matrix = self._is_matrix[rows]
+        starts = run_starts(blocks * 4 + is_matrix * 2 + (rows == UNPLACED)).tolist()
+        for first, stop in pairwise([*starts, len(rows)]):
+            like, alike = _kind(self._pairs[blocks[first]], bool(is_matrix[first])), rows[first:stop]
+            if alike[0] == UNPLACED:
+                yield like
+            else:
+                names = (text or like.name for text in self.code.text[alike].tolist())
+                yield SimilarLabels(like, names, self._locations(alike))
 
     def states(self, state: Ints, reason: Ints) -> tuple[Labels, Ints]:
         return self._states, state * np.uint8(NO_REASON + 1) + reason
@@ -156,27 +164,27 @@ class CodeLabels:
         number, row = divmod(self._iteration_keys[label], len(self.code))
         name = f"#{number}" if number < NAMED_ITERATIONS else f"#{number - number % 2}+"
         colour = _LOOP_COLOURS[number % len(_LOOP_COLOURS)]
-        return Label(f"{name} of loop at {self.code.pc[row]:#x}", "iteration", colour, self._location(row))
+        location = {key: value for key, (value,) in self._locations(np.array([row])).items()}
+        return Label(f"{name} of loop at {self.code.pc[row]:#x}", "iteration", colour, location)
 
-    def _location(self, row: int) -> dict[str, ArgValue]:
+    def _locations(self, rows: Ints) -> dict[str, Iterable[ArgValue]]:
         """The usual code object is stated once, by the capture.
 
         Every byte counts twice here: a loop deflates far better while one turn of it fits the window of 32 KB.
         """
-        code, code_object = self.code, self.code.code_object.item(row)
+        code, usual = self.code, self.usual_code_object
         return {
-            "code_object": None if code_object == self.usual_code_object else code_object,
-            "source": shown_source(code.source[row], self._redaction),
-            "pc": Address(code.pc.item(row)),
+            "code_object": [None if each == usual else each for each in code.code_object[rows].tolist()],
+            "source": [shown_source(source, self._redaction) for source in code.source[rows].tolist()],
+            "pc": map(Address, code.pc[rows].tolist()),
         }
 
 
-@cache
-def _kind(pair: int, is_matrix: bool) -> tuple[str, str, int]:
-    """Give the names of an instruction's category and reason, and its colour."""
+def _kind(pair: int, is_matrix: bool) -> Label:
+    """Label an instruction by its category and reason alone."""
     category, reason = Category(pair // len(Reason)), Reason(pair % len(Reason))
     colour = instruction_colour(category, Reason.MATRIX if is_matrix and category == Category.VALU else reason)
-    return category.name, REASON_NAMES[reason], colour
+    return Label(category.name, category.name, colour, {"reason": REASON_NAMES[reason]})
 
 
 def _state(number: int) -> Label:
@@ -201,7 +209,8 @@ def marker_label(name: MarkerName, texts: Mapping[str, str], redaction: Redactio
 
 def pipe_labels(capture: int) -> Labels:
     """Make a label for each pipe."""
-    return Labels(len(PIPE_NAMES), lambda pipe: Label(PIPE_NAMES[pipe], "", _PIPE_COLOURS[pipe], {"capture": capture}))
+    pipes = zip(PIPE_NAMES, _PIPE_COLOURS, strict=True)
+    return Labels.of([Label(name, "", colour, {"capture": capture}) for name, colour in pipes])
 
 
 def other_simd_labels(capture: int, se: int) -> Labels:

@@ -75,7 +75,7 @@ class ChromeDrawer:
             events = timeline.events.take(rows)
             flows = Flows(np.r_[flow_bounds[rows], flow_bounds[stop]], flow_ids)
             kinds, label = np.unique(events.kind, return_inverse=True)
-            labels = Labels(len(kinds), partial(_label, self._options, timeline, matches, uses, kinds))
+            labels = Labels.one_by_one(len(kinds), partial(_label, self._options, timeline, matches, uses, kinds))
             arg_columns = _integer_columns(timeline, first, stop, rows)
             begin, end, place = events.begin + shift, events.end + shift, np.zeros(len(rows), np.int64)
             self._canvas.slices(Slices([track], place, begin, end, labels, label, arg_columns, events.depth, flows))
