@@ -130,4 +130,5 @@ def test_sql_says_what_is_wrong(demo):
     done = run("sql", demo.path, "stalls", env={SETTING: "/nowhere"})
     assert done.returncode == 1 and f"set {SETTING}" in done.stderr
     assert sql(demo.path, "stall").returncode == 2
-    assert "could not load" in sql(DEMO / "README.md", "stalls").stderr
+    done = sql(DEMO / "README.md", "stalls")
+    assert done.returncode == 1 and "README.md: is not" in done.stderr

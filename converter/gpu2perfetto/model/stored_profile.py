@@ -27,7 +27,6 @@ from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import ListedInstruction, Profile, Rows
 from gpu2perfetto.model.sources import Source
 
-PACKET_FIELD = 0x473250  # "G2P": a field of TracePacket far from Perfetto's own, which Perfetto skips
 VERSION = 1  # rises only for a change that an older reader would misread; an added field is none
 
 LISTED = "listed"  # in place of a column that equals the listing's

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.inputs.files import file_at
+from gpu2perfetto.inputs.stored import PACKET_FIELD
 from gpu2perfetto.inputs.stored.walk import PacketWalk, begins_like_ours
-from gpu2perfetto.model.stored_profile import PACKET_FIELD
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.bulk import bytes_field
 from gpu2perfetto.pipeline.request import Opened

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from gpu2perfetto.analysis.se_result import Folded, LoadedCapture, SeResult
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts
-from gpu2perfetto.model.comparison import Comparison
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import Profile
@@ -24,6 +23,9 @@ from gpu2perfetto.tracks.amd.captures import CaptureDrawer, Drawn, omissions
 from gpu2perfetto.tracks.amd.kernel_traces import draw_kernel_trace
 from gpu2perfetto.tracks.amd.ruler import Ruler
 from gpu2perfetto.tracks.sources import Drawing, draw_sources
+
+if TYPE_CHECKING:
+    from gpu2perfetto.model.comparison import Comparison
 
 MOST_KEPT_INSTRUCTIONS = 2_000_000  # up to here, the analysed units stay in memory in case of another pass
 MOST_KEPT_CAPTURES = 256
@@ -50,7 +52,7 @@ class Job:
     options: Options
     workers: Workers
     mark: bytes  # the last packet, which says what input the trace is of
-    comparison: Comparison | None  # of the sides that its captures are
+    comparison: "Comparison | None"  # of the sides that its captures are
 
 
 def write_trace(file: BinaryIO, job: Job) -> Written:

@@ -192,7 +192,7 @@ def _edits(profile: Profile, shown: Sequence[Cause], top: int) -> Section:
 
 def register_sentences(profile: Profile) -> Iterator[str]:
     """Say where most VGPRs are live. Room for one more wave is of use only if waves waited to launch."""
-    if (registers := profile.registers) is None:
+    if (registers := profile.registers) is None or not registers.peak_live:
         return
     rows = (profile.listing.column("pc") == registers.pc).nonzero()[0]
     place = place_of(profile, registers.pc, profile.listing.column("source")[rows[0]] if len(rows) else None)

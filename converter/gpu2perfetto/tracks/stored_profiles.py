@@ -12,14 +12,13 @@ from functools import partial
 from gpu2perfetto.common.columns import Columns
 from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.common.options import Options, flag_of
-from gpu2perfetto.inputs.stored import side_of
+from gpu2perfetto.inputs.stored import PACKET_FIELD, side_of
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.problems import Problem, merged
 from gpu2perfetto.model.profile import Profile, T
 from gpu2perfetto.model.profile_encoding import RecordEncoder
 from gpu2perfetto.model.stored_profile import (
-    PACKET_FIELD,
     VERSION,
     RecordDecoder,
     StoredCapture,

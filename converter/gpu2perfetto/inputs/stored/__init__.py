@@ -7,6 +7,7 @@ from gpu2perfetto.inputs.wrappers import head_of
 from gpu2perfetto.model.inputs import Inputs
 
 PACKET_START = b"\x0a"
+PACKET_FIELD = 0x473250  # "G2P": a field of TracePacket far from Perfetto's own, which Perfetto skips
 TRACE_SUFFIX = ".pftrace"
 SIDES = ("A: ", "B: ")  # what the runs of a comparison begin with
 

@@ -9,9 +9,10 @@ from gpu2perfetto.common import limits
 from gpu2perfetto.common.compat import zstd
 from gpu2perfetto.common.errors import InputError, LimitError
 from gpu2perfetto.inputs.files import File
+from gpu2perfetto.inputs.stored import PACKET_FIELD
 from gpu2perfetto.inputs.stored.walk import DEFLATED, Packet, PacketWalk, begins_like_ours, first_field
 from gpu2perfetto.inputs.wrappers import head_of
-from gpu2perfetto.model.stored_profile import PACKET_FIELD, VERSION, RecordDecoder, StoredCapture, StoreHeader
+from gpu2perfetto.model.stored_profile import VERSION, RecordDecoder, StoredCapture, StoreHeader
 
 LONGEST_RECORD = 64 * 2**20  # bytes of JSON; a listing of 100,000 instructions takes about 15 MB
 # Records share lists, so a few bytes could stand for any number of values.
