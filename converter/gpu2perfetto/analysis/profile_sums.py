@@ -25,6 +25,9 @@ from gpu2perfetto.model.table import Flags, Ints, Table, run_starts, sums_by_key
 from gpu2perfetto.model.whole_gpu import STEPS, Traffic
 
 NO_BARRIER = -1
+LONGEST_PROLOGUE = 256  # instructions
+EARLY_PART = 4  # a wave with no result left early if it ran at most this part of the kernel
+TINY_PART = 50  # one that did write something, at most this part of what the longest wave ran
 COUNTER_BITS = 8
 
 
@@ -94,6 +97,14 @@ class Paths(Table):
     path: Ints
     results: Flags
     whole: Flags
+
+
+def left_early(waves: Paths, kernel_instructions: int) -> Flags:
+    """Find the waves that ran only a small part of the kernel, as those do that a bounds check ends."""
+    longest = int(waves.instructions.max())
+    most = np.where(waves.results, longest // TINY_PART, max(longest, kernel_instructions) // EARLY_PART)
+    early: Flags = waves.whole & (waves.instructions <= np.minimum(most, LONGEST_PROLOGUE))
+    return early
 
 
 @dataclass

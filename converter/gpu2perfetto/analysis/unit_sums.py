@@ -8,12 +8,19 @@ import numpy as np
 from gpu2perfetto.analysis.barriers import NOT_TRACED, Meetings, find_meetings
 from gpu2perfetto.analysis.idle import idle_before
 from gpu2perfetto.analysis.loops import jumps_of
-from gpu2perfetto.analysis.profile_sums import COUNTER_BITS, NO_BARRIER, Lifetimes, Paths, ProfileSums, RowSums
+from gpu2perfetto.analysis.profile_sums import (
+    COUNTER_BITS,
+    NO_BARRIER,
+    Lifetimes,
+    Paths,
+    ProfileSums,
+    RowSums,
+    left_early,
+)
 from gpu2perfetto.analysis.retiming import retimed
 from gpu2perfetto.analysis.row_counts import Count, count_rows, number_rows, state_cycles
 from gpu2perfetto.analysis.simd_cycles import NO_NUMBER, RowKinds, share_cycles
 from gpu2perfetto.analysis.value_counts import value_counts
-from gpu2perfetto.analysis.wave_groups import left_early
 from gpu2perfetto.model import operations
 from gpu2perfetto.model.chips import Chip
 from gpu2perfetto.model.code import Code

@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from gpu2perfetto.analysis.profile_sums import Paths
+from gpu2perfetto.analysis.profile_sums import Paths, left_early
 from gpu2perfetto.model.profile import WaveGroup
 from gpu2perfetto.model.table import Flags, Ints, distinct, numbered, run_starts
 
 MOST_GROUPS = 8
-LONGEST_PROLOGUE = 256  # instructions
-EARLY_PART = 4  # a wave with no result left early if it ran at most this part of the kernel
-TINY_PART = 50  # one that did write something, at most this part of what the longest wave ran
 
 
 def whole_paths(parts: list[Paths]) -> Paths:
@@ -38,14 +35,6 @@ def group_waves(waves: Paths, kernel_instructions: int) -> tuple[WaveGroup, ...]
         group, ratio = _numbered(np.log(waves.instructions) // np.log(ratio), early), ratio**2
     groups = [_group(waves.take(rows := group == number), early[rows][0]) for number in range(group.max() + 1)]
     return tuple(sorted(groups, key=lambda each: (each.left_early, -each.waves * each.cycles, -each.instructions)))
-
-
-def left_early(waves: Paths, kernel_instructions: int) -> Flags:
-    """Find the waves that ran only a small part of the kernel, as those do that a bounds check ends."""
-    longest = int(waves.instructions.max())
-    most = np.where(waves.results, longest // TINY_PART, max(longest, kernel_instructions) // EARLY_PART)
-    early: Flags = waves.whole & (waves.instructions <= np.minimum(most, LONGEST_PROLOGUE))
-    return early
 
 
 def _numbered(key: Ints, early: Flags) -> Ints:
