@@ -195,3 +195,18 @@ def test_many_dispatches_under_a_tight_size_take_two_passes(tmp_path, passes):
         shutil.copytree(DEMO_FOLDER, tmp_path / f"in/ui_output_agent_1_dispatch_{dispatch}")
     result = gpu2perfetto.convert(tmp_path / "in", output=tmp_path / "t.pftrace", max_size="200KB")
     assert len(passes) <= 2 and 100_000 < result.size <= 200_000
+
+
+def test_many_dispatches_that_only_just_fit_are_whole_after_one_pass(tmp_path, passes):
+    for dispatch in range(1, 73):
+        shutil.copytree(DEMO_FOLDER, tmp_path / f"in/ui_output_agent_1_dispatch_{dispatch}")
+    options = {"output": tmp_path / "t.pftrace", "se": 0, "simd": 0, "tracks": "-markers,-regions"}
+    slices = gpu2perfetto.convert(tmp_path / "in", **options).slices
+    result = gpu2perfetto.convert(tmp_path / "in", max_slices=int(1.02 * slices), **options)
+    assert len(passes) == 2 and "budget" not in [problem.kind for problem in result.problems]
+
+
+def test_a_forecast_that_is_a_little_too_large_cuts_nothing_until_the_room_runs_out():
+    budget = Budget(1000, forecasts={Tier.DETAIL: Forecast(105)})
+    kept = [int(budget.admit(Tier.DETAIL, parts(1, 10), weight=1).sum()) for _ in range(105)]
+    assert all(kept[:50]) and sum(kept) == 100

@@ -11,6 +11,7 @@ from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, Options
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.perfetto.stream import PacketStream
+from gpu2perfetto.tracks.amd.summary import summed_up_in_full
 from gpu2perfetto.tracks.budget import Amount, Budget, Forecast, Tier
 from gpu2perfetto.tracks.summary_room import BYTES_NEEDED_FIRST, SHARE_OF_BYTES, SHARE_OF_SLICES
 
@@ -64,14 +65,22 @@ class Plan:
     overshoots: int = 0  # the passes so far that were too large
     fitting: tuple[float, int] | None = None  # the events and bytes of a pass that fitted, but was to be bettered
     tried_whole: bool = False
+    is_first: bool = False
 
     @classmethod
     def first(cls, inputs: Inputs, options: Options) -> "Plan":
-        count, max_slices = len(inputs.captures), _max_slices(options)
-        fixed = FIXED_SLICES + FIXED_SLICES_OF_CAPTURE * count
-        fixed += min(SUMMARY_SLICES_OF_CAPTURE * count, int(SHARE_OF_SLICES * min(max_slices, 2**62)))
+        count, in_full = len(inputs.captures), len(summed_up_in_full(inputs.captures))
         event_room, profile_room = None if options.max_size else math.inf, PROFILE_SHARE * _max_bytes(options)
-        return cls(options, count, _forecasts(inputs, options), max_slices - fixed, event_room, profile_room)
+        slice_room = _room_beside(count, in_full, options)
+        return cls(options, count, _forecasts(inputs, options), slice_room, event_room, profile_room, is_first=True)
+
+    def correct(self, budget: Budget, slices: int, captures: int, in_full: int) -> None:
+        """Replace the guess at the fixed slices of the captures that are done, now that the trace has `slices`.
+
+        So many `captures` are still to come, and `in_full` of them get a whole summary.
+        """
+        if self.is_first and budget.is_limited:
+            budget.slice_room = _room_beside(captures, in_full, self.options) - (slices - budget.admitted.slices)
 
     @property
     def instructions(self) -> float:
@@ -99,7 +108,7 @@ class Plan:
 
     def after(self, done: Pass) -> "Plan | None":
         """Plan another pass, or return None if this one will do."""
-        plan = replace(self, forecasts=done.budget.exact_forecasts())
+        plan = replace(self, forecasts=done.budget.exact_forecasts(), is_first=False)
         if done.slices > _max_slices(self.options) or done.bytes > _max_bytes(self.options):
             return plan._smaller(done)
         if not done.budget.has_refused:
@@ -179,6 +188,12 @@ def _max_slices(options: Options) -> float:
 
 def _max_bytes(options: Options) -> float:
     return options.max_size or math.inf
+
+
+def _room_beside(captures: int, in_full: int, options: Options) -> float:
+    """Guess the slices that are left beside the fixed ones of some captures, of which some get a whole summary."""
+    summaries = min(SUMMARY_SLICES_OF_CAPTURE * in_full, int(SHARE_OF_SLICES * min(_max_slices(options), 2**62)))
+    return _max_slices(options) - FIXED_SLICES - FIXED_SLICES_OF_CAPTURE * captures - summaries
 
 
 def _totals(captures: int, options: Options) -> Forecast:

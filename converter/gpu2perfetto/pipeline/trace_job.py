@@ -97,6 +97,8 @@ class _TracePass:
 
     def end(self, folded: Folded) -> None:
         self._drawer.end(folded)
+        to_come = self._plan.captures - len(self._drawer.drawn), self._drawer.summaries.in_full_to_come
+        self._plan.correct(self._budget, self._canvas.slice_count, *to_come)
 
     def _source_texts(self, capture: Capture, profile: Profile) -> SourceTexts:
         if not self._job.options.with_source:

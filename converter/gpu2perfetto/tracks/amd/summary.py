@@ -77,6 +77,10 @@ class Summaries:
         self._in_full = summed_up_in_full(captures)
 
     @property
+    def in_full_to_come(self) -> int:
+        return len(self._in_full)
+
+    @property
     def first_view(self) -> tuple[int, int] | None:
         """The trace opens on this time: that of all captures, or of the first ones where they would be slivers."""
         edges = [edge for span in self._first_spans for edge in span]
@@ -93,6 +97,7 @@ class Summaries:
     ) -> None:
         """Draw a capture's summary, with what matters most first. `span` runs from its first wave to its last."""
         in_full, gpu, profile = folded.loaded.capture in self._in_full, tracks.gpu, folded.profile
+        self._in_full.discard(folded.loaded.capture)
         self._seen[gpu] += 1
         if gpu.shown and (self._seen[gpu] <= FIRST_CAPTURES or gpu.capture_count <= 2 * FIRST_CAPTURES):
             self._first_spans.append(span)
