@@ -28,6 +28,13 @@ def sums_of(counts: Ints) -> Ints:
     return np.concatenate([counts[:, : len(Count)], exposed[:, None]], axis=1)
 
 
+def _sums_by(keys: Distinct[str], grid: Ints) -> Ints:
+    """Sum the rows of a grid for each key, with no copy of the grid."""
+    totals = np.zeros((len(keys.values), grid.shape[1]), np.int64)
+    np.add.at(totals, keys.of_row, grid)
+    return totals
+
+
 class Costs:
     """The figures of each entry of the executed code, and the tables that are made of them.
 
@@ -80,10 +87,9 @@ class Costs:
         names = objects(mnemonics.values)[mnemonics.of_row[executed.code_row]]
         named = Distinct.of(np.where(names == "", _CATEGORY_NAMES[executed.rows.category], names).tolist())
         # With no stall at all, the reason is that of its instructions.
-        weights = executed.stall_by_reason * len(executed.rows)
-        weights[np.arange(len(weights)), executed.reason] += 1
-        _, sums = sums_by_key(named.of_row, self._sums)
-        reasons = _REASON_NAMES[sums_by_key(named.of_row, weights)[1].argmax(axis=1)]
+        weights = _sums_by(named, executed.stall_by_reason) * len(executed.rows)
+        np.add.at(weights, (named.of_row, executed.reason), 1)
+        sums, reasons = _sums_by(named, self._sums), _REASON_NAMES[weights.argmax(axis=1)]
         rows = [
             (*row, name, why) for name, row, why in zip(named.values, sums.tolist(), reasons, strict=True) if row[0]
         ]
