@@ -142,8 +142,8 @@ class Labels:
 
     def __init__(self, count: int, make: Callable[[Ints], Iterable[Label | SimilarLabels]]) -> None:
         self._make = make
-        self.at = np.zeros(count, np.int64)
-        self.size = np.zeros(count, np.int32)
+        self.at: Ints = np.zeros(count, np.int64)
+        self.size: Ints = np.zeros(count, np.int32)
         self.blob = b""
 
     @classmethod

@@ -184,7 +184,7 @@ def _phase(cycles: CauseCycles) -> str:
 def _passed_on(cycles: CauseCycles) -> str:
     """Say so if a notable part of the cycles is spent by other waves, at barriers."""
     executed = cycles.executed
-    if not executed.rows.passed.any(axis=1)[cycles.entries].any():
+    if not executed.rows.passed.sum(axis=1)[cycles.entries].any():
         return ""
     passed = cycles.passed_on()
     if passed.total < NOTABLY_PASSED_ON * cycles.total:
