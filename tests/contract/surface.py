@@ -145,6 +145,8 @@ def json_keys(scratch):
         yield from _paths(entry, f"json info [{entry['kind']}]")
     yield from _paths(_json_of("report", damaged, "--from", "decoded"), "json report ")
     yield from _paths(_json_of("report", FIXTURES / "traces/format-2.pftrace"), "json report ")
+    yield from _paths(_json_of("report", FIXTURES / "traces/format-3.pftrace"), "json report ")
+    yield from _paths(_json_of("report", DEMO, "--gpu", "MI300X"), "json report ")
     yield from _paths(_json_of("compare", DEMO, FIXTURES / "demo-prefetch"), "json compare ")
     yield from _paths(_json_of("annotate", DEMO), "json annotate ")
     yield from _paths(_json_of("report", DEMO, "--brief"), "json report --brief ")
