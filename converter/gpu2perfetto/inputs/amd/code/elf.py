@@ -7,15 +7,17 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu2perfetto.common import limits
-from gpu2perfetto.inputs.amd.code.pipeline_note import PipelineNote, read_pipeline_note
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.chips import BY_MACHINE, SGPR_GRANULE, WAVE64, Chip
+
+if TYPE_CHECKING:
+    from gpu2perfetto.inputs.amd.code.pipeline_note import PipelineNote
 
 __all__ = ["CodeObject", "Function", "is_code_object", "layouts"]
 
@@ -174,8 +176,10 @@ class CodeObject:
         return _registers(self._chip, rsrc1, wave32=bool(properties & _WAVE32)) | sizes if self._chip else sizes
 
     @cached_property
-    def pipeline(self) -> PipelineNote:
+    def pipeline(self) -> "PipelineNote":
         """What a graphics driver says of the code. It is empty for HIP and OpenCL kernels."""
+        from gpu2perfetto.inputs.amd.code.pipeline_note import read_pipeline_note  # slow to import
+
         return read_pipeline_note(self.section(".note") or b"")
 
     def is_wave64(self, symbol: str) -> bool:

@@ -4,9 +4,9 @@ from contextlib import suppress
 from typing import Annotated
 
 import msgspec
-import numpy as np
+from construct import Int32ul, Struct
 
-_HEADER = np.dtype([("name_bytes", "<u4"), ("value_bytes", "<u4"), ("type", "<u4")])  # the name and the value follow
+NOTE = Struct("name_bytes" / Int32ul, "value_bytes" / Int32ul, "type" / Int32ul)  # the name and the value follow
 METADATA_NOTE = 32
 ALIGNMENT = 4  # of a note's name and value, and of an ELF file in a chunk list
 
@@ -35,12 +35,12 @@ class _Metadata(msgspec.Struct):
 def read_pipeline_note(notes: bytes) -> PipelineNote:
     """Read the pipeline in a section of notes, or give an empty one. Mesa counts padding as part of the value."""
     at = 0
-    while at + _HEADER.itemsize <= len(notes):
-        name_bytes, value_bytes, kind = np.frombuffer(notes, _HEADER, 1, at)[0].item()
-        start = at + _HEADER.itemsize + _aligned(name_bytes)
-        at = start + _aligned(value_bytes)
-        if kind == METADATA_NOTE:
-            value = notes[start : start + value_bytes]
+    while at + NOTE.sizeof() <= len(notes):
+        note = NOTE.parse(notes[at : at + NOTE.sizeof()])
+        start = at + NOTE.sizeof() + _aligned(note.name_bytes)
+        at = start + _aligned(note.value_bytes)
+        if note.type == METADATA_NOTE:
+            value = notes[start : start + note.value_bytes]
             for padding in range(ALIGNMENT):
                 with suppress(msgspec.DecodeError, IndexError, UnicodeError, RecursionError):
                     return msgspec.msgpack.decode(value[: len(value) - padding], type=_Metadata).pipelines[0]
