@@ -10,7 +10,7 @@ import numpy as np
 from gpu2perfetto.common.columns import Columns, Groups
 from gpu2perfetto.common.text import counted, shortened
 from gpu2perfetto.model.code import SourcePlace, SourceTexts, source_places
-from gpu2perfetto.model.profile import ListedInstruction, Location, Loop, Profile, WaitCost, rows_in
+from gpu2perfetto.model.profile import ListedInstruction, Loop, Profile, WaitCost, rows_in
 from gpu2perfetto.model.table import Ints, is_among
 from gpu2perfetto.reports.code_tree import body_rows, loop_nests
 from gpu2perfetto.reports.json_form import as_json
@@ -35,9 +35,6 @@ class Listing:
 
     def _rows_of(self, table: Columns[Any]) -> Ints:
         return rows_in(self.instructions, table.column("code_object"), table.column("pc"))
-
-    def row_of(self, location: Location) -> int | None:
-        return self.row_at(location.code_object, location.pc)
 
     def share(self, simd_cycles: int) -> float:
         return simd_cycles / self.profile.simd_cycles if self.profile.simd_cycles else 0

@@ -50,7 +50,7 @@ class ProfileMaker:
 
     def folded(self, loaded: LoadedCapture, sums: ProfileSums, problems: list[Problem]) -> Folded:
         folded = _folded(loaded, sums, problems, self._options, self._named)
-        return replace(folded, profile=self._redactor.redacted(folded.profile), examples=sums.examples)
+        return replace(folded, profile=self._redactor.redacted(folded.profile))
 
 
 def _folded(
@@ -64,9 +64,7 @@ def _folded(
     lanes = model.resources.get("wave_size") or chip_named(model.chip).wave_size
     structure = structure_of(executed, lanes)
     main_loop = next((loop for loop in structure.loops if loop.main), None)
-    regions = Regions(
-        executed, costs.simd_cycles, window_of(options, 0), lambda source: source != executed.collapsed_source
-    )
+    regions = Regions(executed, costs.simd_cycles, window_of(options, 0))
     regions.find(named, costs.listed, main_loop)
     listing = costs.listing(live_vgprs=live_column(executed), regions=regions.listing_column())
     groups, bounds = group_waves(traced, len(listing)), sentences.bounds_of(executed)
@@ -130,7 +128,9 @@ def _folded(
         region_overlap=regions.overlap(),
         **(_typical_iteration(loaded, sums, main_loop, costs.listed) if main_loop else {}),
     )
-    return Folded(loaded, made, problems, regions.executions(loaded.alignment.shifts), gpu.series)
+    return Folded(
+        loaded, made, problems, regions.executions(loaded.alignment.shifts), gpu.series, examples=sums.examples
+    )
 
 
 def _typical_iteration(loaded: LoadedCapture, sums: ProfileSums, loop: profile.Loop, listed: Ints) -> dict[str, Any]:

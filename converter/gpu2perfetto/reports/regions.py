@@ -1,6 +1,6 @@
 """A capture's regions with their figures: marker scopes, regions that the user named, or stages of the main loop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement, pairwise
 
@@ -45,10 +45,8 @@ class _Found:
 class Regions:
     """The regions of one capture. `simd_cycles` are each entry's, and `window` is the user's range."""
 
-    def __init__(
-        self, executed: ExecutedCode, simd_cycles: Ints, window: Window, is_blamed: Callable[[str], bool]
-    ) -> None:
-        self._executed, self._simd_cycles, self._window, self._is_blamed = executed, simd_cycles, window, is_blamed
+    def __init__(self, executed: ExecutedCode, simd_cycles: Ints, window: Window) -> None:
+        self._executed, self._simd_cycles, self._window = executed, simd_cycles, window
         self._found: list[_Found] = []
 
     def find(self, named: NamedRegions, listed: Ints, main_loop: Loop | None) -> None:
@@ -145,7 +143,7 @@ class Regions:
         numbers, cycles = sums_by_key(sources.of_row[ran], self._simd_cycles[executed.entries(ran)])
         by_line: dict[str, int] = {}
         for source, amount in zip(map(sources.values.__getitem__, numbers), cycles.tolist(), strict=True):
-            if source and (place := source_places(source)[0]).line and self._is_blamed(source):
+            if source and (place := source_places(source)[0]).line and source != executed.collapsed_source:
                 by_line[str(place)] = by_line.get(str(place), 0) + amount
         return base_names(max(by_line, key=by_line.__getitem__)) if by_line else f"{executed.code.pc[rows[0]]:#x}"
 
