@@ -24,8 +24,9 @@ async function main(engine) {
       await page.goto(url);
       await drawn();
     },
+    /** The page asks for this itself. A reload from outside can overtake the page's last change of its address. */
     async reload() {
-      await page.reload();
+      await Promise.all([page.waitForEvent('load'), page.evaluate(() => void setTimeout(() => location.reload()))]);
       await drawn();
     },
     /** Goes back or forward in the history. */
