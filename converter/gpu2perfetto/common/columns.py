@@ -17,6 +17,7 @@ Array: TypeAlias = NDArray[Any]
 Column: TypeAlias = "Array | Picked | Sparse | Groups"
 
 ROWS_AT_ONCE = 4096
+SPARSE_PART = 4  # a column is sparse if less than this part of its cells is unusual
 
 
 def objects(values: Iterable[Any]) -> Array:
@@ -49,10 +50,19 @@ class Sparse:
     values: Array
 
     def __getitem__(self, rows: Array) -> Array:
-        if not len(self.positions):
-            return self.usual[rows]
         at = np.minimum(self.positions.searchsorted(rows), len(self.positions) - 1)
         return np.where(self.positions[at] == rows, self.values[at], self.usual[rows])
+
+
+def amended(usual: Column, length: int, positions: Array, values: Array) -> Column:
+    """Make a column that equals `usual`, but for the `values` at ascending `positions`. If they are few, it is sparse."""
+    if len(positions) in (0, length):
+        return values if len(positions) else usual
+    if SPARSE_PART * len(positions) < length:
+        return Sparse(usual, positions, values)
+    cells = usual[np.arange(length)]
+    cells[positions] = values
+    return cells
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from gpu2perfetto.common.columns import Columns, objects, repeated
+from gpu2perfetto.common.columns import Columns, objects
 from gpu2perfetto.common.text import chain_places
 from gpu2perfetto.model import operations
 from gpu2perfetto.model.assembly import Statement
@@ -298,8 +298,9 @@ class Code:
     def locations(self) -> dict[str, Ints]:
         """The columns that a profile's listing shares with the code. There, what is not known is None."""
         texts = {"text": self.text, "source": self.source, "function": self.function}
-        known = {name: np.where(column == "", repeated(None, len(self)), column) for name, column in texts.items()}
-        target = np.where(self.target_pc == NOWHERE, repeated(None, len(self)), self.target_pc)
+        unknown = objects([None])
+        known = {name: np.where(column == "", unknown, column) for name, column in texts.items()}
+        target = np.where(self.target_pc == NOWHERE, unknown, self.target_pc)
         reason = objects(operations.REASON_NAMES_OF)[self.operation[:-1]]
         places = {"code_object": self.code_object, "pc": self.pc, "frames": self.frames}
         return places | known | {"target": target, "reason": reason}

@@ -4,6 +4,7 @@ import typing
 from collections.abc import Sequence
 from hashlib import blake2b
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -30,7 +31,7 @@ class RecordEncoder:
         lists, self._new_lists = self._new_lists, []
         return [b'{"lists":[', *[piece for text in lists for piece in (b",", text)][1:], b"],", table[1:], b"\n"]
 
-    def _list(self, values: list[Any]) -> Any:
+    def _list(self, values: Sequence[Any]) -> Any:
         if len(values) < SHORTEST_SHARED:
             return values
         text = msgspec.json.encode(values)
@@ -40,10 +41,10 @@ class RecordEncoder:
         return self._numbers[digest]
 
     def _column(self, cells: Sequence[Any], form: Form) -> Any:
-        if form.item is None:
-            if form.record:
-                return self._records(cells, form.record)
+        if str in form.scalars:
             return self._list([printable(cell) if type(cell) is str else cell for cell in cells])
+        if form.item is None:
+            return self._records(cells, form.record) if form.record else self._list(cells)
         stored = {}
         if form.container is dict:
             stored["keys"] = self._list([printable(key) for cell in cells for key in cell])
@@ -60,7 +61,7 @@ class RecordEncoder:
         if isinstance(records, Columns):
             return self._table(records)
         fields = stored_fields(record).items()
-        return {name: self._column([getattr(row, name) for row in records], form) for name, form in fields}
+        return {name: self._column(list(map(attrgetter(name), records)), form) for name, form in fields}
 
     def _table(self, table: Columns[Any]) -> dict[str, Any]:
         """A table about instructions names its rows in the listing, and leaves out what the listing has."""

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu2perfetto.common.columns import Array, Column, Columns, Groups, Picked, Sparse, objects, repeated
+from gpu2perfetto.common.columns import Array, Column, Columns, Groups, Picked, amended, objects, repeated
 from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.code import SourceTexts
@@ -153,8 +153,8 @@ class RecordDecoder:
         if kinds == {int} and largest < 2**63:
             column = np.array(values, np.int64)
             self._hold(len(filled := column.nonzero()[0]))
-            sparse = Sparse(repeated(0, len(values)), filled, column[filled])
-            return _List(sparse if 4 * len(filled) < len(values) else column, len(values), kinds, largest)
+            cells = amended(repeated(0, len(values)), len(values), filled, column[filled])
+            return _List(cells, len(values), kinds, largest)
         self._hold(len(values))
         has_nan = float in kinds and any(map(math.isnan, (value for value in numbers if type(value) is float)))
         cells = objects(sys.intern(value) if type(value) is str else value for value in values)

@@ -156,7 +156,7 @@ class Labels:
 
     def extend_to(self, count: int) -> None:
         if (more := count - len(self.at)) > 0:
-            self.at, self.size = (np.pad(column, (0, more)) for column in (self.at, self.size))
+            self.at, self.size = (np.concatenate([old, np.zeros(more, old.dtype)]) for old in (self.at, self.size))
 
     def prepare(self, used: Ints, strings: Strings) -> None:
         new, pieces, length = unmade_labels(used, self.size), [self.blob], len(self.blob)

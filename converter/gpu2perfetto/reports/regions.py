@@ -10,7 +10,7 @@ from gpu2perfetto.analysis.histogram import Histogram
 from gpu2perfetto.analysis.region_rows import NamedRegions
 from gpu2perfetto.analysis.region_times import NO_REGION, SLOTS_OF_AN_SE, Stays, Visits, overlap_cycles, stays_of
 from gpu2perfetto.analysis.row_counts import Count
-from gpu2perfetto.common.columns import Column, Sparse, objects, repeated
+from gpu2perfetto.common.columns import Column, amended, objects, repeated
 from gpu2perfetto.common.text import base_names
 from gpu2perfetto.model.code import source_places
 from gpu2perfetto.model.operations import Operation
@@ -162,7 +162,8 @@ class Regions:
             before = distinct(of_row[at])
             of_row[at] = len(names) + before.searchsorted(of_row[at])
             names += [(*names[number], found.region.name) for number in before.tolist()]
-        return Sparse(repeated((), len(self._executed.code)), rows, objects(names)[of_row])
+        length = len(self._executed.code)
+        return amended(repeated((), length), length, rows, objects(names)[of_row])
 
     def overlap(self) -> Rows[RegionOverlap]:
         """The pairs that ran together at all, with the longest first."""

@@ -31,7 +31,7 @@ PIECE_BYTES = 400_000  # Perfetto asks for packets of less than 512 KB
 FIRST_ROWS = 10  # of each table in a shortened profile: what a report shows by default
 FILTERS = ("dispatch", "kernel", "se", "cu", "simd", "range")
 _PROFILE_TAG = PACKET_FIELD << 3 | 2  # a field of bytes
-_ZSTD: dict[int, int] = {zstd.CompressionParameter.compression_level: 9, zstd.CompressionParameter.checksum_flag: 1}
+_ZSTD: dict[int, int] = {zstd.CompressionParameter.compression_level: 5, zstd.CompressionParameter.checksum_flag: 1}
 
 
 @dataclass(eq=False)

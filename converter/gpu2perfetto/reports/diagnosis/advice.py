@@ -72,11 +72,14 @@ def _less_of(evidence: Evidence, resource: str) -> str:
     return f"use fewer {resource} (now {amount})"
 
 
+def results_can_be_late(evidence: Evidence) -> bool:
+    """Whether arithmetic can stall for a result. Before gfx10, one is ready when the next instruction can issue."""
+    return evidence.executed.capture.generation > 9
+
+
 def independent_work(evidence: Evidence) -> str | None:
-    """Advise against stalls for a result. Before gfx10 one is ready when the next instruction can issue anyway."""
-    if evidence.has_few_waves and evidence.executed.capture.generation > 9:
-        return "interleave independent computations"
-    return None
+    """Advise against stalls for a result."""
+    return "interleave independent computations" if evidence.has_few_waves and results_can_be_late(evidence) else None
 
 
 def wider_accesses(accesses: WeightedCode) -> str | None:

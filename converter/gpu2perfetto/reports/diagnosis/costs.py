@@ -6,7 +6,7 @@ import numpy as np
 
 from gpu2perfetto.analysis.histogram import Spreads
 from gpu2perfetto.analysis.row_counts import Count
-from gpu2perfetto.common.columns import Column, Columns, Groups, Picked, Sparse, objects, repeated
+from gpu2perfetto.common.columns import Column, Columns, Groups, Picked, amended, objects, repeated
 from gpu2perfetto.model import profile, wait_rules
 from gpu2perfetto.model.code import Distinct
 from gpu2perfetto.model.operations import WAIT_REASON_OF
@@ -63,14 +63,15 @@ class Costs:
         figures |= {"reason": _REASON_NAMES[executed.reason], "category": _CATEGORY_NAMES[executed.rows.category]}
         usual = {"reason": columns["reason"], "category": repeated(None, length)}
         for name, values in figures.items():
-            columns[name] = Sparse(usual.get(name, zeros), self._positions, values[: executed.placed])
+            columns[name] = amended(usual.get(name, zeros), length, self._positions, values[: executed.placed])
         source, following, count = executed.sums.jumps.columns()
         is_branch = executed.code.is_branch[source] & is_among(source, self.listed)
         source, following, count = source[is_branch], following[is_branch], count[is_branch]
         starts = run_starts(source)
         branches, last = self.listed.searchsorted(source[starts]), starts + run_lengths(starts, len(source)) - 1
-        columns["target"] = Sparse(columns["target"], branches, executed.code.pc[following[last]].astype(object))
-        columns["taken"] = Sparse(zeros, branches, sums_by_key(source, count)[1])
+        targets = executed.code.pc[following[last]].astype(object)
+        columns["target"] = amended(columns["target"], length, branches, targets)
+        columns["taken"] = amended(zeros, length, branches, sums_by_key(source, count)[1])
         return Columns(ListedInstruction, length, columns)
 
     def instructions(self, listing: Columns[ListedInstruction]) -> Columns[profile.InstructionCost]:

@@ -1,5 +1,7 @@
 """Explains the cycles in which instructions issue, or cannot."""
 
+import math
+
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
@@ -19,7 +21,8 @@ SLOW_ISSUE = 32  # cycles, each time
 def _issue_sentence(cycles: CauseCycles, noun: str) -> tuple[str, int]:
     """Say how long the instructions take to issue. The example, which is returned too, has the leading mnemonic."""
     executed, names = cycles.executed, cycles.executed.name_number
-    entry = cycles.costliest(names == np.bincount(names[cycles.entries], cycles.cycles).argmax()) or cycles.example
+    own = names[cycles.entries]
+    entry = int(cycles.entries[own == np.bincount(own, cycles.cycles).argmax()][0])
     typical = cycles.typical(executed.each_time(Count.LATENCY))
     latency, stall = (round(executed.each_time(column)[typical]) for column in (Count.LATENCY, Count.STALL))
     stalled = f", {stall:,} of them stalled" if stall else ""
@@ -98,7 +101,8 @@ def _dependency(cycles: CauseCycles) -> Explanation:
     sentences, remedies = [f"No wave issues while {cycles.cited('instruction')} cannot start."], []
     before = np.roll(np.where(executed.has_text, executed.operation, Operation.NO_TEXT.value), 1)
     if cycles.mostly((before == Operation.VALU.value) | (before == Operation.SCALAR.value)):
-        sentences.append("Most of that is right after other arithmetic, as when its result is not ready.")
+        why = ", as when its result is not ready" if advice.results_can_be_late(evidence) else ""
+        sentences.append(f"Most of that is right after other arithmetic{why}.")
         remedies = [advice.independent_work(evidence), advice.more_waves(evidence)]
     elif cycles.mostly((before == Operation.LDS.value) | (before == Operation.VMEM.value)):
         sentences.append("Most of that is right after LDS or memory instructions.")
@@ -136,17 +140,16 @@ def _matrix_gap(cycles: CauseCycles) -> Explanation:
     matrix, inside = code[executed.operation[code] == Operation.MATRIX.value], is_among(cycles.entries, code)
     gap = (matrix.searchsorted(cycles.entries[inside]) - 1) % len(matrix)
     by_gap = np.bincount(gap, cycles.cycles[inside])
-    part = (
-        "That lies" if np.isclose(by_gap.max(), cycles.total) else f"{percent(by_gap.max(), cycles.total)} of that lies"
-    )
+    largest = by_gap[longest := by_gap.argmax()]
+    part = "That lies" if math.isclose(largest, cycles.total) else f"{percent(largest, cycles.total)} of that lies"
     why, remedy = _interleave_or_remove(cycles, code)
     sentences = [
         f"The matrix unit stands still while the SIMD runs {largest_parts(cycles.mnemonics())}.",
-        f"{part} in the gap after {executed.cited(matrix[by_gap.argmax()])}.",
+        f"{part} in the gap after {executed.cited(matrix[longest])}.",
         cycles.lines_sentence(),
         why,
     ]
-    entry = int(cycles.entries[inside][gap == by_gap.argmax()][0])
+    entry = int(cycles.entries[inside][gap == longest][0])
     return Explanation("matrix_gap", "Arithmetic keeps the matrix unit idle", sentences, [remedy], entry)
 
 
