@@ -9,12 +9,12 @@ from pathlib import Path
 
 from gpu2perfetto import sql
 from gpu2perfetto.sql.engine import loaded
-from gpu2perfetto.sql.loading import pieces_of
+from gpu2perfetto.sql.loading import bytes_to_load
 
 if __name__ == "__main__":
     trace, definitions = Path(sys.argv[1]), sql.views_for("sqlite_master")
     start = time.perf_counter()
-    with loaded(trace, pieces_of(trace, True, [])) as engine:
+    with loaded(trace, bytes_to_load(trace, True, [])) as engine:
         ready = time.perf_counter()
         engine.ask(definitions)
         print(ready - start, time.perf_counter() - ready)

@@ -86,7 +86,7 @@ def test_no_folder_of_an_odd_path_is_stored(places):
 
 def test_the_answer_to_a_query_stays_text(places):
     result = QueryResult((f"={ODD}",), ((ODD,), ("=1+1",), ("\r@a",), ("two\nlines",), (-1,)), ())
-    forms = formats.as_table(result, None), formats.as_json(result), result._repr_html_()
+    forms = formats.as_table(result, None), formats.json_text(result), result._repr_html_()
     assert all(set(HIDDEN).isdisjoint("".join(form)) for form in forms)
     cells = [cell for (cell,) in csv.reader(io.StringIO(formats.as_csv(result)))]
     assert cells == [f"'={visible(ODD)}", visible(ODD), "'=1+1", "'\\r@a", "two\nlines", "-1"]

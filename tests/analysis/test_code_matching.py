@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpu2perfetto.analysis import code_matching
-from gpu2perfetto.analysis.code_matching import align, lines_in_a, matches_of
+from gpu2perfetto.analysis.code_matching import align_listings, lines_in_a, matches_of
 
 TEXTS = st.lists(
     st.sampled_from(["v_add v0", "v_add v1, 4", "v_mul v2", "s_nop 0", "ds_read v[0:1]", None]), max_size=40
@@ -25,7 +25,7 @@ def longest_common(a, b):
 
 @given(TEXTS, TEXTS)
 def test_every_instruction_stands_once_and_in_order(a, b):
-    rows = align(a, b)
+    rows = align_listings(a, b)
     assert [at for at, _ in rows if at is not None] == list(range(len(a)))
     assert [at for _, at in rows if at is not None] == list(range(len(b)))
     assert all((a[i] or "?").split()[0] == (b[j] or "?").split()[0] for i, j in matches_of(rows))
@@ -43,21 +43,21 @@ def test_the_subsequence_is_the_longest():
 def test_code_that_is_too_long_for_the_table_is_matched_too(monkeypatch):
     monkeypatch.setattr(code_matching, "MOST_TABLE_BITS", 1)
     code = [f"op{n % 7} v0, {n}" for n in range(100)]
-    rows = align(["first", *code], [*code[:50], "new", *code[50:], "last"])
+    rows = align_listings(["first", *code], [*code[:50], "new", *code[50:], "last"])
     assert matches_of(rows) == [(n + 1, n + (n >= 50)) for n in range(100)]
 
 
 def test_registers_encodings_wait_counts_and_targets_do_not_count():
     a = ["v_add_f32_e32 v1, v2, v3", "s_waitcnt vmcnt(0)", "s_cbranch_scc1 65520"]
     b = ["s_nop 0", "v_add_f32_e64 v7, v8, s9", "s_waitcnt vmcnt(2) lgkmcnt(0)", "s_cbranch_scc1 65519"]
-    assert align(a, b) == [(None, 0), (0, 1), (1, 2), (2, 3)]
+    assert align_listings(a, b) == [(None, 0), (0, 1), (1, 2), (2, 3)]
 
 
 def test_offsets_tell_unrolled_copies_apart():
     def reads(offsets, register):
         return [f"ds_read_b32 v{register + n}, v0 offset:{offset}" for n, offset in enumerate(offsets)]
 
-    assert matches_of(align(reads(range(16), 1), reads(range(8, 16), 40))) == [(8 + n, n) for n in range(8)]
+    assert matches_of(align_listings(reads(range(16), 1), reads(range(8, 16), 40))) == [(8 + n, n) for n in range(8)]
 
 
 def test_a_line_follows_its_instructions():
@@ -66,5 +66,5 @@ def test_a_line_follows_its_instructions():
     b = [("fresh", "k.hip:10"), ("moved", "k.hip:13")] + [(text, "k.hip:11") for text in block]
     b += [("rewritten", "k.hip:12")] + [(text + "x", "k.hip:13") for text in block]
     (texts_a, lines_a), (texts_b, lines_b) = zip(*a, strict=True), zip(*b, strict=True)
-    lines = lines_in_a(lines_a, lines_b, align(texts_a, texts_b))
+    lines = lines_in_a(lines_a, lines_b, align_listings(texts_a, texts_b))
     assert lines == [None, "k.hip:12", *["k.hip:10"] * 6, "k.hip:11", *["k.hip:12"] * 6]

@@ -21,7 +21,7 @@ from gpu2perfetto.common.interrupts import scratch_folder
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.inputs.stored.walk import PacketWalk
 from gpu2perfetto.pipeline.output import Outputs
-from gpu2perfetto.sql.loading import pieces_of
+from gpu2perfetto.sql.loading import bytes_to_load
 from tests.harness import DEMO, FIXTURES, inflated, invoke, run
 
 COMMAND = [sys.executable, "-m", "gpu2perfetto"]
@@ -195,7 +195,7 @@ def test_traces_that_were_joined_are_refused(second):
     (zstd,) = converted(capture("run"), compression="zstd")
     paths = FIXTURES / "traces/format-2.pftrace", zstd if second == "zstd" else FIXTURES / f"traces/{second}.pftrace"
     Path("joined").write_bytes(b"".join(Path(path).read_bytes() for path in paths))
-    for read in (gpu2perfetto.report, lambda path: list(pieces_of(path, False, []))):
+    for read in (gpu2perfetto.report, lambda path: list(bytes_to_load(path, False, []))):
         with pytest.raises(gpu2perfetto.Gpu2PerfettoError, match="several traces"):
             read(Path("joined"))
 

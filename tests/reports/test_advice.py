@@ -16,7 +16,7 @@ from gpu2perfetto.model.whole_gpu import Rates
 from gpu2perfetto.reports import profile as profile_module
 from gpu2perfetto.reports.diagnosis import advice
 from gpu2perfetto.reports.diagnosis.causes import causes_of
-from gpu2perfetto.reports.diagnosis.verdict import bounds_of, verdict_of
+from gpu2perfetto.reports.diagnosis.verdict import bound_shares, verdict_of
 from gpu2perfetto.reports.patterns.found import Found
 from gpu2perfetto.reports.wording import amount
 from tests.reports.profiles import profile_of_capture
@@ -215,7 +215,7 @@ def test_at_the_memory_roof_only_fewer_bytes_are_advised(evidence_of):
     hazard, wait, spill = causes_of(replace(evidence, rates=rates))[:3]
     assert (hazard.kind, hazard.advice, spill.kind) == ("hazard", None, "spill") and advice.AT_THE_ROOF in hazard.text
     assert wait.advice.lower() == f"{advice.FEWER_BYTES}." and "1 VGPR" in spill.advice
-    arguments = evidence.executed, bounds_of(evidence.executed), (), evidence.residency, 100
+    arguments = evidence.executed, bound_shares(evidence.executed), (), evidence.residency, 100
     assert verdict_of(*arguments).text.startswith("Bound by") and "roof" in verdict_of(*arguments, rates).text
 
 

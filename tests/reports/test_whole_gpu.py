@@ -11,7 +11,7 @@ from pytest import approx
 
 import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder
-from gpu2perfetto.analysis.launch import size_of
+from gpu2perfetto.analysis.launch import gpu_size
 from gpu2perfetto.analysis.rates import MOST_POINTS, busy_cus, memory_traffic
 from gpu2perfetto.model import se_reader
 from gpu2perfetto.model.chips import CHIPS, chosen_gpu, possible_chips
@@ -181,13 +181,13 @@ def test_measured_traffic_is_preferred_to_requests():
     ],
 )
 def test_the_size_of_the_gpu(gpu, seen, size):
-    found = size_of(gpu, possible_chips(gpu.name), seen)
+    found = gpu_size(gpu, possible_chips(gpu.name), seen)
     assert (found.cus, found.cus_per_se, found.product and found.product.name) == size
 
 
 def test_an_se_of_nine_cus_is_not_of_gfx950():
     chips = CHIPS["gfx942"], CHIPS["gfx950"]
-    assert [size_of(Gpu("gfx9"), chips, seen).cus_per_se for seen in (8, 9)] == [None, 9]
+    assert [gpu_size(Gpu("gfx9"), chips, seen).cus_per_se for seen in (8, 9)] == [None, 9]
 
 
 @pytest.mark.parametrize(

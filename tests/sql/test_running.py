@@ -13,7 +13,7 @@ import gpu2perfetto
 from gpu2perfetto import sql
 from gpu2perfetto.perfetto.chunks import ZSTD_NOTE
 from gpu2perfetto.sql import formats
-from gpu2perfetto.sql.loading import pieces_of
+from gpu2perfetto.sql.loading import bytes_to_load
 from gpu2perfetto.sql.query import run_query
 from gpu2perfetto.sql.result import QueryResult
 from gpu2perfetto.sql.totals import TOTALS, needs_detail
@@ -52,7 +52,7 @@ def test_each_format_shows_each_type_of_cell():
         ["0.123", "00ff"],
     ]
     assert formats.as_csv(result) == "pc,pc,text\r\n16,32,'=<b>\r\n,0.12345,00ff\r\n"
-    assert json.loads(formats.as_json(result))[1] == {"pc": None, "pc_2": 0.12345, "text": "00ff"}
+    assert json.loads(formats.json_text(result))[1] == {"pc": None, "pc_2": 0.12345, "text": "00ff"}
     assert "=&lt;b&gt;" in result._repr_html_()
 
 
@@ -89,7 +89,7 @@ def test_which_queries_need_the_detail(query, detail):
 
 def test_the_totals_are_whole_without_the_detail(demo, session):
     outline = session.folder / "outline.pftrace"
-    outline.write_bytes(b"".join(pieces_of(demo.path, False, [])))
+    outline.write_bytes(b"".join(bytes_to_load(demo.path, False, [])))
     totals = session.load(outline)
     assert totals.value("select count(*) from slice") < demo.value("select count(*) from slice") / 5
     for view, columns in TOTALS.items():
@@ -128,7 +128,7 @@ def test_an_engine_without_zstd_shows_the_note(zstd_demo, session):
 def test_a_damaged_trace_is_warned_of(zstd_demo, tmp_path, damage):
     (tmp_path / "t").write_bytes(damage(zstd_demo.read_bytes()))
     problems = []
-    list(pieces_of(tmp_path / "t", True, problems))
+    list(bytes_to_load(tmp_path / "t", True, problems))
     assert [(problem.kind, "at byte" in problem.message) for problem in problems] == [("damaged_file", True)]
 
 

@@ -60,7 +60,7 @@ class Alignment:
     tick_ns: float = 10**9 / USUAL_REALTIME_HZ[0]
 
 
-class _RealTime(NamedTuple):
+class _ClockCurves(NamedTuple):
     """What the clock samples say. The `curves` give nanoseconds from `origin_ns`, for the SEs that have samples."""
 
     curves: dict[int, Curve]
@@ -70,7 +70,7 @@ class _RealTime(NamedTuple):
     guess: Problem | None
 
 
-def align(capture: Traced) -> Alignment:
+def align_ses(capture: Traced) -> Alignment:
     """SEs are lined up by their clock samples, else by the launch, which all see, else by their first waves."""
     active = [summary for summary in capture.summaries if len(summary.wave_slots)] or capture.summaries
     real = _real_time(capture)
@@ -99,7 +99,7 @@ def _start(summary: SeSummary) -> int:
     return summary.earliest if summary.first_wave is None else summary.first_wave
 
 
-def _real_time(capture: Traced) -> _RealTime:
+def _real_time(capture: Traced) -> _ClockCurves:
     samples = {summary.se: pairs for summary in capture.summaries if len(pairs := _rising(summary.realtime))}
     first_tick = min((int(pairs[0, 1]) for pairs in samples.values()), default=0)
     spans = (pairs[-1] - pairs[0] for pairs in samples.values() if len(pairs) > 1)
@@ -110,10 +110,10 @@ def _real_time(capture: Traced) -> _RealTime:
         se: Curve(pairs[:, 0].astype(np.float64), (pairs[:, 1] - first_tick) * tick_ns, cycle_ns)
         for se, pairs in samples.items()
     }
-    return _RealTime(curves, first_tick * tick_ns, tick_ns, cycle_ns, guess)
+    return _ClockCurves(curves, first_tick * tick_ns, tick_ns, cycle_ns, guess)
 
 
-def _shifts_by_samples(summaries: list[SeSummary], real: _RealTime) -> dict[int, int]:
+def _shifts_by_samples(summaries: list[SeSummary], real: _ClockCurves) -> dict[int, int]:
     """With one constant for each SE, they can all agree at only one moment. The first wave is the one to choose."""
     starts = {summary.se: _start(summary) for summary in summaries if summary.se in real.curves}
     moment = min((float(real.curves[se](start)) for se, start in starts.items()), default=0.0)
@@ -131,7 +131,7 @@ def _shifts_by_first_wave(summaries: list[SeSummary], known: dict[int, int]) -> 
     return {summary.se: moment - _start(summary) for summary in summaries if summary.se not in known}
 
 
-def _first_wave_ns(summaries: list[SeSummary], shifts: dict[int, int], real: _RealTime) -> float | None:
+def _first_wave_ns(summaries: list[SeSummary], shifts: dict[int, int], real: _ClockCurves) -> float | None:
     """The time of the capture's first wave on the curves, going back from the first SE that has one."""
     timed = [summary for summary in summaries if summary.se in real.curves]
     lead = min(timed, key=lambda summary: _start(summary) + shifts[summary.se], default=None)
@@ -140,7 +140,7 @@ def _first_wave_ns(summaries: list[SeSummary], shifts: dict[int, int], real: _Re
     return float(real.curves[lead.se](_start(lead))) - (_start(lead) + shifts[lead.se]) * real.cycle_ns
 
 
-def _nanoseconds(se: int, shift: int, first_ns: float, real: _RealTime) -> Curve:
+def _nanoseconds(se: int, shift: int, first_ns: float, real: _ClockCurves) -> Curve:
     if curve := real.curves.get(se):
         return Curve(curve.cycles, curve.values - first_ns, real.cycle_ns)
     return Curve.line(-shift, 0, real.cycle_ns)

@@ -54,7 +54,7 @@ def _operand_shape(operand: str) -> str:
     return ",".join(f"{file}x{last - first + 1}" for file, first, last in registers_in(operand)) or operand
 
 
-def align(texts_a: Sequence[str | None], texts_b: Sequence[str | None]) -> list[AlignedRow]:
+def align_listings(texts_a: Sequence[str | None], texts_b: Sequence[str | None]) -> list[AlignedRow]:
     """Lists every instruction of both sides once, in order, beside its match if it has one.
 
     Long runs of equal shapes are matched first. Between them, equal operations are enough.
@@ -85,7 +85,7 @@ def align_at_barriers(texts_a: Sequence[str | None], texts_b: Sequence[str | Non
     anchors = list(zip(barriers_a, barriers_b, strict=True)) if len(barriers_a) == len(barriers_b) else []
     rows: list[AlignedRow] = []
     for gap_a, gap_b in _gaps(anchors, (len(texts_a), len(texts_b))):
-        rows += shifted(align(texts_a[gap_a], texts_b[gap_b]), gap_a.start, gap_b.start)
+        rows += shifted(align_listings(texts_a[gap_a], texts_b[gap_b]), gap_a.start, gap_b.start)
         rows.append((gap_a.stop, gap_b.stop))
     return rows[:-1]
 

@@ -51,7 +51,7 @@ class GpuSize:
     product: Product | None
 
 
-def size_of(gpu: Gpu, chips: Sequence[Chip], seen: int) -> GpuSize:
+def gpu_size(gpu: Gpu, chips: Sequence[Chip], seen: int) -> GpuSize:
     """Size a GPU by its files, else by its product, else by its possible `chips` and the most CUs `seen` in an SE."""
     product = product_named(gpu.product)
     if not product or product.chip != gpu.name:

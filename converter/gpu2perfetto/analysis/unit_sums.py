@@ -40,7 +40,7 @@ def sum_unit(analysis: SeAnalysis, code: Code, chip: Chip, shift: int, window: W
 
     `shift` takes the SE's cycles to those from the capture's first wave.
     """
-    unit = _Unit(_with_present_waves(analysis) if owned else analysis, code, shift, window, owned)
+    unit = _UnitSummer(_with_present_waves(analysis) if owned else analysis, code, shift, window, owned)
     unit.add_lifetimes(analysis.se_trace.waves, analysis.se_trace.kept)
     unit.add_states()
     unit.add_counters()
@@ -61,7 +61,7 @@ def _with_present_waves(analysis: SeAnalysis) -> SeAnalysis:
     return replace(analysis, se_trace=replace(se_trace, waves=waves, instructions=instructions))
 
 
-class _Unit:
+class _UnitSummer:
     """A unit of work while it is summed up."""
 
     def __init__(self, analysis: SeAnalysis, code: Code, shift: int, window: Window, owned: Window) -> None:

@@ -55,7 +55,7 @@ class Sparse:
 
 
 def amended(usual: Column, length: int, positions: Array, values: Array) -> Column:
-    """Make a column that equals `usual`, but for the `values` at ascending `positions`. If they are few, it is sparse."""
+    """Make a column that equals `usual`, but for the `values` at ascending `positions`. Few are kept sparse."""
     if len(positions) in (0, length):
         return values if len(positions) else usual
     if SPARSE_PART * len(positions) < length:

@@ -30,7 +30,7 @@ class RegisterUse(NamedTuple):
     writes: int
 
 
-class _Form(Enum):
+class _Operands(Enum):
     """What becomes of an instruction's first operands. Any others are read."""
 
     RESULT = auto()
@@ -44,14 +44,14 @@ class _Form(Enum):
 
 # The first that fits the beginning of a mnemonic decides.
 _FORMS = {
-    _Form.ATOMIC: r"\w+_atomic",
-    _Form.SETS_EXEC: r"v_cmpx|s_\w+_(save|wr)exec",
-    _Form.SWAP: r"v_swap_|v_permlane\d+_swap",
-    _Form.UPDATE: r"v_(dual_|pk_)?(f?mac_|dot\d(ac)?c_)|v_s[mw][fm]mac|v_permlanex?16|v_writelane|v_\w+_mix(lo|hi)"
+    _Operands.ATOMIC: r"\w+_atomic",
+    _Operands.SETS_EXEC: r"v_cmpx|s_\w+_(save|wr)exec",
+    _Operands.SWAP: r"v_swap_|v_permlane\d+_swap",
+    _Operands.UPDATE: r"v_(dual_|pk_)?(f?mac_|dot\d(ac)?c_)|v_s[mw][fm]mac|v_permlanex?16|v_writelane|v_\w+_mix(lo|hi)"
     r"|v_cvt_(scalef32_)?(sr_|pk_)+(fp[48]|bf8)_|v_cvt_pkaccum|\w+_(load|read)\w*_d16(?!_(format_)?xy(zw)?$)"
     r"|s_(addk|mulk|cmov|bitset|fmac)",
-    _Form.RESULT_AND_CARRY: r"v_(add|sub|mad)\w*_co_|v_div_scale|v_mad_[iu]64_[iu]32",
-    _Form.NO_RESULT: r"ds_(?!read|load|\w+_rtn|swizzle|b?permute|consume|append|ordered|param|direct|bvh)"
+    _Operands.RESULT_AND_CARRY: r"v_(add|sub|mad)\w*_co_|v_div_scale|v_mad_[iu]64_[iu]32",
+    _Operands.NO_RESULT: r"ds_(?!read|load|\w+_rtn|swizzle|b?permute|consume|append|ordered|param|direct|bvh)"
     r"|\w+_store(?!x)|exp|tensor_|\w+_prefetch|s_(cmp|bitcmp|c?branch|set|wait)",
 }
 _PATTERNS = {form: re.compile(pattern) for form, pattern in _FORMS.items()}
@@ -78,27 +78,29 @@ def register_uses(statements: Iterable[Statement]) -> list[tuple[RegisterUse, ..
     ]
 
 
-def _form_of(mnemonic: str) -> _Form:
-    return next((form for form, pattern in _PATTERNS.items() if pattern.match(mnemonic)), _Form.RESULT)
+def _form_of(mnemonic: str) -> _Operands:
+    return next((form for form, pattern in _PATTERNS.items() if pattern.match(mnemonic)), _Operands.RESULT)
 
 
-def _use_of(statement: Statement, form: _Form, operands: list[int]) -> RegisterUse:
+def _use_of(statement: Statement, form: _Operands, operands: list[int]) -> RegisterUse:
     reads, writes = VCC if statement.mnemonic.startswith(_READS_VCC) else 0, 0
-    if form is _Form.SETS_EXEC:
+    if form is _Operands.SETS_EXEC:
         # From gfx10, v_cmpx has only its two sources.
         writes, is_compare = EXEC, statement.mnemonic.startswith("v_")
-        form = _Form.NO_RESULT if is_compare and len(operands) == 2 else _Form.RESULT
-    elif form is _Form.ATOMIC:
-        returned = _Form.RESULT if statement.mnemonic.startswith(("global_", "flat_")) else _Form.UPDATE
-        form = returned if returns_old_value(statement) else _Form.NO_RESULT
+        form = _Operands.NO_RESULT if is_compare and len(operands) == 2 else _Operands.RESULT
+    elif form is _Operands.ATOMIC:
+        returned = _Operands.RESULT if statement.mnemonic.startswith(("global_", "flat_")) else _Operands.UPDATE
+        form = returned if returns_old_value(statement) else _Operands.NO_RESULT
     elif loads_into_lds(statement) or not operands:
-        form = _Form.NO_RESULT
-    elif form is _Form.RESULT and _writes_a_part(statement):
-        form = _Form.UPDATE
-    results = 0 if form is _Form.NO_RESULT else 2 if form is _Form.SWAP or form is _Form.RESULT_AND_CARRY else 1
+        form = _Operands.NO_RESULT
+    elif form is _Operands.RESULT and _writes_a_part(statement):
+        form = _Operands.UPDATE
+    results = (
+        0 if form is _Operands.NO_RESULT else 2 if form is _Operands.SWAP or form is _Operands.RESULT_AND_CARRY else 1
+    )
     for registers in operands[:results]:
         writes |= registers
-    for registers in operands if form is _Form.UPDATE or form is _Form.SWAP else operands[results:]:
+    for registers in operands if form is _Operands.UPDATE or form is _Operands.SWAP else operands[results:]:
         reads |= registers
     return RegisterUse(reads, writes)
 

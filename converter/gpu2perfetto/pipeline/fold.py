@@ -13,7 +13,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from gpu2perfetto.analysis.clocks import align
+from gpu2perfetto.analysis.clocks import align_ses
 from gpu2perfetto.analysis.examples import Examples
 from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.analysis.region_rows import NamedRegions
@@ -58,7 +58,7 @@ class Fold:
     def __init__(
         self, captures: list[Capture], options: Options, workers: Workers, tick: Callable[[int, int], None]
     ) -> None:
-        self.alignments = {capture: align(capture) for capture in captures}
+        self.alignments = {capture: align_ses(capture) for capture in captures}
         self._options, self._workers, self._tick = options, workers, tick
         self._loops: dict[Capture, dict[int, int]] = {}  # of the captures whose SEs did not all find the same
         self._total, self._done, self._waves = sum(len(self._ses(capture)) for capture in captures), 0, 0

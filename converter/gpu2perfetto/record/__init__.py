@@ -20,7 +20,7 @@ from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.record import rocprofv3
 from gpu2perfetto.record.choice import (
     LONGEST_NAME,
-    Choice,
+    ChosenLaunch,
     SurveyedLaunch,
     choose,
     choose_launch,
@@ -28,7 +28,7 @@ from gpu2perfetto.record.choice import (
     pattern_of,
 )
 from gpu2perfetto.record.rocprofv3 import Installation, Message
-from gpu2perfetto.record.tracing import Attempt, TraceSettings, check, mended
+from gpu2perfetto.record.tracing import Attempt, TraceSettings, check, with_remedies
 
 COMMANDS, TRACE = "commands.sh", "trace.pftrace"
 FAILED_TRY = ".failed-try"  # inputs/files.py passes over it, so that the whole folder can be given to any command
@@ -102,7 +102,7 @@ class RecordingRuns:
             self.warnings.append(_NO_LINES)
         return Recorded(self.folder / TRACE, attempt.traced or choice.launch, choice.text, profile, problems)
 
-    def _survey(self) -> Choice:
+    def _survey(self) -> ChosenLaunch:
         choice = choose(self._launches("survey"), self.kernel, self.launch)
         if choice.has_variants:
             self.say("Several kernels have the chosen name, as an autotuner's do. Surveying again, after the tuning.")
@@ -116,7 +116,7 @@ class RecordingRuns:
         with Request.of([self.folder / name], {}).opened() as opened:
             return launches_of(opened.inputs.kernel_traces)
 
-    def _trace(self, choice: Choice) -> tuple[Choice, Attempt]:
+    def _trace(self, choice: ChosenLaunch) -> tuple[ChosenLaunch, Attempt]:
         """Trace the launch, and once more if that went wrong and there is a remedy. Return the better try."""
         wanted = choice.launch
         if not wanted.gpu:
@@ -126,7 +126,7 @@ class RecordingRuns:
         attempt = self._attempt("capture", wanted, settings)
         tries = [(choice, attempt)]
         if faults := attempt.faults(wanted):
-            again, better = self._chosen_again(choice, attempt), mended(settings, attempt)
+            again, better = self._chosen_again(choice, attempt), with_remedies(settings, attempt)
             if again is not choice or better != settings:
                 self.say(f"The trace must be repeated: {listed(faults)}.")
                 tries.insert(0, (again, self._attempt("capture-2", again.launch, better)))
@@ -145,7 +145,7 @@ class RecordingRuns:
             self.warnings.append("the traced launch has another grid or workgroup size than the one that was chosen")
         return choice, attempt
 
-    def _chosen_again(self, choice: Choice, attempt: Attempt) -> Choice:
+    def _chosen_again(self, choice: ChosenLaunch, attempt: Attempt) -> ChosenLaunch:
         """Another launch, if the program's launches have shifted since the survey. Else it is the same choice."""
         wanted = choice.launch
         alike = [one for one in attempt.launches if (one.kernel, one.sizes) == (wanted.kernel, wanted.sizes)]
@@ -169,7 +169,7 @@ class RecordingRuns:
             flags += ["--att-gpu-index", str(gpu_index)]
         return flags
 
-    def _count(self, choice: Choice) -> list[Path]:
+    def _count(self, choice: ChosenLaunch) -> list[Path]:
         """Make the counter runs, and return the folders of those that gave counters."""
         gpu = choice.launch.gpu
         assert gpu

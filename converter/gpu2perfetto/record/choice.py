@@ -45,7 +45,7 @@ class SurveyedLaunch:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenLaunch:
     """The launch to trace, with the reasons. `has_variants` says that other kernels have its name."""
 
     launch: SurveyedLaunch
@@ -78,7 +78,7 @@ def launches_of(traces: Iterable[KernelTrace]) -> list[SurveyedLaunch]:
     return launches
 
 
-def choose(launches: Sequence[SurveyedLaunch], kernel: re.Pattern[str] | None, number: int | None) -> Choice:
+def choose(launches: Sequence[SurveyedLaunch], kernel: re.Pattern[str] | None, number: int | None) -> ChosenLaunch:
     """The costliest kernel of the user's own, and a typical warm launch of it, unless the arguments say otherwise."""
     times: Counter[str] = Counter()
     for launch in launches:
@@ -97,7 +97,7 @@ def choose(launches: Sequence[SurveyedLaunch], kernel: re.Pattern[str] | None, n
     return choose_launch([launch for launch in launches if launch.kernel == name], number, f"{why}.")
 
 
-def choose_launch(namesakes: Sequence[SurveyedLaunch], number: int | None, why: str) -> Choice:
+def choose_launch(namesakes: Sequence[SurveyedLaunch], number: int | None, why: str) -> ChosenLaunch:
     """One of a kernel's launches. `why` is the reason for the kernel.
 
     It is from the variant and sizes that take most time, and from the middle of those: the first launches are cold,
@@ -123,7 +123,7 @@ def choose_launch(namesakes: Sequence[SurveyedLaunch], number: int | None, why: 
         which = "a typical warm one"
     else:
         which = "which is cold, but there is no other"
-    return Choice(launch, why, which, has_variants=any(other.variant for other in namesakes))
+    return ChosenLaunch(launch, why, which, has_variants=any(other.variant for other in namesakes))
 
 
 def is_from_library(kernel: str) -> bool:

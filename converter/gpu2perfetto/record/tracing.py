@@ -138,7 +138,7 @@ def _likeness(launch: SurveyedLaunch | None, wanted: SurveyedLaunch) -> tuple[bo
     return launch.sizes == wanted.sizes, launch.variant == wanted.variant, launch.gpu_index == wanted.gpu_index
 
 
-def mended(settings: TraceSettings, attempt: Attempt) -> TraceSettings:
+def with_remedies(settings: TraceSettings, attempt: Attempt) -> TraceSettings:
     """The settings with each remedy that is known for what went wrong. They are the same if there is none."""
     generation = chip_named(settings.gpu.name).generation
     if attempt.unreadable or (attempt.capture and not attempt.instructions):

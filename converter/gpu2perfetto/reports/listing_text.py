@@ -12,7 +12,7 @@ from gpu2perfetto.model.profile import ListedInstruction, Loop, WaitCost
 from gpu2perfetto.reports.code_tree import instruction_name, loop_name
 from gpu2perfetto.reports.line_costs import PlaceCost
 from gpu2perfetto.reports.listing import Listing, capture_title, loop_summary
-from gpu2perfetto.reports.pages import BAR_CELLS, bar
+from gpu2perfetto.reports.pages import BAR_CELLS, text_bar
 from gpu2perfetto.reports.wording import innermost, percent
 
 BAR_WIDTH = 8
@@ -232,7 +232,7 @@ def _for_terminal(view: View) -> Iterator[str]:
         figures = zip(line.figures, view.columns.values(), strict=True)
         numbers = ("" if figure is None else f"{figure:,.{decimals}f}" for figure, decimals in figures)
         share = f"{line.share:.2%}" if line.share else ""
-        return [share, bar(line.heat * BAR_WIDTH / BAR_CELLS), *numbers, line.reason]
+        return [share, text_bar(line.heat * BAR_WIDTH / BAR_CELLS), *numbers, line.reason]
 
     lines = list(view.lines)
     table = [["share", "", *view.columns, "reason"], *map(cells, lines)]

@@ -30,7 +30,7 @@ class Section:
     major: bool = False
 
 
-def bar(share: float) -> str:
+def text_bar(share: float) -> str:
     whole, eighths = divmod(round(8 * BAR_CELLS * min(max(share, 0), 1)), 8)
     return ("█" * whole + _EIGHTHS[eighths]).rstrip()
 

@@ -28,7 +28,7 @@ from gpu2perfetto.model.table import Ints, distinct, is_among
 from gpu2perfetto.model.window import window_of
 from gpu2perfetto.reports.diagnosis import verdict as sentences
 from gpu2perfetto.reports.diagnosis.causes import causes_of
-from gpu2perfetto.reports.diagnosis.costs import Costs, reasons_of, sums_of
+from gpu2perfetto.reports.diagnosis.costs import Costs, stall_reasons, sums_of
 from gpu2perfetto.reports.diagnosis.evidence import Evidence, limiting_resource
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 from gpu2perfetto.reports.diagnosis.loop_budgets import structure_of
@@ -67,7 +67,7 @@ def _folded(
     regions = Regions(executed, costs.simd_cycles, window_of(options, 0))
     regions.find(named, costs.listed, main_loop)
     listing = costs.listing(live_vgprs=live_column(executed), regions=regions.listing_column())
-    groups, bounds = group_waves(traced, len(listing)), sentences.bounds_of(executed)
+    groups, bounds = group_waves(traced, len(listing)), sentences.bound_shares(executed)
     gpu = WholeGpu(loaded, executed, lifetimes, traced, groups, lanes, problems, options)
     verdict = sentences.verdict_of(executed, bounds, groups, residency, len(listing), gpu.rates, gpu.floor)
     found = [] if verdict.bound == NO_WORK else find_patterns(executed, structure, gpu.is_at_roof)
@@ -96,7 +96,7 @@ def _folded(
         verdict=verdict,
         bounds=bounds,
         causes=causes,
-        reasons=reasons_of(executed.stall_by_reason.sum(axis=0)),
+        reasons=stall_reasons(executed.stall_by_reason.sum(axis=0)),
         wave_groups=groups,
         phases=structure.phases,
         totals=profile.Sums(*sums_of(sums.by_category).sum(axis=0).tolist()),

@@ -18,7 +18,7 @@ from gpu2perfetto.model.profile import Loop, Region, RegionOverlap, Rows, Spread
 from gpu2perfetto.model.regions import Executions
 from gpu2perfetto.model.table import Ints, distinct, is_among, sums_by_key
 from gpu2perfetto.model.window import Window
-from gpu2perfetto.reports.diagnosis.costs import reasons_of
+from gpu2perfetto.reports.diagnosis.costs import stall_reasons
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 
 MOST_IN_OVERLAP = 24  # regions; the costliest are taken
@@ -26,7 +26,7 @@ _SUMMED = Count.STALL + 1  # hits, latency and stall, which the stall of each re
 
 
 @dataclass(eq=False)
-class _Found:
+class _RegionEntries:
     """A region, with the `entries` of the executed code that ran in it, and the `part` of each one's hits that did.
 
     `rows` are all its rows of the code. `stays` are the exact times in it, and `drawn` those that bridge short gaps.
@@ -47,7 +47,7 @@ class Regions:
 
     def __init__(self, executed: ExecutedCode, simd_cycles: Ints, window: Window) -> None:
         self._executed, self._simd_cycles, self._window = executed, simd_cycles, window
-        self._found: list[_Found] = []
+        self._found: list[_RegionEntries] = []
 
     def find(self, named: NamedRegions, listed: Ints, main_loop: Loop | None) -> None:
         """The main loop is cut into stages only where nothing else has a name."""
@@ -65,12 +65,12 @@ class Regions:
     def _region(self, name: str, kind: str, counts: Ints, cycles: float, length: Spread | None, rows: Ints) -> Region:
         sums = counts.sum(axis=0)
         pc = self._executed.code.pc.item(rows[0]) if len(rows) else None
-        (hits, latency, stall), reasons = sums[:_SUMMED].tolist(), reasons_of(sums[_SUMMED:])
+        (hits, latency, stall), reasons = sums[:_SUMMED].tolist(), stall_reasons(sums[_SUMMED:])
         return Region(
             name, kind, length.count if length else 0, hits, latency, stall, round(cycles), reasons, length, pc
         )
 
-    def _scopes(self) -> Iterator[_Found]:
+    def _scopes(self) -> Iterator[_RegionEntries]:
         """An instruction's SIMD cycles are shared out by its hits, where it also ran outside the scope."""
         executed, sums, found = self._executed, self._executed.sums, []
         for name, lengths in sums.scopes.items():
@@ -79,25 +79,25 @@ class Regions:
             part = counts[:, Count.HITS] / executed.rows.counts[entries, Count.HITS]
             rows, stays = row[(part >= 0.5) & (row < len(executed.code))], Stays.joined(sums.scope_sums.stays[name])
             region = self._region(name, "marker", counts, part @ self._simd_cycles[entries], lengths.spreads()[0], rows)
-            found.append(_Found(region, entries, part, rows, stays, Stays.empty(), np.empty(0, np.bool_)))
+            found.append(_RegionEntries(region, entries, part, rows, stays, Stays.empty(), np.empty(0, np.bool_)))
         yield from sorted(
             found, key=lambda each: (each.region.pc is None, each.region.pc, -each.region.hits, each.region.name)
         )
 
-    def _of_rows(self, name: str, kind: str, rows: Ints, stays: Stays, drawn: Stays, bridged: Ints) -> _Found:
+    def _of_rows(self, name: str, kind: str, rows: Ints, stays: Stays, drawn: Stays, bridged: Ints) -> _RegionEntries:
         executed, lengths = self._executed, Histogram()
         entries = executed.entries(rows[is_among(rows, executed.rows.row)])
         counts = np.hstack([executed.rows.counts[entries, :_SUMMED], executed.stall_by_reason[entries]])
         shown = self._window.overlaps(drawn.begin, drawn.end)
         lengths.count(0, (drawn.end - drawn.begin)[shown])
         region = self._region(name, kind, counts, self._simd_cycles[entries].sum(), lengths.spreads().get(0), rows)
-        return _Found(region, entries, np.ones(len(entries)), rows, stays, drawn.take(shown), bridged[shown])
+        return _RegionEntries(region, entries, np.ones(len(entries)), rows, stays, drawn.take(shown), bridged[shown])
 
     def _visits(self) -> Visits:
         visits = Visits.joined(self._executed.sums.visits)
         return visits.take(visits.wave.argsort(kind="stable"))
 
-    def _named(self, named: NamedRegions, listed: Ints) -> Iterator[_Found]:
+    def _named(self, named: NamedRegions, listed: Ints) -> Iterator[_RegionEntries]:
         """A region lies within each other one that has all its rows. Of two with the same, the first is the outer."""
         grids, visits = named.rows_in(self._executed.code), self._visits()
         own = grids.exact[:, listed]
@@ -113,7 +113,7 @@ class Regions:
             is_outer = (own.sum(axis=1) > own[number].sum()) | (np.arange(len(own)) < number)
             yield replace(found, depth=int(np.count_nonzero(holds & is_outer)))
 
-    def _stages(self, loop: Loop) -> Iterator[_Found]:
+    def _stages(self, loop: Loop) -> Iterator[_RegionEntries]:
         """A barrier that ran ends its stage. A detour belongs to the stage that branches to it."""
         executed, code = self._executed, self._executed.code
         (head, tail), *detours = (

@@ -57,11 +57,11 @@ def detail_sections(profile: Profile, top: int) -> list[Section]:
 def title_of(profile: Profile) -> str:
     dispatch = "" if profile.dispatch is None else f"Dispatch {profile.dispatch}: "
     chip = f"{profile.occupancy.chip} (by its code)" if "chip" in profile.occupancy.estimated else profile.gpu
-    return f"{dispatch}{shortened(profile.kernel, LONGEST_KERNEL)} on {chip}, {counts_of(profile)}"
+    return f"{dispatch}{shortened(profile.kernel, LONGEST_KERNEL)} on {chip}, {capture_counts(profile)}"
 
 
-def counts_of(profile: Profile) -> str:
-    time = f" ({whole_gpu_text.amount(profile.microseconds)} µs)" if profile.microseconds else ""
+def capture_counts(profile: Profile) -> str:
+    time = f" ({whole_gpu_text.three_digits(profile.microseconds)} µs)" if profile.microseconds else ""
     waves = f"{counted(profile.waves, 'wave')} ({profile.traced_waves:,} traced)"
     return f"{profile.cycles:,} cycles{time}, {waves}, {counted(profile.totals.hits, 'instruction')}"
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gpu2perfetto.common.text import shortened
 from gpu2perfetto.model.profile import CounterTotal, Occupancy, Profile
 from gpu2perfetto.model.reasons import NO_WORK
-from gpu2perfetto.reports.pages import Section, bar, sparkline
+from gpu2perfetto.reports.pages import Section, sparkline, text_bar
 from gpu2perfetto.reports.wording import address, innermost, percent
 
 LONGEST_TEXT = 44
@@ -24,7 +24,7 @@ def place_of(profile: Profile, pc: int, source: str | None) -> str:
 
 
 def share_cells(part: float, whole: float = 1) -> list[str]:
-    return [percent(part, whole), bar(part / whole if whole else 0)]
+    return [percent(part, whole), text_bar(part / whole if whole else 0)]
 
 
 def amounts_text(amounts: dict[str, float], least: float) -> str:

@@ -11,7 +11,7 @@ from gpu2perfetto.model.whole_gpu import AT_ROOF, SHORT, Launch
 from gpu2perfetto.reports.diagnosis.verdict import CLEAR_SHARE
 from gpu2perfetto.reports.pages import WIDEST_TEXT, Section
 from gpu2perfetto.reports.tables import csv_table
-from gpu2perfetto.reports.whole_gpu_text import amount, bytes_per_second, flops_per_second
+from gpu2perfetto.reports.whole_gpu_text import bytes_per_second, flops_per_second, three_digits
 from gpu2perfetto.reports.wording import innermost, percent
 
 COLUMN_GAP, NARROWEST_NAME, LONGEST_KERNEL = 2, 8, 60
@@ -66,7 +66,7 @@ def sweep_section(profiles: Sequence[Profile]) -> Section:
     runs, agents, kernels = {p.run for p in ranked}, {(p.run, p.agent) for p in ranked}, {p.kernel for p in ranked}
     columns = {
         "cycles": [f"{p.cycles:,}" for p in ranked],
-        "µs": [amount(p.microseconds) if p.microseconds else "-" for p in ranked],
+        "µs": [three_digits(p.microseconds) if p.microseconds else "-" for p in ranked],
         "rate": [_rate(p) for p in ranked],
         "busy": [_busy(p.launch) if p.launch else "-" for p in ranked],
         "bound": [bound_of(p) for p in ranked],

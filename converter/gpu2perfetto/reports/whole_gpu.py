@@ -8,7 +8,7 @@ import numpy as np
 
 from gpu2perfetto.analysis import rates
 from gpu2perfetto.analysis.gpu_traffic import step_bits_of
-from gpu2perfetto.analysis.launch import NOTABLE_LOSS, CuTimes, launch_of, most_cus_seen, size_of
+from gpu2perfetto.analysis.launch import NOTABLE_LOSS, CuTimes, gpu_size, launch_of, most_cus_seen
 from gpu2perfetto.analysis.profile_sums import Lifetimes, Paths
 from gpu2perfetto.analysis.real_time import real_time_of
 from gpu2perfetto.analysis.se_result import LoadedCapture
@@ -65,7 +65,7 @@ class WholeGpu:
         if not len(waves) or not (cu_times := CuTimes(waves)).cycles:
             return
         self._cu_times, self._chip = cu_times, executed.on_chip.chip
-        self._size = size_of(loaded.capture.gpu, executed.on_chip.chips, most_cus_seen(cu_times))
+        self._size = gpu_size(loaded.capture.gpu, executed.on_chip.chips, most_cus_seen(cu_times))
         self._time = real_time_of(loaded.alignment, cu_times.first_cycle, cu_times.last_cycle)
         self._traced_simds = distinct(traced.simd)
         has_all_waves = not any(problem.partial and problem.kind not in _WAVES_UNHARMED for problem in problems)
@@ -75,7 +75,9 @@ class WholeGpu:
             if not options.range and _is_one_launch(loaded.capture, problems):
                 ses = sum(summary.se in options.se for summary in loaded.capture.summaries)
                 launch = launch_of(waves, cu_times, ses, self._size, self._chip, leave_at_once)
-                self.launch = text.explained(launch, cu_times.cycles, _workgroups(loaded.capture), self._size.cus)
+                self.launch = text.with_launch_text(
+                    launch, cu_times.cycles, _workgroups(loaded.capture), self._size.cus
+                )
         if self._time:
             self.clock_mhz = self._time.clock_mhz
             self.microseconds = self._time.microseconds if has_all_waves else None

@@ -25,17 +25,17 @@ LEAST_PART = 0.02  # of the CUs' time
 LARGE_CLOCK_CHANGE = 1.25  # the highest clock over the lowest
 
 
-def amount(value: float) -> str:
+def three_digits(value: float) -> str:
     """Write a positive number with three digits, or with all those before its point."""
     return f"{value:,.0f}" if value >= 99.95 else f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
 
 
 def flops_per_second(rate: float) -> str:
-    return f"{amount(rate / 1e12)} TFLOP/s" if rate >= 1e12 else f"{amount(rate / 1e9)} GFLOP/s"
+    return f"{three_digits(rate / 1e12)} TFLOP/s" if rate >= 1e12 else f"{three_digits(rate / 1e9)} GFLOP/s"
 
 
 def bytes_per_second(rate: float) -> str:
-    return f"{amount(rate / 1e12)} TB/s" if rate >= 1e12 else f"{amount(rate / 1e9)} GB/s"
+    return f"{three_digits(rate / 1e12)} TB/s" if rate >= 1e12 else f"{three_digits(rate / 1e9)} GB/s"
 
 
 def busy_share(launch: Launch) -> str:
@@ -55,7 +55,7 @@ def launch_figures(launch: Launch) -> str:
     return f"Waves ran on {cus} in the traced SEs, and {waited} to launch. CU time: {time}.{more}"
 
 
-def explained(launch: Launch, cycles: int, workgroups: int | None, gpu_cus: int | None) -> Launch:
+def with_launch_text(launch: Launch, cycles: int, workgroups: int | None, gpu_cus: int | None) -> Launch:
     """Give a launch its text and advice, where there is something to say."""
     losses, kinds = list(_losses(launch, workgroups, gpu_cus)), launch.kinds
     sentences = [sentence for sentence, _ in losses]
@@ -114,7 +114,9 @@ def time_sentence(microseconds: float | None, mean_mhz: float, lowest_mhz: float
     """Say the waves' time. It is None if some are lost."""
     is_steady = highest_mhz < LARGE_CLOCK_CHANGE * lowest_mhz
     clock = f"{mean_mhz:,.0f} MHz" if is_steady else f"{mean_mhz:,.0f} MHz on average"
-    said = f"The waves take {amount(microseconds)} µs at {clock}" if microseconds else f"The shader clock is {clock}"
+    said = (
+        f"The waves take {three_digits(microseconds)} µs at {clock}" if microseconds else f"The shader clock is {clock}"
+    )
     if is_steady:
         return f"{said}, without the launch's overhead." if microseconds else f"{said}."
     return (
@@ -142,7 +144,7 @@ def rate_sentences(rates: Rates, launch: Launch, gpu_cus: int | None, has_clock:
 
 def in_flight_sentences(rates: Rates | None) -> Iterator[str]:
     if rates and rates.bytes_in_flight and rates.bytes_in_flight >= KIB / 10:
-        yield f"A busy CU has at most {amount(rates.bytes_in_flight / KIB)} KiB of loads in flight, on average."
+        yield f"A busy CU has at most {three_digits(rates.bytes_in_flight / KIB)} KiB of loads in flight, on average."
 
 
 def half_rate_sentences(hits: dict[str, int]) -> Iterator[str]:
@@ -159,7 +161,7 @@ def roof_sentence(traffic: MemoryTraffic, product: Product) -> str:
     share = f"its {what} {traffic.share:.0%} of {bandwidth}"
     if traffic.roof == AT_ROOF:
         fits = traffic.moved < product.last_cache_bytes
-        cached = f" Its {amount(traffic.moved / 1e6)} MB may stay in the last cache, though." if fits else ""
+        cached = f" Its {three_digits(traffic.moved / 1e6)} MB may stay in the last cache, though." if fits else ""
         return (
             f"The kernel is {'' if traffic.measured else 'probably '}at the memory roof: {share}. Little is left to "
             f"gain but by moving fewer bytes, and less arithmetic may gain nothing.{cached}"

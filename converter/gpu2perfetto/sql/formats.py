@@ -21,7 +21,7 @@ def as_csv(result: QueryResult) -> str:
     return csv_table(result.columns, (map(_without_bytes, row) for row in result.rows))
 
 
-def as_json(result: QueryResult) -> str:
+def json_text(result: QueryResult) -> str:
     keys = _distinct(result.columns)
     return json.dumps([dict(zip(keys, map(_without_bytes, row), strict=True)) for row in result.rows], indent=2)
 

@@ -23,7 +23,7 @@ def is_loadable(path: Path) -> bool:
     return head_of(file_at(path))[:1] in (PACKET_START, b"")
 
 
-def pieces_of(trace: Path, with_detail: bool, problems: list[Problem]) -> Iterator[bytes]:
+def bytes_to_load(trace: Path, with_detail: bool, problems: list[Problem]) -> Iterator[bytes]:
     """Return the bytes to load. A file that does not begin with a chunk is not ours, and is loaded as it is.
 
     Of a damaged trace they are the packets before the damage, and a problem is added to the list.

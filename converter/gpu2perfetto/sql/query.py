@@ -13,7 +13,7 @@ from gpu2perfetto.common.results import Problem
 from gpu2perfetto.pipeline.conversion import convert
 from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.sql.engine import Engine, loaded
-from gpu2perfetto.sql.loading import is_loadable, pieces_of
+from gpu2perfetto.sql.loading import bytes_to_load, is_loadable
 from gpu2perfetto.sql.result import QueryResult
 from gpu2perfetto.sql.totals import needs_detail
 from gpu2perfetto.version import FORMAT_VERSION
@@ -43,7 +43,7 @@ def run_query(path: Path, query: str, **options: Any) -> QueryResult:
 
 def _answer(trace: Path, query: str, with_detail: bool) -> QueryResult:
     problems: list[Problem] = []
-    with loaded(trace, pieces_of(trace, with_detail, problems)) as engine:
+    with loaded(trace, bytes_to_load(trace, with_detail, problems)) as engine:
         ((version,),) = engine.rows(_FORMAT)
         if (version or 0) > FORMAT_VERSION:
             raise Gpu2PerfettoError(f"{trace}: was written by a newer gpu2perfetto; upgrade to read it")

@@ -151,7 +151,7 @@ class Budget:
             shares, kept = np.ones(len(slices)), offer
         else:
             group = np.arange(len(slices)) if group is None else group
-            shares = _Choice(state, free, wanted, slices, events).shares(group, first, divisible)
+            shares = _Selection(state, free, wanted, slices, events).shares(group, first, divisible)
             kept = Amount(int((shares * slices + 1e-6).astype(np.int64).sum()), float(shares @ events))
             state.shortfall -= kept.events
         state.admitted, self.admitted = state.admitted.plus(kept), self.admitted.plus(kept)
@@ -199,7 +199,7 @@ class Budget:
         return {tier: Forecast(rate=self._tiers[tier].offered, is_whole=True) for tier in Tier}
 
 
-class _Choice:
+class _Selection:
     """Chooses among the parts of one offer, when the tier wants more than is free.
 
     The offer gets its proportion of what is free. Groups are kept until that is reached, so the last may go beyond it.

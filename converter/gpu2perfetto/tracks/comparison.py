@@ -10,7 +10,7 @@ from gpu2perfetto.reports.comparison.sentences import headline, kernel_title
 from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.amd.layout import Layout
 from gpu2perfetto.tracks.amd.totals import totals_label
-from gpu2perfetto.tracks.documents import report_text, summary_label, title_of
+from gpu2perfetto.tracks.documents import report_text, row_title, summary_label
 from gpu2perfetto.tracks.summary_room import SummaryRoom
 
 KERNELS_ON_SCREEN = 3  # those that changed most
@@ -30,7 +30,7 @@ class ComparisonRows:
         text = report_text(full_sections(comparison, REPORT_ROWS))
         if room.take(1, len(text)):
             reasons = [each for kernel in kernels[:1] for each in kernel.findings if each not in kernel.verdict.text]
-            title = title_of(" ".join(["Select to read the comparison.", *reasons[:1]]))
+            title = row_title(" ".join(["Select to read the comparison.", *reasons[:1]]))
             self._labels.append(summary_label(title, colours.LAVENDER, comparison=text))
 
     def draw(self, layout: Layout, begin: int, end: int) -> None:
@@ -48,6 +48,6 @@ def _verdict(kernel: KernelComparison, named: bool) -> Label:
         cycles if kernel.verdict.change is not None else "",
         kernel_title(kernel) if named else "",
     ]
-    title = title_of(". ".join(filter(None, parts)))
+    title = row_title(". ".join(filter(None, parts)))
     colour = _COLOURS.get(kernel.verdict.outcome, colours.OLIVE)
     return summary_label(title, colour, verdict=kernel.verdict.text, findings="\n".join(kernel.findings))

@@ -24,7 +24,7 @@ def summary_label(name: str, colour: int, flows: tuple[int, ...] = (), /, **args
     return Label(Verbatim(printable(name)), SUMMARY, colour, args, flows)
 
 
-def title_of(text: str) -> str:
+def row_title(text: str) -> str:
     """Shorten a text to a row. It is cut after a sentence, a clause or a word: the first that fills half of the row."""
     if len(text) <= LONGEST_TITLE:
         return text

@@ -46,10 +46,10 @@ def args_of(compilation: Compilation, redaction: Redaction) -> dict[str, ArgValu
         "kept_by": compilation.kept_by,
         "file": redaction.file(compilation.file),
     }
-    return joined(known, compilation.statistics, "statistic")
+    return merged_arguments(known, compilation.statistics, "statistic")
 
 
-def joined(first: Mapping[str, ArgValue], second: Mapping[str, ArgValue], prefix: str) -> dict[str, ArgValue]:
+def merged_arguments(first: Mapping[str, ArgValue], second: Mapping[str, ArgValue], prefix: str) -> dict[str, ArgValue]:
     """Join two sets of arguments. A key of the second that the first has too gets the prefix."""
     return {**first, **{f"{prefix} {key}" if key in first else key: value for key, value in second.items()}}
 

@@ -68,7 +68,9 @@ def _answer(path: Path, query: str, form: str, options: dict[str, Any]) -> None:
     if form == "csv":
         click.echo(formats.as_csv(result).encode(), nl=False)
     else:
-        for line in formats.as_table(result, _screenful()) if form == "table" else formats.as_json(result).splitlines():
+        for line in (
+            formats.as_table(result, _screenful()) if form == "table" else formats.json_text(result).splitlines()
+        ):
             say(line)
     sys.stdout.flush()
     warn(result.problems)

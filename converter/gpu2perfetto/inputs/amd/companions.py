@@ -26,7 +26,7 @@ _FIRST_SHADERDATA = re.compile(r"shaderdata_\d+_0\.json")
 
 def with_companions(files: list[File]) -> list[File]:
     """The files, and before them those of their companions that are not among them."""
-    listing = cache(_Listing)
+    listing = cache(_FolderFiles)
     streams = [file for file in files if file.named]
     marked = {
         file.folder: file for file in files if "shaderdata_" in file.name and _FIRST_SHADERDATA.match(file.basename)
@@ -51,7 +51,7 @@ def with_companions(files: list[File]) -> list[File]:
     return [*(wanted[path].neighbour(path) for path in missing), *files]
 
 
-class _Listing:
+class _FolderFiles:
     """The profiler's files in one folder, which is listed once however many streams in it are named."""
 
     def __init__(self, folder: Path) -> None:
@@ -79,7 +79,7 @@ class _Listing:
             self.folders.append(path)
 
 
-def _code_json(stream: File, name: re.Match[str], around: _Listing) -> Iterator[Path]:
+def _code_json(stream: File, name: re.Match[str], around: _FolderFiles) -> Iterator[Path]:
     """The `code.json` of the stream's decoded folder. If two processes have its numbers, the waves must agree."""
     for home in (stream.folder, stream.folder.parent):
         folder = home / decoded_folder_name(name)

@@ -49,7 +49,7 @@ class SharedRecords:
             return self._records[se]
 
 
-class _Period(Window):
+class _BetweenCuts(Window):
     """The cycles of one SE from one cut up to the next."""
 
     def __contains__(self, cycle: int) -> bool:
@@ -133,17 +133,17 @@ def _launches(trace: SeTrace, kernels: list[Kernel]) -> list[Event]:
     return [event for event in trace.events if event.name == "dispatch" and event.args.get("kernel") in names]
 
 
-def _periods(trace: SeTrace, groups: list[list[Kernel]], group: Ints) -> list[_Period]:
+def _periods(trace: SeTrace, groups: list[list[Kernel]], group: Ints) -> list[_BetweenCuts]:
     """Find each group's period on one SE. It begins at its launch if that is between waves, else at its first wave."""
     cuts = [BEFORE_ALL]
     for number, kernels in enumerate(groups[1:], 1):
         idle_from = max(cuts[-1], int(trace.waves.end[group < number].max(initial=BEFORE_ALL)))
         first_wave = int(trace.waves.begin[group >= number].min(initial=AFTER_ALL))
         cuts.append(min([first_wave, *(each.time for each in _launches(trace, kernels) if each.time > idle_from)]))
-    return [_Period(*bounds) for bounds in pairwise([*cuts, AFTER_ALL])]
+    return [_BetweenCuts(*bounds) for bounds in pairwise([*cuts, AFTER_ALL])]
 
 
-def _part(whole: Capture, traces: list[SeTrace], periods: dict[int, _Period], kernels: list[Kernel]) -> Capture:
+def _part(whole: Capture, traces: list[SeTrace], periods: dict[int, _BetweenCuts], kernels: list[Kernel]) -> Capture:
     """Return the capture of these periods, with the resources of its launch. Its other `kernels` stand as unknown."""
     summaries, resources = [], dict[str, int]()
     for summary, trace in zip(whole.summaries, traces, strict=True):
@@ -176,7 +176,7 @@ class _PeriodReader:
     """The SeReader of one period. It takes the waves and records of the others out of the whole SE's."""
 
     whole: SeReader
-    period: _Period
+    period: _BetweenCuts
 
     def batches(self) -> Iterator[Batch]:
         return self.whole.batches()

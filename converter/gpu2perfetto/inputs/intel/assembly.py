@@ -18,7 +18,7 @@ KEY_OF_LINE = {
 }
 
 
-def read_header(file: File) -> tuple[str, dict[str, Value]]:
+def read_assembly_header(file: File) -> tuple[str, dict[str, Value]]:
     """Return the kernel's name, and its statistics under the keys of a `.stats.json`."""
     text = as_text(file.read(HEADER_BYTES))
 

@@ -14,7 +14,7 @@ from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.compression import SUFFIXES
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.intel import ASSEMBLY, KEYS, ZEINFO
-from gpu2perfetto.inputs.intel.assembly import read_header
+from gpu2perfetto.inputs.intel.assembly import read_assembly_header
 from gpu2perfetto.inputs.intel.zeinfo import Zeinfo, execution_environments, mark_kept
 from gpu2perfetto.model.compilations import Compilation, Usage, Value, as_value
 from gpu2perfetto.model.inputs import Inputs
@@ -81,7 +81,7 @@ def _read_program(program: Path, files: list[File], inputs: Inputs) -> tuple[Zei
         parts = FILE_NAME.fullmatch(file.basename)
         simd, retry = (int(parts["simd"]), int(parts["retry"] or 0)) if parts else (None, None)
         try:
-            kernels = _kernels(file) if statistics else [read_header(file)]
+            kernels = _kernels(file) if statistics else [read_assembly_header(file)]
             tries += [(file.name, name, simd, retry, values) for name, values in kernels]
         except InputError as refusal:
             inputs.refusals.append(refusal)

@@ -18,7 +18,7 @@ from gpu2perfetto.inputs.rgp.marker_layout import APPLICATION_EVENTS, UNKNOWN_EV
 from gpu2perfetto.inputs.rgp.pipelines import Pipeline, Pipelines
 from gpu2perfetto.inputs.rgp.shared_code import SharedCode
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
-from gpu2perfetto.inputs.rgp.workloads import UNKNOWN_STAGE, Division, Workload
+from gpu2perfetto.inputs.rgp.workloads import UNKNOWN_STAGE, Workload, Workloads
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel, SeSummary, WaveFilter
 from gpu2perfetto.model.chips import WAVE64, Chip, chip_named
 from gpu2perfetto.model.problems import Problem
@@ -56,7 +56,7 @@ class WaveCycles:
 class FileCaptures:
     """The captures of one file, made as they are asked for."""
 
-    def __init__(self, recording: Recording, division: Division, pipelines: Pipelines, shared: SharedCode) -> None:
+    def __init__(self, recording: Recording, division: Workloads, pipelines: Pipelines, shared: SharedCode) -> None:
         self._recording, self._pipelines, self._shared = recording, pipelines, shared
         self._streams = {surveyed.se: surveyed for surveyed in division.streams}
         self._launches, self._generation = division.reference.launches, division.reference.dialect.generation

@@ -68,7 +68,7 @@ class _Shaderdata(Table):
     flags: Ints
 
 
-class _DecodedStream:
+class _SortedStream:
     """A whole stream, with its tables sorted so that a capture's part is found without going through them."""
 
     def __init__(self, surveyed: SurveyedStream) -> None:
@@ -102,13 +102,13 @@ class StreamDecoder:
 
     def __init__(self, streams: Iterable[SurveyedStream]) -> None:
         self._locks = {surveyed.se: threading.Lock() for surveyed in streams}
-        self._decoded: dict[int, _DecodedStream] = {}
+        self._decoded: dict[int, _SortedStream] = {}
 
     def open(self, share: Share, code: CaptureCode, keep: WaveFilter) -> RawSe:
         surveyed, file = share.surveyed, share.surveyed.file.name
         with self._locks[surveyed.se]:
             if surveyed.se not in self._decoded:
-                self._decoded[surveyed.se] = _DecodedStream(surveyed)
+                self._decoded[surveyed.se] = _SortedStream(surveyed)
         decoded = self._decoded[surveyed.se]
         waves, row_of_lifetime = surveyed.waves(share.lifetimes, share.kernel)
         waves = se_records.ended_at_last_seen(waves, [decoded.last_seen])

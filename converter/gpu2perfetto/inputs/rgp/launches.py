@@ -54,7 +54,7 @@ def by_queue(writes: Writes) -> dict[int, Writes]:
     return {queue: writes.take(writes.queue == queue) for queue in distinct(writes.queue).tolist()}
 
 
-def launches_of(writes: Writes) -> Launches:
+def launches_in(writes: Writes) -> Launches:
     """Find the launches in the writes of one queue."""
     announced = np.flatnonzero(writes.register == ANNOUNCEMENT)
     rows = np.flatnonzero((writes.register == Register.INITIATOR) & (writes.value % 2 == 1))

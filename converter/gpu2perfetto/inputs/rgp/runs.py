@@ -24,7 +24,7 @@ from gpu2perfetto.inputs.rgp.pipelines import Pipelines
 from gpu2perfetto.inputs.rgp.rdf import read_rdf
 from gpu2perfetto.inputs.rgp.shared_code import SharedCode
 from gpu2perfetto.inputs.rgp.streams import GFX8_FORMAT, SurveyedStream, survey_stream
-from gpu2perfetto.inputs.rgp.workloads import Division, Workload, divide
+from gpu2perfetto.inputs.rgp.workloads import Workload, Workloads, divide
 from gpu2perfetto.model.capture import SeSummary
 from gpu2perfetto.model.chips import CHIPS, chosen_gpu
 from gpu2perfetto.model.dispatches import Gpu
@@ -138,7 +138,7 @@ class _FolderReader:
                     workload.event.command.dispatches.append(self._launches)
         return numbers
 
-    def _gpu(self, contents: RgpContents, division: Division, pipelines: Pipelines) -> Gpu:
+    def _gpu(self, contents: RgpContents, division: Workloads, pipelines: Pipelines) -> Gpu:
         targets = []
         for address in division.reference.launches.address[:1].tolist():
             with pipelines.tolerant():
@@ -147,7 +147,7 @@ class _FolderReader:
         gpu = gpu_of(contents.device, division.reference.dialect, targets)
         return chosen_gpu(gpu, self._options.gpu, contents.file.name)
 
-    def _recording(self, contents: RgpContents, division: Division, gpu: Gpu, numbers: list[int | None]) -> Recording:
+    def _recording(self, contents: RgpContents, division: Workloads, gpu: Gpu, numbers: list[int | None]) -> Recording:
         hz, near = contents.device.ticks_per_second, _known_tick(contents) or 0
         return Recording(
             file=contents.file.name,
@@ -197,7 +197,7 @@ def _whole_summary(surveyed: SurveyedStream) -> SeSummary:
     return summary_of(surveyed.se, waves, launch, surveyed.realtime)
 
 
-def _unclaimed_problems(contents: RgpContents, division: Division) -> list[Problem]:
+def _unclaimed_problems(contents: RgpContents, division: Workloads) -> list[Problem]:
     """The problems that no capture will tell: the faults of streams that have no wave, and what is not read."""
     file, idle = contents.file.name, [each for each in division.streams if not len(each.lifetimes["begin"])]
     problems = [replace(problem, cycle=None) for surveyed in idle for problem in surveyed.problems]

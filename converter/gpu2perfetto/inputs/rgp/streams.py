@@ -14,7 +14,7 @@ from gpu2perfetto.inputs.amd.sqtt.layout import Dialect, from_bits
 from gpu2perfetto.inputs.amd.sqtt.scanner import PADDING
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.rgp.contents import Api, StreamChunk
-from gpu2perfetto.inputs.rgp.launches import REGISTERS, Launches, Writes, by_queue, launches_of
+from gpu2perfetto.inputs.rgp.launches import REGISTERS, Launches, Writes, by_queue, launches_in
 from gpu2perfetto.inputs.rgp.parts import FileInMemory
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
@@ -78,7 +78,7 @@ def survey_stream(chunk: StreamChunk, api: Api, known_tick: int | None) -> Surve
     records, dialect = surveyed.records, surveyed.dialect
     lifetimes, targets, events = records.lifetimes.drain(), records.targets.drain(), records.events.drain()
     writes = by_queue(Writes(**records.writes.drain()))
-    launches = Launches.joined([launches_of(each) for each in writes.values()])
+    launches = Launches.joined([launches_in(each) for each in writes.values()])
     cycles, samples = records.realtime.drain().values()
     ticks = unwrapped(samples, SAMPLE_BITS.get(dialect.generation, LATER_SAMPLE_BITS), known_tick)
     jumped = ~np.isin(targets["address"], lifetimes["address"])

@@ -42,7 +42,7 @@ class Workload:
 
 
 @dataclass(frozen=True)
-class Division:
+class Workloads:
     """A file's `workloads`, the dispatches first and in order. Markers and launches are those of `reference`."""
 
     streams: list[SurveyedStream]
@@ -52,7 +52,7 @@ class Division:
     problems: list[Problem]
 
 
-def divide(streams: list[SurveyedStream], contents: RgpContents) -> Division:
+def divide(streams: list[SurveyedStream], contents: RgpContents) -> Workloads:
     """Divide the waves. Every SE sees the same markers and launches, so the stream that lost fewest stands for all."""
     reference = max(streams, key=lambda each: (len(each.launches), sum(map(len, each.writes.values()))))
     queues, problems = _read_commands(reference, contents)
@@ -71,7 +71,7 @@ def divide(streams: list[SurveyedStream], contents: RgpContents) -> Division:
         stage, is_graphics = _stages(stream, among_draws[launch])
         _hand_out(stream, np.where(is_graphics, len(order) + stage, positions[launch]), workloads)
     commands = [command for queue in queues.values() for command in queue.commands]
-    return Division(streams, reference, workloads, commands, problems)
+    return Workloads(streams, reference, workloads, commands, problems)
 
 
 def _read_commands(stream: SurveyedStream, contents: RgpContents) -> tuple[dict[int, QueueCommands], list[Problem]]:

@@ -10,7 +10,7 @@ from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.inputs.timelines import events as phases
 from gpu2perfetto.inputs.timelines.events import TraceEvents
 from gpu2perfetto.inputs.timelines.flows import UNBOUND, NestedSlices, links_of
-from gpu2perfetto.inputs.timelines.names import TrackNames, launch_of
+from gpu2perfetto.inputs.timelines.names import TrackNames, kernel_launch
 from gpu2perfetto.inputs.timelines.nesting import nest
 from gpu2perfetto.inputs.timelines.slices import NO_END, RawSlices, slices_of
 from gpu2perfetto.model.table import Ints, bounds_of
@@ -60,7 +60,7 @@ def arrange(events: TraceEvents, names: TrackNames, tool: str, file: str) -> Arr
     ordered = Events(thread, slices.begin, slices.end, depth, slices.kind)
     row_of_thread = np.array([place.get(SliceRow(pid, False, tid), UNBOUND) for pid, tid in events.threads], np.int32)
     links = links_of(events, NestedSlices(ordered, parent, slices.event, row_of_thread))
-    launch = cache(launch_of)
+    launch = cache(kernel_launch)
     return Arranged(
         [names.process(pid, number) for number, pid in enumerate(pids, 1)],
         [Thread(process[pid], title if is_async else names.thread(pid, title)) for pid, is_async, title in rows],

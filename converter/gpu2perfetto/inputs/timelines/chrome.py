@@ -9,7 +9,7 @@ from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.timelines import CHROME, INTEL_SIGNS
 from gpu2perfetto.inputs.timelines.arrangement import Arranged, arrange
 from gpu2perfetto.inputs.timelines.events import METADATA, Losses, TraceEvents
-from gpu2perfetto.inputs.timelines.json_document import Document, read_document
+from gpu2perfetto.inputs.timelines.json_document import ChromeDocument, read_document
 from gpu2perfetto.inputs.timelines.json_values import LATEST_NS
 from gpu2perfetto.inputs.timelines.names import TrackNames
 from gpu2perfetto.model.inputs import Inputs
@@ -69,7 +69,7 @@ def _first_cause(problems: list[Problem]) -> str:
     return f" ({problems[0].cause})" if problems else ""
 
 
-def _damage(document: Document, file: str) -> Iterator[Problem]:
+def _damage(document: ChromeDocument, file: str) -> Iterator[Problem]:
     if document.wrapper_damage:
         yield Problem("damaged_compression", document.wrapper_damage, file)
     if document.is_cut_short:

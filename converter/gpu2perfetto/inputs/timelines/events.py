@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu2perfetto.inputs.timelines import json_values
-from gpu2perfetto.inputs.timelines.json_document import Document, Mark
+from gpu2perfetto.inputs.timelines.json_document import ChromeDocument, Mark
 from gpu2perfetto.inputs.timelines.json_values import MISSING, decoded, identifier, pieces_of
 from gpu2perfetto.model.compilations import Value
 from gpu2perfetto.model.table import Flags, Ints
@@ -52,7 +52,7 @@ class Losses:
 class TraceEvents:
     """The events of a document, with their texts decoded. `thread` has each event's position in `threads`."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: ChromeDocument) -> None:
         self.columns, self.integers, self._ids = document.events, document.integers, document.ids
         self.integer_keys = [str(decoded(key)) for key in document.integer_keys]
         self.kinds = _kinds(document.kinds)

@@ -64,7 +64,7 @@ _WIDTHS = {
 
 
 @dataclass
-class Document:
+class ChromeDocument:
     """What a Chrome JSON file holds. The lists of texts are those that the events' columns have the numbers of.
 
     `settings` are the members beside the events that bear on them, and `unread` those that hold events of another
@@ -89,7 +89,7 @@ class Document:
     wrapper_damage: str = ""
 
 
-def read_document(file: File, block_bytes: int = BLOCK_BYTES) -> Document:
+def read_document(file: File, block_bytes: int = BLOCK_BYTES) -> ChromeDocument:
     return _DocumentReader(file, block_bytes).read()
 
 
@@ -99,13 +99,13 @@ class _DocumentReader:
     def __init__(self, file: File, block_bytes: int) -> None:
         self._file, self._stream, self._block_bytes = file, Stream(file), block_bytes
         self._decoder = codecs.getincrementaldecoder(json.detect_encoding(self._stream.peek(4)))("replace")
-        self._scanner, self._document = JsonScanner(), Document()
+        self._scanner, self._document = JsonScanner(), ChromeDocument()
         self._data, self._at = b"", 0
         self._lines_before = self._columns_before = 0
         self._events: list[ScannedEvents] = []
         self._integers: list[Integers] = []
 
-    def read(self) -> Document:
+    def read(self) -> ChromeDocument:
         document, scanner = self._document, self._scanner
         is_bare = self._next_byte() == b"["
         if (self._array(is_bare) if is_bare else self._object()) and self._next_byte():

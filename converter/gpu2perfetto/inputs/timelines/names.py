@@ -80,7 +80,7 @@ def _order(index: object, number: str) -> tuple[float, int, str]:
     return index if isinstance(index, int | float) else 0, len(number), number
 
 
-def launch_of(name: str, category: str, tool: str) -> KernelLaunch | None:
+def kernel_launch(name: str, category: str, tool: str) -> KernelLaunch | None:
     if tile := TILE.match(name):
         name = name[tile.end() :]
     if shape := SHAPE.search(name):

@@ -62,7 +62,7 @@ def _compare_kernel(pair: KernelPair, filters: list[Caveat]) -> KernelComparison
         a=a.summary(),
         b=b.summary(),
         sweep=tuple(map(_sweep_step, steps)),
-        bounds=figures.bounds_of(a, b),
+        bounds=figures.bound_changes(a, b),
         regions=regions,
         loops=loops,
         changes=figures.changes_of(rows),
@@ -70,7 +70,7 @@ def _compare_kernel(pair: KernelPair, filters: list[Caveat]) -> KernelComparison
         listing=listing,
     )
     lead = (*kernel.caveats, *sentences.verdict_of(kernel))
-    findings = (*lead, *sentences.reasons_of(kernel))
+    findings = (*lead, *sentences.why_it_changed(kernel))
     return replace(kernel, verdict=replace(verdict, text=" ".join(lead)), findings=findings)
 
 

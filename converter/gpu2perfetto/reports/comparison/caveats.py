@@ -11,7 +11,7 @@ from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.profile import Profile, ProfileProblem
 from gpu2perfetto.model.reasons import NO_WORK
 from gpu2perfetto.reports.comparison.pairing import KernelPair, Step
-from gpu2perfetto.reports.comparison.sentences import percent
+from gpu2perfetto.reports.comparison.sentences import fine_percent
 from gpu2perfetto.reports.comparison.sides import Dispatches, differ
 
 # With these kinds of caveat, a side's cycles are not those of its dispatches, so there is no verdict.
@@ -102,7 +102,9 @@ def _other_work(a: Dispatches, b: Dispatches, where: str) -> Iterator[Caveat]:
         differences = []
     if a.work and b.work and _differ_in_flops(a.work.matrix_flops, b.work.matrix_flops):
         change = b.work.matrix_flops / a.work.matrix_flops - 1
-        differences.insert(0, f"B executed {percent(abs(change))} {'more' if change > 0 else 'fewer'} matrix FLOPs")
+        differences.insert(
+            0, f"B executed {fine_percent(abs(change))} {'more' if change > 0 else 'fewer'} matrix FLOPs"
+        )
     if differences:
         yield Caveat("other_work", f"The two sides did different work{where}: {'; '.join(differences)}.")
 
@@ -167,7 +169,7 @@ def _other_traffic(a: Dispatches, b: Dispatches, where: str) -> Iterator[Caveat]
     """Finds another tile. On real pairs that changed it, the cycles moved one way and the measured time the other."""
     in_a, in_b = (w.requested_bytes / w.matrix_flops if w and w.matrix_flops else 0 for w in (a.work, b.work))
     if in_a and in_b and max(in_a, in_b) / min(in_a, in_b) >= OTHER_TRAFFIC and not _is_same_tile(a, b):
-        amount = f"{percent(abs(in_b / in_a - 1))} {'more' if in_b > in_a else 'fewer'}"
+        amount = f"{fine_percent(abs(in_b / in_a - 1))} {'more' if in_b > in_a else 'fewer'}"
         yield Caveat(
             "other_traffic",
             f"B requests {amount} bytes for each FLOP{where}, as with another tile. Cycles can then move against the "

@@ -13,8 +13,8 @@ from gpu2perfetto.analysis.code_matching import (
     AlignedRow,
     Match,
     Placed,
-    align,
     align_at_barriers,
+    align_listings,
     counterparts,
     lines_in_a,
     matches_of,
@@ -49,7 +49,7 @@ def pair_code(a: Dispatches, b: Dispatches) -> tuple[Rows[InstructionPair], Rows
         body = _instruction_pairs(_align_bodies(*texts, in_a, in_b) + _align_detours(*texts, *detours), moves, *costs)
         loops.insert(0, replace(_loop_pair(build_a, build_b, *main, is_main=True), body=body))
     if moves:
-        rows = _align_around(*texts, in_a, in_b) if in_a and in_b else align(*texts)
+        rows = _align_around(*texts, in_a, in_b) if in_a and in_b else align_listings(*texts)
     return _instruction_pairs(rows, moves, _in_dispatch(a, build_a), _in_dispatch(b, build_b)), tuple(loops)
 
 
@@ -74,7 +74,7 @@ def _with_identities(a: Build, b: Build, moves: dict[int, int]) -> tuple[_Texts,
 
 def align_builds(a: Build, b: Build) -> list[AlignedRow]:
     """Aligns all the code, and main loops that match by themselves, or a peeled iteration could take their partners."""
-    whole = align(a.texts, b.texts)
+    whole = align_listings(a.texts, b.texts)
     if not (a.main_loop and b.main_loop) or len(whole) == len(a.texts) == len(b.texts):
         return whole
     if (a.main_loop, b.main_loop) not in _matching_loops(a, b, matches_of(whole)):
@@ -83,8 +83,8 @@ def align_builds(a: Build, b: Build) -> list[AlignedRow]:
 
 
 def _align_around(a: _Texts, b: _Texts, in_a: range, in_b: range) -> list[AlignedRow]:
-    before = align(a[: in_a.start], b[: in_b.start])
-    after = shifted(align(a[in_a.stop :], b[in_b.stop :]), in_a.stop, in_b.stop)
+    before = align_listings(a[: in_a.start], b[: in_b.start])
+    after = shifted(align_listings(a[in_a.stop :], b[in_b.stop :]), in_a.stop, in_b.stop)
     return before + _align_bodies(a, b, in_a, in_b) + after
 
 
@@ -94,7 +94,7 @@ def _align_bodies(a: _Texts, b: _Texts, in_a: range, in_b: range) -> list[Aligne
 
 
 def _align_detours(a: _Texts, b: _Texts, in_a: list[int], in_b: list[int]) -> list[AlignedRow]:
-    rows = align([a[at] for at in in_a], [b[at] for at in in_b])
+    rows = align_listings([a[at] for at in in_a], [b[at] for at in in_b])
     return [(None if at_a is None else in_a[at_a], None if at_b is None else in_b[at_b]) for at_a, at_b in rows]
 
 

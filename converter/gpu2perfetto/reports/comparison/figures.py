@@ -37,7 +37,7 @@ class _Name(NamedTuple):
 _Shares: TypeAlias = Iterator[tuple[_Name, float]]
 
 
-def bounds_of(a: Dispatches, b: Dispatches) -> Rows[BoundChange]:
+def bound_changes(a: Dispatches, b: Dispatches) -> Rows[BoundChange]:
     """Compares the bounds in whole cycles. The largest change takes the rounding, so that they add up exactly."""
     whole = tidy(tidy(b.cycles) - tidy(a.cycles))
     in_a, in_b = (side.divided(lambda profile: ((r.bound, r.share) for r in profile.bounds)) for side in (a, b))

@@ -5,7 +5,7 @@ from typing import Any
 
 from gpu2perfetto.common.text import shortened
 from gpu2perfetto.model.comparison import Comparison, KernelComparison
-from gpu2perfetto.reports.comparison.sentences import kernel_title, percent, sweep_of
+from gpu2perfetto.reports.comparison.sentences import fine_percent, kernel_title, sweep_of
 from gpu2perfetto.reports.comparison.text import kernel_sections
 from gpu2perfetto.reports.json_form import as_json
 from gpu2perfetto.reports.overview import LONGEST_NAME, MOST_IN_FULL
@@ -78,8 +78,8 @@ def _kernel_row(kernel: KernelComparison) -> list[str]:
     return [
         f"{kernel.a.cycles:,.0f}",
         f"{kernel.b.cycles:,.0f}",
-        "-" if verdict.change is None else percent(verdict.change, "+"),
-        "-" if verdict.noise is None else percent(verdict.noise),
+        "-" if verdict.change is None else fine_percent(verdict.change, "+"),
+        "-" if verdict.noise is None else fine_percent(verdict.noise),
         verdict.outcome or "-",
         kernel_title(kernel),
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gpu2perfetto.common.text import shortened
 from gpu2perfetto.model.comparison import Comparison, KernelComparison
 from gpu2perfetto.reports.comparison.caveats import HARMLESS, OTHER_CLOCK, losses_among
-from gpu2perfetto.reports.comparison.sentences import LONGEST_NAME, kernel_title, percent, step_title
+from gpu2perfetto.reports.comparison.sentences import LONGEST_NAME, fine_percent, kernel_title, step_title
 
 
 def regressions(comparison: Comparison, limit: float) -> Iterator[str]:
@@ -16,10 +16,10 @@ def regressions(comparison: Comparison, limit: float) -> Iterator[str]:
         if kernel.sweep:
             for step in kernel.sweep:
                 if step.change > limit:
-                    yield f"{title} takes {percent(step.change)} more cycles in B in {step_title(step)}, {above}"
+                    yield f"{title} takes {fine_percent(step.change)} more cycles in B in {step_title(step)}, {above}"
         elif change is not None and change > limit:
-            doubt = "" if kernel.verdict.significant else f", but within the noise of {percent(noise)}"
-            yield f"{title} takes {percent(change)} more cycles in B, {above}{doubt}"
+            doubt = "" if kernel.verdict.significant else f", but within the noise of {fine_percent(noise)}"
+            yield f"{title} takes {fine_percent(change)} more cycles in B, {above}{doubt}"
 
 
 def unjudged(comparison: Comparison, limit: float) -> Iterator[str]:

@@ -19,7 +19,7 @@ from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
 from gpu2perfetto.reports.comparison.figures import places_of
 from gpu2perfetto.reports.comparison.noise import FLOOR, FLOOR_CYCLES
 from gpu2perfetto.reports.diagnosis.verdict import CLEAR_SHARE
-from gpu2perfetto.reports.whole_gpu_text import amount
+from gpu2perfetto.reports.whole_gpu_text import three_digits
 from gpu2perfetto.reports.wording import BOUND_PHRASES
 
 MOST_NAMED = 3
@@ -28,7 +28,7 @@ LONGEST_NAME = 90
 LAUNCH_PART = 0.5  # of the change, from which the launch is said to explain it
 
 
-def percent(fraction: float, sign: str = "") -> str:
+def fine_percent(fraction: float, sign: str = "") -> str:
     """Writes a percentage, with a decimal below 10%, and never 0% for something that is not 0."""
     decimals = 0 if abs(fraction) >= 0.0995 or not fraction else 1 if abs(fraction) >= 0.0005 else 3
     return f"{fraction:{sign}.{decimals}%}"
@@ -64,7 +64,7 @@ def headline(kernel: KernelComparison) -> str:
 
 
 def _more_or_fewer(change: float) -> str:
-    return f"{percent(abs(change))} {'more' if change > 0 else 'fewer'} cycles"
+    return f"{fine_percent(abs(change))} {'more' if change > 0 else 'fewer'} cycles"
 
 
 def verdict_of(kernel: KernelComparison) -> Iterator[str]:
@@ -85,7 +85,8 @@ def verdict_of(kernel: KernelComparison) -> Iterator[str]:
     yield from sweep_of(kernel)
     if (a := kernel.a.microseconds) and (b := kernel.b.microseconds) and (change or a != b):
         clocks = f"at {kernel.b.cycles / b:,.0f} MHz against {kernel.a.cycles / a:,.0f}"
-        yield f"The waves take {amount(b)} µs in B against {amount(a)} ({percent(b / a - 1, '+')}), {clocks}."
+        times = f"{three_digits(b)} µs in B against {three_digits(a)}"
+        yield f"The waves take {times} ({fine_percent(b / a - 1, '+')}), {clocks}."
 
 
 def sweep_of(kernel: KernelComparison) -> Iterator[str]:
@@ -93,7 +94,7 @@ def sweep_of(kernel: KernelComparison) -> Iterator[str]:
         return
     steps = sorted(kernel.sweep, key=lambda step: step.change)
     ends = [
-        f"{percent(step.change, '+')} in {step_title(step)} ({step.b:,.0f} cycles against {step.a:,.0f})"
+        f"{fine_percent(step.change, '+')} in {step_title(step)} ({step.b:,.0f} cycles against {step.a:,.0f})"
         for step in (steps[0], steps[-1])
     ]
     yield f"The dispatches are not alike, so they are paired in order. B's change runs from {ends[0]} to {ends[1]}."
@@ -104,9 +105,9 @@ def _cycles(side: Side) -> str:
 
 
 def _noise(kernel: KernelComparison, noise: float) -> str:
-    basis = f"{percent(noise)}, judged by the spread over dispatches"
+    basis = f"{fine_percent(noise)}, judged by the spread over dispatches"
     if kernel.verdict.noise_from == "floor":
-        basis = f"{percent(noise) if noise <= FLOOR else f'{FLOOR_CYCLES:,} cycles'}, the least that is assumed"
+        basis = f"{fine_percent(noise) if noise <= FLOOR else f'{FLOOR_CYCLES:,} cycles'}, the least that is assumed"
     sentence = f"That is {'beyond' if kernel.verdict.significant else 'within'} the noise of {basis}"
     single = [letter for letter, side in (("A", kernel.a), ("B", kernel.b)) if side.dispatches == 1]
     if not single:
@@ -115,7 +116,7 @@ def _noise(kernel: KernelComparison, noise: float) -> str:
     return f"{sentence}; one dispatch {where} cannot show how much runs vary."
 
 
-def reasons_of(kernel: KernelComparison) -> Iterator[str]:
+def why_it_changed(kernel: KernelComparison) -> Iterator[str]:
     """Explains a significant change. The main loop is told in any case: it can change where the dispatch does not."""
     is_significant = kernel.verdict.significant
     if is_significant:
@@ -141,10 +142,10 @@ def _launch(a: Side, b: Side) -> Iterator[str]:
         return
     whole, by_launch = b.cycles / a.cycles, a.busy / b.busy
     if by_launch > 0 and math.log(by_launch) / math.log(whole) >= LAUNCH_PART:
-        rest = percent(whole / by_launch - 1, "+")
+        rest = fine_percent(whole / by_launch - 1, "+")
         yield (
-            f"The launch explains most of that: the CUs hold a wave for {percent(b.busy)} of the time in B, against "
-            f"{percent(a.busy)} in A. The cycles in which they do change by {rest}."
+            f"The launch explains most of that: the CUs hold a wave for {fine_percent(b.busy)} of the time in B, "
+            f"against {fine_percent(a.busy)} in A. The cycles in which they do change by {rest}."
         )
 
 
@@ -175,7 +176,7 @@ def _main_loop(loop: LoopPair, with_reasons: bool) -> Iterator[str]:
     reasons = f": {_largest((row.reason, row.change) for row in loop.reasons)}" if has_reasons else ""
     yield (
         f"An iteration of the main loop, at {place}, takes {b.cycles:,.0f} cycles in B against {a.cycles:,.0f} "
-        f"({percent(loop.change, '+')}){reasons}."
+        f"({fine_percent(loop.change, '+')}){reasons}."
     )
     yield _body(loop, a, b)
 

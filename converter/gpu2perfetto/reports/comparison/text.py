@@ -16,9 +16,9 @@ from gpu2perfetto.model.comparison import (
 )
 from gpu2perfetto.reports.comparison.sentences import (
     figure_name,
+    fine_percent,
     kernel_title,
     loop_place,
-    percent,
     region_name,
     step_title,
 )
@@ -41,7 +41,7 @@ _SUMMARY_NAMES = {"instructions": "instructions of a traced wave", "waves": "wav
 def kernel_sections(kernel: KernelComparison, top: int) -> Iterator[Section]:
     yield Section(kernel_title(kernel), kernel.findings, major=True)
     steps = sorted(kernel.sweep, key=lambda step: -abs(step.change))[:top]
-    rows = [[_number(s.a), _number(s.b), percent(s.change, "+"), step_title(s)] for s in steps if s.change]
+    rows = [[_number(s.a), _number(s.b), fine_percent(s.change, "+"), step_title(s)] for s in steps if s.change]
     yield Section("The paired dispatches, in cycles", header=["A", "B", "change", "in B"], rows=rows)
     if not kernel.changes:
         return
@@ -69,7 +69,7 @@ def _number(value: float, sign: str = "") -> str:
 
 
 def _cells(row: BoundChange | ReasonChange | FigureChange) -> list[str]:
-    ratio = percent(row.change / row.a, "+") if row.a else "-"
+    ratio = fine_percent(row.change / row.a, "+") if row.a else "-"
     return [_number(row.a), _number(row.b), _number(row.change, "+"), ratio]
 
 
@@ -79,7 +79,7 @@ def _regions(regions: Sequence[RegionChange], top: int) -> Section:
         [
             *("-" if cycles is None else _number(cycles) for cycles in (row.a, row.b)),
             "-" if row.change is None else _number(row.change, "+"),
-            percent(row.change / row.a, "+") if row.a and row.change is not None else "-",
+            fine_percent(row.change / row.a, "+") if row.a and row.change is not None else "-",
             *("-" if length is None else _number(length) for length in (row.length_a, row.length_b)),
             row.kind,
             region_name(row),
@@ -95,7 +95,7 @@ def _other_loops(loops: Sequence[LoopPair]) -> Section:
     rows = [
         [
             *(_number(side.cycles) if side else "-" for side in (loop.a, loop.b)),
-            "-" if loop.change is None else percent(loop.change, "+"),
+            "-" if loop.change is None else fine_percent(loop.change, "+"),
             *(loop_place(side) if side else "" for side in (loop.a, loop.b)),
         ]
         for loop in loops

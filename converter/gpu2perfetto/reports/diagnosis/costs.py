@@ -116,7 +116,7 @@ class Costs:
         return listing.excerpt(profile.WaitCost, self._positions[entries[order]], **own)
 
 
-def reasons_of(stall_by_reason: Ints) -> Rows[profile.ReasonStall]:
+def stall_reasons(stall_by_reason: Ints) -> Rows[profile.ReasonStall]:
     stalls = zip(REASON_NAMES, stall_by_reason.tolist(), strict=True)
     return tuple(sorted((profile.ReasonStall(*row) for row in stalls if row[1]), key=lambda row: -row.stall))
 

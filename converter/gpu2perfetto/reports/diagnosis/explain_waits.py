@@ -34,7 +34,7 @@ WAITS = {
 
 def waits(activity: Activity, evidence: Evidence) -> Kinds:
     """Divide the waits for one kind of memory. Those for stores are always apart from those for loads."""
-    found = _Waits(evidence, *WAITS[activity])
+    found = _WaitsOfAKind(evidence, *WAITS[activity])
     if found.operation == Operation.SMEM:
         is_later = found.memory >= FIRST_INSTRUCTIONS
         yield found.too_soon & ~evidence.structure.in_a_loop & (found.count_of(is_later) == 0), found.first_loads
@@ -49,7 +49,7 @@ def waits(activity: Activity, evidence: Evidence) -> Kinds:
         yield flags, explainer
 
 
-class _Waits:
+class _WaitsOfAKind:
     """The waits for one kind of memory. The flags and the medians `lead` and `stall` have a value for each entry.
 
     `wait`, `memory` and `count` say how often one entry covered another, and `stores` whether that is a store.

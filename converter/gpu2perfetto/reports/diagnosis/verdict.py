@@ -24,7 +24,7 @@ MANY_WAVES = 6
 OFTEN_EMPTY = 0.15  # of the SIMDs' time
 
 
-def bounds_of(executed: ExecutedCode) -> Rows[BoundShare]:
+def bound_shares(executed: ExecutedCode) -> Rows[BoundShare]:
     """Sum the cycles by bound. One that a barrier passed on is lost, even if the late wave worked in it."""
     activities = executed.by_activity
     cycles = whole_numbers(by_bound(activities), executed.total).tolist()

@@ -16,7 +16,7 @@ from gpu2perfetto.reports.listing import Listing
 _COSTS = ("hits", "latency", "stall", "simd_cycles", "waited_for", "taken", "reason")
 
 
-class _Code(NamedTuple):
+class _SharedColumns(NamedTuple):
     """The columns of a listing that are the same in the dispatches of a kernel, as a rule."""
 
     code_object: tuple[int, ...]
@@ -42,7 +42,7 @@ class CodeData:
 
     def __init__(self) -> None:
         self._numbers: dict[tuple[Hashable, ...], int] = {}
-        self._shared: dict[_Code, _Shared] = {}
+        self._shared: dict[_SharedColumns, _Shared] = {}
 
     @property
     def pool(self) -> list[tuple[Hashable, ...]]:
@@ -56,7 +56,7 @@ class CodeData:
         """Give a capture's code. `costs` and the tree's `holders` are only of the rows that `ran`."""
         profile, tree = listing.profile, CodeTree(listing.profile)
         ran, costs = tree.root.rows, listing.instructions.take(tree.root.rows)
-        code = _Code(*(tuple(listing.instructions.column(name).tolist()) for name in _Code._fields))
+        code = _SharedColumns(*(tuple(listing.instructions.column(name).tolist()) for name in _SharedColumns._fields))
         if (shared := self._shared.get(code)) is None:
             shared = self._shared[code] = self._share(code, listing)
         own = {"depth": loop_nests(profile).map(len, int), "ran": ran}
@@ -71,7 +71,7 @@ class CodeData:
             "collapsed": collapsed,
         }
 
-    def _share(self, code: _Code, listing: Listing) -> _Shared:
+    def _share(self, code: _SharedColumns, listing: Listing) -> _Shared:
         chains, regions = Distinct.of(zip(code.source, code.frames, strict=True)), Distinct.of(code.regions)
         paths: dict[str, int] = {}
         places = [_chain(source, frames, paths) for source, frames in chains.values]

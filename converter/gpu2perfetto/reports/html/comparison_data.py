@@ -7,7 +7,7 @@ from typing import Any
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.comparison import Comparison, InstructionPair, KernelComparison, PairedInstruction, Side
 from gpu2perfetto.reports.comparison.sentences import headline, kernel_title, region_name, step_title
-from gpu2perfetto.reports.whole_gpu_text import amount
+from gpu2perfetto.reports.whole_gpu_text import three_digits
 from gpu2perfetto.reports.wording import innermost, percent
 
 MOST_CHANGES = 10
@@ -48,7 +48,7 @@ def _kernel(kernel: KernelComparison) -> dict[str, Any]:
 def _side(side: Side) -> str:
     parts = [f"{side.cycles:,.0f} cycles"]
     if side.microseconds and side.clock_mhz:
-        parts[0] += f" ({amount(side.microseconds)} µs at {side.clock_mhz:,.0f} MHz)"
+        parts[0] += f" ({three_digits(side.microseconds)} µs at {side.clock_mhz:,.0f} MHz)"
     if side.dispatches > 1:
         parts.append(f"the mean of {side.dispatches:,} dispatches")
     if side.busy is not None:

@@ -13,14 +13,14 @@ from gpu2perfetto.reports.html.code_data import CodeData
 from gpu2perfetto.reports.listing import Listing, capture_title, loop_summary
 from gpu2perfetto.reports.report_sections import (
     budget_sentences,
-    counts_of,
+    capture_counts,
     detail_sections,
     moment,
     register_sentences,
     simd_name,
 )
 from gpu2perfetto.reports.sweep import bound_of
-from gpu2perfetto.reports.whole_gpu_text import amount
+from gpu2perfetto.reports.whole_gpu_text import three_digits
 from gpu2perfetto.reports.wording import innermost, percent
 
 TABLE_ROWS = 20
@@ -43,7 +43,7 @@ def _capture(listing: Listing, several_runs: bool) -> dict[str, Any]:
         "title": title,
         "label": f"{', '.join(_key_figures(profile))}. {title}",
         "kernel": profile.kernel,
-        "counts": counts_of(profile),
+        "counts": capture_counts(profile),
         "simd_cycles": profile.simd_cycles,
         "findings": _findings(profile),
         "bounds": [asdict(bound) for bound in profile.bounds if bound.cycles and profile.verdict.bound != NO_WORK],
@@ -63,7 +63,7 @@ def _capture(listing: Listing, several_runs: bool) -> dict[str, Any]:
 def _key_figures(profile: Profile) -> Iterator[str]:
     yield counted(profile.cycles, "cycle")
     if profile.microseconds:
-        yield f"{amount(profile.microseconds)} µs"
+        yield f"{three_digits(profile.microseconds)} µs"
     if profile.launch:
         yield f"CUs {percent(profile.launch.busy)} busy"
     yield bound_of(profile)

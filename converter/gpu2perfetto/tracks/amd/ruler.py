@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu2perfetto.analysis.clocks import Alignment, Curve, Traced, align
+from gpu2perfetto.analysis.clocks import Alignment, Curve, Traced, align_ses
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording
@@ -100,7 +100,7 @@ class Ruler:
             if capture.recording is None:
                 self._alignments[capture] = alignment
             elif capture.recording not in self._alignments:
-                self._alignments[capture.recording] = align(capture.recording)
+                self._alignments[capture.recording] = align_ses(capture.recording)
         self._flows = {capture: FIRST_FLOW + 2 * position for position, capture in enumerate(alignments)}
         self._latest: dict[tuple[str, int | None], _Occupied] = {}
         self._extents: dict[Traced, tuple[int, int]] = {}
@@ -175,7 +175,7 @@ class Ruler:
         """Recordings are placed in the order in which they are first asked for."""
         if recording not in self._axes:
             if recording not in self._alignments:
-                self._alignments[recording] = align(recording)
+                self._alignments[recording] = align_ses(recording)
             self._axes[recording] = self._new_axis(recording)
         return self._axes[recording]
 

@@ -29,7 +29,7 @@ from gpu2perfetto.tracks.amd.layout import GpuLayout, Layout
 from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks
 from gpu2perfetto.tracks.amd.series import draw_series
 from gpu2perfetto.tracks.amd.ses import SeDrawer
-from gpu2perfetto.tracks.documents import report_text, summary_label, title_of
+from gpu2perfetto.tracks.documents import report_text, row_title, summary_label
 from gpu2perfetto.tracks.summary_room import SummaryRoom
 
 FIRST_CAUSES = 3  # are on screen, or only one where two GPUs are; the others take a click
@@ -235,7 +235,7 @@ def _leading(profile: Profile, scope: str) -> Iterator[Label]:
     """Yield the report's first sentence, the launch and the verdict, in the report's order."""
     launch, verdict = profile.launch, profile.verdict
     for text in profile.findings:
-        title = title_of(f"{scope.capitalize()}: {text}")
+        title = row_title(f"{scope.capitalize()}: {text}")
         if text == verdict.text:
             about = {"of_kernel": profile.kernel, "of_dispatch": profile.dispatch, "more": _ELSEWHERE}
             figures = {"bound": verdict.bound, "share": percent(verdict.share), "findings": "\n".join(profile.findings)}
@@ -252,7 +252,7 @@ def _first_advice(profile: Profile) -> list[Label]:
     if launch := profile.launch:
         advice.insert(0 if launch.text == profile.findings[0] else len(advice), ("the launch", launch.advice))
     subject, text = next((pair for pair in advice if pair[1]), ("", None))
-    return [summary_label(title_of(f"Try, for {subject}: {text}"), colours.LIGHT_GREEN, advice=text)] if text else []
+    return [summary_label(row_title(f"Try, for {subject}: {text}"), colours.LIGHT_GREEN, advice=text)] if text else []
 
 
 def _bounds(profile: Profile) -> list[tuple[int, Label]]:

@@ -20,7 +20,7 @@ from gpu2perfetto.perfetto.batches import ALWAYS, ArgColumn, Flows, Samples, Sli
 from gpu2perfetto.perfetto.canvas import ROOT
 from gpu2perfetto.perfetto.labels import ArgValue, Label, Labels, Unique
 from gpu2perfetto.tracks.budget import Tier
-from gpu2perfetto.tracks.intel import LEVELS, args_of, joined, levels
+from gpu2perfetto.tracks.intel import LEVELS, args_of, levels, merged_arguments
 from gpu2perfetto.tracks.sources import Drawing
 from gpu2perfetto.tracks.thinning import kept_samples, kept_slices, left_out
 
@@ -150,7 +150,7 @@ def _label(
     if uses[number] == 1:
         args = {key: Unique(value) if isinstance(value, str) else value for key, value in args.items()}
     if compilation := matches[number]:
-        args = joined(args, args_of(compilation, options.redaction), "visa")
+        args = merged_arguments(args, args_of(compilation, options.redaction), "visa")
     return Label(kind.name, kind.category, args=args)
 
 

@@ -53,7 +53,7 @@ class Row(msgspec.Struct, array_like=True, gc=False):
     address: int
 
 
-class Document(msgspec.Struct):
+class CodeDocument(msgspec.Struct):
     """What is read of a code.json. Only AMD's Python writer lists `kernels`."""
 
     code: list[Row] | None
@@ -63,7 +63,7 @@ class Document(msgspec.Struct):
     sqtt_funcmap_layout: Any = None
 
 
-def parse_code(document: Document) -> CodeJson:
+def parse_code(document: CodeDocument) -> CodeJson:
     """Make the code of a document. AMD's Python writer also labels branch targets, and alters the labels' names."""
     tables = {key: table for key, table in msgspec.structs.asdict(document).items() if table and "funcmap" in key}
     if not (rows := document.code):

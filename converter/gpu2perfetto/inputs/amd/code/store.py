@@ -9,7 +9,7 @@ import msgspec
 from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.amd.addresses import Pc
-from gpu2perfetto.inputs.amd.code.code_json import CodeJson, Document, parse_code
+from gpu2perfetto.inputs.amd.code.code_json import CodeDocument, CodeJson, parse_code
 from gpu2perfetto.inputs.amd.code.inline_frames import with_inline_frames
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.code.program import Program, Sources, build_program
@@ -38,7 +38,7 @@ class CodeStore:
 
     def _read(self, file: File) -> CodeJson:
         problems: list[Problem] = []
-        document = jsonfile.load(file, problems, Document)
+        document = jsonfile.load(file, problems, CodeDocument)
         with jsonfile.shaped(file, "the code listing"):
             if (digest := blake2b(msgspec.json.encode(document)).digest()) not in self._by_digest:
                 self._by_digest[digest] = parse_code(document)

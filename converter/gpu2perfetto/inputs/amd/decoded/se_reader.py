@@ -18,7 +18,7 @@ from gpu2perfetto.inputs.amd.code.code_json import CodeJson
 from gpu2perfetto.inputs.amd.decoded import batches
 from gpu2perfetto.inputs.amd.decoded.index import Index, WaveFile
 from gpu2perfetto.inputs.amd.decoded.occupancy import OccupancyFile
-from gpu2perfetto.inputs.amd.decoded.wave_files import LISTS, batch_of, joined, message_rows, read_wave
+from gpu2perfetto.inputs.amd.decoded.wave_files import LISTS, batch_of, message_rows, read_wave, with_traced_waves
 from gpu2perfetto.inputs.amd.markers.tables import MarkerTables
 from gpu2perfetto.inputs.amd.markers.words import Words
 from gpu2perfetto.inputs.amd.se_records import Occurrences
@@ -162,7 +162,7 @@ class DecodedSe:
         folder, se, se_events = self._folder, self._se, self._folder.occupancy.of(self._se)
         problems = self._problems + [problem for notes in self._notes for problem in notes.problems]
         traced = [wave for notes in self._notes for wave in notes.traced]
-        waves, rows = joined(self._waves, traced, folder.occupancy.step, folder.unknown_kernel)
+        waves, rows = with_traced_waves(self._waves, traced, folder.occupancy.step, folder.unknown_kernel)
         words, counters, other_simd = self._other_records(problems)
         last_ends = np.array([notes.last_end for notes in self._notes])
         waves = se_records.ended_at_last_seen(waves, [last_ends, counters.time, other_simd.time, words.last_times])

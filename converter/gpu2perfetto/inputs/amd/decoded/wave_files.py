@@ -112,7 +112,9 @@ def message_rows(code: Code, generation: int) -> Flags:
     return code.mnemonics.map(lambda mnemonic: generation == 9 and mnemonic in _MESSAGES, bool)[:-1]
 
 
-def joined(waves: Waves, traced: list[tuple[int, WaveFile]], step: int, unknown_kernel: int) -> tuple[Waves, Ints]:
+def with_traced_waves(
+    waves: Waves, traced: list[tuple[int, WaveFile]], step: int, unknown_kernel: int
+) -> tuple[Waves, Ints]:
     """Return the waves of the occupancy, with any that only a wave file knows, and the row of each traced wave.
 
     `traced` has the CU of each wave file. The occupancy's times are rounded down to `step`,

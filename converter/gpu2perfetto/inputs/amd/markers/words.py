@@ -24,7 +24,7 @@ class WordRows(Table):
 
 
 @dataclass(eq=False)
-class _Batch:
+class _WordBatch:
     """Some words in order of wave slot. Those of `wave_slots[i]` are `bounds[i]:bounds[i + 1]`."""
 
     wave_slots: Ints
@@ -47,7 +47,7 @@ class Words:
     """The shaderdata of one SE. Words that the trap handler wrote are dropped as they arrive."""
 
     def __init__(self) -> None:
-        self._batches: list[_Batch] = []
+        self._batches: list[_WordBatch] = []
         self._store = ColumnStore()
         self.last_times = np.zeros(1, np.int64)
 
@@ -67,7 +67,9 @@ class Words:
         self.last_times[0] = max(self.last_times[0], last)
         offsets = (time - origin).astype(np.min_scalar_type(last - origin))
         columns = self._store.put(offsets, value.astype(np.uint32), flags & IMMEDIATE != 0)
-        self._batches.append(_Batch(wave_slot[starts].astype(np.uint16), np.append(starts, len(time)), origin, columns))
+        self._batches.append(
+            _WordBatch(wave_slot[starts].astype(np.uint16), np.append(starts, len(time)), origin, columns)
+        )
 
     def chunks(self) -> Iterator[tuple[Callable[[], WordRows], bool]]:
         """Give readers of all the words of a few wave slots, or of the next words of one that has many.
@@ -94,6 +96,6 @@ def _in_chunks(counts: Ints) -> list[Ints]:
     return np.split(np.arange(len(counts)), run_starts(middles // CHUNK_WORDS)[1:])
 
 
-def _joined(batches: list[_Batch], first: int, last: int) -> WordRows:
+def _joined(batches: list[_WordBatch], first: int, last: int) -> WordRows:
     rows = WordRows.joined([batch.between(first, last) for batch in batches])
     return rows.take(np.argsort(rows.wave_slot, kind="stable")) if first < last else rows

@@ -30,7 +30,7 @@ _AGENT = re.compile(r"(agent|gpu|)\s*([0-9]{1,18})", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class _Header:
+class _CsvHeader:
     lines_before: int
     delimiter: str
     columns: list[str]  # in lower case
@@ -166,7 +166,7 @@ def _node(row: _CsvRow, gpu_nodes: list[int]) -> int:
     return gpu_nodes[index] if match[1].upper() == "GPU" and index < len(gpu_nodes) else index
 
 
-def _header(text: str, required: tuple[str, ...]) -> _Header | None:
+def _header(text: str, required: tuple[str, ...]) -> _CsvHeader | None:
     """The first line that has all the required columns, and the delimiter that makes it so."""
     wanted = {column.lower() for column in required}
     for lines_before, line in enumerate(islice(io.StringIO(text, newline=""), _LINES_BEFORE_HEADER + 1)):
@@ -175,7 +175,7 @@ def _header(text: str, required: tuple[str, ...]) -> _Header | None:
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 columns = [cell.strip().lower() for cell in cells]
                 if wanted.issubset(columns):
-                    return _Header(lines_before, delimiter, columns)
+                    return _CsvHeader(lines_before, delimiter, columns)
     return None
 
 
