@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fixtures.builders.folders import write_folder
 from gpu2perfetto import Gpu2PerfettoError, tables
-from tests.harness import DEMO, FIXTURES, invoke
+from tests.harness import DEMO, FIXTURES, SETTING, invoke, trace_processor
 
 FILES = sorted(str(path.relative_to(DEMO)) for path in DEMO.rglob("*") if path.is_file())
 WAVES = [name for name in FILES if "_wv" in name]
@@ -33,6 +33,8 @@ COMMANDS = [
     "compare capture whole.pftrace --fail-above 5",
     "compare capture capture --format html -o both.pftrace",
     "export capture -o tables",
+    "sql capture stalls",
+    "open capture -o opened.pftrace --no-browser --port 0 --timeout 0",
 ]
 
 
@@ -55,13 +57,15 @@ def having(*words):
 def test_every_command_takes_any_subset_of_the_files(whole, dropped):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
+        patch.setenv(SETTING, trace_processor())
         Path(whole.name).symlink_to(whole)
         for name in set(FILES) - dropped:
             Path("capture", name).parent.mkdir(parents=True, exist_ok=True)
             Path("capture", name).write_bytes((DEMO / name).read_bytes())
         for command in COMMANDS:
             done = invoke(*command.split())
-            assert done.exit_code in (0, 3) or isinstance(done.exception, Gpu2PerfettoError), (command, done.stderr)
+            is_refused = isinstance(done.exception, Gpu2PerfettoError) or "--fail-above cannot judge" in done.stderr
+            assert done.exit_code in (0, 3) or is_refused, (command, done.stderr)
             assert done.exit_code == 0 or command != "convert capture" or not having(".att") - dropped, done.exception
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+import os
 import shutil
 from typing import get_args, get_type_hints
 
@@ -12,6 +13,7 @@ import gpu2perfetto
 from gpu2perfetto import sql
 from gpu2perfetto.cli.commands import program
 from tests.harness import DEMO, DEMO_FOLDER, FIXTURES, run
+from tests.record import stand_in
 
 KERNEL_TRACE = """\
 Kind,Agent_Id,Queue_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp,VGPR_Count,\
@@ -151,6 +153,16 @@ def json_keys(scratch):
     yield from _paths(_json_of("annotate", DEMO), "json annotate ")
     yield from _paths(_json_of("report", DEMO, "--brief"), "json report --brief ")
     yield from _paths(_json_of("compare", DEMO, FIXTURES / "demo-prefetch", "--brief"), "json compare --brief ")
+    yield from _record_keys(scratch)
+
+
+def _record_keys(scratch):
+    rocprofv3 = stand_in.install(scratch / "rocm", runs=[stand_in.launches("gemm", 9)])
+    settings = {"cwd": scratch, "env": {"PATH": f"{rocprofv3}{os.pathsep}{os.environ['PATH']}"}}
+    for flags, name in (([], "record"), (["--dry-run"], "record --dry-run")):
+        done = run("record", "--json", *flags, "--", "true", **settings)
+        assert done.returncode == 0, done.stderr
+        yield from _paths(json.loads(done.stdout), f"json {name} ")
 
 
 def _json_of(*arguments):

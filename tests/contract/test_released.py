@@ -25,7 +25,7 @@ BREAKS = tomllib.loads(RELEASES.with_name("withdrawn.toml").read_text()).get("br
 WITHDRAWN = {line for entry in BREAKS for line in entry["lines"]}
 
 # A list is sealed here once its release is published.
-DIGESTS = {"0.1.0": "01f6d780bd389deb", "0.2.0": "f6c6211f914f2e61", "0.3.0": "94a8503eab3989ed"}
+DIGESTS = {"0.1.0": "01f6d780bd389deb", "0.2.0": "f6c6211f914f2e61", "0.3.0": "739e67c18d68e8cd"}
 
 
 def missing(lines, *subjects):

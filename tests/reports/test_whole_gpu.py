@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,8 @@ from gpu2perfetto.model.measured import MeasuredCounters
 from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.reports.profile import ProfileMaker
 from tests.harness import invoke
+from tests.reports.test_diagnosis import loop, work
+from tests.reports.toy_gpu import write_capture
 
 BEGIN, CYCLES, TURNS = 1000, 40_000, 100
 MFMA, LOAD = "v_mfma_f32_32x32x16_f16 a[0:15], v[0:3], v[4:7], a[0:15]", "global_load_dwordx4 v[0:3], v[8:9], off"
@@ -271,3 +274,20 @@ def test_agent_files_of_one_chip_name_it(tmp_path):
         (tmp_path / f"{prefix}_agent_info.csv").write_text(f"{header}\n2,2,GPU,304,32,gfx942,AMD Instinct MI300X\n")
     profile = profile_of(tmp_path)
     assert (profile.gpu, profile.launch.cus, profile.problems) == ("gfx942", 9, ())
+
+
+@pytest.mark.parametrize(
+    ("body", "generation", "unit", "floor"),
+    [
+        (["matrix"] * 8 + work(80, 9) + ["s_nop 7"] * 2, 9, "matrix unit", 256 / 400),
+        (["ds_read_b32 v1, v0 +4"] * 40, 9, "LDS", 40 * 256 * 4 / 128 / 340),
+        (work(400, 9), 9, "VALU", 400 / 420),
+        (["matrix"] * 20, 9, "matrix unit", 1),
+        (["ds_load_b32 v1, v0 +4"] * 40, 11, "LDS", 0),
+    ],
+)
+def test_the_floor_is_said_from_seventy_percent(tmp_path, body, generation, unit, floor):
+    folder = write_capture(tmp_path, loop(*body, trips=100), generation)
+    verdict = profile_of(folder, gpu="gfx942" if generation == 9 else None).verdict
+    said = re.findall(rf"{unit} [a-z ]+ >?(\d+)% of the time that the CU has waves", verdict.text)
+    assert list(map(int, said)) == ([approx(100 * floor, abs=1)] if floor >= 0.7 else [])
