@@ -13,7 +13,6 @@ from gpu2perfetto.model.measured import MeasuredCounters
 from gpu2perfetto.model.patterns import Pattern
 from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.model.whole_gpu import Rates
-from gpu2perfetto.reports import profile as profile_module
 from gpu2perfetto.reports.diagnosis import advice
 from gpu2perfetto.reports.diagnosis.causes import causes_of
 from gpu2perfetto.reports.diagnosis.verdict import bound_shares, verdict_of
@@ -21,42 +20,11 @@ from gpu2perfetto.reports.patterns.found import Found
 from gpu2perfetto.reports.wording import amount
 from tests.reports.profiles import profile_of_capture
 from tests.reports.test_diagnosis import ADD, LOAD, STORE, loop, pc, running, work
-from tests.reports.toy_gpu import SPELLING, ToyCu
+from tests.reports.toy_gpu import ToyCu, write_capture
 
 READ, WRITE, NARROW = "ds_read_b128 v[8:11], v0", "ds_write_b128 v0, v[8:11]", "global_load_dword v1, v0"
 PACKED = "v_pk_mul_f32 v[4:5], v[4:5], v[6:7]"
 LATE_WAIT = loop("wait vm", f"{LOAD} !1100", *work(360, 9))
-
-
-def write(folder, program, generation=9, slots=1, *, spelled=None, lines=None, waited=False, simds=range(4)):
-    """`spelled` replaces texts, `lines` gives each instruction's line, and with `waited` a wave follows the others."""
-    cu, spelling = ToyCu(program, generation, slots), SPELLING[generation] | (spelled or {})
-    waves = [wave if wave.simd in simds else replace(wave, instructions=[]) for wave in cu.run()]
-    end = max(wave.end for wave in waves)
-    waves += [Wave(end + 1, end + 2)] if waited else []
-    sources = [f"/src/toy.hip:{lines(number) if lines else number + 1}" for number in range(len(cu.lines))]
-    code = code_rows(
-        "toy", [(spelling.get(line.name, line.name), at) for line, at in zip(cu.lines, sources, strict=True)]
-    )
-    return write_folder(folder, waves, code, ("toy",), generation=generation)
-
-
-@pytest.fixture
-def run(tmp_path):
-    """Gives the profile of a program."""
-
-    def profile(*arguments, gpu=None, **keywords):
-        return profile_of_capture(write(tmp_path / str(len([*tmp_path.iterdir()])), *arguments, **keywords), gpu=gpu)
-
-    return profile
-
-
-@pytest.fixture
-def evidence_of(run, monkeypatch):
-    """Gives the evidence from which a program's causes were found, so that a test can change one fact."""
-    seen = []
-    monkeypatch.setattr(profile_module, "causes_of", lambda evidence: seen.append(evidence) or ())
-    return lambda *arguments, **keywords: run(*arguments, **keywords) and seen[-1]
 
 
 def cited(cause):
@@ -287,7 +255,8 @@ def test_a_cluster_barrier_is_no_workgroups(run):
 def test_four_runs_show_which_simd_the_others_wait_for(tmp_path):
     program = loop(f"{LOAD} !900 @2", "wait vm @2", "barrier")
     runs = [
-        write(tmp_path / f"simd{simd}" / "ui_output_agent_1_dispatch_1", program, 11, simds=[simd]) for simd in range(4)
+        write_capture(tmp_path / f"simd{simd}" / "ui_output_agent_1_dispatch_1", program, 11, simds=[simd])
+        for simd in range(4)
     ]
     three = gpu2perfetto.report([runs[0], *runs[2:]], jobs=1).captures
     assert three[0].causes[0].advice.lower() == f"{advice.EVERY_SIMD}."

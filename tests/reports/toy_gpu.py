@@ -7,7 +7,7 @@ only that SIMD's waves run it. `wait vm`, `wait lds`, `wait scalar`, `barrier` a
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from gpu2perfetto.model.se_trace import Category
@@ -132,9 +132,17 @@ class ToyCu:
             other.at_barrier, other.time = False, release
 
 
-def write_capture(folder, program, generation=9, slots=1):
-    """Line N of the program is at FIRST_PC + 4 x N, and comes from line N + 1 of toy.hip."""
-    cu = ToyCu(program, generation, slots)
-    texts = [SPELLING[generation].get(line.name, line.name) for line in cu.lines]
-    code = code_rows("toy", [(text, f"/src/toy.hip:{number + 1}") for number, text in enumerate(texts)])
-    return write_folder(folder, cu.run(), code, ("toy",), generation=generation)
+def write_capture(folder, program, generation=9, slots=1, *, spelled=None, lines=None, waited=False, simds=range(4)):
+    """Line N of the program is at FIRST_PC + 4 x N, and comes from line N + 1 of toy.hip.
+
+    `spelled` replaces texts, `lines` gives each instruction's line, and with `waited` a wave follows the others.
+    """
+    cu, spelling = ToyCu(program, generation, slots), SPELLING[generation] | (spelled or {})
+    waves = [wave if wave.simd in simds else replace(wave, instructions=[]) for wave in cu.run()]
+    end = max(wave.end for wave in waves)
+    waves += [Wave(end + 1, end + 2)] if waited else []
+    sources = [f"/src/toy.hip:{lines(number) if lines else number + 1}" for number in range(len(cu.lines))]
+    code = code_rows(
+        "toy", [(spelling.get(line.name, line.name), at) for line, at in zip(cu.lines, sources, strict=True)]
+    )
+    return write_folder(folder, waves, code, ("toy",), generation=generation)
