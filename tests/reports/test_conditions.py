@@ -20,6 +20,7 @@ from gpu2perfetto.reports.diagnosis.verdict import loop_finding, occupancy_findi
 from tests.reports.profiles import profile_of_capture
 from tests.reports.test_advice import LATE_WAIT, READ, WRITE, cited
 from tests.reports.test_diagnosis import ADD, LOAD, STORE, loop, pc, work
+from tests.reports.toy_gpu import write_capture
 
 
 def percentages(text):
@@ -255,3 +256,32 @@ def test_a_capture_with_waves_but_no_instructions_is_told_where_to_trace(tmp_pat
         True,
         False,
     ]
+
+
+def test_it_is_not_told_so_if_its_instructions_are_lost_or_filtered_out(tmp_path):
+    folder = write_capture(tmp_path, loop(ADD), simds=[0])
+    filtered = profile_of_capture(folder, simd=1).verdict
+    next(folder.glob("se0_sm0_*.json")).unlink()
+    lost = profile_of_capture(folder).verdict
+    assert filtered.bound == lost.bound == "unknown"
+    assert [re.findall("filters|missing|--att", each.text) for each in (filtered, lost)] == [["filters"], ["missing"]]
+
+
+@pytest.mark.parametrize(
+    ("peak", "stated", "is_doubted"), [(1, {}, False), (2, {}, True), (2, {"workgroup_size": 256}, False)]
+)
+def test_room_for_one_more_wave_may_not_hold_a_workgroup_of_unknown_size(evidence_of, peak, stated, is_doubted):
+    evidence = evidence_of(LATE_WAIT, gpu="gfx942", waited=True)
+    model = OccupancyModel("gfx942", {"vgprs": 512 // peak, **stated}, (), {WAVE_SLOTS: 8, VGPRS: peak}, ())
+    evidence = replace(evidence, occupancy=model, residency=replace(evidence.residency, peak=peak))
+    assert ("workgroup" in advice.more_waves(evidence)) == is_doubted
+
+
+@pytest.mark.parametrize(
+    ("gpu", "last", "can_have_more"),
+    [("gfx906", "v100", True), ("gfx906", "v255", False), ("gfx942", "v255", True), ("gfx942", "a255", False)],
+)
+def test_more_registers_are_not_advised_to_a_wave_that_has_all(run, gpu, last, can_have_more):
+    used = f"v_mov_b32 {last}, {'v255' if last == 'a255' else 0}"
+    spill = run(loop(used, "scratch_load_dword v1, off !500", "wait vm"), gpu=gpu).causes[0]
+    assert (spill.kind, "launch bounds" in spill.advice) == ("spill", can_have_more)

@@ -21,6 +21,7 @@ from gpu2perfetto.model.matrix_unit import matrix_flops
 from gpu2perfetto.model.measured import MeasuredCounters
 from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.reports.profile import ProfileMaker
+from gpu2perfetto.reports.whole_gpu_text import three_digits
 from tests.harness import invoke
 from tests.reports.test_diagnosis import loop, work
 from tests.reports.toy_gpu import write_capture
@@ -291,3 +292,13 @@ def test_the_floor_is_said_from_seventy_percent(tmp_path, body, generation, unit
     verdict = profile_of(folder, gpu="gfx942" if generation == 9 else None).verdict
     said = re.findall(rf"{unit} [a-z ]+ >?(\d+)% of the time that the CU has waves", verdict.text)
     assert list(map(int, said)) == ([approx(100 * floor, abs=1)] if floor >= 0.7 else [])
+
+
+def test_no_figure_is_rounded_to_nothing():
+    assert list(map(three_digits, (1234.5, 12.34, 0.79, 0.0456, 0.0014))) == [
+        "1,234",
+        "12.3",
+        "0.79",
+        "0.046",
+        "0.0014",
+    ]

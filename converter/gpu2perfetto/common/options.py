@@ -24,6 +24,8 @@ TRACK_KINDS = (
     "hidden",
     "regions",
 )
+PART_FILTERS = ("se", "cu", "simd", "range")  # these leave a part of each dispatch
+FILTERS = ("kernel", "dispatch", *PART_FILTERS)
 PATH_OPTIONS = ("code_object", "objdump", "marker_names", "source_root")
 _WHERE_ITEM = re.compile(r"(?:<.*?>(?![^<,]*>)|\([^)]*\)|[^,])+")  # a function's name can hold commas between brackets
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}

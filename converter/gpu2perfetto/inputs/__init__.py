@@ -8,14 +8,14 @@ from typing import cast
 
 from gpu2perfetto.common.errors import Gpu2PerfettoError, InputError
 from gpu2perfetto.common.interrupts import scratch_folder
-from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.options import FILTERS, Options
 from gpu2perfetto.common.redaction import Redaction
 from gpu2perfetto.common.text import listed, printable
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.archives import Unpacker
 from gpu2perfetto.inputs.files import File, find_files
 from gpu2perfetto.inputs.other_files import explained
-from gpu2perfetto.inputs.registry import FILTERS, KINDS, InputKind, Purpose
+from gpu2perfetto.inputs.registry import KINDS, InputKind, Purpose
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
 

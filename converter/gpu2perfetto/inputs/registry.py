@@ -19,14 +19,12 @@ from enum import Flag, auto
 from importlib import import_module
 from typing import Any, Protocol, cast
 
-from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.options import FILTERS, Options
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.description import Description
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.model.problems import Problem
-
-FILTERS = ("kernel", "dispatch", "se", "cu", "simd", "range")
 
 
 class Purpose(Flag):

@@ -69,7 +69,10 @@ def _folded(
     listing = costs.listing(live_vgprs=live_column(executed), regions=regions.listing_column())
     groups, bounds = group_waves(traced, len(listing)), sentences.bound_shares(executed)
     gpu = WholeGpu(loaded, executed, lifetimes, traced, groups, lanes, problems, options)
-    verdict = sentences.verdict_of(executed, bounds, groups, residency, len(listing), gpu.rates, gpu.floor)
+    if bounds:
+        verdict = sentences.verdict_of(executed, bounds, groups, residency, len(listing), gpu.rates, gpu.floor)
+    else:
+        verdict = sentences.without_instructions(capture, residency, problems, options)
     found = [] if verdict.bound == NO_WORK else find_patterns(executed, structure, gpu.is_at_roof)
     registers = registers_of_kernel(executed, costs.listed, model, limiting_resource(model, residency))
     evidence = Evidence(executed, structure, residency, model, found, gpu.launch, gpu.rates, registers, regions.holding)

@@ -1,5 +1,6 @@
 """The sentences on the launch, on time and rates, and on the floor."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -26,7 +27,9 @@ LARGE_CLOCK_CHANGE = 1.25  # the highest clock over the lowest
 
 
 def three_digits(value: float) -> str:
-    """Write a positive number with three digits, or with all those before its point."""
+    """Write a positive number with three digits, or with all those before its point. A fraction has at least two."""
+    if 0 < value < 0.0995:
+        return f"{value:.{1 - math.floor(math.log10(value))}f}"
     return f"{value:,.0f}" if value >= 99.95 else f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
 
 
@@ -150,8 +153,8 @@ def in_flight_sentences(rates: Rates | None) -> Iterator[str]:
 def half_rate_sentences(hits: dict[str, int]) -> Iterator[str]:
     if hits:
         yield (
-            f"That is the peak of the instructions that it uses: {max(hits, key=hits.__getitem__)} has half the rate "
-            "of this chip's newer ones, which take a longer K."
+            f"The peak is that of the matrix instructions that it uses: {max(hits, key=hits.__getitem__)} has half the "
+            "rate of this chip's newer ones, which take a longer K."
         )
 
 

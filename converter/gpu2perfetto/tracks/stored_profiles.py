@@ -11,7 +11,7 @@ from functools import partial
 
 from gpu2perfetto.common.columns import Columns
 from gpu2perfetto.common.compat import zstd
-from gpu2perfetto.common.options import Options, flag_of
+from gpu2perfetto.common.options import FILTERS, Options, flag_of
 from gpu2perfetto.inputs.stored import PACKET_FIELD, side_of
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.code import SourceTexts
@@ -29,7 +29,6 @@ from gpu2perfetto.perfetto.bulk import bytes_field
 
 PIECE_BYTES = 400_000  # Perfetto asks for packets of less than 512 KB
 FIRST_ROWS = 10  # of each table in a shortened profile: what a report shows by default
-FILTERS = ("dispatch", "kernel", "se", "cu", "simd", "range")
 _PROFILE_TAG = PACKET_FIELD << 3 | 2  # a field of bytes
 _ZSTD: dict[int, int] = {zstd.CompressionParameter.compression_level: 5, zstd.CompressionParameter.checksum_flag: 1}
 

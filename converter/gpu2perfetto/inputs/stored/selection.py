@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu2perfetto.common.errors import InputError, nothing_matches
-from gpu2perfetto.common.options import Options, flag_of
+from gpu2perfetto.common.options import PART_FILTERS, Options, flag_of
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.stored.packets import StoredTrace, read_trace
 from gpu2perfetto.model.inputs import Inputs
@@ -14,7 +14,7 @@ from gpu2perfetto.model.stored_profile import StoredCapture, StoredProfiles, Sto
 
 # These would change how the waves are read or which are summed, and a trace holds only the sums.
 NEED_THE_CAPTURE = (
-    *("se", "cu", "simd", "range"),
+    *PART_FILTERS,
     *("from_", "code_object", "objdump", "gpu", "derive", "region", "marker_names", "numeric_markers"),
 )
 

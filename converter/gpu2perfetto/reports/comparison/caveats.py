@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from gpu2perfetto.common.options import Options
+from gpu2perfetto.common.options import PART_FILTERS, Options
 from gpu2perfetto.common.results import Problem
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.profile import Profile, ProfileProblem
@@ -31,8 +31,7 @@ _LOSSES_OF_DETAIL = (
     *("no_code", "misfit", "code_unusable", "no_source_lines", "unknown_op", "answer_without_issue", "marker_"),
     *("results_unusable", "dispatch_backwards", "processes_left_out"),
 )
-_PART_FILTERS = ("range", "se", "cu", "simd")  # --dispatch and --kernel choose whole dispatches
-_STATED_FILTER = re.compile(rf" (--(?:{'|'.join(_PART_FILTERS)}) .+?)(?= --|, and |$)")
+_STATED_FILTER = re.compile(rf" (--(?:{'|'.join(PART_FILTERS)}) .+?)(?= --|, and |$)")
 
 
 class Caveat(NamedTuple):
@@ -50,7 +49,7 @@ def losses_among(problems: Iterable[Problem | ProfileProblem]) -> list[str]:
 
 def filter_caveats(of_a: Iterable[Problem], of_b: Iterable[Problem], options: Options) -> list[Caveat]:
     """Says which part of each dispatch the command's filters leave, or those that a trace was converted with."""
-    given = [f"--{name} {text}" for name, text in options.given if name in _PART_FILTERS]
+    given = [f"--{name} {text}" for name, text in options.given if name in PART_FILTERS]
     in_a, in_b = (" ".join(sorted({*given, *_filters_of_traces(problems)})) for problems in (of_a, of_b))
     if not in_a and not in_b:
         return []

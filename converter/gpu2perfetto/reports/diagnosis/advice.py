@@ -12,6 +12,7 @@ from gpu2perfetto.reports.diagnosis.evidence import CauseCycles, Evidence, Weigh
 from gpu2perfetto.reports.wording import percent
 
 WIDEST_ACCESS = 16  # bytes for each lane
+NAMEABLE_VGPRS = 256  # and as many accumulation registers, where those are taken from the VGPRs
 NOTABLE_CONFLICTS = 0.1  # of the LDS's cycles
 FEWER_BYTES = "move fewer bytes, as by reusing data or with a narrower type"
 EVERY_SIMD = "record once for each --att-simd-select from 0 to 3, and give report the four runs together"
@@ -55,8 +56,19 @@ def more_waves(evidence: Evidence) -> str | None:
     if limit is None or peak != model.limits[limit] or peak == model.limits[WAVE_SLOTS]:
         return None
     needs = [_less_of(evidence, resource) for resource, waves in model.limits.items() if waves == peak]
-    unless = " if LDS allows" if LDS in model.unknown else ""
+    # Waves come by the workgroup. Where a SIMD holds several, they may all be of one.
+    doubts = {"LDS": LDS in model.unknown, "the workgroup's size": peak > 1 and "workgroup_size" not in model.resources}
+    unknown = [name for name, is_unknown in doubts.items() if is_unknown]
+    unless = f" if {listed(unknown)} {'allow' if len(unknown) > 1 else 'allows'}" if unknown else ""
     return f"{listed(needs)}, so that more waves fit{unless}"
+
+
+def more_registers(evidence: Evidence) -> str | None:
+    """Advise a higher limit against spills, unless a wave has all the VGPRs that its instructions can name."""
+    most = 2 * NAMEABLE_VGPRS if evidence.executed.chip.unified_registers else NAMEABLE_VGPRS
+    if evidence.occupancy.resources.get("vgprs", 0) >= most:
+        return None
+    return "allow each wave more registers, through the launch bounds or a smaller workgroup"
 
 
 def _less_of(evidence: Evidence, resource: str) -> str:

@@ -223,5 +223,5 @@ def spills(cycles: CauseCycles) -> Explanation:
     beside = f", beside the kernel's {model.resources['vgprs']}" if "vgprs" in model.resources else ""
     sentences.append(f"They keep the values of {spilled} in memory{beside}.")
     peak = f" where most are live, at {registers.pc:#x}" if registers else ""
-    remedies = [f"free about {spilled}{peak}, as with smaller tiles", "allow more registers through the launch bounds"]
+    remedies = [f"free about {spilled}{peak}, as with smaller tiles", advice.more_registers(cycles.evidence)]
     return Explanation("spill", "Register spills to scratch memory", sentences, remedies, entry)

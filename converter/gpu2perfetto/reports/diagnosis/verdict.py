@@ -7,7 +7,9 @@ import numpy as np
 from gpu2perfetto.analysis.activities import IS_WORK, Activity
 from gpu2perfetto.analysis.occupancy import WAVE_SLOTS, OccupancyModel
 from gpu2perfetto.analysis.residency import Residency
+from gpu2perfetto.common.options import PART_FILTERS, Options
 from gpu2perfetto.common.text import counted, listed
+from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.profile import BoundShare, Loop, Rows, Verdict, WaveGroup
@@ -47,8 +49,6 @@ def verdict_of(
     floor: str | None = None,
 ) -> Verdict:
     """Give the verdict. `floor` is a sentence about a unit that is so busy that reordering can save little."""
-    if not bounds:
-        return Verdict(UNKNOWN, 0.0, _nothing_traced(executed, residency))
     if groups and all(group.left_early for group in groups):
         return Verdict(NO_WORK, 1.0, _no_work(groups, kernel_instructions))
     idle = f"In {percent(sum(bound.lost for bound in bounds), executed.total)} of all cycles the SIMD does no work."
@@ -59,13 +59,26 @@ def verdict_of(
     return Verdict(bounds[0].bound, bounds[0].share, " ".join(sentences))
 
 
-def _nothing_traced(executed: ExecutedCode, residency: Residency) -> str:
-    if not residency.cycles:
-        return "No wave was traced, so nothing can be said about the kernel."
-    return (
-        "No instruction was traced here, so only the waves' lifetimes are known. Instructions come from one CU of each "
-        "SE: choose one that the kernel runs on with rocprofv3's --att-target-cu, or launch more workgroups."
-    )
+def without_instructions(capture: Capture, residency: Residency, problems: list[Problem], options: Options) -> Verdict:
+    """Give the verdict where there is no instruction. Recording again is advised only if nothing else explains that."""
+    lifetimes = "so only the waves' lifetimes are known"
+    is_filtered = any(name in PART_FILTERS for name, _ in options.given)
+    if is_filtered and any(summary.instructions for summary in capture.summaries):
+        text = (
+            f"The filters leave no traced instruction, {lifetimes}."
+            if residency.cycles
+            else "The filters leave no wave."
+        )
+    elif not residency.cycles:
+        text = "No wave was traced, so nothing can be said about the kernel."
+    elif any(problem.partial for problem in problems):
+        text = f"A part of this capture is missing or damaged, and the rest has no instruction, {lifetimes}."
+    else:
+        text = (
+            f"No instruction was traced here, {lifetimes}. Instructions come from one CU of each SE: choose one that "
+            "the kernel runs on with rocprofv3's --att-target-cu, or launch more workgroups."
+        )
+    return Verdict(UNKNOWN, 0.0, text)
 
 
 def _no_work(groups: Rows[WaveGroup], kernel_instructions: int) -> str:
