@@ -193,13 +193,6 @@ def test_a_smaller_problem_does_not_pass_even_in_one_step(tmp_path):
     assert (status, comparison["kernels"][0]["caveat_kinds"]) == (1, ["other_work"])
 
 
-@pytest.fixture(scope="module")
-def profile(tmp_path_factory):
-    """A dispatch of 100,000 cycles, with nothing known of the whole GPU."""
-    (small,) = gpu2perfetto.report(capture(tmp_path_factory.mktemp("a"))).captures
-    return replace(small, cycles=100_000, launch=None, work=None, microseconds=None, clock_mhz=None)
-
-
 def judged(profile, a, b):
     """Compares the profile with itself after some changes, and gives the kernel and the gate's exit status."""
     sides = [[side] if isinstance(side, dict) else side for side in (a, b)]
@@ -234,8 +227,8 @@ def timed(cycles, mhz):
         (timed(100_000, 2000), {}, [], 0),
     ],
 )
-def test_fewer_cycles_are_faster_only_where_they_can_tell(profile, a, b, kinds, status):
-    kernel, done = judged(profile, a, {"cycles": 90_000} | b)
+def test_fewer_cycles_are_faster_only_where_they_can_tell(plain, a, b, kinds, status):
+    kernel, done = judged(plain, a, {"cycles": 90_000} | b)
     assert (list(kernel.caveat_kinds), done) == (kinds, status)
     assert (kernel.verdict.outcome, kernel.verdict.significant) == ("unclear" if kinds else "faster", True)
     assert ("faster" in kernel.verdict.text) == (not kinds)
@@ -254,11 +247,11 @@ def test_fewer_cycles_are_faster_only_where_they_can_tell(profile, a, b, kinds, 
         (None, None, 1000, False, 0),
     ],
 )
-def test_another_grid_passes_only_if_it_is_shown_to_be_the_same_work(profile, a, b, grid, is_same_code, status):
-    on_grid = [replace(profile.occupancy, resources={"grid_size": size}) for size in (1000, grid)]
-    code = {} if is_same_code else {"listing": [replace(row, text="v_nop") for row in profile.listing]}
+def test_another_grid_passes_only_if_it_is_shown_to_be_the_same_work(plain, a, b, grid, is_same_code, status):
+    on_grid = [replace(plain.occupancy, resources={"grid_size": size}) for size in (1000, grid)]
+    code = {} if is_same_code else {"listing": [replace(row, text="v_nop") for row in plain.listing]}
     assert (
-        judged(profile, {"work": a, "occupancy": on_grid[0]}, {"work": b, "occupancy": on_grid[1], **code})[1] == status
+        judged(plain, {"work": a, "occupancy": on_grid[0]}, {"work": b, "occupancy": on_grid[1], **code})[1] == status
     )
 
 
@@ -271,16 +264,16 @@ def test_more_bytes_outside_the_main_loop_are_not_another_tile(loaded, waves, st
     assert judged(b, vars(a), changes)[1] == status
 
 
-def test_too_many_cycles_fail_as_such_even_where_they_may_mislead(profile):
-    kernel, status = judged(profile, {"work": Work(100, 100)}, {"work": Work(100, 50), "cycles": 120_000})
+def test_too_many_cycles_fail_as_such_even_where_they_may_mislead(plain):
+    kernel, status = judged(plain, {"work": Work(100, 100)}, {"work": Work(100, 50), "cycles": 120_000})
     assert (kernel.verdict.outcome, status) == ("unclear", 3) and "slower" not in " ".join(kernel.findings)
 
 
 @pytest.mark.parametrize(
     ("kind", "status"), [("packet_loss", 1), ("missing_file", 1), ("new", 1), ("misfit", 0), ("marker_no_owner", 0)]
 )
-def test_only_a_loss_that_can_hide_a_wave_takes_the_verdict_away(profile, kind, status):
-    kernel, done = judged(profile, {}, {"problems": (ProfileProblem(kind, 1, 0, "", True),)})
+def test_only_a_loss_that_can_hide_a_wave_takes_the_verdict_away(plain, kind, status):
+    kernel, done = judged(plain, {}, {"problems": (ProfileProblem(kind, 1, 0, "", True),)})
     assert (done, kernel.verdict.change) == (status, None if status else 0)
 
 
@@ -288,8 +281,8 @@ def test_only_a_loss_that_can_hide_a_wave_takes_the_verdict_away(profile, kind, 
     ("bound", "cycles", "kind", "status"),
     [("no_work", 900, "no_work", 1), ("unknown", 900, "no_instructions", 0), ("unknown", 0, "no_waves", 1)],
 )
-def test_a_side_that_shows_no_work(profile, bound, cycles, kind, status):
-    kernel, done = judged(profile, {}, {"verdict": replace(profile.verdict, bound=bound), "cycles": cycles})
+def test_a_side_that_shows_no_work(plain, bound, cycles, kind, status):
+    kernel, done = judged(plain, {}, {"verdict": replace(plain.verdict, bound=bound), "cycles": cycles})
     assert (kernel.caveat_kinds, done) == ((kind,), status)
 
 
@@ -309,17 +302,17 @@ def test_a_side_that_shows_no_work(profile, bound, cycles, kind, status):
         ([50_000, 150_000], [60_000, 140_000], 20_000, "dispatches", "unclear"),  # the steps go both ways
     ],
 )
-def test_the_noise(profile, before, after, noise, source, outcome):
-    kernel, _ = judged(profile, *([{"cycles": cycles} for cycles in side] for side in (before, after)))
+def test_the_noise(plain, before, after, noise, source, outcome):
+    kernel, _ = judged(plain, *([{"cycles": cycles} for cycles in side] for side in (before, after)))
     assert kernel.verdict.noise * kernel.a.cycles == pytest.approx(noise)
     assert (kernel.verdict.noise_from, kernel.verdict.outcome) == (source, outcome)
 
 
-def test_microseconds_are_given_only_if_both_sides_have_them(profile):
-    kernel, _ = judged(profile, timed(100_000, 2000), timed(84_000, 2100))
+def test_microseconds_are_given_only_if_both_sides_have_them(plain):
+    kernel, _ = judged(plain, timed(100_000, 2000), timed(84_000, 2100))
     assert (kernel.a.microseconds, kernel.b.microseconds, kernel.b.clock_mhz) == (50, 40, 2100)
     assert all(figure in kernel.verdict.text for figure in ("40.0 µs", "50.0", "-20%", "2,100 MHz"))
-    kernel, _ = judged(profile, timed(100_000, 2000), [timed(84_000, 2100), {}])
+    kernel, _ = judged(plain, timed(100_000, 2000), [timed(84_000, 2100), {}])
     assert kernel.b.microseconds is None and "µs" not in kernel.verdict.text
 
 
@@ -327,9 +320,9 @@ def test_microseconds_are_given_only_if_both_sides_have_them(profile):
     ("busy", "cycles", "is_said"),
     [(0.8, 50_000, True), (0.5, 50_000, False), (0.2, 50_000, False), (0.25, 200_000, True), (0.8, 99_000, False)],
 )
-def test_the_launch_is_named_where_it_explains_the_change(profile, busy, cycles, is_said):
+def test_the_launch_is_named_where_it_explains_the_change(plain, busy, cycles, is_said):
     a, b = ({"launch": Launch(32, 32, share, 0, 1 - share, 0, False, (), None, None)} for share in (0.4, busy))
-    kernel, _ = judged(profile, a, b | {"cycles": cycles})
+    kernel, _ = judged(plain, a, b | {"cycles": cycles})
     assert (kernel.a.busy, kernel.b.busy) == (0.4, busy)
     assert any("launch" in sentence for sentence in kernel.findings) == is_said
 
@@ -337,52 +330,52 @@ def test_the_launch_is_named_where_it_explains_the_change(profile, busy, cycles,
 @pytest.mark.parametrize(
     ("shares", "named"), [((0.4, 0.4), []), ((0.5, 0.4), ["memory"]), ((0.6, 0.6), ["memory", "LDS"])]
 )
-def test_a_bound_is_named_only_where_a_report_names_it(profile, shares, named):
+def test_a_bound_is_named_only_where_a_report_names_it(plain, shares, named):
     a, b = (
-        {"verdict": replace(profile.verdict, bound=bound, share=share)}
+        {"verdict": replace(plain.verdict, bound=bound, share=share)}
         for bound, share in zip(("memory", "lds"), shares, strict=True)
     )
-    text = " ".join(judged(profile, a, b | {"cycles": 50_000})[0].findings)
+    text = " ".join(judged(plain, a, b | {"cycles": 50_000})[0].findings)
     assert [bound for bound in ("memory", "LDS") if f"by {bound}" in text] == named
 
 
-def test_one_dispatch_among_several_is_enough_for_a_caveat(profile):
-    no_work, unknown = ({"verdict": replace(profile.verdict, bound=bound)} for bound in ("no_work", "unknown"))
+def test_one_dispatch_among_several_is_enough_for_a_caveat(plain):
+    no_work, unknown = ({"verdict": replace(plain.verdict, bound=bound)} for bound in ("no_work", "unknown"))
     for b, kind in (
         ([{}, {"gpu": "gfx1100"}], "other_gpu"),
         ([no_work, unknown], "no_work"),
         ([{}, {"listing": ()}], "no_code"),
     ):
-        assert judged(profile, {}, b)[0].caveat_kinds == (kind,)
+        assert judged(plain, {}, b)[0].caveat_kinds == (kind,)
 
 
-def test_iterations_say_nothing_of_the_work_if_a_side_has_unlike_waves(profile):
-    (group,), (loop,) = profile.wave_groups, profile.loops
+def test_iterations_say_nothing_of_the_work_if_a_side_has_unlike_waves(plain):
+    (group,), (loop,) = plain.wave_groups, plain.loops
     longer = {"loops": (replace(loop, count=2 * loop.count),)}
     unlike = {"wave_groups": (group, replace(group, instructions=2 * group.instructions))}
-    assert [judged(profile, {}, b)[1] for b in (longer, longer | unlike)] == [1, 0]
+    assert [judged(plain, {}, b)[1] for b in (longer, longer | unlike)] == [1, 0]
 
 
-def test_kernels_with_no_code_are_not_paired_as_having_the_same(profile):
-    for lack in ({"listing": ()}, {"listing": [replace(row, text=None) for row in profile.listing]}):
-        sides = (Report(tuple(replace(profile, kernel=name, **lack) for name in names), ()) for names in ("pq", "rs"))
+def test_kernels_with_no_code_are_not_paired_as_having_the_same(plain):
+    for lack in ({"listing": ()}, {"listing": [replace(row, text=None) for row in plain.listing]}):
+        sides = (Report(tuple(replace(plain, kernel=name, **lack) for name in names), ()) for names in ("pq", "rs"))
         assert not comparison_of(*sides, Options()).kernels
 
 
-def test_the_sentences_have_the_figures_of_a_sweep(profile):
-    twice = {"traced_waves": 2 * profile.traced_waves, "totals": replace(profile.totals, hits=2 * profile.totals.hits)}
+def test_the_sentences_have_the_figures_of_a_sweep(plain):
+    twice = {"traced_waves": 2 * plain.traced_waves, "totals": replace(plain.totals, hits=2 * plain.totals.hits)}
     a = [{"cycles": 50_000}, {"cycles": 50_000, **twice}, {"cycles": 200_000, "dispatch": 7}]
-    kernel, status = judged(profile, a, [*({**each, "cycles": 60_000} for each in a[:2]), {**a[2], "cycles": 180_000}])
+    kernel, status = judged(plain, a, [*({**each, "cycles": 60_000} for each in a[:2]), {**a[2], "cycles": 180_000}])
     assert (status, kernel.verdict.change, headline(kernel)) == (3, 0, "Unclear")
     assert figures_in(kernel.findings[0]) == ["100,000", "3"]
     assert figures_in(kernel.findings[1]) == ["-10%", "7", "180,000", "200,000", "+20%", "1", "1", "60,000", "50,000"]
-    assert figures_in(judged(profile, a, {})[0].caveats[0]) == ["50,000", "200,000"]
+    assert figures_in(judged(plain, a, {})[0].caveats[0]) == ["50,000", "200,000"]
 
 
 @pytest.mark.parametrize(
     ("before", "noise"),
     [([10_000], "2,000"), ([100_000], "3.0%"), ([96_000, 104_000], "8.0%"), ([9_000, 11_500], "24%")],
 )
-def test_the_noise_is_given_as_what_decided_it(profile, before, noise):
-    kernel, _ = judged(profile, [{"cycles": cycles, "waves": 2} for cycles in before], {"cycles": 5_000})
+def test_the_noise_is_given_as_what_decided_it(plain, before, noise):
+    kernel, _ = judged(plain, [{"cycles": cycles, "waves": 2} for cycles in before], {"cycles": 5_000})
     assert figures_in(next(text for text in kernel.findings if "noise" in text)) == [noise]
