@@ -229,7 +229,9 @@ def test_advice_on_registers_has_only_what_is_known(evidence_of):
     program = [line.replace("v[4:7]", "v[252:255]") for line in LATE_WAIT]
     evidence = evidence_of(program, gpu="gfx906", waited=True)
     assert "LDS" not in advice.more_waves(evidence)
-    assert "LDS" in advice.more_waves(replace(evidence, occupancy=replace(evidence.occupancy, unknown=(LDS,))))
+    assert "LDS" in advice.more_waves(
+        replace(evidence, occupancy=replace(evidence.occupancy, resources={"vgprs": 256}))
+    )
     for registers in (None, replace(evidence.registers, to_free=None)):
         assert re.findall(r"\d+", advice.more_waves(replace(evidence, registers=registers))) == ["256"]
 
@@ -285,3 +287,20 @@ def test_more_registers_are_not_advised_to_a_wave_that_has_all(run, gpu, last, c
     used = f"v_mov_b32 {last}, {'v255' if last == 'a255' else 0}"
     spill = run(loop(used, "scratch_load_dword v1, off !500", "wait vm"), gpu=gpu).causes[0]
     assert (spill.kind, "launch bounds" in spill.advice) == ("spill", can_have_more)
+
+
+@pytest.mark.parametrize(
+    ("last", "is_a_spill"), [("scratch_load_dword v1, off", True), ("scratch_store_dword off, v1, off", False)]
+)
+def test_a_wait_for_a_reload_is_the_spills_even_if_it_drains_many_other_loads(run, last, is_a_spill):
+    cause = run(loop(*[f"{LOAD} !900"] * 8, last, "wait vm")).causes[0]
+    assert (cause.kind == "spill") == is_a_spill and pc(9) in cause.pcs
+
+
+def test_a_kernel_that_spills_is_not_told_to_make_do_with_fewer_registers(evidence_of):
+    program = [line.replace("v[4:7]", "v[252:255]") for line in LATE_WAIT]
+    spilling = [*program, "scratch_store_dword off, v1, off"]
+    assert [bool(advice.more_waves(evidence_of(each, gpu="gfx906", waited=True))) for each in (program, spilling)] == [
+        True,
+        False,
+    ]

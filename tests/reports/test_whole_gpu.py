@@ -302,3 +302,11 @@ def test_no_figure_is_rounded_to_nothing():
         "0.046",
         "0.0014",
     ]
+
+
+def test_the_time_of_a_range_is_not_given_as_that_of_the_waves(tmp_path):
+    whole, part = (
+        profile_of(capture(tmp_path / name), **options) for name, options in (("a", {}), ("b", {"range": "0:4000"}))
+    )
+    assert (whole.microseconds, part.microseconds) == (approx(20), approx(2))
+    assert [re.findall("waves|range", each.speed[0]) for each in (whole, part)] == [["waves"], ["range"]]

@@ -9,6 +9,7 @@ from gpu2perfetto.model.reasons import NO_WORK, UNKNOWN
 from gpu2perfetto.model.se_trace import cu_name
 from gpu2perfetto.reports import report_tables as tables
 from gpu2perfetto.reports import whole_gpu_text
+from gpu2perfetto.reports.diagnosis.advice import if_others_allow
 from gpu2perfetto.reports.pages import Section
 from gpu2perfetto.reports.report_tables import LEAST_SHOWN, amounts_text, place_of, share_cells
 from gpu2perfetto.reports.wording import percent
@@ -87,7 +88,11 @@ def _bounds(profile: Profile, sentences: Sequence[str], least: float) -> Section
 def _where(profile: Profile, of_loop: Sequence[str], top: int) -> Section:
     """Lay out the costliest regions, in their own order."""
     if not profile.regions and not profile.main_loop:
-        reason = "The kernel has no main loop" if profile.listing else "Without the kernel's code, no loop is known"
+        reason = (
+            "No loop that repeats takes a tenth of these cycles"
+            if profile.listing
+            else "Without the kernel's code, no loop is known"
+        )
         return Section("Where?", [f"{reason}, so the causes are what to go by."] if profile.causes else [])
     costliest = sorted(profile.regions, key=lambda region: -region.simd_cycles)[:top]
     rows = [
@@ -202,7 +207,7 @@ def register_sentences(profile: Profile) -> Iterator[str]:
     if any(cause.kind == "spill" for cause in profile.causes):
         sentence += " The kernel spills, so keep fewer values live there."
     elif registers.to_free and profile.launch and profile.launch.waves_waited:
-        unless = "" if "lds_bytes" in profile.occupancy.resources else ", if LDS allows"
+        unless = if_others_allow(profile.occupancy.resources, profile.occupancy.limits, profile.occupancy.peak)
         sentence += f" With {registers.to_free:,} fewer, one more wave would fit on a SIMD{unless}."
     yield sentence
 

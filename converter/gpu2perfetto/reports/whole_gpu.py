@@ -87,7 +87,7 @@ class WholeGpu:
             self._add_work(waves, traced_cycles)
         if not leave_at_once and not self.is_at_roof:
             self.floor = self._floor()
-        self.speed = tuple(self._speed())
+        self.speed = tuple(self._speed(bool(options.range)))
 
     @property
     def is_at_roof(self) -> bool:
@@ -184,12 +184,12 @@ class WholeGpu:
         share = min(shares[unit] / simd_cycles, 1.0) if simd_cycles else 0.0
         return text.floor_sentence(unit, share) if share >= LEAST_FLOOR else None
 
-    def _speed(self) -> Iterator[str]:
+    def _speed(self, in_range: bool) -> Iterator[str]:
         product, measured = self._size.product, self._loaded.capture.measured
         roof = [text.roof_sentence(self._memory, product)] if self._memory and self._memory.roof and product else []
         yield from roof if self.is_at_roof else ()
         if self._time:
-            yield text.time_sentence(self.microseconds, self._time.clock_mhz, *self._time.extremes_mhz())
+            yield text.time_sentence(self.microseconds, self._time.clock_mhz, *self._time.extremes_mhz(), in_range)
         if self.rates and self.launch:
             yield from text.rate_sentences(self.rates, self.launch, self._size.cus, self._time is not None)
             yield from text.half_rate_sentences(self._half_rate_hits())

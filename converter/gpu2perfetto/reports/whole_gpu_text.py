@@ -113,15 +113,16 @@ def _other_time(launch: Launch) -> str:
     return "".join(f", {percent(share)} {what}" for what, share in parts.items() if share >= LEAST_PART)
 
 
-def time_sentence(microseconds: float | None, mean_mhz: float, lowest_mhz: float, highest_mhz: float) -> str:
-    """Say the waves' time. It is None if some are lost."""
+def time_sentence(
+    microseconds: float | None, mean_mhz: float, lowest_mhz: float, highest_mhz: float, in_range: bool
+) -> str:
+    """Say the waves' time. It is None if some are lost, and `in_range` if it is only their part within --range."""
     is_steady = highest_mhz < LARGE_CLOCK_CHANGE * lowest_mhz
     clock = f"{mean_mhz:,.0f} MHz" if is_steady else f"{mean_mhz:,.0f} MHz on average"
-    said = (
-        f"The waves take {three_digits(microseconds)} µs at {clock}" if microseconds else f"The shader clock is {clock}"
-    )
+    subject = "The range covers" if in_range else "The waves take"
+    said = f"{subject} {three_digits(microseconds)} µs at {clock}" if microseconds else f"The shader clock is {clock}"
     if is_steady:
-        return f"{said}, without the launch's overhead." if microseconds else f"{said}."
+        return f"{said}, without the launch's overhead." if microseconds and not in_range else f"{said}."
     return (
         f"{said}. The clock changes {highest_mhz / lowest_mhz:.1f}-fold meanwhile, between {lowest_mhz:,.0f} and "
         f"{highest_mhz:,.0f} MHz, so cycles do not measure time here."

@@ -3,7 +3,7 @@
 A function gives a remedy, as a phrase in the imperative, or None where the capture does not show that it can help.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from gpu2perfetto.analysis.occupancy import LDS, SGPRS, VGPRS, WAVE_SLOTS, lds_for_another_workgroup
 from gpu2perfetto.common.text import counted, listed
@@ -55,12 +55,21 @@ def more_waves(evidence: Evidence) -> str | None:
         return "split the work among more workgroups, for which there is room" if has_room else None
     if limit is None or peak != model.limits[limit] or peak == model.limits[WAVE_SLOTS]:
         return None
+    if limit == VGPRS and evidence.executed.scratch.any():  # fewer registers would spill more
+        return None
     needs = [_less_of(evidence, resource) for resource, waves in model.limits.items() if waves == peak]
-    # Waves come by the workgroup. Where a SIMD holds several, they may all be of one.
-    doubts = {"LDS": LDS in model.unknown, "the workgroup's size": peak > 1 and "workgroup_size" not in model.resources}
-    unknown = [name for name, is_unknown in doubts.items() if is_unknown]
-    unless = f" if {listed(unknown)} {'allow' if len(unknown) > 1 else 'allows'}" if unknown else ""
-    return f"{listed(needs)}, so that more waves fit{unless}"
+    return f"{listed(needs)}, so that more waves fit{if_others_allow(model.resources, model.limits, peak)}"
+
+
+def if_others_allow(resources: Mapping[str, int], limits: Mapping[str, int], peak: int) -> str:
+    """Name the unknown limits that could still keep another wave out, as a clause with a space in front.
+
+    Waves come by the workgroup. Where a SIMD holds several, they may all be of one, and room for one more is no use.
+    """
+    unknown = [] if LDS in limits or resources.get("lds_bytes") == 0 else ["LDS"]
+    if peak > 1 and "workgroup_size" not in resources:
+        unknown.append("the workgroup's size")
+    return f" if {listed(unknown)} {'allow' if len(unknown) > 1 else 'allows'}" if unknown else ""
 
 
 def more_registers(evidence: Evidence) -> str | None:

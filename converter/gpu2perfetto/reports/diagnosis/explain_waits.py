@@ -8,7 +8,7 @@ from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.operations import WAIT_REASON, WAIT_REASON_OF, Operation, is_store, latencies_on, scratch_words
-from gpu2perfetto.model.table import Flags, Ints, is_among
+from gpu2perfetto.model.table import Flags, Ints, is_among, sums_by_key
 from gpu2perfetto.reports.diagnosis import advice
 from gpu2perfetto.reports.diagnosis.evidence import CauseCycles, Evidence, Explanation, Kinds, WeightedCode
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
@@ -196,10 +196,18 @@ def last_stores(cycles: CauseCycles) -> Explanation:
 
 
 def scratch_entries(executed: ExecutedCode) -> Ints:
-    """Find the scratch instructions, and the waits that mostly cover such."""
-    covers, scratch = executed.covers, executed.code.scratch
+    """Find the scratch instructions, and the waits that mostly cover such or that are for a reload.
+
+    Loads come back in order, so the wait for a reload also drains every load before it.
+    """
+    covers, scratch, rows = executed.covers, executed.code.scratch, len(executed.code)
     votes = np.where(scratch[covers.memory], covers.count, -covers.count)
     waits_for_scratch = np.bincount(executed.entries(covers.wait), votes, len(executed.rows)) > 0
+    usual = 2 * covers.count >= executed.hits[executed.entries(covers.wait)]
+    covers = covers.take(usual & (executed.code.operation[covers.memory] == Operation.VMEM.value))
+    # An operation that comes after its wait is from the iteration before, and so is older.
+    waits, newest = sums_by_key(covers.wait, covers.memory + rows * (covers.memory < covers.wait), np.maximum)
+    waits_for_scratch[executed.entries(waits)] |= (scratch & ~executed.code.stores)[newest % rows]
     return (executed.scratch | waits_for_scratch).nonzero()[0]
 
 
