@@ -131,6 +131,7 @@ def test_the_gate_gives_the_noise_that_a_change_above_its_limit_lies_within(plai
     ("b", "words"),
     [
         (Work(150, 75), "50% more matrix"),
+        (Work(10_100, 5050), "10,000% more matrix"),
         (Work(50, 25), "50% fewer matrix"),
         (Work(100, 62.5), "25% more bytes"),
         (Work(100, 37.5), "25% fewer bytes"),

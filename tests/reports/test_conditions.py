@@ -215,8 +215,17 @@ def test_a_matrix_instruction_that_no_table_has_keeps_the_unit_busy_as_long_as_i
     ],
 )
 def test_what_is_said_of_occupancy_follows_the_peak_and_the_limit(limits, peak, launched, figures, words):
-    text = occupancy_finding(Residency(100, 1.0, peak, launched=launched), OccupancyModel("gfx942", {}, (), limits, ()))
+    model = OccupancyModel("gfx942", {}, (), limits, ())
+    text = occupancy_finding(Residency(100, 1.0, peak, launched=launched), model, has_all_waves=True)
     assert re.findall(r"\d+", text)[2:] == figures and re.search(words.replace(")", r"\)"), text)
+
+
+def test_a_simd_is_not_called_empty_if_its_waves_may_be_lost(tmp_path):
+    def empty(name, last_end):
+        waves = [Wave(0, 100), Wave(900, last_end, simd=1), Wave(0, 1000, simd=2)]
+        return percentages(profile_of_capture(write_folder(tmp_path / name, waves)).findings[-1])
+
+    assert (empty("whole", 1000), empty("cut", None)) == ([70], [])
 
 
 @pytest.mark.parametrize(("peak", "resource"), [(4, VGPRS), (3, None), (8, None)])

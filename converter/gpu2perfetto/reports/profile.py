@@ -81,7 +81,7 @@ def _folded(
     findings += [sentences.loop_finding(loop, capture.generation) for loop in structure.loops if loop.main]
     if verdict.bound != NO_WORK and any(group.left_early for group in groups):
         findings.append(sentences.early_finding(groups))
-    findings += [sentences.occupancy_finding(residency, model)] if residency.cycles else []
+    findings += [sentences.occupancy_finding(residency, model, gpu.has_all_waves)] if residency.cycles else []
     problems = [replace(problem, dispatch=capture.dispatch) for problem in problems + sentences.problems_of(executed)]
     made = Profile(
         findings=tuple(findings),

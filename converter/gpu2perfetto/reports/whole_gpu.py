@@ -60,6 +60,7 @@ class WholeGpu:
         self.floor: str | None = None
         self.speed: Rows[str] = ()
         self.series: list[Series] = []
+        self.has_all_waves = not any(problem.partial and problem.kind not in _WAVES_UNHARMED for problem in problems)
         self._loaded, self._executed, self._lanes = loaded, executed, lanes
         self._memory: rates.MemoryTraffic | None = None
         if not len(waves) or not (cu_times := CuTimes(waves)).cycles:
@@ -68,9 +69,8 @@ class WholeGpu:
         self._size = gpu_size(loaded.capture.gpu, executed.on_chip.chips, most_cus_seen(cu_times))
         self._time = real_time_of(loaded.alignment, cu_times.first_cycle, cu_times.last_cycle)
         self._traced_simds = distinct(traced.simd)
-        has_all_waves = not any(problem.partial and problem.kind not in _WAVES_UNHARMED for problem in problems)
         leave_at_once = 2 * sum(group.waves for group in groups if group.left_early) >= max(len(traced), 1)
-        if has_all_waves and not options.cu and not options.simd:
+        if self.has_all_waves and not options.cu and not options.simd:
             self.series.append(rates.busy_cus(cu_times.begin, cu_times.end, self._chip.cus_per_wgp))
             if not options.range and _is_one_launch(loaded.capture, problems):
                 ses = sum(summary.se in options.se for summary in loaded.capture.summaries)
@@ -80,10 +80,10 @@ class WholeGpu:
                 )
         if self._time:
             self.clock_mhz = self._time.clock_mhz
-            self.microseconds = self._time.microseconds if has_all_waves else None
+            self.microseconds = self._time.microseconds if self.has_all_waves else None
             self.series.append(rates.clock(self._time))
         traced_cycles = float((traced.end - traced.begin).sum(dtype=float))
-        if has_all_waves and not options.range and not leave_at_once and traced_cycles > 0 and self._has_text():
+        if self.has_all_waves and not options.range and not leave_at_once and traced_cycles > 0 and self._has_text():
             self._add_work(waves, traced_cycles)
         if not leave_at_once and not self.is_at_roof:
             self.floor = self._floor()

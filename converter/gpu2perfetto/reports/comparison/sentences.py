@@ -31,7 +31,7 @@ LAUNCH_PART = 0.5  # of the change, from which the launch is said to explain it
 def fine_percent(fraction: float, sign: str = "") -> str:
     """Writes a percentage, with a decimal below 10%, and never 0% for something that is not 0."""
     decimals = 0 if abs(fraction) >= 0.0995 or not fraction else 1 if abs(fraction) >= 0.0005 else 3
-    return f"{fraction:{sign}.{decimals}%}"
+    return f"{fraction:{sign},.{decimals}%}"
 
 
 def kernel_title(kernel: KernelComparison) -> str:

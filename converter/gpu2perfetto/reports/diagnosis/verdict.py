@@ -175,9 +175,10 @@ def early_finding(groups: Rows[WaveGroup]) -> str:
     )
 
 
-def occupancy_finding(residency: Residency, model: OccupancyModel) -> str:
+def occupancy_finding(residency: Residency, model: OccupancyModel, has_all_waves: bool) -> str:
+    """Say how many waves a SIMD holds, and why no more. One whose waves are lost only seems to be empty."""
     held = f"A SIMD holds {amount(residency.mean, 'wave')} on average, and at most {residency.peak}."
-    if residency.empty >= OFTEN_EMPTY:
+    if has_all_waves and residency.empty >= OFTEN_EMPTY:
         held += f" It is empty for {percent(residency.empty)} of the time."
     if not (resource := limiting_resource(model, residency)):
         return held
