@@ -13,8 +13,11 @@ function withStorage(use) {
 
 function themeButton() {
   const {dataset} = document.documentElement;
-  const stored = withStorage((storage) => storage.getItem(THEME_KEY));
-  if (stored) dataset.theme = stored;
+  // On a busy machine, Chromium loses the storage of a local file that uses it before its first frame.
+  requestAnimationFrame(() => {
+    const stored = withStorage((storage) => storage.getItem(THEME_KEY));
+    if (stored) dataset.theme = stored;
+  });
   const change = () => {
     const isDark = dataset.theme ? dataset.theme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
     dataset.theme = isDark ? 'light' : 'dark';
