@@ -206,7 +206,7 @@ def test_many_dispatches_that_only_just_fit_are_whole_after_one_pass(tmp_path, p
     assert len(passes) == 2 and "budget" not in [problem.kind for problem in result.problems]
 
 
-def test_a_forecast_that_is_a_little_too_large_cuts_nothing_until_the_room_runs_out():
+def test_an_offer_that_is_a_little_too_large_fills_the_room():
     budget = Budget(1000, forecasts={Tier.DETAIL: Forecast(105)})
     kept = [int(budget.admit(Tier.DETAIL, parts(1, 10), weight=1).sum()) for _ in range(105)]
-    assert all(kept[:50]) and sum(kept) == 100
+    assert sum(kept) == 100

@@ -87,7 +87,7 @@ def conflict_factors(sample: LdsSample, code: Code, chips: Sequence[Chip]) -> di
     without_conflicts = np.abs(late - np.sort(late)[len(late) // 2]).mean()
     if without_conflicts < LEAST_EXPLAINED:
         return {}
-    for _ in range(min(len(fitted), 2)):  # each factor is fitted again once the others have been
+    for _ in range(2):  # each factor is fitted again once the others have been
         for number in fitted:
             fit.factors[number] = FACTORS[fit.errors(number).argmin()]
     found = {}

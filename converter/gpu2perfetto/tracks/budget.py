@@ -19,7 +19,6 @@ GOLDEN_RATIO = (5**0.5 - 1) / 2
 MOST_STRETCHES = 8  # of parts that are too large to keep whole; more would each be too short to tell anything
 WORST_FORECAST = 2  # a factor; beyond it, what is kept is not spread evenly
 WORST_WASTE = 0.1  # of the room
-USUAL_ERROR = 0.1  # of what is forecast from the offers so far
 
 
 class Tier(IntEnum):
@@ -147,7 +146,7 @@ class Budget:
         if offer.events and state.first_projection is None:
             state.first_projection = wanted.events
         free = self._free_for(tier) if offer.events else NOTHING
-        if wanted.fits(free) or not offer.events or self._all_may_fit():
+        if wanted.fits(free) or not offer.events:
             shares, kept = np.ones(len(slices)), offer
         else:
             group = np.arange(len(slices)) if group is None else group
@@ -156,13 +155,6 @@ class Budget:
             state.shortfall -= kept.events
         state.admitted, self.admitted = state.admitted.plus(kept), self.admitted.plus(kept)
         return shares
-
-    def _all_may_fit(self) -> bool:
-        """Tell whether the whole trace may yet fit the slices. To cut one that does would cost another pass."""
-        if self._event_room or self.has_refused:
-            return False
-        least = (state.to_come.slices * (1 if state.forecast.is_whole else 1 - USUAL_ERROR) for state in self._tiers)
-        return self.offered.slices + sum(least) <= self.slice_room
 
     def _free_for(self, tier: Tier) -> Amount:
         """Find what is left once the earlier tiers have all that they will ask for. If one was cut, nothing is."""
