@@ -43,7 +43,7 @@ class Picked:
 
 @dataclass(eq=False)
 class Sparse:
-    """A column that equals `usual`, but for the `values` at a few ascending `positions`."""
+    """A column that equals `usual`, but for the `values` at a few ascending `positions`: at least one."""
 
     usual: Column
     positions: Array

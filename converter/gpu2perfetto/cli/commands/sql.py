@@ -68,9 +68,8 @@ def _answer(path: Path, query: str, form: str, options: dict[str, Any]) -> None:
     if form == "csv":
         click.echo(formats.as_csv(result).encode(), nl=False)
     else:
-        for line in (
-            formats.as_table(result, _screenful()) if form == "table" else formats.json_text(result).splitlines()
-        ):
+        lines = formats.as_table(result, _screenful()) if form == "table" else formats.json_text(result).splitlines()
+        for line in lines:
             say(line)
     sys.stdout.flush()
     warn(result.problems)

@@ -119,6 +119,11 @@ class ExecutedCode:
         wait, pair, count = self.sums.covered.columns()
         return Covers(wait, pair >> COUNTER_BITS, pair % (1 << COUNTER_BITS), count)
 
+    def usual_covers(self, operation: Operation) -> Covers:
+        """Find the instructions of one operation that each wait covered at least every other time."""
+        covers = self.covers.take(self.code.operation[self.covers.memory] == operation.value)
+        return covers.take(2 * covers.count >= self.hits[self.entries(covers.wait)])
+
     def entries(self, rows: Ints) -> Ints:
         """Find the entries of rows that ran."""
         return self.rows.row.searchsorted(rows)

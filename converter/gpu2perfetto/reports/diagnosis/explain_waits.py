@@ -203,10 +203,9 @@ def scratch_entries(executed: ExecutedCode) -> Ints:
     covers, scratch, rows = executed.covers, executed.code.scratch, len(executed.code)
     votes = np.where(scratch[covers.memory], covers.count, -covers.count)
     waits_for_scratch = np.bincount(executed.entries(covers.wait), votes, len(executed.rows)) > 0
-    usual = 2 * covers.count >= executed.hits[executed.entries(covers.wait)]
-    covers = covers.take(usual & (executed.code.operation[covers.memory] == Operation.VMEM.value))
+    usual = executed.usual_covers(Operation.VMEM)
     # An operation that comes after its wait is from the iteration before, and so is older.
-    waits, newest = sums_by_key(covers.wait, covers.memory + rows * (covers.memory < covers.wait), np.maximum)
+    waits, newest = sums_by_key(usual.wait, usual.memory + rows * (usual.memory < usual.wait), np.maximum)
     waits_for_scratch[executed.entries(waits)] |= (scratch & ~executed.code.stores)[newest % rows]
     return (executed.scratch | waits_for_scratch).nonzero()[0]
 

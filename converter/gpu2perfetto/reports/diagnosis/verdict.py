@@ -63,12 +63,11 @@ def without_instructions(capture: Capture, residency: Residency, problems: list[
     """Give the verdict where there is no instruction. Recording again is advised only if nothing else explains that."""
     lifetimes = "so only the waves' lifetimes are known"
     is_filtered = any(name in PART_FILTERS for name, _ in options.given)
-    if is_filtered and any(summary.instructions for summary in capture.summaries):
-        text = (
-            f"The filters leave no traced instruction, {lifetimes}."
-            if residency.cycles
-            else "The filters leave no wave."
-        )
+    is_filtered_out = is_filtered and any(summary.instructions for summary in capture.summaries)
+    if is_filtered_out and residency.cycles:
+        text = f"The filters leave no traced instruction, {lifetimes}."
+    elif is_filtered_out:
+        text = "The filters leave no wave."
     elif not residency.cycles:
         text = "No wave was traced, so nothing can be said about the kernel."
     elif any(problem.partial for problem in problems):

@@ -55,11 +55,9 @@ class Dataflow:
     def awaited(self, operation: Operation) -> dict[int, list[int]]:
         """For each wait, find the entries of one operation that it covered at least every other time, newest first."""
         if operation not in self._awaited:
-            executed, covers = self.executed, self.executed.covers
-            covers = covers.take(self.code.operation[covers.memory] == operation.value)
-            waits, entry_of = self._awaited.setdefault(operation, {}), executed.entry_of
-            usual = 2 * covers.count >= executed.hits[executed.entries(covers.wait)]
-            for wait, memory in zip(covers.wait[usual].tolist(), covers.memory[usual].tolist(), strict=True):
+            covers, entry_of = self.executed.usual_covers(operation), self.executed.entry_of
+            waits = self._awaited.setdefault(operation, {})
+            for wait, memory in zip(covers.wait.tolist(), covers.memory.tolist(), strict=True):
                 if memory in entry_of:
                     waits.setdefault(entry_of[wait], []).append(entry_of[memory])
             for wait, covered in waits.items():
