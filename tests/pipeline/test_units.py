@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import gpu2perfetto
+from benchmarks import shapes
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from fixtures.builders.marked import Marked
 from fixtures.builders.streams import Gfx9Stream, RdnaStream
@@ -175,3 +176,16 @@ def test_a_trace_that_just_fits_loses_nothing(tmp_path):
     whole = gpu2perfetto.convert(DEMO, output=tmp_path / "out", max_slices=50_000)
     for options in ({"max_slices": whole.slices}, {"max_size": whole.size + 200}):
         assert not gpu2perfetto.convert(DEMO, output=tmp_path / "out", **options).problems
+
+
+@pytest.mark.parametrize(("room", "left_out"), [(1.01, set()), (0.9, {"pipe periods"})])
+def test_unlike_kernels_near_the_budget_take_one_pass(session, tmp_path, monkeypatch, room, left_out):
+    """The first kernels say little about the pipes of the others, so those are decided on once all are known."""
+    shapes.kernels(tmp_path / "capture", 60)
+    whole = gpu2perfetto.convert(tmp_path / "capture", output=tmp_path / "out", max_slices=260_000)
+    passes, write = [], trace_job._TracePass.finish
+    monkeypatch.setattr(trace_job._TracePass, "finish", lambda trace_pass: passes.append(1) or write(trace_pass))
+    trace = session.convert(tmp_path / "capture", max_slices=(limit := int(room * whole.slices)))
+    counts = trace.rows("select string_value from args where key = 'debug.left_out'")
+    assert {name for (text,) in counts for name in json.loads(text)} == left_out and not whole.problems
+    assert len(passes) == 1 and 0.97 * limit < trace.value("select count(*) from slice") <= limit

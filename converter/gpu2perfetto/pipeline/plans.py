@@ -77,10 +77,12 @@ class Plan:
     def correct(self, budget: Budget, slices: int, captures: int, in_full: int) -> None:
         """Replace the guess at the fixed slices of the captures that are done, now that the trace has `slices`.
 
-        So many `captures` are still to come, and `in_full` of them get a whole summary.
+        So many `captures` are still to come, and `in_full` of them get a whole summary. Each of the others may yet need
+        a slice that says what was left out.
         """
         if self.is_first and budget.is_limited:
-            budget.slice_room = _room_beside(captures, in_full, self.options) - (slices - budget.admitted.slices)
+            fixed = slices - budget.admitted.slices + self.captures - captures
+            budget.slice_room = _room_beside(captures, in_full, self.options) - fixed
 
     @property
     def instructions(self) -> float:

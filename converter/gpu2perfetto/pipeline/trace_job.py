@@ -140,6 +140,8 @@ class _TracePass:
         start = min(starts, default=inputs.start_ns or 0)
         if self._comparison:
             self._comparison.draw(drawer.layout, *drawer.summaries.first_view or (start, start))
+        self._plan.correct(budget, canvas.slice_count, 0, 0)
+        drawer.finish()
         drawer.layout.finish(start)
         return start
 

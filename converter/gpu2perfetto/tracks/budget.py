@@ -186,6 +186,11 @@ class Budget:
             and not needed.fits(spare)
         )
 
+    def expect_only(self, tier: Tier, amount: Amount) -> None:
+        """Replace the forecasts by the knowledge that only this amount of one tier is still to come."""
+        for each, state in zip(Tier, self._tiers, strict=True):
+            state.forecast = Forecast(rate=state.offered.plus(amount, each == tier), is_whole=True)
+
     def exact_forecasts(self) -> dict[Tier, Forecast]:
         """Give what was offered, as the forecasts for another pass over the same input."""
         return {tier: Forecast(rate=self._tiers[tier].offered, is_whole=True) for tier in Tier}

@@ -17,8 +17,9 @@ from gpu2perfetto.tracks.amd.capture_slices import draw_capture_slice, draw_prob
 from gpu2perfetto.tracks.amd.findings import findings_of
 from gpu2perfetto.tracks.amd.labels import CodeLabels
 from gpu2perfetto.tracks.amd.layout import GpuLayout, Layout
+from gpu2perfetto.tracks.amd.pipes import PipeQueue
 from gpu2perfetto.tracks.amd.regions import draw_regions
-from gpu2perfetto.tracks.amd.ruler import Ruler
+from gpu2perfetto.tracks.amd.ruler import CapturePlacement, Ruler
 from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks
 from gpu2perfetto.tracks.amd.ses import SeDrawer
 from gpu2perfetto.tracks.amd.summary import Summaries
@@ -64,6 +65,8 @@ class CaptureDrawer:
         self.summaries = Summaries(self.layout, self.summary_room)
         self.drawn: list[Drawn] = []
         self._labels: dict[Code, CodeLabels] = {}
+        self._pipes = PipeQueue(budget)
+        self._finished: list[tuple[CaptureTracks, CapturePlacement]] = []
 
     def expect(self, captures: Sequence[Capture]) -> None:
         self.layout.expect(captures)
@@ -86,7 +89,7 @@ class CaptureDrawer:
             self._ses[se_trace.se] = SeDrawer(self._tracks, clock, result)
             if len(waves):
                 self._wave_times += clock(np.array([waves.begin.min(), waves.end.max()])).tolist()
-        self._ses[result.analysis.se_trace.se].draw(result)
+        self._ses[result.analysis.se_trace.se].draw(result, self._pipes)
 
     def end(self, folded: Folded) -> None:
         with self._canvas.together():
@@ -104,10 +107,19 @@ class CaptureDrawer:
         findings = findings_of(folded)
         draw_totals(tracks, self._ses, begin, profile, findings)
         self.summaries.draw(tracks, self._ses, (begin, end), folded, findings, sources)
-        of_drawing = [*placement.problems, *omissions(tracks.left_out, self._options, tracks.cut_waves)]
-        problems = folded.problems + [replace(problem, dispatch=capture.dispatch) for problem in of_drawing]
+        problems = folded.problems + [replace(problem, dispatch=capture.dispatch) for problem in placement.problems]
         draw_problems(tracks, placement, begin, problems)
         self.drawn.append(Drawn(capture, tracks.gpu, begin, end, profile.waves, profile.totals.hits, problems))
+        self._finished.append((tracks, placement))
+
+    def finish(self) -> None:
+        """Draw the pipes, and then say what the budget left out of each capture. All else must have been offered."""
+        self._pipes.finish()
+        with self._canvas.together():
+            for drawn, (tracks, placement) in zip(self.drawn, self._finished, strict=True):
+                for problem in omissions(tracks.left_out, self._options, tracks.cut_waves):
+                    drawn.problems.append(replace(problem, dispatch=drawn.capture.dispatch))
+                    draw_problems(tracks, placement, drawn.begin, drawn.problems[-1:])
 
 
 def omissions(left_out: Mapping[str, int], options: Options, cut_waves: int = 0) -> list[Problem]:

@@ -6,7 +6,7 @@ from gpu2perfetto.model.se_trace import SLOTS, SeTrace
 from gpu2perfetto.tracks.amd.counters import draw_counters, draw_events, draw_occupancy
 from gpu2perfetto.tracks.amd.derived_counters import draw_derived_counters
 from gpu2perfetto.tracks.amd.detail import DetailDrawer
-from gpu2perfetto.tracks.amd.pipes import draw_other_simd, draw_pipes
+from gpu2perfetto.tracks.amd.pipes import PipeQueue, draw_other_simd
 from gpu2perfetto.tracks.amd.ruler import SeClock
 from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks, SeTracks
 from gpu2perfetto.tracks.amd.waves import draw_wave, draw_waves
@@ -37,11 +37,11 @@ class SeDrawer:
         if se_trace.events:
             draw_events(self.tracks, se_trace.events)
 
-    def draw(self, result: SeResult) -> None:
+    def draw(self, result: SeResult, pipes: PipeQueue) -> None:
         wanted, other_simd = self.tracks.capture_tracks.options.tracks, result.analysis.se_trace.other_simd
         self.detail.draw(result)
         if "pipes" in wanted:
-            draw_pipes(self.tracks, result.analysis.busy, self.tracks.summary.instructions / result.unit.count)
+            pipes.add(self.tracks, result.analysis.busy, self.tracks.summary.instructions / result.unit.count)
         if "instructions" in wanted and len(other_simd):
             draw_other_simd(self.tracks, other_simd)
 
