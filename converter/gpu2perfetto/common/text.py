@@ -52,7 +52,11 @@ def chain_places(chain: str) -> list[str]:
 
 def base_names(chain: str) -> str:
     """Return a path, or a chain of source locations, with only file names and lines left."""
-    return " -> ".join(place[max(place.rfind("/"), place.rfind("\\")) + 1 :] for place in chain_places(chain))
+    return " -> ".join(map(base_name, chain_places(chain)))
+
+
+def base_name(place: str) -> str:
+    return place.rpartition("/")[2].rpartition("\\")[2]
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

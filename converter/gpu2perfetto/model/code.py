@@ -19,7 +19,7 @@ from gpu2perfetto.model.matrix_unit import NOT_MATRIX, matrix_cycles, matrix_flo
 from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.register_liveness import ANY_REGISTER, hold_until_awaited, live_counts
 from gpu2perfetto.model.registers import VECTOR_REGISTERS, VGPRS, RegisterUse, register_uses
-from gpu2perfetto.model.table import Flags, Ints, distinct
+from gpu2perfetto.model.table import Flags, Ints, distinct, run_starts
 from gpu2perfetto.model.wait_rules import Rule, rule_of
 
 T = TypeVar("T")
@@ -27,6 +27,7 @@ T = TypeVar("T")
 UNPLACED = -1  # in place of a row, for an instruction whose address is unknown
 NOWHERE = -1  # in place of the address that an instruction branches to
 WORD_BYTES = 4
+LAST_ADDRESS = 2**63 - 1
 CHAIN_ARROW = " -> "
 
 # The lines of source files, by the path that the code gives them.
@@ -146,7 +147,7 @@ class Code:
     def row_before(self, code_object: int, pc: int) -> int:
         """Find the last row of a code object at or before an address, or UNPLACED."""
         rows = self.rows_of(code_object)
-        count = int(self.pc[rows].searchsorted(min(pc, np.iinfo(np.int64).max), "right"))
+        count = int(self.pc[rows].searchsorted(min(pc, LAST_ADDRESS), "right"))
         return rows.start + count - 1 if count else UNPLACED
 
     def row_at(self, code_object: int, pc: int) -> int:
@@ -180,11 +181,12 @@ class Code:
 
     def each(self, rows: Flags, function: Callable[[Statement], Any], otherwise: Any, dtype: Any) -> Ints:
         """Make a column of what a function gives for the chosen rows, calling it once for each distinct text."""
-        statements = self.statements
-        values = np.full((len(statements.values), *np.shape(otherwise)), otherwise, dtype)
-        if len(chosen := distinct(statements.of_row[rows])):
-            values[chosen] = [function(statements.values[number]) for number in chosen.tolist()]
-        return values[statements.of_row]
+        statements, position = self.statements, np.zeros(len(self.statements.values), np.intp)
+        position[statements.of_row[rows]] = 1
+        chosen = position.nonzero()[0]
+        position[chosen] = np.arange(1, len(chosen) + 1)
+        values = np.array([otherwise, *map(function, map(statements.values.__getitem__, chosen.tolist()))], dtype)
+        return values[position[statements.of_row]]
 
     @cached_property
     def operation(self) -> Ints:
@@ -235,11 +237,17 @@ class Code:
         for row in np.flatnonzero(self.is_branch).tolist():
             branch = self.statement(row)
             if (offset := branch.branch_offset) is not None:
-                targets[row] = min(max(int(self.pc[row]) + WORD_BYTES * (1 + offset), NOWHERE), np.iinfo(np.int64).max)
+                targets[row] = min(max(int(self.pc[row]) + WORD_BYTES * (1 + offset), NOWHERE), LAST_ADDRESS)
             elif branch.operands:
                 label = branch.operands[-1]
                 targets[row] = self.labels.get(label, self.labels.get(f"_{label}", NOWHERE))
         return targets
+
+    @property
+    def _ends_a_code_object(self) -> Flags:
+        ends = np.ones(len(self), np.bool_)
+        ends[:-1] = self.code_object[1:] != self.code_object[:-1]
+        return ends
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -248,15 +256,13 @@ class Code:
         target = np.full(len(self), UNPLACED)
         places = zip(self.code_object[branches].tolist(), self.target_pc[branches].tolist(), strict=True)
         target[branches] = [self.row_at(*place) for place in places]
-        stops = ~self.runs_on[:-1] | (np.diff(self.code_object, append=-1) != 0)
-        functions = np.flatnonzero(np.diff(self.functions.of_row)) + 1
+        stops = ~self.runs_on[:-1] | self._ends_a_code_object
         after = np.flatnonzero(stops | self.is_branch[:-1]) + 1
-        bounds = distinct(np.concatenate([[0], after, functions, target[target != UNPLACED]]))
+        bounds = distinct(np.concatenate([[0], after, run_starts(self.functions.of_row), target[target != UNPLACED]]))
         last = bounds[1:] - 1
         following = np.where(stops[last], UNPLACED, np.arange(len(last)) + 1)
-        return Blocks(
-            bounds, following, np.where(target[last] == UNPLACED, UNPLACED, bounds.searchsorted(target[last]))
-        )
+        branched_to = np.where(target[last] == UNPLACED, UNPLACED, bounds.searchsorted(target[last]))
+        return Blocks(bounds, following, branched_to)
 
     @cached_property
     def registers(self) -> Distinct[tuple[RegisterUse, ...]]:
@@ -289,8 +295,8 @@ class Code:
         unknown = self.mnemonics.map(lambda name: name.startswith(_USE_ANY_REGISTER) or not name, bool)[:-1]
         last = self.blocks.bounds[1:] - 1
         unknown[last] |= self.is_branch[last] & (self.blocks.target == UNPLACED)
-        before_a_gap = np.ones(len(self), np.bool_)
-        before_a_gap[:-1] = (self.pc[1:] - self.pc[:-1] > _LONGEST_INSTRUCTION) | (np.diff(self.code_object) != 0)
+        before_a_gap = self._ends_a_code_object
+        before_a_gap[:-1] |= self.pc[1:] - self.pc[:-1] > _LONGEST_INSTRUCTION
         rows: list[int] = np.flatnonzero(unknown | before_a_gap & self.runs_on[:-1]).tolist()
         return rows
 

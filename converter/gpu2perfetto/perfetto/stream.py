@@ -95,12 +95,12 @@ class PacketStream:
             gathered, self._detail = self._detail, _Gathered()
         else:
             gathered, self._outline = self._outline, _Gathered()
-        first = gathered.packets
+        first, events = gathered.packets, gathered.events + events
         size = Size.SHORT if events >= LEAST_HANDED_OVER else Size.TINY
         job = self._workers.start(
             lambda: chunks.chunk(first + make() if first else make(), self._compression, detail), size
         )
-        self._running.append((job, gathered.events + events))
+        self._running.append((job, events))
         self._drain(leave=32 * (self._workers.jobs - 1))
 
     def _drain(self, leave: int) -> None:

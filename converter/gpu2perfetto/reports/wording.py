@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gpu2perfetto.common.text import base_names, chain_places, listed
+from gpu2perfetto.common.text import base_name, chain_places, listed
 
 BOUND_PHRASES = {
     "matrix": "the matrix unit",
@@ -25,7 +25,7 @@ def percent(part: float, whole: float = 1) -> str:
 
 def innermost(source: str | None) -> str:
     """Give the file's name and the line that an instruction comes from."""
-    return base_names(chain_places(source or "")[0])
+    return base_name(chain_places(source or "")[0])
 
 
 def address(pc: int, source: str | None) -> str:
@@ -40,5 +40,5 @@ def amount(value: float, noun: str) -> str:
 
 def largest_parts(parts: Counter[str], most: int = 3) -> str:
     """List the largest parts with their shares, or give the one part's name."""
-    named = [f"{name} ({percent(part, parts.total())})" for name, part in parts.most_common(most) if part > 0]
-    return listed(named) if len(+parts) > 1 else "".join(+parts)
+    ranked, total = [(name, part) for name, part in parts.most_common() if part > 0], parts.total()
+    return listed([f"{name} ({percent(part, total)})" if len(ranked) > 1 else name for name, part in ranked[:most]])

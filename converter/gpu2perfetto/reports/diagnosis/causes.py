@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
-from gpu2perfetto.analysis.profile_sums import NO_BARRIER
 from gpu2perfetto.model.profile import Cause, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES
 from gpu2perfetto.model.table import Ints, numbered
@@ -94,8 +93,9 @@ class _Division:
         for found in evidence.patterns:
             yield from self._take(found.entries, list(found.activities), partial(_pattern, found))
         yield from self._uneven_work()
+        by_activity = executed.by_activity.tolist()
         for activities, kinds in _RULES:
-            if executed.by_activity[activities].sum() >= self._least:
+            if sum(map(by_activity.__getitem__, activities)) >= self._least:
                 yield from self._by_kind_and_phase(activities, kinds(evidence))
 
     def _take(
@@ -103,15 +103,16 @@ class _Division:
     ) -> Iterator[tuple[CauseCycles, Explainer]]:
         """Make a cause of what these entries have left of these activities, if that is enough for one."""
         cells = entries[:, None], self._column[activities]
-        grid = self._left[cells] if at_most is None else np.minimum(self._left[cells], at_most)
-        self._left[cells] -= grid
+        left = self._left[cells]
+        grid = left if at_most is None else np.minimum(left, at_most)
+        self._left[cells], cycles = left - grid, grid.sum(axis=1)
         # A cause needs an execution to point at, which one at the very edge of --range can lack.
-        if grid.sum() >= self._least and self._executed.hits[entries] @ grid.sum(axis=1) > 0:
+        if cycles.sum() >= self._least and self._executed.hits[entries] @ cycles > 0:
             yield CauseCycles(self._evidence, entries, list(activities), grid), explainer
 
     def _uneven_work(self) -> Iterator[tuple[CauseCycles, Explainer]]:
         barrier = self._executed.rows.barrier
-        if barrier.max(initial=NO_BARRIER) == NO_BARRIER:
+        if not self._executed.is_passed_on.any():
             return
         running = self._executed.passed[:, _RUNNING]
         for row in (np.bincount(barrier + 1, running.sum(axis=1))[1:] >= self._least).nonzero()[0].tolist():
@@ -120,14 +121,13 @@ class _Division:
 
     def _by_kind_and_phase(self, activities: list[Activity], kinds: Kinds) -> Iterator[tuple[CauseCycles, Explainer]]:
         cycles, phase = self._left[:, self._column[activities]].sum(axis=1), self._evidence.structure.phase
-        for flags, explainer in kinds:
+        while cycles.sum() >= self._least and (kind := next(kinds, None)):
+            flags, explainer = kind
             chosen = cycles * flags
             for number, total in enumerate(np.bincount(phase, chosen).tolist()):
                 if total >= self._least:
                     yield from self._take((chosen * (phase == number)).nonzero()[0], activities, explainer)
             cycles -= chosen
-            if cycles.sum() < self._least:
-                return
 
 
 def _pattern(found: Found, cycles: CauseCycles) -> Explanation:
@@ -184,7 +184,7 @@ def _phase(cycles: CauseCycles) -> str:
 def _passed_on(cycles: CauseCycles) -> str:
     """Say so if a notable part of the cycles is spent by other waves, at barriers."""
     executed = cycles.executed
-    if not executed.rows.passed.sum(axis=1)[cycles.entries].any():
+    if not executed.is_passed_on[cycles.entries].any():
         return ""
     passed = cycles.passed_on()
     if passed.total < NOTABLY_PASSED_ON * cycles.total:

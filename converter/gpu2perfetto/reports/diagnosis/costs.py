@@ -43,7 +43,7 @@ class Costs:
 
     def __init__(self, executed: ExecutedCode) -> None:
         self._executed, self._sums = executed, sums_of(executed.rows.counts)
-        self.simd_cycles = whole_numbers(executed.cycles.sum(axis=1), executed.total)
+        self.simd_cycles = whole_numbers(executed.by_entry, executed.total)
         ran, functions = executed.rows.row[: executed.placed], executed.code.functions.of_row
         self.listed = is_among(functions, distinct(functions[ran])).nonzero()[0]
         self._positions = self.listed.searchsorted(ran)  # of the entries in the listing

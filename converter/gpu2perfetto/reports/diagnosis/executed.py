@@ -12,12 +12,13 @@ from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.analysis.simd_cycles import PARTS_OF_A_CYCLE
 from gpu2perfetto.common.text import shortened
-from gpu2perfetto.model.matrix_unit import is_packed_f32
+from gpu2perfetto.model.assembly import Statement
+from gpu2perfetto.model.matrix_unit import is_packed_f32, port_cycles
 from gpu2perfetto.model.operations import OPERATION_OF_CATEGORY, REASON_OF, Operation
 from gpu2perfetto.model.reasons import Bound
 from gpu2perfetto.model.se_trace import Category
 from gpu2perfetto.model.table import Flags, Ints, Table
-from gpu2perfetto.reports.wording import address
+from gpu2perfetto.reports.wording import address, innermost
 
 # A line is collapsed if it holds these shares of the instructions that ran and of the SIMD cycles, and this many.
 COLLAPSED_INSTRUCTIONS, COLLAPSED_CYCLES, FEWEST_COLLAPSED = 1 / 5, 1 / 3, 16
@@ -38,6 +39,7 @@ class ExecutedCode:
 
     An entry is a position in `rows`: a row of the code, or the instructions of one category that have no pc.
     `cycles` has the SIMD cycles of each entry and activity, and `passed` the part of them that came from barriers.
+    `by_entry` and `by_activity` are the sums of `cycles`.
     `counts` and `hits` are of the retimed records, and are for the diagnosis. Tables show `rows.counts`, as recorded.
     """
 
@@ -47,13 +49,12 @@ class ExecutedCode:
         ran[~ran] = (sums.rows.direct[~ran] + sums.rows.passed[~ran]).any(axis=1)  # it began outside the range
         self.rows = sums.rows if ran.all() else sums.rows.take(ran)
         self.placed = int(np.searchsorted(self.rows.row, len(self.code)))  # the entries before this have a pc
-        is_passed_on = self.rows.barrier.max(initial=NO_BARRIER) != NO_BARRIER
-        self.passed = (
-            self.rows.passed / PARTS_OF_A_CYCLE if is_passed_on else np.broadcast_to(0.0, self.rows.passed.shape)
-        )
+        self.is_passed_on = self.rows.barrier != NO_BARRIER
+        self.passed = self.rows.passed / PARTS_OF_A_CYCLE if self.is_passed_on.any() else self.rows.passed
         self.cycles = np.add(self.rows.direct, self.rows.passed, dtype=np.float64)
         self.cycles /= PARTS_OF_A_CYCLE
-        self.total, self.by_activity = round(float(self.cycles.sum())), self.cycles.sum(axis=0)
+        self.by_entry, self.by_activity = self.cycles.sum(axis=1), self.cycles.sum(axis=0)
+        self.total = round(float(self.by_activity.sum()))
         self.counts = _corrected(self.rows, sums.corrections)
         self.hits = self.counts[:, Count.HITS]
         self.stall_by_reason = self.rows.counts[:, len(Count) :]
@@ -73,7 +74,7 @@ class ExecutedCode:
 
     def name(self, entry: int) -> str:
         """Give an entry's mnemonic, or else its category."""
-        mnemonic = self.code.mnemonic(self.code_row[entry])
+        mnemonic = self.code.mnemonic(self.code_row.item(entry))
         return mnemonic or Category(self.rows.category[entry]).name
 
     @cached_property
@@ -81,6 +82,15 @@ class ExecutedCode:
         """A number for each entry, which is the same for those with the same `name`."""
         mnemonics = self.code.mnemonics.of_row[self.code_row]
         return np.where(self.has_text, len(Category) + mnemonics, self.rows.category)
+
+    def line(self, entry: int) -> str:
+        """Give the file's name and the line that an entry comes from, if that can be blamed."""
+        return innermost(self.source(self.code_row.item(entry)))
+
+    @cached_property
+    def source_number(self) -> Ints:
+        """A number for each entry, which is the same for those with the same source. It is 0 with no pc."""
+        return np.append(self.code.sources.of_row + 1, 0)[self.code_row]
 
     def each_time(self, column: Count) -> Ints:
         """Give the wave cycles of one execution of each entry, on average."""
@@ -90,11 +100,13 @@ class ExecutedCode:
     @cached_property
     def matrix_cycles(self) -> Ints:
         """The cycles for which all executions of each entry keep the matrix unit busy."""
-        modelled, issue = (
-            self.on_chip.matrix_cycles[self.code_row],
-            self.counts[:, Count.LATENCY] - self.counts[:, Count.STALL],
-        )
-        return np.where(modelled < 0, issue, modelled * self.hits)
+        modelled = self.on_chip.matrix_cycles[self.code_row]
+        return np.where(modelled < 0, self.counts[:, Count.LATENCY] - self.counts[:, Count.STALL], modelled * self.hits)
+
+    @cached_property
+    def port_cycles(self) -> Ints:
+        """The cycles for which one execution of each entry holds the vector port, if it is of a kind that does."""
+        return self.code.mnemonics.map(lambda name: port_cycles(Statement(name), self.chip), np.int64)[self.code_row]
 
     @cached_property
     def is_packed_f32(self) -> Flags:
@@ -146,7 +158,7 @@ class ExecutedCode:
         on_it = (sources[self.code_row[: self.placed]] == sources[row]).nonzero()[0]
         if len(on_it) < max(COLLAPSED_INSTRUCTIONS * self.placed, FEWEST_COLLAPSED):
             return None
-        return self.code.source[row] or None if self.cycles[on_it].sum() >= COLLAPSED_CYCLES * self.total else None
+        return self.code.source[row] or None if self.by_entry[on_it].sum() >= COLLAPSED_CYCLES * self.total else None
 
     def source(self, row: int) -> str:
         """Give the source of a row of the code. It is empty if there is none that can be blamed."""

@@ -59,11 +59,11 @@ def structure_of(executed: ExecutedCode, lanes: int) -> Structure:
     spreads = executed.sums.iterations.spreads()
     if not spreads:
         return Structure((), (), np.full(len(executed.rows), BEFORE), np.full(len(executed.rows), NO_LOOP))
-    flow, tails, cycles = _flow(executed), executed.sums.loop_tails, executed.cycles.sum(axis=1)
+    flow, tails = _flow(executed), executed.sums.loop_tails
     detours = {head: flow.detours(head, tails[head]) for head in spreads}
     bodies = {head: _within(executed, [(head, tails[head]), *detours[head]]) for head in spreads}
     pc = executed.code.pc.item
-    shares = {head: executed.share(cycles[body].sum()) for head, body in bodies.items()}
+    shares = {head: executed.share(executed.by_entry[body].sum()) for head, body in bodies.items()}
     trips = {head: spread.count / max(executed.sums.loop_entries[head], 1) for head, spread in spreads.items()}
     repeating = [head for head in spreads if trips[head] > 1]
     main = _main_loop({head: shares[head] for head in repeating}, trips, tails)
@@ -93,13 +93,13 @@ def structure_of(executed: ExecutedCode, lanes: int) -> Structure:
 
 def _flow(executed: ExecutedCode) -> Flow:
     jumps, rows = list(executed.sums.jumps.items()), executed.rows.row[: executed.placed]
-    not_jumped_from, not_jumped_to = np.tile(executed.hits[: executed.placed], (2, 1))
+    not_jumped_from, not_jumped_to = executed.hits[: executed.placed].copy(), executed.hits[: executed.placed].copy()
     for source, target, count in jumps:
         not_jumped_from[executed.entry_of[source]] -= count
         if target in executed.entry_of:
             not_jumped_to[executed.entry_of[target]] -= count
-    runs_on = (np.diff(rows, append=0) == 1) & (not_jumped_from > 0) & (np.roll(not_jumped_to, -1) > 0)
-    return Flow([jump[:2] for jump in jumps], rows[~runs_on].tolist(), executed.sums.loop_tails)
+    stops = (rows[1:] != rows[:-1] + 1) | (not_jumped_from[:-1] <= 0) | (not_jumped_to[1:] <= 0)
+    return Flow([jump[:2] for jump in jumps], rows[:-1][stops].tolist() + rows[-1:].tolist(), executed.sums.loop_tails)
 
 
 def _within(executed: ExecutedCode, spans: list[tuple[int, int]]) -> Ints:
@@ -125,7 +125,7 @@ def _budget(executed: ExecutedCode, body: Ints, head: int, mean_cycles: float, l
     issue, idle = counts[:, Count.LATENCY] - counts[:, Count.STALL], counts[:, Count.IDLE]
     # RDNA has the time at a barrier as its issue time, or as idle time after it.
     at_barrier = (operation == Operation.BARRIER.value) | (operation == Operation.BARRIER_SIGNAL.value)
-    after_barrier = np.roll(at_barrier, 1)
+    after_barrier = at_barrier[np.arange(-1, len(body) - 1)]
     spent[Reason.BARRIER] += issue[at_barrier].sum() + idle[after_barrier].sum()
     cycles = {"issue": issue[~at_barrier].sum(), "idle": idle[~after_barrier].sum()}
     cycles |= dict(zip(REASON_NAMES, spent, strict=True))
@@ -157,10 +157,7 @@ def _each_iteration(totals: dict[str, int], iterations: int) -> dict[str, float]
 def _bytes_of_a_lane(executed: ExecutedCode, body: Ints) -> tuple[int, int, int]:
     """Count the bytes that a lane loads from memory, stores to it, and moves to or from LDS."""
     moved = executed.code.bytes_per_lane[executed.code_row[body]] * executed.hits[body]
-    stored, lds = (
-        int(moved[executed.stores[body]].sum()),
-        int(moved[executed.operation[body] == Operation.LDS.value].sum()),
-    )
+    stored, lds = int(moved @ executed.stores[body]), int(moved @ (executed.operation[body] == Operation.LDS.value))
     return int(moved.sum()) - stored - lds, stored, lds
 
 

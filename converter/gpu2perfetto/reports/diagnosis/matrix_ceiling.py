@@ -9,8 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
-from gpu2perfetto.model.assembly import Statement
-from gpu2perfetto.model.matrix_unit import port_cycles
 from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
@@ -31,14 +29,14 @@ class Ceiling(NamedTuple):
 
 def matrix_ceiling(executed: ExecutedCode, entries: Ints) -> Ceiling:
     """Work out the ceiling of some entries, among which is a matrix instruction."""
-    matrix, rows = executed.matrix_cycles[entries], executed.code_row[entries]
+    matrix, port = executed.matrix_cycles[entries], executed.port_cycles[entries]
     uses_port = executed.operation[entries] <= Operation.VALU.value
-    port = executed.code.mnemonics.map(lambda name: port_cycles(Statement(name), executed.chip), np.int64)[rows]
-    is_whole = port == executed.on_chip.matrix_cycles[rows]
+    is_whole = port == executed.on_chip.matrix_cycles[executed.code_row[entries]]
     port = np.where(is_whole, matrix, port * executed.hits[entries]) * uses_port
-    least = max(matrix.sum() + port[executed.is_packed_f32[entries]].sum(), port.sum(), 1)
-    reached = executed.cycles[entries, Activity.MATRIX_WORK].sum() / max(executed.cycles.sum(axis=1)[entries].sum(), 1)
-    return Ceiling(float(matrix.sum() / least), float(reached), bool(2 * matrix[is_whole].sum() > matrix.sum()))
+    total = matrix.sum()
+    least = max(total + port[executed.is_packed_f32[entries]].sum(), port.sum(), 1)
+    reached = executed.cycles[entries, Activity.MATRIX_WORK].sum() / max(executed.by_entry[entries].sum(), 1)
+    return Ceiling(float(total / least), float(reached), bool(2 * matrix[is_whole].sum() > total))
 
 
 def is_worth_saying(ceiling: float, reached: float) -> bool:

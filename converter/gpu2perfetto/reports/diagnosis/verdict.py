@@ -117,9 +117,9 @@ def _caveats(executed: ExecutedCode) -> Iterator[str]:
         yield f"Time at barriers, {percent(passed, executed.total)}, counts for whatever held the last wave to arrive."
     if executed.share(overhead := executed.by_activity[[Activity.START, Activity.END]].sum()) >= 2 * NOTABLE_SHARE:
         yield f"The waves are short: {percent(overhead, executed.total)} goes to starting and ending them."
-    if executed.share(markers := executed.cycles[executed.markers].sum()) >= NOTABLE_SHARE:
+    if executed.share(markers := executed.by_entry[executed.markers].sum()) >= NOTABLE_SHARE:
         yield f"The kernel is instrumented, and its markers take {percent(markers, executed.total)}."
-    if executed.share(executed.cycles[~executed.has_text].sum()) >= NOTABLE_SHARE:
+    if executed.share(executed.by_entry[~executed.has_text].sum()) >= NOTABLE_SHARE:
         yield _missing_text(executed)
 
 
@@ -145,7 +145,7 @@ def problems_of(executed: ExecutedCode) -> list[Problem]:
     on_it = (executed.code.source[executed.code_row[: executed.placed]] == source).nonzero()[0]
     cause = (
         f"{innermost(source)} holds {percent(len(on_it), executed.placed)} of the instructions and "
-        f"{percent(executed.cycles[on_it].sum(), executed.total)} of the cycles, so it stands for code that has lost "
+        f"{percent(executed.by_entry[on_it].sum(), executed.total)} of the cycles, so it stands for code that has lost "
         "its own line, and is not blamed; go by instructions and loops, or have the code generator keep each "
         "operation's line"
     )

@@ -43,7 +43,7 @@ class Dataflow:
         """Find the entries whose mnemonic has one of these beginnings."""
         mnemonics = self.code.mnemonics
         fits = [mnemonic.startswith(beginnings) for mnemonic in mnemonics.values]
-        return np.flatnonzero(np.take(fits, mnemonics.of_row[self.rows]) if any(fits) else ())
+        return np.array(fits)[mnemonics.of_row[self.rows]].nonzero()[0] if any(fits) else np.empty(0, np.intp)
 
     @cached_property
     def is_load(self) -> Flags:
@@ -81,18 +81,15 @@ class Dataflow:
     @cached_property
     def uses(self) -> list[RegisterUse]:
         """The registers that each step reads and writes."""
-        uses, followed = (
-            self.code.registers.values,
-            self.code.runs_on[self.rows] & self.executed.has_text[: len(self.rows)],
-        )
+        uses = self.code.registers.values
+        followed = self.code.runs_on[self.rows] & self.executed.has_text[: len(self.rows)]
         pairs = zip(self._statement_numbers, followed.tolist(), strict=True)
         return [use for number, goes_on in pairs for use in (uses[number] if goes_on else _ENDS_ALL_VALUES)]
 
     @cached_property
     def first_step(self) -> Ints:
         """The first step of each entry, and then the number of steps."""
-        uses = self.code.registers.values
-        return np.cumsum([0, *(len(uses[number]) for number in self._statement_numbers)])
+        return np.append(0, self.code.registers.map(len, np.intp)[self.rows].cumsum())
 
     @cached_property
     def constants(self) -> dict[int | None, int]:

@@ -29,11 +29,7 @@ class SeClock:
     curve: Curve | None = None
 
     def __call__(self, cycles: Ints) -> Ints:
-        offsets = (
-            cycles
-            if self.curve is None
-            else np.rint(self.curve(cycles).clip(-FURTHEST_NS, FURTHEST_NS)).astype(np.int64)
-        )
+        offsets = cycles if self.curve is None else _whole_ns(self.curve(cycles))
         return np.add(offsets, min(self.origin, 4 * FURTHEST_NS), dtype=np.int64)
 
     def at(self, cycle: int) -> int:
@@ -205,7 +201,7 @@ class Ruler:
         offsets = (
             alignment.nanoseconds[se].inverse()(nanoseconds) + alignment.shifts[se] if self.in_cycles else nanoseconds
         )
-        times: Ints = axis.origin + np.rint(offsets.clip(-FURTHEST_NS, FURTHEST_NS)).astype(np.int64)
+        times: Ints = axis.origin + _whole_ns(offsets)
         return times
 
     def _launch_lead(self, traced: Traced) -> int:
@@ -246,6 +242,11 @@ class Ruler:
             if neighbour.host and abs(neighbour.host.start_ns - near_ns) < SAME_OFFSET_NS
             if realtime_ns is not None and alignment.realtime_ns is not None
         ]
+
+
+def _whole_ns(times: Ints) -> Ints:
+    rounded: Ints = np.rint(times.clip(-FURTHEST_NS, FURTHEST_NS)).astype(np.int64)
+    return rounded
 
 
 def _realtime_of_first_wave(recording: Recording, alignment: Alignment, problems: list[Problem]) -> int | None:
