@@ -240,3 +240,19 @@ def test_a_kernel_trace_places_the_waves_but_does_not_choose_the_ruler(session, 
         )
         assert rows == [(1, "tiled_matmul", 10000), (2, "after", 1000)]
         assert trace.value("select grid_size from att_capture") == 1536
+
+
+def test_dispatches_close_in_time_share_one_offset_of_the_clocks(session, tmp_path):
+    """Each wave takes 1,000 ns. The first two dispatches leave offsets of 0 to 900 ns and of 700 to 1,600 ns."""
+    rows = [KERNEL_TRACE.splitlines()[0]]
+    for number, (tick, ahead_ns) in enumerate([(1000, 0), (2000, 700), (5_000_000, 800)], 1):
+        clock = {"metadata": {"frequency": 10**8}, "SE0": [[100, tick], [2100, tick + 100]]}
+        folder = tmp_path / f"run/ui_output_agent_7_dispatch_{number}"
+        write_folder(folder, [Wave(100, 2100)], kernels=("k",), more={"realtime.json": clock})
+        start = 10**9 + 10 * tick + ahead_ns
+        rows.append(f"KERNEL_DISPATCH,Agent 2,1,{number},k,{start},{start + 1900},56,1536,1,1")
+    (tmp_path / "run/1_kernel_trace.csv").write_text("\n".join(rows))
+    placed = session.convert(tmp_path / "run", time="ns").rows(
+        "select ts - 1000000000, extract_arg(arg_set_id, 'debug.uncertainty_ns') from slice where category = 'capture'"
+    )
+    assert sorted(placed) == [(10_800, 100), (20_800, 100), (50_001_250, 450)]

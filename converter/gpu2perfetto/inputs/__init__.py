@@ -17,7 +17,7 @@ from gpu2perfetto.inputs.files import File, find_files
 from gpu2perfetto.inputs.other_files import explained
 from gpu2perfetto.inputs.registry import KINDS, InputKind, Purpose
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import Problem, ignored_filters
 
 MOST_REFUSALS_SHOWN = 5
 
@@ -79,11 +79,9 @@ def _read(kinds: list[InputKind], files: list[File], inputs: Inputs, options: Op
     return read
 
 
-def _ignored_filters(kind: InputKind, inputs: Inputs, options: Options) -> Iterator[Problem]:
-    flags = [f"--{name}" for name in FILTERS if getattr(options, name) and name not in kind.filters]
-    if flags and inputs.usable:
-        cause = f"{listed(flags)} {'does' if len(flags) == 1 else 'do'} not apply to {kind.noun}"
-        yield Problem("filter_ignored", cause, inputs.sources[0].file if len(inputs.sources) == 1 else None)
+def _ignored_filters(kind: InputKind, inputs: Inputs, options: Options) -> list[Problem]:
+    names = [name for name in FILTERS if getattr(options, name) and name not in kind.filters and inputs.usable]
+    return ignored_filters(names, kind.noun, inputs.sources[0].file if len(inputs.sources) == 1 else None)
 
 
 def _fruitless_roots(roots: list[str], files: list[File], read: set[File], kinds: list[InputKind]) -> list[InputError]:

@@ -1,8 +1,9 @@
 """Losses, omissions and guesses: what a user must know to trust the result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from gpu2perfetto.common.text import listed
 from gpu2perfetto.model.problem_kinds import PROBLEM_KINDS
 
 
@@ -31,6 +32,12 @@ class Problem:
     @property
     def message(self) -> str:
         return f"{self.file}: {self.cause}" if self.file else self.cause
+
+
+def ignored_filters(names: Sequence[str], noun: str, file: str | None) -> list[Problem]:
+    """Make the problem that says that these filters, if there are any, do nothing to a kind of input."""
+    cause = f"{listed([f'--{name}' for name in names])} {'does' if len(names) == 1 else 'do'} not apply to {noun}"
+    return [Problem("filter_ignored", cause, file)] if names else []
 
 
 def merged(problems: Iterable[Problem]) -> list[Problem]:

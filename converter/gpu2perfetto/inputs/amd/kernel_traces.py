@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from gpu2perfetto.common.errors import InputError, nothing_matches
 from gpu2perfetto.common.options import PART_FILTERS, Options
-from gpu2perfetto.common.text import listed
 from gpu2perfetto.inputs.amd.catalogue import Process
 from gpu2perfetto.inputs.amd.results import Results
 from gpu2perfetto.model.dispatches import KernelTrace
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import Problem, ignored_filters
 
 
 def add(process: Process, results: Results, inputs: Inputs, beside_captures: bool) -> None:
@@ -44,7 +43,6 @@ def apply_filters(inputs: Inputs, options: Options) -> None:
             raise nothing_matches("kernel", options.kernel.pattern, names)
         traces = [replace(t, dispatches=[d for d in t.dispatches if d.kernel in wanted]) for t in traces]
     inputs.kernel_traces = [trace for trace in traces if trace.dispatches]
-    if flags := [f"--{name}" for name in PART_FILTERS if getattr(options, name)]:
-        cause = f"{listed(flags)} {'does' if len(flags) == 1 else 'do'} not apply to a kernel trace"
-        asked_for = (trace for trace in inputs.kernel_traces if not trace.incidental)
-        inputs.problems += [Problem("filter_ignored", cause, trace.file) for trace in asked_for]
+    ignored = [name for name in PART_FILTERS if getattr(options, name)]
+    for trace in inputs.kernel_traces:
+        inputs.problems += [] if trace.incidental else ignored_filters(ignored, "a kernel trace", trace.file)

@@ -56,11 +56,11 @@ class WaveCycles:
 class FileCaptures:
     """The captures of one file, made as they are asked for."""
 
-    def __init__(self, recording: Recording, division: Workloads, pipelines: Pipelines, shared: SharedCode) -> None:
+    def __init__(self, recording: Recording, workloads: Workloads, pipelines: Pipelines, shared: SharedCode) -> None:
         self._recording, self._pipelines, self._shared = recording, pipelines, shared
-        self._streams = {surveyed.se: surveyed for surveyed in division.streams}
-        self._launches, self._generation = division.reference.launches, division.reference.dialect.generation
-        self._turns = {se: _turns(surveyed, division.workloads) for se, surveyed in self._streams.items()}
+        self._streams = {surveyed.se: surveyed for surveyed in workloads.streams}
+        self._launches, self._generation = workloads.reference.launches, workloads.reference.dialect.generation
+        self._turns = {se: _turns(surveyed, workloads.in_order) for se, surveyed in self._streams.items()}
         self._wave_cycles = {se: WaveCycles.of(*residence) for se, residence in recording.residence.items()}
 
     def capture(self, workload: Workload, dispatch: int | None) -> Capture:

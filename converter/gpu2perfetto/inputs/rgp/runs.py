@@ -97,14 +97,14 @@ class _FolderReader:
         self._launches = 0
 
     def read(self, contents: RgpContents) -> Inputs:
-        division = divide(self._surveys(contents), contents)
+        workloads = divide(self._surveys(contents), contents)
         pipelines = Pipelines(contents, self._shared.numbers, self._options)
-        numbers = self._numbered(division.workloads)
-        gpu = self._gpu(contents, division, pipelines)
-        recording = self._recording(contents, division, gpu, list(numbers.values()))
-        maker = FileCaptures(recording, division, pipelines, self._shared)
+        numbers = self._numbered(workloads.in_order)
+        gpu = self._gpu(contents, workloads, pipelines)
+        recording = self._recording(contents, workloads, gpu, list(numbers.values()))
+        maker = FileCaptures(recording, workloads, pipelines, self._shared)
         captures = [maker.capture(each, number) for each, number in numbers.items() if number in self._options.dispatch]
-        problems = [*contents.problems, *division.problems, *_unclaimed_problems(contents, division)]
+        problems = [*contents.problems, *workloads.problems, *_unclaimed_problems(contents, workloads)]
         problems += dict.fromkeys(pipelines.problems)
         return Inputs(captures=captures, sources=[recording], problems=problems)
 
@@ -138,27 +138,29 @@ class _FolderReader:
                     workload.event.command.dispatches.append(self._launches)
         return numbers
 
-    def _gpu(self, contents: RgpContents, division: Workloads, pipelines: Pipelines) -> Gpu:
+    def _gpu(self, contents: RgpContents, workloads: Workloads, pipelines: Pipelines) -> Gpu:
         targets = []
-        for address in division.reference.launches.address[:1].tolist():
+        for address in workloads.reference.launches.address[:1].tolist():
             with pipelines.tolerant():
                 if (pipeline := pipelines.at(address)) and pipeline.code and symbol_at(pipeline, address):
                     targets.append(pipeline.code.target)
-        gpu = gpu_of(contents.device, division.reference.dialect, targets)
+        gpu = gpu_of(contents.device, workloads.reference.dialect, targets)
         return chosen_gpu(gpu, self._options.gpu, contents.file.name)
 
-    def _recording(self, contents: RgpContents, division: Workloads, gpu: Gpu, numbers: list[int | None]) -> Recording:
+    def _recording(self, contents: RgpContents, workloads: Workloads, gpu: Gpu, numbers: list[int | None]) -> Recording:
         hz, near = contents.device.ticks_per_second, _known_tick(contents) or 0
         return Recording(
             file=contents.file.name,
             run=self._name,
             gpu=gpu,
-            summaries=[_whole_summary(surveyed) for surveyed in division.streams],
+            summaries=[_whole_summary(surveyed) for surveyed in workloads.streams],
             realtime_hz=hz if hz in POSSIBLE_TICK_HZ else 0,
             clock_pair=min(contents.clock_pairs, key=lambda pair: abs(pair.tick - near), default=None),
-            residence={each.se: Residence(each.lifetimes["begin"], each.lifetimes["end"]) for each in division.streams},
-            command_se=division.reference.se,
-            commands=division.commands,
+            residence={
+                each.se: Residence(each.lifetimes["begin"], each.lifetimes["end"]) for each in workloads.streams
+            },
+            command_se=workloads.reference.se,
+            commands=workloads.commands,
             queue_events=contents.queue_events,
             sample_ticks=contents.sample_ticks,
             counters=contents.counters,
@@ -197,11 +199,11 @@ def _whole_summary(surveyed: SurveyedStream) -> SeSummary:
     return summary_of(surveyed.se, waves, launch, surveyed.realtime)
 
 
-def _unclaimed_problems(contents: RgpContents, division: Workloads) -> list[Problem]:
+def _unclaimed_problems(contents: RgpContents, workloads: Workloads) -> list[Problem]:
     """The problems that no capture will tell: the faults of streams that have no wave, and what is not read."""
-    file, idle = contents.file.name, [each for each in division.streams if not len(each.lifetimes["begin"])]
+    file, idle = contents.file.name, [each for each in workloads.streams if not len(each.lifetimes["begin"])]
     problems = [replace(problem, cycle=None) for surveyed in idle for problem in surveyed.problems]
-    if len(idle) == len(division.streams):
+    if len(idle) == len(workloads.streams):
         problems.append(Problem("no_waves", "holds no wave", file))
     if contents.has_raw_counters and not contents.counters:
         cause = "has only raw counters, whose events it does not name, so they are left out; a later Mesa names them"

@@ -43,11 +43,11 @@ class Workload:
 
 @dataclass(frozen=True)
 class Workloads:
-    """A file's `workloads`, the dispatches first and in order. Markers and launches are those of `reference`."""
+    """A file's workloads. `in_order` has the dispatches first. Markers and launches are those of `reference`."""
 
     streams: list[SurveyedStream]
     reference: SurveyedStream
-    workloads: list[Workload]
+    in_order: list[Workload]
     commands: list[Command]
     problems: list[Problem]
 

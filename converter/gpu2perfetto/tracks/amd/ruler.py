@@ -1,8 +1,10 @@
 """Decides where each capture lies on the trace's timeline, in cycles or in nanoseconds."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -215,10 +217,7 @@ class Ruler:
 
         Captures of one GPU that have realtime samples and are close in time share one offset, which narrows it.
         """
-        low, high = self._room(capture)
-        rooms = self._rooms_of_neighbours(capture, low)
-        if rooms and max(room[0] for room in rooms) <= min(room[1] for room in rooms):
-            low, high = max(room[0] for room in rooms), min(room[1] for room in rooms)
+        low, high = self._shared_room(capture) or self._room(capture)
         if high < low:
             cause = f"has waves that last {low - high:,} ns longer than their dispatch, at whose start they are drawn"
             problems.append(Problem("placement_approximate", cause, capture.file))
@@ -232,16 +231,24 @@ class Ruler:
         assert capture.host
         return capture.host.start_ns, capture.host.end_ns - self._extent(capture)[1]
 
-    def _rooms_of_neighbours(self, capture: Capture, near_ns: int) -> list[list[int]]:
-        """Give the room that each capture of the same GPU and of about that time leaves for this one's first wave."""
-        realtime_ns = self._alignments[capture].realtime_ns
-        return [
-            [bound + realtime_ns - alignment.realtime_ns for bound in self._room(neighbour)]
-            for neighbour, alignment in self._alignments.items()
-            if isinstance(neighbour, Capture) and (neighbour.run, neighbour.agent) == (capture.run, capture.agent)
-            if neighbour.host and abs(neighbour.host.start_ns - near_ns) < SAME_OFFSET_NS
-            if realtime_ns is not None and alignment.realtime_ns is not None
-        ]
+    def _shared_room(self, capture: Capture) -> tuple[int, int] | None:
+        """Give the room that all captures of the same GPU and of about that time leave for this one's first wave."""
+        if (realtime_ns := self._alignments[capture].realtime_ns) is None:
+            return None
+        rows, start_ns = self._offsets[capture.run, capture.agent], self._room(capture)[0]
+        first, stop = (bisect_left(rows, (start_ns + span,)) for span in (1 - SAME_OFFSET_NS, SAME_OFFSET_NS))
+        _, lows, highs = zip(*rows[first:stop], strict=True)
+        return (realtime_ns + max(lows), realtime_ns + min(highs)) if max(lows) <= min(highs) else None
+
+    @cached_property
+    def _offsets(self) -> dict[tuple[str, int | None], list[tuple[int, int, int]]]:
+        """For each GPU's dispatches in order: the start, and the least and most that the host's clock can be ahead."""
+        rows = defaultdict(list)
+        for capture, alignment in self._alignments.items():
+            if isinstance(capture, Capture) and capture.host and (realtime_ns := alignment.realtime_ns) is not None:
+                low, high = self._room(capture)
+                rows[capture.run, capture.agent].append((low, low - realtime_ns, high - realtime_ns))
+        return {gpu: sorted(of_gpu) for gpu, of_gpu in rows.items()}
 
 
 def _whole_ns(times: Ints) -> Ints:
