@@ -14,6 +14,7 @@ PROTOS = Path(__file__).resolve().parent
 SOURCE_ROOT = PROTOS.parent / "converter"
 # For each folder. It is also the files' path in protobuf's descriptor pool, which keeps them apart from a user's own.
 PACKAGES = {"smartperf": "gpu2perfetto/inputs/smartperf/schemas", "perfetto": "gpu2perfetto/perfetto"}
+WITH_STUBS = ("smartperf",)  # Perfetto's messages are built from dicts, which no stub can check
 STUB_HEAD = '# mypy: disable-error-code="type-arg"\n'  # protoc's stubs do not pass strict checking
 
 
@@ -25,7 +26,8 @@ def generated() -> dict[Path, str]:
     with tempfile.TemporaryDirectory() as scratch:
         for folder, package in PACKAGES.items():
             sources = [f"{package}/{path.name}" for path in sorted((PROTOS / folder).glob("*.proto"))]
-            flags = [f"-I{package}={PROTOS / folder}", f"--python_out={scratch}", f"--pyi_out={scratch}"]
+            flags = [f"-I{package}={PROTOS / folder}", f"--python_out={scratch}"]
+            flags += [f"--pyi_out={scratch}"] if folder in WITH_STUBS else []
             subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *flags, *sources], check=True)
         code = code_in(Path(scratch))
     return {path: STUB_HEAD + text if path.suffix == ".pyi" else text for path, text in code.items()}

@@ -11,8 +11,7 @@ import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from gpu2perfetto.common.text import one_line, visible
 from gpu2perfetto.reports.tables import as_markdown
-from gpu2perfetto.sql import formats
-from gpu2perfetto.sql.result import QueryResult
+from gpu2perfetto.sql.result import QueryResult, as_csv, as_table, json_text
 from tests.harness import inflated, invoke
 
 HIDDEN = "\x1b\x07\x9b\r\u202e\u2066\u200b\u061c\ufeff\u2028\U000e0041"
@@ -86,9 +85,9 @@ def test_no_folder_of_an_odd_path_is_stored(places):
 
 def test_the_answer_to_a_query_stays_text(places):
     result = QueryResult((f"={ODD}",), ((ODD,), ("=1+1",), ("\r@a",), ("two\nlines",), (-1,)), ())
-    forms = formats.as_table(result, None), formats.json_text(result), result._repr_html_()
+    forms = as_table(result, None), json_text(result), result._repr_html_()
     assert all(set(HIDDEN).isdisjoint("".join(form)) for form in forms)
-    cells = [cell for (cell,) in csv.reader(io.StringIO(formats.as_csv(result)))]
+    cells = [cell for (cell,) in csv.reader(io.StringIO(as_csv(result)))]
     assert cells == [f"'={visible(ODD)}", visible(ODD), "'=1+1", "'\\r@a", "two\nlines", "-1"]
     assert set(HIDDEN).isdisjoint(gpu2perfetto.report(places["RUN"])._repr_html_())
 

@@ -37,7 +37,7 @@ def read(files, options, workers):
 """,
     "inputs/toy/description.py": """
 from gpu2perfetto.inputs.toy import ToyLog
-from gpu2perfetto.model.description import Description, InfoTable
+from gpu2perfetto.model.inputs import Description, InfoTable
 
 def describe(inputs):
     (log,) = inputs.of(ToyLog)

@@ -9,14 +9,13 @@ import pytest
 import gpu2perfetto
 from fixtures.builders.folders import Wave, code_rows, write_folder
 from gpu2perfetto.analysis.activities import Activity
-from gpu2perfetto.model.measured import MeasuredCounters
 from gpu2perfetto.model.patterns import Pattern
 from gpu2perfetto.model.se_trace import Category
-from gpu2perfetto.model.whole_gpu import Rates
+from gpu2perfetto.model.whole_gpu import MeasuredCounters, Rates
 from gpu2perfetto.reports.diagnosis import advice
 from gpu2perfetto.reports.diagnosis.causes import causes_of
 from gpu2perfetto.reports.diagnosis.verdict import bound_shares, verdict_of
-from gpu2perfetto.reports.patterns.found import Found
+from gpu2perfetto.reports.patterns.dataflow import Found
 from gpu2perfetto.reports.wording import amount
 from tests.reports.profiles import profile_of_capture
 from tests.reports.test_diagnosis import ADD, LOAD, STORE, loop, pc, running, work

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from fixtures.builders.folders import Wave, code_rows, write_folder
-from gpu2perfetto.model.measured import MeasuredCounters
 from gpu2perfetto.model.se_trace import Category, State
+from gpu2perfetto.model.whole_gpu import MeasuredCounters
 from gpu2perfetto.reports import profile
 from tests.reports.profiles import profile_of_capture
 

@@ -18,8 +18,8 @@ from gpu2perfetto.model import se_reader
 from gpu2perfetto.model.chips import CHIPS, chosen_gpu, possible_chips
 from gpu2perfetto.model.dispatches import Gpu
 from gpu2perfetto.model.matrix_unit import matrix_flops
-from gpu2perfetto.model.measured import MeasuredCounters
 from gpu2perfetto.model.se_trace import Category
+from gpu2perfetto.model.whole_gpu import MeasuredCounters
 from gpu2perfetto.reports.profile import ProfileMaker
 from gpu2perfetto.reports.whole_gpu_text import three_digits
 from tests.harness import invoke

@@ -12,11 +12,9 @@ import pytest
 import gpu2perfetto
 from gpu2perfetto import sql
 from gpu2perfetto.perfetto.chunks import ZSTD_NOTE
-from gpu2perfetto.sql import formats
-from gpu2perfetto.sql.loading import bytes_to_load
+from gpu2perfetto.sql.loading import TOTALS, bytes_to_load, needs_detail
 from gpu2perfetto.sql.query import run_query
-from gpu2perfetto.sql.result import QueryResult
-from gpu2perfetto.sql.totals import TOTALS, needs_detail
+from gpu2perfetto.sql.result import QueryResult, as_csv, as_table, json_text
 from tests.harness import DEMO, FIXTURES, SETTING, Packets, inflated, run, trace_processor
 
 FORMAT_1_CUT = FIXTURES / "traces/format-1-compare-cut.pftrace"
@@ -47,12 +45,12 @@ def test_columns_that_share_a_name_keep_their_values_and_no_proxy_is_asked(demo)
 
 def test_each_format_shows_each_type_of_cell():
     result = QueryResult(("pc", "pc", "text"), ((16, 32, "=<b>"), (None, 0.12345, b"\x00\xff")), ())
-    assert [line.split() for line in formats.as_table(result, None)[1:]] == [
+    assert [line.split() for line in as_table(result, None)[1:]] == [
         ["0x10", "0x20", "=<b>"],
         ["0.123", "00ff"],
     ]
-    assert formats.as_csv(result) == "pc,pc,text\r\n16,32,'=<b>\r\n,0.12345,00ff\r\n"
-    assert json.loads(formats.json_text(result))[1] == {"pc": None, "pc_2": 0.12345, "text": "00ff"}
+    assert as_csv(result) == "pc,pc,text\r\n16,32,'=<b>\r\n,0.12345,00ff\r\n"
+    assert json.loads(json_text(result))[1] == {"pc": None, "pc_2": 0.12345, "text": "00ff"}
     assert "=&lt;b&gt;" in result._repr_html_()
 
 

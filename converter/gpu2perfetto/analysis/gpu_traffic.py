@@ -8,8 +8,8 @@ from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.se_analysis import SeAnalysis
 from gpu2perfetto.model.table import Ints
+from gpu2perfetto.model.unit import Window
 from gpu2perfetto.model.whole_gpu import STEPS, Traffic
-from gpu2perfetto.model.window import Window
 
 VMEM = cython.declare(i64, Operation.VMEM)
 FLOPS = cython.declare(i64, Traffic.FLOPS)

@@ -12,7 +12,7 @@ from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import SeAnalysis
 from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, SeTrace
 from gpu2perfetto.model.table import Flags, Ints, Table, ranges, run_starts, sums_by_key
-from gpu2perfetto.model.window import Window
+from gpu2perfetto.model.unit import Window
 
 SLOTS_OF_AN_SE = CUS * SIMDS * SLOTS
 NO_REGION = -1
@@ -170,3 +170,22 @@ def _overlap_on_a_simd(stays: Stays, regions: int, nested: Flags) -> Ints:
             pairs[a, b] -= lasts[part][has_any[a] & ~has_several[a] & (slots[a] == slots[b])].sum()
         together += pairs
     return together
+
+
+@dataclass(eq=False)
+class Executions(Table):
+    """Runs of waves through regions, in order of wave and begin, so that a region comes before what it holds.
+
+    `region` is a position in the profile's `regions`, and `depth` counts the regions around it. Regions that only
+    overlap in the code need not nest in time. The times are on the axis of the wave's SE. An execution is `bridged` if
+    it spans short gaps, in which the wave ran instructions of other regions.
+    """
+
+    wave: Ints  # the wave's id in the job
+    se: Ints
+    wave_slot: Ints
+    region: Ints
+    begin: Ints
+    end: Ints
+    depth: Ints
+    bridged: Flags

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpu2perfetto.analysis.profile_sums import Lifetimes
-from gpu2perfetto.analysis.usage import resident_waves
 from gpu2perfetto.model.se_trace import SIMDS
 from gpu2perfetto.model.table import Ints, distinct, is_among, run_lengths, run_starts
 
@@ -59,3 +58,19 @@ def held_waves(place: Ints, begin: Ints, end: Ints) -> tuple[Ints, Ints, Ints]:
     places, time = np.concatenate([place] * 2), np.concatenate([end, begin])
     order = np.lexsort((time, places))
     return places[order], time[order], np.where(order < len(place), -1, 1).cumsum()
+
+
+def resident_waves(begin: Ints, end: Ints) -> tuple[Ints, Ints]:
+    """Return the times at which the number of resident waves changes, and that number."""
+    begins, ends = np.sort(begin), np.sort(np.maximum(begin, end))
+    times = distinct(np.concatenate([begins, ends]))
+    return times, begins.searchsorted(times, "right") - ends.searchsorted(times, "right")
+
+
+def covered_until(times: Ints, begin: Ints, end: Ints) -> Ints:
+    """Count the cycles before each time that the periods cover. There must be some, in order and apart."""
+    latest = np.maximum(begin.searchsorted(times, "right") - 1, 0)
+    covered: Ints = (
+        (end - begin).cumsum()[latest] - end[latest] + np.minimum(np.maximum(times, begin[latest]), end[latest])
+    )
+    return covered

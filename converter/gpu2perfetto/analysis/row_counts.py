@@ -11,7 +11,7 @@ from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import SeAnalysis
 from gpu2perfetto.model.se_trace import Category, Instructions, State
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.model.window import Window
+from gpu2perfetto.model.unit import Window
 
 # The columns of the sums, as wave_rows.pxd has them too. The stall of each reason follows them.
 Count = IntEnum("Count", "HITS LATENCY STALL IDLE HIDDEN", start=0)

@@ -8,15 +8,14 @@ import numpy as np
 from gpu2perfetto.analysis.clocks import Alignment
 from gpu2perfetto.analysis.examples import Examples
 from gpu2perfetto.analysis.profile_sums import ProfileSums
+from gpu2perfetto.analysis.region_times import Executions
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import ChipCode, Code
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.regions import Executions
 from gpu2perfetto.model.se_analysis import SeAnalysis
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.model.unit import Crossings, Unit
+from gpu2perfetto.model.unit import Crossings, Unit, Window
 from gpu2perfetto.model.whole_gpu import Series
-from gpu2perfetto.model.window import Window
 
 if TYPE_CHECKING:
     from gpu2perfetto.model.profile import Profile

@@ -21,7 +21,7 @@ from gpu2perfetto.model.reasons import Reason
 from gpu2perfetto.model.se_analysis import Pipe, SeAnalysis
 from gpu2perfetto.model.se_trace import SLOTS, Category
 from gpu2perfetto.model.table import Flags, Ints, Table, bounds_of, run_starts
-from gpu2perfetto.model.window import Window
+from gpu2perfetto.model.unit import Window
 
 # A cycle has this many parts. Up to 16 waves can share it with nothing left over, so sums are exact in any order.
 PARTS_OF_A_CYCLE = 720_720

@@ -11,7 +11,7 @@ import numpy as np
 from gpu2perfetto.model.se_analysis import Busy, Iterations, Pipe, SeAnalysis
 from gpu2perfetto.model.se_trace import SLOTS
 from gpu2perfetto.model.table import Ints, Table, ranges, run_lengths, run_starts
-from gpu2perfetto.model.window import Window
+from gpu2perfetto.model.unit import Window
 
 MOST_HELD = 2**20  # instructions
 

@@ -28,7 +28,7 @@ from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.se_analysis import Busy, Iterations, Pipe, SeAnalysis
 from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, Waves
 from gpu2perfetto.model.table import Flags, Ints, run_lengths, run_starts, sums
-from gpu2perfetto.model.window import Window
+from gpu2perfetto.model.unit import Window
 
 # A wave's path is the sum of a mark for each instruction. The low bits count those that give results.
 RESULT_BITS = 24

@@ -12,8 +12,7 @@ from gpu2perfetto.model.se_analysis import Iterations, Waits
 from gpu2perfetto.model.se_reader import WaveBatch
 from gpu2perfetto.model.se_trace import Instructions, States
 from gpu2perfetto.model.table import Ints, counts_of
-from gpu2perfetto.model.unit import WaveCounts
-from gpu2perfetto.model.window import Window
+from gpu2perfetto.model.unit import WaveCounts, Window
 
 
 @dataclass(eq=False)

@@ -9,8 +9,7 @@ from gpu2perfetto.model.markers import Markers
 from gpu2perfetto.model.se_analysis import SeAnalysis, Waits
 from gpu2perfetto.model.se_trace import Counters, Instructions, OtherSimd
 from gpu2perfetto.model.table import Flags, picker
-from gpu2perfetto.model.unit import Crossings, Unit
-from gpu2perfetto.model.window import Window
+from gpu2perfetto.model.unit import Crossings, Unit, Window
 
 
 def shown_part(analysis: SeAnalysis, crossings: Crossings, unit: Unit, window: Window) -> tuple[SeAnalysis, Crossings]:

@@ -1,11 +1,12 @@
 """The options that several commands share. `options.py` checks their values."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
-from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, TRACK_KINDS
+from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, TRACK_KINDS, Options, flag_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -115,3 +116,13 @@ def page_formats(top: int | None, *further_forms: str) -> Callable[[F], F]:
         click.option("--brief", is_flag=True, help="Only the first answers and causes; of many, one row for each."),
         click.option("--top", metavar="N", type=click.IntRange(1), default=top, help=rows),
     )
+
+
+def command_line(command: str, paths: Sequence[str], options: Options) -> str:
+    """Repeats the user's paths and options for another command, quoted for a shell. --redact hides the paths."""
+    words = ["gpu2perfetto", command]
+    for path in paths:
+        words.append("PATH" if options.redaction.active else f"./{path}" if path.startswith("-") else path)
+    for name, text in options.given:
+        words += filter(None, [flag_of(name), options.redaction.option(name, text) if text else ""])
+    return shlex.join(words)

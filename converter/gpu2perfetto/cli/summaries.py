@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from gpu2perfetto.common.results import CaptureInfo
 from gpu2perfetto.common.text import counted, shortened
-from gpu2perfetto.model.description import InfoTable
+from gpu2perfetto.model.inputs import InfoTable
 from gpu2perfetto.reports.input_descriptions import describe
 from gpu2perfetto.reports.tables import plain_table
 

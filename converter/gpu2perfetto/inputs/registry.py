@@ -22,8 +22,7 @@ from typing import Any, Protocol, cast
 from gpu2perfetto.common.options import FILTERS, Options
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.model.description import Description
-from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.inputs import Description, Inputs
 from gpu2perfetto.model.problems import Problem
 
 

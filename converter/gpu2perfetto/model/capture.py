@@ -7,12 +7,12 @@ from typing import TypeAlias
 
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
-from gpu2perfetto.model.measured import MeasuredCounters
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.se_reader import SeReader
 from gpu2perfetto.model.se_trace import Waves
 from gpu2perfetto.model.table import Flags, Ints
+from gpu2perfetto.model.whole_gpu import MeasuredCounters
 
 # Says which waves are wanted, so that a reader need not read the instructions of the others.
 WaveFilter: TypeAlias = Callable[[Waves], Flags]

@@ -1,14 +1,13 @@
-"""Everything that was found under the user's paths."""
+"""Everything that was found under the user's paths, and what `info` and `convert` say about it."""
 
 from dataclasses import dataclass, field, fields
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.dispatches import KernelTrace
-from gpu2perfetto.model.placement import SourcePlacement, place
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.sources import Source
+from gpu2perfetto.model.sources import Source, SourcePlacement, place
 
 S = TypeVar("S", bound=Source)
 
@@ -55,3 +54,27 @@ class Inputs:
     def start_ns(self) -> int | None:
         """Where the sources begin on the trace's timeline, if any has a time."""
         return self.placement.start_ns
+
+
+class InfoTable(NamedTuple):
+    """A table that `info` prints. One with no rows is left out."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+@dataclass(eq=False)
+class Description:
+    """The inputs of one kind, in words and figures.
+
+    `phrases` complete the "Found ..." of `convert`, and `records` are the objects of `info --json`, each with a `kind`.
+    """
+
+    phrases: list[str] = field(default_factory=list)
+    records: list[dict[str, Any]] = field(default_factory=list)
+    tables: list[InfoTable] = field(default_factory=list)
+
+
+def cell(value: object) -> str:
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)

@@ -18,9 +18,8 @@ import numpy as np
 
 from gpu2perfetto.common.columns import Array, Columns
 from gpu2perfetto.common.display import Displayed
-from gpu2perfetto.model.measured import MeasuredCounters
 from gpu2perfetto.model.patterns import Pattern, Registers
-from gpu2perfetto.model.whole_gpu import Launch, Rates, Work
+from gpu2perfetto.model.whole_gpu import Launch, MeasuredCounters, Rates, Work
 
 T = TypeVar("T")
 Rows = tuple[T, ...]

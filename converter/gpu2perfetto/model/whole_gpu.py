@@ -1,4 +1,4 @@
-"""The parts of a profile that are about the whole GPU, and not one CU: the launch, the work and its rates."""
+"""The parts of a profile that are about the whole GPU, and not one CU: the launch, its work, rates and counters."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -71,3 +71,15 @@ class Series:
     name: str
     cycle: Ints
     value: Ints
+
+
+@dataclass(frozen=True)
+class MeasuredCounters:
+    """Figures of one dispatch on the whole GPU, as medians over the `launches` that match the traced one."""
+
+    launches: int
+    l2_hit_rate: float | None
+    bytes_read: float | None
+    bytes_written: float | None
+    lds_conflict_share: float | None
+    text: str

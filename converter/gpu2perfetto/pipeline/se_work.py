@@ -23,8 +23,7 @@ from gpu2perfetto.model.se_analysis import SeAnalysis, Waits
 from gpu2perfetto.model.se_reader import UNWANTED, Batch, SeReader
 from gpu2perfetto.model.se_trace import SeTrace
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.model.unit import Crossings
-from gpu2perfetto.model.window import Window, window_of
+from gpu2perfetto.model.unit import Crossings, Window, window_of
 from gpu2perfetto.pipeline.selection import among, wanted_waves
 from gpu2perfetto.pipeline.units import StoredBatch, StoredSe, UnitRecords, whole_se
 

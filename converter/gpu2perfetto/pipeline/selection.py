@@ -7,7 +7,7 @@ from gpu2perfetto.common.options import Numbers, Options
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Kernel, SeSummary
 from gpu2perfetto.model.se_trace import SIMDS, SLOTS, Waves
 from gpu2perfetto.model.table import Flags, Ints, distinct
-from gpu2perfetto.model.window import Window
+from gpu2perfetto.model.unit import Window
 
 
 def wanted_waves(waves: Waves, capture: Capture, window: Window, options: Options) -> Flags:

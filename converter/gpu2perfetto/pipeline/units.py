@@ -15,8 +15,7 @@ from gpu2perfetto.model.se_analysis import Iterations, Waits
 from gpu2perfetto.model.se_reader import UNWANTED
 from gpu2perfetto.model.se_trace import Instructions, SeTrace, States
 from gpu2perfetto.model.table import Flags, Ints, Table, counts_of, distinct, picker, sums
-from gpu2perfetto.model.unit import Crossings, Unit, WaveCounts
-from gpu2perfetto.model.window import Window
+from gpu2perfetto.model.unit import Crossings, Unit, WaveCounts, Window
 from gpu2perfetto.pipeline.blocks import Runs, SeTable, StoredTable
 
 UNIT_INSTRUCTIONS = 2**18

@@ -2,9 +2,8 @@
 
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.registry import kinds_with_sources
-from gpu2perfetto.model.description import Description, InfoTable, cell
 from gpu2perfetto.model.dispatches import KernelTrace
-from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.inputs import Description, InfoTable, Inputs, cell
 
 
 def describe(inputs: Inputs) -> Description:

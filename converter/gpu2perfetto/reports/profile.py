@@ -25,7 +25,7 @@ from gpu2perfetto.model.reasons import NO_WORK
 from gpu2perfetto.model.se_analysis import PIPE_NAMES
 from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, State
 from gpu2perfetto.model.table import Ints, distinct, is_among
-from gpu2perfetto.model.window import window_of
+from gpu2perfetto.model.unit import window_of
 from gpu2perfetto.reports.diagnosis import verdict as sentences
 from gpu2perfetto.reports.diagnosis.causes import causes_of
 from gpu2perfetto.reports.diagnosis.costs import Costs, stall_reasons, sums_of

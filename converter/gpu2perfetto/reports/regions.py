@@ -8,16 +8,23 @@ import numpy as np
 
 from gpu2perfetto.analysis.histogram import Histogram
 from gpu2perfetto.analysis.region_rows import NamedRegions
-from gpu2perfetto.analysis.region_times import NO_REGION, SLOTS_OF_AN_SE, Stays, Visits, overlap_cycles, stays_of
+from gpu2perfetto.analysis.region_times import (
+    NO_REGION,
+    SLOTS_OF_AN_SE,
+    Executions,
+    Stays,
+    Visits,
+    overlap_cycles,
+    stays_of,
+)
 from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.common.columns import Column, amended, objects, repeated
 from gpu2perfetto.common.text import base_names
 from gpu2perfetto.model.code import source_places
 from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.profile import Loop, Region, RegionOverlap, Rows, Spread
-from gpu2perfetto.model.regions import Executions
 from gpu2perfetto.model.table import Ints, distinct, is_among, sums_by_key
-from gpu2perfetto.model.window import Window
+from gpu2perfetto.model.unit import Window
 from gpu2perfetto.reports.diagnosis.costs import stall_reasons
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 

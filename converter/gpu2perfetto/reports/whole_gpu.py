@@ -10,7 +10,7 @@ from gpu2perfetto.analysis import rates
 from gpu2perfetto.analysis.gpu_traffic import step_bits_of
 from gpu2perfetto.analysis.launch import NOTABLE_LOSS, CuTimes, gpu_size, launch_of, most_cus_seen
 from gpu2perfetto.analysis.profile_sums import Lifetimes, Paths
-from gpu2perfetto.analysis.real_time import real_time_of
+from gpu2perfetto.analysis.rates import real_time_of
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture

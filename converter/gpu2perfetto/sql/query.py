@@ -13,9 +13,8 @@ from gpu2perfetto.common.results import Problem
 from gpu2perfetto.pipeline.conversion import convert
 from gpu2perfetto.pipeline.request import Request
 from gpu2perfetto.sql.engine import Engine, loaded
-from gpu2perfetto.sql.loading import bytes_to_load, is_loadable
+from gpu2perfetto.sql.loading import bytes_to_load, is_loadable, needs_detail
 from gpu2perfetto.sql.result import QueryResult
-from gpu2perfetto.sql.totals import needs_detail
 from gpu2perfetto.version import FORMAT_VERSION
 
 _FORMAT = "select max(cast(str_value as int)) from metadata where name = 'cr-gpu2perfetto_format_version'"

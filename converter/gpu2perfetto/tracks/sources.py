@@ -9,9 +9,8 @@ from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.registry import kinds_with_sources
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.placement import PlacedSource, SourcePlacement
 from gpu2perfetto.model.problems import Problem
-from gpu2perfetto.model.sources import BOOTTIME
+from gpu2perfetto.model.sources import BOOTTIME, PlacedSource, SourcePlacement
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.tracks.amd.captures import Drawn
 from gpu2perfetto.tracks.amd.layout import Layout

@@ -63,7 +63,7 @@ def compare(
       gpu2perfetto compare before after --kernel gemm -o both.pftrace
       gpu2perfetto compare both.pftrace
     """
-    from gpu2perfetto.cli.command_line import command_line
+    from gpu2perfetto.cli.flags import command_line
     from gpu2perfetto.pipeline import reports
     from gpu2perfetto.pipeline.request import Request
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gpu2perfetto.cli import flags
-from gpu2perfetto.cli.command_line import command_line
+from gpu2perfetto.cli.flags import command_line
 from gpu2perfetto.cli.terminal import progress, show, show_json, warn
 
 

@@ -61,14 +61,14 @@ def sql_command(path: Path | None, query: str | None, form: str, listing: bool, 
 
 
 def _answer(path: Path, query: str, form: str, options: dict[str, Any]) -> None:
-    from gpu2perfetto.sql import formats
     from gpu2perfetto.sql.query import run_query
+    from gpu2perfetto.sql.result import as_csv, as_table, json_text
 
     result = run_query(path, query, **options)
     if form == "csv":
-        click.echo(formats.as_csv(result).encode(), nl=False)
+        click.echo(as_csv(result).encode(), nl=False)
     else:
-        lines = formats.as_table(result, _screenful()) if form == "table" else formats.json_text(result).splitlines()
+        lines = as_table(result, _screenful()) if form == "table" else json_text(result).splitlines()
         for line in lines:
             say(line)
     sys.stdout.flush()

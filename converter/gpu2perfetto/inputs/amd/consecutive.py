@@ -24,7 +24,7 @@ from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.se_reader import UNWANTED, Batch, SeReader
 from gpu2perfetto.model.se_trace import NOT_RESUMED, SAVE_UNSEEN, Event, SeTrace
 from gpu2perfetto.model.table import Ints, distinct
-from gpu2perfetto.model.window import Window
+from gpu2perfetto.model.unit import Window
 
 if TYPE_CHECKING:
     from gpu2perfetto.inputs.amd.raw.se_reader import RawRecords

@@ -6,8 +6,7 @@ from typing import Any
 
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.compilations import Compilation, short_name
-from gpu2perfetto.model.description import Description, InfoTable, cell
-from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.inputs import Description, InfoTable, Inputs, cell
 
 LONGEST_NAME = 60
 HEADER = ["Kernel", "SIMD", "Retry", "Kept", "Registers", "Of", "Pressure", "Instructions", "Static cycles", "Spills"]

@@ -15,8 +15,7 @@ from gpu2perfetto.inputs.rgp.commands import ApiEvent, hash_text
 from gpu2perfetto.inputs.rgp.decoding import CaptureCode, Share
 from gpu2perfetto.inputs.rgp.launches import INITIATOR, Launches
 from gpu2perfetto.inputs.rgp.marker_layout import APPLICATION_EVENTS, UNKNOWN_EVENT
-from gpu2perfetto.inputs.rgp.pipelines import Pipeline, Pipelines
-from gpu2perfetto.inputs.rgp.shared_code import SharedCode
+from gpu2perfetto.inputs.rgp.pipelines import Pipeline, Pipelines, SharedCode
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
 from gpu2perfetto.inputs.rgp.workloads import UNKNOWN_STAGE, Workload, Workloads
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel, SeSummary, WaveFilter

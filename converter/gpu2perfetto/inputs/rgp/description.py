@@ -3,8 +3,7 @@
 from typing import Any
 
 from gpu2perfetto.common.text import counted
-from gpu2perfetto.model.description import Description, InfoTable, cell
-from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.inputs import Description, InfoTable, Inputs, cell
 from gpu2perfetto.model.recording import CommandKind, Recording
 
 COUNTS = ["labels", "events", "barriers", "counters", "samples"]

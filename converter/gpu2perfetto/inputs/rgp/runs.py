@@ -20,9 +20,8 @@ from gpu2perfetto.inputs.rgp import CHUNK_LIST_MAGIC, RDF_MAGICS
 from gpu2perfetto.inputs.rgp.captures import FileCaptures, symbol_at
 from gpu2perfetto.inputs.rgp.chunk_list import read_chunk_list
 from gpu2perfetto.inputs.rgp.contents import Device, RgpContents, StreamChunk
-from gpu2perfetto.inputs.rgp.pipelines import Pipelines
+from gpu2perfetto.inputs.rgp.pipelines import Pipelines, SharedCode
 from gpu2perfetto.inputs.rgp.rdf import read_rdf
-from gpu2perfetto.inputs.rgp.shared_code import SharedCode
 from gpu2perfetto.inputs.rgp.streams import GFX8_FORMAT, SurveyedStream, survey_stream
 from gpu2perfetto.inputs.rgp.workloads import Workload, Workloads, divide
 from gpu2perfetto.model.capture import SeSummary

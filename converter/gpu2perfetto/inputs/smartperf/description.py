@@ -4,8 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 from gpu2perfetto.common.text import counted
-from gpu2perfetto.model.description import Description, InfoTable, cell
-from gpu2perfetto.model.inputs import Inputs
+from gpu2perfetto.model.inputs import Description, InfoTable, Inputs, cell
 from gpu2perfetto.model.smartperf import SdkCapture
 from gpu2perfetto.model.table import Ints, run_starts
 

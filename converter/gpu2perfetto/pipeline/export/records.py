@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from gpu2perfetto.analysis.region_times import Executions
 from gpu2perfetto.analysis.se_result import LoadedCapture, SeResult
 from gpu2perfetto.common.redaction import Redaction
 from gpu2perfetto.common.text import base_names
 from gpu2perfetto.model.markers import NO_VALUE, MarkerKind, MarkerRows, Markers
 from gpu2perfetto.model.profile import Region
 from gpu2perfetto.model.reasons import REASON_NAMES
-from gpu2perfetto.model.regions import Executions
 from gpu2perfetto.model.se_analysis import PIPE_NAMES, Busy, Iterations, SeAnalysis, Waits
 from gpu2perfetto.model.se_trace import SIMDS, Category, Counters, OtherSimd, SeTrace, State, States
 from gpu2perfetto.model.table import Ints

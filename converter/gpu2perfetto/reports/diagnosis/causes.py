@@ -18,7 +18,7 @@ from gpu2perfetto.reports.diagnosis.advice import advice_for
 from gpu2perfetto.reports.diagnosis.evidence import CauseCycles, Evidence, Explainer, Explanation, Kinds
 from gpu2perfetto.reports.diagnosis.executed import by_bound
 from gpu2perfetto.reports.diagnosis.loop_budgets import PHASE_NAMES
-from gpu2perfetto.reports.patterns.found import Found
+from gpu2perfetto.reports.patterns.dataflow import Found
 from gpu2perfetto.reports.wording import percent
 
 LEAST_SHARE = 0.01  # of the SIMD cycles

@@ -23,7 +23,7 @@ from gpu2perfetto.model.table import Flags, Ints
 from gpu2perfetto.model.whole_gpu import Launch, Rates
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 from gpu2perfetto.reports.diagnosis.loop_budgets import Structure
-from gpu2perfetto.reports.patterns.found import Found
+from gpu2perfetto.reports.patterns.dataflow import Found
 from gpu2perfetto.reports.wording import percent
 
 FEW_WAVES = 2.5  # on a SIMD while it holds any

@@ -9,8 +9,7 @@ from gpu2perfetto.model.table import Ints, distinct, is_among
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 from gpu2perfetto.reports.diagnosis.loop_budgets import Structure
 from gpu2perfetto.reports.patterns import accesses, arithmetic, waits
-from gpu2perfetto.reports.patterns.dataflow import Dataflow
-from gpu2perfetto.reports.patterns.found import Found, Match
+from gpu2perfetto.reports.patterns.dataflow import Dataflow, Found, Match
 
 # Cycles that two rules match go to the earlier one.
 RULES: dict[str, Callable[[Dataflow], Iterator[Match]]] = {

@@ -12,8 +12,7 @@ from gpu2perfetto.model.assembly import Statement, number_of
 from gpu2perfetto.model.operations import Operation, loads_into_lds
 from gpu2perfetto.model.registers import EXEC, registers_of
 from gpu2perfetto.model.table import Ints
-from gpu2perfetto.reports.patterns.dataflow import Dataflow
-from gpu2perfetto.reports.patterns.found import Match
+from gpu2perfetto.reports.patterns.dataflow import Dataflow, Match
 from gpu2perfetto.reports.wording import percent
 
 WIDEST = 16  # bytes that one access moves for a lane

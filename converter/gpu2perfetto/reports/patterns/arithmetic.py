@@ -11,8 +11,7 @@ from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.assembly import number_of
 from gpu2perfetto.model.registers import VGPRS, registers_of
 from gpu2perfetto.reports.patterns.accesses import address_operands
-from gpu2perfetto.reports.patterns.dataflow import REACH, Dataflow
-from gpu2perfetto.reports.patterns.found import Match
+from gpu2perfetto.reports.patterns.dataflow import REACH, Dataflow, Match
 
 _ACTIVITIES = (Activity.VALU_WORK, Activity.VALU_STALL)
 _SELECT = "v_cndmask"

@@ -1,13 +1,16 @@
-"""Follows values through registers, along the code that ran in the order of its addresses."""
+"""What the rules of the patterns work with: values followed through the registers of the code that ran, and matches."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
 from gpu2perfetto.model.assembly import Statement, number_of
 from gpu2perfetto.model.operations import WAIT_REASON, Operation
+from gpu2perfetto.model.patterns import Pattern
 from gpu2perfetto.model.registers import EXEC, RegisterUse
 from gpu2perfetto.model.table import Flags, Ints
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
@@ -144,3 +147,26 @@ class Dataflow:
                 return True
             derived = derived | writes if reads & derived else derived & ~writes
         return bool(self.uses[last].reads & derived)
+
+
+class Match(NamedTuple):
+    """The entries of the executed code that a rule matched, with their words. `text` goes on with their place."""
+
+    entries: list[int]
+    activities: tuple[Activity, ...]
+    title: str
+    text: str
+    advice: str
+
+
+@dataclass(eq=False)
+class Found:
+    """A pattern with what it is charged: the SIMD cycles that some entries of the executed code spend on `activities`.
+
+    `entries` are in order. No two patterns are charged the same activity of one entry.
+    """
+
+    pattern: Pattern
+    title: str
+    entries: Ints
+    activities: tuple[Activity, ...]

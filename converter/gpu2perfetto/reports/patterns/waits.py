@@ -9,8 +9,7 @@ from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.operations import Operation, is_store, loads_into_lds
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.reports.code_tree import body_rows
-from gpu2perfetto.reports.patterns.dataflow import ALL_REGISTERS, Dataflow
-from gpu2perfetto.reports.patterns.found import Match
+from gpu2perfetto.reports.patterns.dataflow import ALL_REGISTERS, Dataflow, Match
 
 LDS_READS = ("ds_read", "ds_load")
 LEAST_SERIAL = 3  # successive waits

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu2perfetto.analysis.usage import covered_until
+from gpu2perfetto.analysis.residency import covered_until
 from gpu2perfetto.common.options import DEFAULT_MAX_SLICES
 from gpu2perfetto.model.se_analysis import Busy, Pipe
 from gpu2perfetto.model.se_trace import OtherSimd

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gpu2perfetto.analysis.region_times import Executions
 from gpu2perfetto.model.profile import Region
-from gpu2perfetto.model.regions import Executions
 from gpu2perfetto.model.table import run_lengths, run_starts
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.batches import ArgColumn, Slices

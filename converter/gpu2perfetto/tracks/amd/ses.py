@@ -3,8 +3,7 @@
 from gpu2perfetto.analysis.examples import Example
 from gpu2perfetto.analysis.se_result import SeResult
 from gpu2perfetto.model.se_trace import SLOTS, SeTrace
-from gpu2perfetto.tracks.amd.counters import draw_counters, draw_events, draw_occupancy
-from gpu2perfetto.tracks.amd.derived_counters import draw_derived_counters
+from gpu2perfetto.tracks.amd.counters import draw_counters, draw_derived_counters, draw_events, draw_occupancy
 from gpu2perfetto.tracks.amd.detail import DetailDrawer
 from gpu2perfetto.tracks.amd.pipes import PipeQueue, draw_other_simd
 from gpu2perfetto.tracks.amd.ruler import SeClock

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpu2perfetto.analysis.residency import resident_waves
 from gpu2perfetto.analysis.sampled_counters import interval_starts
-from gpu2perfetto.analysis.usage import resident_waves
 from gpu2perfetto.model.problems import Problem
 from gpu2perfetto.model.recording import SampledCounter
 from gpu2perfetto.model.table import Ints

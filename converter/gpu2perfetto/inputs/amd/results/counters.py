@@ -19,8 +19,8 @@ from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.dispatches import Dispatch, KernelTrace
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.measured import MeasuredCounters
 from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.whole_gpu import MeasuredCounters
 
 _KIB = 1024
 _LDS_GRANULE = 512  # the CSV files round a kernel's LDS up to this
