@@ -193,6 +193,11 @@ def counters(bench: Bench) -> Iterator[Figure]:
     yield Figure("six jobs, peak MB", six.peak_mb, "under", 400)
 
 
+def folders(bench: Bench) -> Iterator[Figure]:
+    commands = ((*COMMAND, "report", "--brief", "--redact", bench.shape("folders", n)) for n in (1000, 100))
+    yield from _scaling("report --brief --redact on 1,000 source folders", *bench.in_turn(*commands))
+
+
 def ranks(bench: Bench) -> Iterator[Figure]:
     captures = bench.shape("kernels", 250), bench.scratch / "ranks"
     for number in range(8):
@@ -249,12 +254,12 @@ def smartperf(bench: Bench) -> Iterator[Figure]:
 
 
 USUAL = gemm, large, one_se, long_wave, markers, code, kernels, loops, launches, counters, chrome_json, sql, decoding
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, ranks, smartperf)}
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, folders, ranks, smartperf)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", help=f"{', '.join(BENCHMARKS)}; by default all but the last two")
+    parser.add_argument("names", nargs="*", help=f"{', '.join(BENCHMARKS)}; by default all but the last three")
     parser.add_argument("--corpus", type=lambda path: Path(path).resolve(), required=True)
     parser.add_argument("--amd-library", type=lambda path: Path(path).resolve(), help="librocprof-trace-decoder.so")
     parser.add_argument("--earlier", type=Path, help="the gpu2perfetto command of release 0.2.0")

@@ -7,6 +7,7 @@ usage: python -m benchmarks.shapes KIND FOLDER N
   launches   N dispatches of a kernel of 20,000 instructions, of which 102 run
   counters   N small dispatches with 100,000 counter rows each
   kernels    N small dispatches of different kernels
+  folders    N small dispatches of different kernels, whose sources are each in a folder of their own
 """
 
 import json
@@ -145,7 +146,13 @@ def kernels(capture: Path, count: int) -> None:
         dispatch(capture, [*body, END], path, number=number, name=f"kernel{number}", waves=chooser.randrange(1, 9))
 
 
-KINDS = {kind.__name__: kind for kind in (code, loops, launches, counters, kernels)}
+def folders(capture: Path, count: int) -> None:
+    for number in range(1, count + 1):
+        rows = [(text, f"/cache/{number}{source}") for text, source in [*mixed(20, number), END]]
+        dispatch(capture, rows, list(range(len(rows))), number=number, name=f"kernel{number}")
+
+
+KINDS = {kind.__name__: kind for kind in (code, loops, launches, counters, kernels, folders)}
 
 if __name__ == "__main__":
     if len(sys.argv) != 4 or sys.argv[1] not in KINDS:

@@ -119,3 +119,12 @@ def test_info_refuses_the_keywords_that_only_a_trace_has_a_use_for():
     with pytest.raises(gpu2perfetto.Gpu2PerfettoError, match="max_size"):
         gpu2perfetto.info(DEMO, max_size="1MB")
     assert gpu2perfetto.info(DEMO, redact=True)[0].run == "run 1"
+
+
+def test_every_launch_of_a_kernel_loses_its_relative_folder(tmp_path):
+    """Only the code's own sources show where such a folder begins, and so which words before it may stay."""
+    code = [("v_nop", "my secret/k.hip:2"), shapes.END]
+    shapes.repeat(shapes.dispatch(tmp_path, code, [0, 1], name="made from my secret/k.hip"), 2)
+    assert [profile.kernel for profile in gpu2perfetto.report(tmp_path, redact=True).captures] == [
+        "made from k.hip"
+    ] * 2

@@ -1,4 +1,4 @@
-"""How many waves the SIMDs held, over a whole capture."""
+"""How many waves the SIMDs held over time, and how long a pipe was in use."""
 
 from dataclasses import dataclass
 

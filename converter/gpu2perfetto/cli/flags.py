@@ -1,4 +1,4 @@
-"""The options that several commands share. `options.py` checks their values."""
+"""The options that several commands share, and how they are written back. `options.py` checks their values."""
 
 import shlex
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Reads a trace for trace_processor: with zstd chunks unpacked, which any engine reads, and perhaps with no detail."""
+"""Reads a trace for trace_processor: with zstd chunks unpacked, as any engine takes them, and with detail if needed."""
 
 import sqlite3
 from collections.abc import Iterator

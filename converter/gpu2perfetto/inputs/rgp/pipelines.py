@@ -1,4 +1,4 @@
-"""Finds the pipeline that is loaded at an address: its ELF file, and what the application knows it by."""
+"""Finds the pipeline that is loaded at an address: its ELF file, its program, and what the application knows it by."""
 
 import hashlib
 from bisect import bisect_right
