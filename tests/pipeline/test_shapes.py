@@ -123,7 +123,7 @@ def test_info_refuses_the_keywords_that_only_a_trace_has_a_use_for():
 
 def test_every_launch_of_a_kernel_loses_its_relative_folder(tmp_path):
     """Only the code's own sources show where such a folder begins, and so which words before it may stay."""
-    code = [("v_nop", "my secret/k.hip:2"), shapes.END]
+    code = [("v_nop", "/src/k.hip:2"), shapes.END, ("v_nop", "my secret/k.hip:2")]
     shapes.repeat(shapes.dispatch(tmp_path, code, [0, 1], name="made from my secret/k.hip"), 2)
     assert [profile.kernel for profile in gpu2perfetto.report(tmp_path, redact=True).captures] == [
         "made from k.hip"
