@@ -1,5 +1,7 @@
 """Draws what each traced SIMD's pipes do, and the memory instructions of its neighbour."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpu2perfetto.analysis.residency import covered_until
@@ -9,13 +11,33 @@ from gpu2perfetto.model.se_trace import OtherSimd
 from gpu2perfetto.model.table import Ints, ranges, run_lengths, run_starts
 from gpu2perfetto.perfetto.batches import ArgColumn, Samples, Slices
 from gpu2perfetto.tracks.amd.labels import other_simd_labels, pipe_labels
-from gpu2perfetto.tracks.amd.se_tracks import SeTracks
+from gpu2perfetto.tracks.amd.ruler import SeClock
+from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks, SeTracks
 from gpu2perfetto.tracks.budget import Amount, Budget, Tier
 
 UTILISATION_STEPS = 256  # for each SIMD in each unit of work
 SHORTEST_STEP = 64
 
 _PIPES = tuple(Pipe)
+
+
+class _Periods(NamedTuple):
+    """The periods of one unit of work. `weight` is what they stand for in the budget's forecast."""
+
+    tracks: CaptureTracks
+    se: int
+    clock: SeClock
+    busy: Busy
+    weight: float
+
+    @property
+    def has_utilisation(self) -> bool:
+        return self.tracks.loaded.capture.recording is None
+
+    def counts(self) -> tuple[Ints, Ints]:
+        """Count each SIMD's periods, and at most how many samples its utilisation has."""
+        periods = run_lengths(run_starts(self.busy.simd), len(self.busy))
+        return periods, self.has_utilisation * np.minimum(periods, len(Pipe) * UTILISATION_STEPS)
 
 
 class PipeQueue:
@@ -25,59 +47,51 @@ class PipeQueue:
     """
 
     def __init__(self, budget: Budget) -> None:
-        self._budget, self._periods = budget, 0
-        self._waiting: list[tuple[SeTracks, Busy, float]] = []
+        self._budget, self._count = budget, 0
+        self._waiting: list[_Periods] = []
 
     def add(self, se_tracks: SeTracks, busy: Busy, weight: float) -> None:
-        """`weight` is what these periods stand for in the budget's forecast."""
+        """Take a unit's periods. Its SE's table of waves, which can be large, is not kept with them."""
+        tracks = se_tracks.capture_tracks
         if len(busy):
-            se_tracks.capture_tracks.end = max(se_tracks.capture_tracks.end, se_tracks.clock.at(int(busy.end.max())))
-        self._waiting.append((se_tracks, busy, weight))
-        self._periods += len(busy)
-        if se_tracks.capture_tracks.options.all or self._budget.has_refused or self._periods > DEFAULT_MAX_SLICES:
+            tracks.end = max(tracks.end, se_tracks.clock.at(int(busy.end.max())))
+        self._waiting.append(_Periods(tracks, se_tracks.se, se_tracks.clock, busy, weight))
+        self._count += len(busy)
+        if tracks.options.all or self._budget.has_refused or self._count > DEFAULT_MAX_SLICES:
             self._draw_waiting()
 
     def finish(self) -> None:
         """Draw the periods that still wait. Nothing else may be offered to the budget after this."""
-        samples = sum(int(_counts(se_tracks, busy)[1].sum()) for se_tracks, busy, _ in self._waiting)
-        self._budget.expect_only(Tier.PIPES, Amount(self._periods, 2 * self._periods + samples))
+        samples = sum(int(periods.counts()[1].sum()) for periods in self._waiting)
+        self._budget.expect_only(Tier.PIPES, Amount(self._count, 2 * self._count + samples))
         self._draw_waiting()
 
     def _draw_waiting(self) -> None:
-        for se_tracks, busy, weight in self._waiting:
+        for periods in self._waiting:
+            busy = periods.busy
             if self._budget.is_limited:
-                periods, samples = _counts(se_tracks, busy)
-                admitted = self._budget.admit(Tier.PIPES, periods, samples, weight=weight)
-                se_tracks.capture_tracks.leave_out("pipe periods", periods, admitted)
-                busy = busy if admitted.all() else busy.take(np.flatnonzero(np.repeat(admitted, periods)))
+                slices, samples = periods.counts()
+                admitted = self._budget.admit(Tier.PIPES, slices, samples, weight=periods.weight)
+                periods.tracks.leave_out("pipe periods", slices, admitted)
+                busy = busy if admitted.all() else busy.take(np.flatnonzero(np.repeat(admitted, slices)))
             if len(busy):
-                _draw_pipes(se_tracks, busy)
-        self._waiting, self._periods = [], 0
+                _draw_pipes(periods._replace(busy=busy))
+        self._waiting, self._count = [], 0
 
 
-def _has_utilisation(se_tracks: SeTracks) -> bool:
-    return se_tracks.capture_tracks.loaded.capture.recording is None
-
-
-def _counts(se_tracks: SeTracks, busy: Busy) -> tuple[Ints, Ints]:
-    """Count each SIMD's periods, and at most how many samples its utilisation has."""
-    periods = run_lengths(run_starts(busy.simd), len(busy))
-    return periods, _has_utilisation(se_tracks) * np.minimum(periods, len(Pipe) * UTILISATION_STEPS)
-
-
-def _draw_pipes(se_tracks: SeTracks, busy: Busy) -> None:
-    capture_tracks, canvas = se_tracks.capture_tracks, se_tracks.capture_tracks.canvas
+def _draw_pipes(periods: _Periods) -> None:
+    capture_tracks, se, clock, busy, _ = periods
+    canvas, gpu = capture_tracks.canvas, capture_tracks.gpu
     starts = run_starts(busy.simd.astype(np.int16) * len(Pipe) + busy.pipe)
     series = list(zip(busy.simd[starts].tolist(), map(_PIPES.__getitem__, busy.pipe[starts].tolist()), strict=True))
     position = np.arange(len(starts), dtype=np.int16).repeat(run_lengths(starts, len(busy)))
-    tracks = [capture_tracks.gpu.pipe(se_tracks.se, simd, pipe) for simd, pipe in series]
-    arg_columns = [ArgColumn("cycles", busy.end - busy.begin)] if se_tracks.clock.curve else []
-    begin, end = se_tracks.clock(busy.begin), se_tracks.clock(busy.end)
-    canvas.slices(Slices(tracks, position, begin, end, pipe_labels(capture_tracks.number), busy.pipe, arg_columns))
-    if _has_utilisation(se_tracks):
-        tracks = [capture_tracks.gpu.utilisation(se_tracks.se, simd, pipe) for simd, pipe in series]
+    tracks, labels = [gpu.pipe(se, simd, pipe) for simd, pipe in series], pipe_labels(capture_tracks.number)
+    arg_columns = [ArgColumn("cycles", busy.end - busy.begin)] if clock.curve else []
+    canvas.slices(Slices(tracks, position, clock(busy.begin), clock(busy.end), labels, busy.pipe, arg_columns))
+    if periods.has_utilisation:
         position, cycles, percent = _utilisation(busy, starts)
-        canvas.samples(Samples(tracks, position, se_tracks.clock(cycles), percent))
+        tracks = [gpu.utilisation(se, simd, pipe) for simd, pipe in series]
+        canvas.samples(Samples(tracks, position, clock(cycles), percent))
 
 
 def _utilisation(busy: Busy, starts: Ints) -> tuple[Ints, Ints, Ints]:
