@@ -1,6 +1,5 @@
 """Counts of pairs of numbers. They add up over units of work, and give exact medians without keeping every value."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -59,10 +58,6 @@ class Histogram:
     def columns(self) -> tuple[Ints, Ints, Ints]:
         """Return the groups, values and counts, in that order."""
         return self._keys >> VALUE_BITS, self._keys & LARGEST_VALUE, self._counts
-
-    def items(self) -> Iterator[tuple[int, int, int]]:
-        groups, values, counts = self.columns()
-        return zip(groups.tolist(), values.tolist(), counts.tolist(), strict=True)
 
     def spreads(self) -> dict[int, "Spread"]:
         from gpu2perfetto.model.profile import Spread  # slow to import, so not before the workers have begun to read

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
+from gpu2perfetto.analysis.simd_cycles import PARTS_OF_A_CYCLE
 from gpu2perfetto.model.profile import Cause, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES
 from gpu2perfetto.model.table import Ints, numbered
@@ -83,9 +84,8 @@ class _Division:
         if len(markers := executed.markers):
             yield from self._take(markers, [each for each in _ALL if each != Activity.START], explain_control.markers)
         if len(early := executed.rows.early.nonzero()[0]):
-            direct = executed.rows.direct[early]
-            part = executed.rows.early[early] / np.maximum(direct.sum(axis=1), 1)
             own = executed.cycles[early] - executed.passed[early]
+            part = executed.rows.early[early] / np.maximum(np.rint(own.sum(axis=1) * PARTS_OF_A_CYCLE), 1)
             yield from self._take(early, _ALL, explain_control.left_early, own * part[:, None])
         if executed.scratch.any():
             spills = explain_waits.scratch_entries(executed)

@@ -23,7 +23,7 @@ def uneven_work(cycles: CauseCycles) -> Explanation:
     barrier = int(executed.rows.barrier[cycles.example])
     where = f" at {executed.address(barrier)}" if barrier < len(executed.code) else ""
     waiting = f"Waves stand at the barrier{where} for {cycles.evidence.late_wave(barrier)}."
-    entry = executed.entry_of.get(barrier)
+    entry = executed.entry_of(barrier)
     if 2 * cycles.by_activity[Activity.START] > cycles.total:
         return Explanation("barrier", "A barrier waits for a wave that starts late", [waiting], (), entry)
     bound = by_bound(cycles.by_activity).argmax()

@@ -92,14 +92,12 @@ def structure_of(executed: ExecutedCode, lanes: int) -> Structure:
 
 
 def _flow(executed: ExecutedCode) -> Flow:
-    jumps, rows = list(executed.sums.jumps.items()), executed.rows.row[: executed.placed]
-    not_jumped_from, not_jumped_to = executed.hits[: executed.placed].copy(), executed.hits[: executed.placed].copy()
-    for source, target, count in jumps:
-        not_jumped_from[executed.entry_of[source]] -= count
-        if target in executed.entry_of:
-            not_jumped_to[executed.entry_of[target]] -= count
-    stops = (rows[1:] != rows[:-1] + 1) | (not_jumped_from[:-1] <= 0) | (not_jumped_to[1:] <= 0)
-    return Flow([jump[:2] for jump in jumps], rows[:-1][stops].tolist() + rows[-1:].tolist(), executed.sums.loop_tails)
+    source, target, count = executed.sums.jumps.columns()
+    rows, hits = executed.rows.row[: executed.placed], executed.hits[: executed.placed]
+    jumped_from, jumped_to = (np.bincount(end, count, len(executed.code))[rows] for end in (source, target))
+    stops = (rows[1:] != rows[:-1] + 1) | (jumped_from >= hits)[:-1] | (jumped_to >= hits)[1:]
+    jumps = zip(source.tolist(), target.tolist(), strict=True)
+    return Flow(jumps, rows[:-1][stops].tolist() + rows[-1:].tolist(), executed.sums.loop_tails)
 
 
 def _within(executed: ExecutedCode, spans: list[tuple[int, int]]) -> Ints:
@@ -120,7 +118,7 @@ def _main_loop(shares: dict[int, float], trips: dict[int, float], tails: dict[in
 
 def _budget(executed: ExecutedCode, body: Ints, head: int, mean_cycles: float, lanes: int) -> LoopBudget:
     counts, operation, hits = executed.counts[body], executed.operation[body], executed.hits[body]
-    iterations = max(int(executed.hits[executed.entry_of[head]]) if head in executed.entry_of else 0, 1)
+    iterations = 1 if (entry := executed.entry_of(head)) is None else max(int(executed.hits[entry]), 1)
     spent = counts[:, len(Count) :].sum(axis=0)
     issue, idle = counts[:, Count.LATENCY] - counts[:, Count.STALL], counts[:, Count.IDLE]
     # RDNA has the time at a barrier as its issue time, or as idle time after it.

@@ -12,7 +12,7 @@ from gpu2perfetto.model.assembly import Statement, number_of
 from gpu2perfetto.model.operations import WAIT_REASON, Operation
 from gpu2perfetto.model.patterns import Pattern
 from gpu2perfetto.model.registers import EXEC, RegisterUse
-from gpu2perfetto.model.table import Flags, Ints
+from gpu2perfetto.model.table import Flags, Ints, is_among
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 from gpu2perfetto.reports.diagnosis.loop_budgets import Structure
 
@@ -58,11 +58,10 @@ class Dataflow:
     def awaited(self, operation: Operation) -> dict[int, list[int]]:
         """For each wait, find the entries of one operation that it covered at least every other time, newest first."""
         if operation not in self._awaited:
-            covers, entry_of = self.executed.usual_covers(operation), self.executed.entry_of
-            waits = self._awaited.setdefault(operation, {})
-            for wait, memory in zip(covers.wait.tolist(), covers.memory.tolist(), strict=True):
-                if memory in entry_of:
-                    waits.setdefault(entry_of[wait], []).append(entry_of[memory])
+            covers, waits = self.executed.usual_covers(operation), self._awaited.setdefault(operation, {})
+            pairs = np.array([covers.wait, covers.memory])[:, is_among(covers.memory, self.rows)]
+            for wait, memory in self.executed.entries(pairs).T.tolist():
+                waits.setdefault(wait, []).append(memory)
             for wait, covered in waits.items():
                 # One that comes after the wait is from the iteration before.
                 covered.sort(key=lambda entry: (entry < wait, entry), reverse=True)

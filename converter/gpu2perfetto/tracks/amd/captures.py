@@ -23,7 +23,7 @@ from gpu2perfetto.tracks.amd.ruler import CapturePlacement, Ruler
 from gpu2perfetto.tracks.amd.se_tracks import CaptureTracks
 from gpu2perfetto.tracks.amd.ses import SeDrawer
 from gpu2perfetto.tracks.amd.summary import Summaries
-from gpu2perfetto.tracks.amd.totals import draw_totals
+from gpu2perfetto.tracks.amd.totals import draw_hotspots, draw_totals
 from gpu2perfetto.tracks.budget import Budget
 from gpu2perfetto.tracks.stored_profiles import ProfileStore
 from gpu2perfetto.tracks.summary_room import SummaryRoom
@@ -92,12 +92,13 @@ class CaptureDrawer:
         self._ses[result.analysis.se_trace.se].draw(result, self._pipes)
 
     def end(self, folded: Folded) -> None:
+        begin, end = (extreme(self._wave_times, default=self._placement.origin) for extreme in (min, max))
+        draw_hotspots(self._tracks, begin, folded.profile.listing)
         with self._canvas.together():
-            self._draw_whole_capture(folded)
+            self._draw_whole_capture(folded, begin, end)
 
-    def _draw_whole_capture(self, folded: Folded) -> None:
+    def _draw_whole_capture(self, folded: Folded, begin: int, end: int) -> None:
         tracks, placement, capture, profile = self._tracks, self._placement, folded.loaded.capture, folded.profile
-        begin, end = (extreme(self._wave_times, default=placement.origin) for extreme in (min, max))
         if "regions" in self._options.tracks:
             draw_regions(self._ses, profile.regions, folded.executions)
         self._ruler.occupy(capture, placement, max(tracks.end, end))

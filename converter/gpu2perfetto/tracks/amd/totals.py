@@ -5,10 +5,9 @@ from typing import Any
 
 import msgspec
 
-from gpu2perfetto.common.columns import Groups
-from gpu2perfetto.model.profile import Profile
+from gpu2perfetto.common.columns import Columns, Groups
+from gpu2perfetto.model.profile import ListedInstruction, Profile
 from gpu2perfetto.model.se_trace import Category
-from gpu2perfetto.perfetto.canvas import Span
 from gpu2perfetto.perfetto.labels import Label, Verbatim
 from gpu2perfetto.tracks import schema
 from gpu2perfetto.tracks.amd.findings import Finding
@@ -21,19 +20,22 @@ WAITS_PER_SLICE = 10_000
 EVENTS_PER_ROW = 4  # a row takes about as many bytes as so many events
 
 
+def draw_hotspots(tracks: CaptureTracks, ts: int, listing: Columns[ListedInstruction]) -> None:
+    """Draw the rows of att_hotspot. Each slice is written before the next is made, since long code has megabytes."""
+    firsts = range(0, len(listing), ROWS_PER_SLICE)
+    if not tracks.budget.admit_one(Tier.TOTALS, len(firsts), EVENTS_PER_ROW * len(listing)):
+        tracks.left_out["rows of att_hotspot"] += len(listing)
+        return
+    columns = list(map(listing.column, schema.HOTSPOT))
+    for first in firsts:
+        rows = list(zip(*(column[first : first + ROWS_PER_SLICE].tolist() for column in columns), strict=True))
+        tracks.canvas.labelled(tracks.gpu.child(schema.TOTALS), [(ts, ts, totals_label(tracks.number, "rows", rows))])
+
+
 def draw_totals(
     tracks: CaptureTracks, ses: dict[int, SeDrawer], ts: int, profile: Profile, findings: list[Finding]
 ) -> None:
-    """Draw the rows of att_hotspot and att_cause, and the profile's tables that the ready-made queries read."""
-    listing, labels = profile.listing, []
-    firsts = range(0, len(listing), ROWS_PER_SLICE)
-    if tracks.budget.admit_one(Tier.TOTALS, len(firsts), EVENTS_PER_ROW * len(listing)):
-        columns = list(map(listing.column, schema.HOTSPOT))
-        for first in firsts:
-            cells = (column[first : first + ROWS_PER_SLICE].tolist() for column in columns)
-            labels.append(totals_label(tracks.number, "rows", list(zip(*cells, strict=True))))
-    else:
-        tracks.left_out["rows of att_hotspot"] += len(listing)
+    """Draw the rows of att_cause, and the profile's tables that the ready-made queries read."""
     tables: dict[str, Sequence[Any]] = {
         name: [[getattr(row, item) for item in items] for row in _rows(getattr(profile, name))]
         for name, items in schema.SUMS.items()
@@ -41,11 +43,10 @@ def draw_totals(
     tables["causes"], waits = [_cause_row(finding, ses, ts) for finding in findings], _wait_rows(profile)
     parts = [{"waits": waits[first : first + WAITS_PER_SLICE]} for first in range(0, len(waits) or 1, WAITS_PER_SLICE)]
     if tracks.budget.admit_one(Tier.TOTALS, len(parts), EVENTS_PER_ROW * sum(map(len, tables.values())) + len(waits)):
-        labels += [totals_label(tracks.number, "tables", part) for part in (tables | parts[0], *parts[1:])]
+        labels = [totals_label(tracks.number, "tables", part) for part in (tables | parts[0], *parts[1:])]
+        tracks.canvas.labelled(tracks.gpu.child(schema.TOTALS), [(ts, ts, label) for label in labels])
     else:
         tracks.left_out["tables of sums"] += len(tables) + 1
-    if labels:
-        tracks.canvas.labelled(tracks.gpu.child(schema.TOTALS), [Span(ts, ts, label) for label in labels])
 
 
 def totals_label(capture: int, key: str, value: Any) -> Label:
