@@ -153,7 +153,7 @@ def _approximate(capture: Traced, ses: int) -> Problem:
 
 def _rising(pairs: Ints) -> Ints:
     """The samples that are well after the one before on both clocks, at a rate that a GPU can have."""
-    if len(pairs) < 2 or _is_step(*(pairs[1:] - pairs[:-1]).T).all():
+    if _is_step(*(pairs[1:] - pairs[:-1]).T).all():
         return pairs
     kept = pairs[:1].tolist()
     for cycle, tick in pairs[1:].tolist():

@@ -1,4 +1,4 @@
-"""How many waves the SIMDs held over time, and how long a pipe was in use."""
+"""How many waves the SIMDs held over time."""
 
 from dataclasses import dataclass
 
@@ -65,12 +65,3 @@ def resident_waves(begin: Ints, end: Ints) -> tuple[Ints, Ints]:
     begins, ends = np.sort(begin), np.sort(np.maximum(begin, end))
     times = distinct(np.concatenate([begins, ends]))
     return times, begins.searchsorted(times, "right") - ends.searchsorted(times, "right")
-
-
-def covered_until(times: Ints, begin: Ints, end: Ints) -> Ints:
-    """Count the cycles before each time that the periods cover. There must be some, in order and apart."""
-    latest = np.maximum(begin.searchsorted(times, "right") - 1, 0)
-    covered: Ints = (
-        (end - begin).cumsum()[latest] - end[latest] + np.minimum(np.maximum(times, begin[latest]), end[latest])
-    )
-    return covered

@@ -213,7 +213,8 @@ def chips_running(name: str, mnemonics: Iterable[str]) -> tuple[Chip, ...]:
 
 def product_named(text: str | None) -> Product | None:
     """The product that a text such as "AMD Instinct MI350X" or "rx7900xtx" names."""
-    return next((product for product in PRODUCTS if _letters(product.name) in _letters(text)), None) if text else None
+    letters = _letters(text or "")
+    return next((product for product in PRODUCTS if _letters(product.name) in letters), None)
 
 
 def _letters(name: str) -> str:

@@ -181,12 +181,11 @@ class Code:
 
     def each(self, rows: Flags, function: Callable[[Statement], Any], otherwise: Any, dtype: Any) -> Ints:
         """Make a column of what a function gives for the chosen rows, calling it once for each distinct text."""
-        statements, position = self.statements, np.zeros(len(self.statements.values), np.intp)
-        position[statements.of_row[rows]] = 1
-        chosen = position.nonzero()[0]
-        position[chosen] = np.arange(1, len(chosen) + 1)
-        values = np.array([otherwise, *map(function, map(statements.values.__getitem__, chosen.tolist()))], dtype)
-        return values[position[statements.of_row]]
+        statements = self.statements
+        values = np.full((len(statements.values), *np.shape(otherwise)), otherwise, dtype)
+        if len(chosen := distinct(statements.of_row[rows])):
+            values[chosen] = [function(statements.values[number]) for number in chosen.tolist()]
+        return values[statements.of_row]
 
     @cached_property
     def operation(self) -> Ints:
@@ -243,12 +242,6 @@ class Code:
                 targets[row] = self.labels.get(label, self.labels.get(f"_{label}", NOWHERE))
         return targets
 
-    @property
-    def _ends_a_code_object(self) -> Flags:
-        ends = np.ones(len(self), np.bool_)
-        ends[:-1] = self.code_object[1:] != self.code_object[:-1]
-        return ends
-
     @cached_property
     def blocks(self) -> Blocks:
         """The control-flow graph of all the code, whether it ran or not. A call counts as running on."""
@@ -256,7 +249,7 @@ class Code:
         target = np.full(len(self), UNPLACED)
         places = zip(self.code_object[branches].tolist(), self.target_pc[branches].tolist(), strict=True)
         target[branches] = [self.row_at(*place) for place in places]
-        stops = ~self.runs_on[:-1] | self._ends_a_code_object
+        stops = ~self.runs_on[:-1] | (np.diff(self.code_object, append=-1) != 0)
         after = np.flatnonzero(stops | self.is_branch[:-1]) + 1
         bounds = distinct(np.concatenate([[0], after, run_starts(self.functions.of_row), target[target != UNPLACED]]))
         last = bounds[1:] - 1
@@ -295,8 +288,8 @@ class Code:
         unknown = self.mnemonics.map(lambda name: name.startswith(_USE_ANY_REGISTER) or not name, bool)[:-1]
         last = self.blocks.bounds[1:] - 1
         unknown[last] |= self.is_branch[last] & (self.blocks.target == UNPLACED)
-        before_a_gap = self._ends_a_code_object
-        before_a_gap[:-1] |= self.pc[1:] - self.pc[:-1] > _LONGEST_INSTRUCTION
+        before_a_gap = np.ones(len(self), np.bool_)
+        before_a_gap[:-1] = (self.pc[1:] - self.pc[:-1] > _LONGEST_INSTRUCTION) | (np.diff(self.code_object) != 0)
         rows: list[int] = np.flatnonzero(unknown | before_a_gap & self.runs_on[:-1]).tolist()
         return rows
 

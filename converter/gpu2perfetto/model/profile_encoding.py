@@ -41,10 +41,10 @@ class RecordEncoder:
         return self._numbers[digest]
 
     def _column(self, cells: Sequence[Any], form: Form) -> Any:
-        if form.scalars:
-            return self._list([cell and printable(cell) for cell in cells] if str in form.scalars else cells)
+        if str in form.scalars:
+            return self._list([printable(cell) if type(cell) is str else cell for cell in cells])
         if form.item is None:
-            return self._records(cells, form.record)
+            return self._records(cells, form.record) if form.record else self._list(cells)
         stored = {}
         if form.container is dict:
             stored["keys"] = self._list([printable(key) for cell in cells for key in cell])

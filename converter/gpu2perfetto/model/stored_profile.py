@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu2perfetto.common.columns import SPARSE_PART, Array, Column, Columns, Groups, Picked, amended, objects, repeated
+from gpu2perfetto.common.columns import Array, Column, Columns, Groups, Picked, amended, objects, repeated
 from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.code import SourceTexts
@@ -153,8 +153,7 @@ class RecordDecoder:
         if kinds == {int} and largest < 2**63:
             column = np.array(values, np.int64)
             self._hold(len(filled := column.nonzero()[0]))
-            is_sparse = SPARSE_PART * len(filled) < len(values)
-            cells = amended(repeated(0, len(values)), len(values), filled, column[filled]) if is_sparse else column
+            cells = amended(repeated(0, len(values)), len(values), filled, column[filled])
             return _List(cells, len(values), kinds, largest)
         self._hold(len(values))
         has_nan = float in kinds and any(map(math.isnan, (value for value in numbers if type(value) is float)))

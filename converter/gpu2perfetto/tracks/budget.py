@@ -189,7 +189,7 @@ class Budget:
     def expect_only(self, tier: Tier, amount: Amount) -> None:
         """Replace the forecasts by the knowledge that only this amount of one tier is still to come."""
         for each, state in zip(Tier, self._tiers, strict=True):
-            state.forecast = Forecast(rate=state.offered.plus(amount, each == tier), is_whole=True)
+            state.forecast = Forecast(rate=state.offered.plus(amount if each == tier else NOTHING), is_whole=True)
 
     def exact_forecasts(self) -> dict[Tier, Forecast]:
         """Give what was offered, as the forecasts for another pass over the same input."""

@@ -63,7 +63,6 @@ def compare(
       gpu2perfetto compare before after --kernel gemm -o both.pftrace
       gpu2perfetto compare both.pftrace
     """
-    from gpu2perfetto.cli.flags import command_line
     from gpu2perfetto.pipeline import reports
     from gpu2perfetto.pipeline.request import Request
 
@@ -77,7 +76,7 @@ def compare(
         else:
             comparison = reports.compare(request, [Path(before)], [Path(after)], output)
     warn(comparison.problems)
-    _show(comparison, form, top, command_line("compare", paths, request.options) if brief else None)
+    _show(comparison, form, top, flags.command_line("compare", paths, request.options) if brief else None)
     if output:
         say(f"Wrote {output}", err=True)
     if fail_above is not None:

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from gpu2perfetto.cli import flags
-from gpu2perfetto.cli.flags import command_line
 from gpu2perfetto.cli.terminal import progress, show, show_json, warn
 
 
@@ -42,7 +41,7 @@ def report(paths: tuple[str, ...], form: str, brief: bool, top: int | None, **op
     with progress("Reading") as tick:
         result, sources = reports.report(replace(request, tick=tick), with_sources)
     warn(result.problems)
-    profiles, in_full = result.captures, command_line("report", paths, request.options)
+    profiles, in_full = result.captures, flags.command_line("report", paths, request.options)
     if form == "json":
         show_json(overview.brief_json(profiles) | {"next": [in_full]} if brief else {"captures": as_json(profiles)})
     elif form == "csv":

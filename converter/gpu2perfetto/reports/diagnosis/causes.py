@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from gpu2perfetto.analysis.activities import Activity
-from gpu2perfetto.analysis.simd_cycles import PARTS_OF_A_CYCLE
 from gpu2perfetto.model.profile import Cause, Rows
 from gpu2perfetto.model.reasons import BOUND_NAMES
 from gpu2perfetto.model.table import Ints, numbered
@@ -84,8 +83,9 @@ class _Division:
         if len(markers := executed.markers):
             yield from self._take(markers, [each for each in _ALL if each != Activity.START], explain_control.markers)
         if len(early := executed.rows.early.nonzero()[0]):
+            direct = executed.rows.direct[early]
+            part = executed.rows.early[early] / np.maximum(direct.sum(axis=1), 1)
             own = executed.cycles[early] - executed.passed[early]
-            part = executed.rows.early[early] / np.maximum(np.rint(own.sum(axis=1) * PARTS_OF_A_CYCLE), 1)
             yield from self._take(early, _ALL, explain_control.left_early, own * part[:, None])
         if executed.scratch.any():
             spills = explain_waits.scratch_entries(executed)
@@ -93,9 +93,8 @@ class _Division:
         for found in evidence.patterns:
             yield from self._take(found.entries, list(found.activities), partial(_pattern, found))
         yield from self._uneven_work()
-        by_activity = executed.by_activity.tolist()
         for activities, kinds in _RULES:
-            if sum(map(by_activity.__getitem__, activities)) >= self._least:
+            if executed.by_activity[activities].sum() >= self._least:
                 yield from self._by_kind_and_phase(activities, kinds(evidence))
 
     def _take(
@@ -103,11 +102,10 @@ class _Division:
     ) -> Iterator[tuple[CauseCycles, Explainer]]:
         """Make a cause of what these entries have left of these activities, if that is enough for one."""
         cells = entries[:, None], self._column[activities]
-        left = self._left[cells]
-        grid = left if at_most is None else np.minimum(left, at_most)
-        self._left[cells], cycles = left - grid, grid.sum(axis=1)
+        grid = self._left[cells] if at_most is None else np.minimum(self._left[cells], at_most)
+        self._left[cells] -= grid
         # A cause needs an execution to point at, which one at the very edge of --range can lack.
-        if cycles.sum() >= self._least and self._executed.hits[entries] @ cycles > 0:
+        if grid.sum() >= self._least and self._executed.hits[entries] @ grid.sum(axis=1) > 0:
             yield CauseCycles(self._evidence, entries, list(activities), grid), explainer
 
     def _uneven_work(self) -> Iterator[tuple[CauseCycles, Explainer]]:
@@ -121,13 +119,14 @@ class _Division:
 
     def _by_kind_and_phase(self, activities: list[Activity], kinds: Kinds) -> Iterator[tuple[CauseCycles, Explainer]]:
         cycles, phase = self._left[:, self._column[activities]].sum(axis=1), self._evidence.structure.phase
-        while cycles.sum() >= self._least and (kind := next(kinds, None)):
-            flags, explainer = kind
+        for flags, explainer in kinds:
             chosen = cycles * flags
             for number, total in enumerate(np.bincount(phase, chosen).tolist()):
                 if total >= self._least:
                     yield from self._take((chosen * (phase == number)).nonzero()[0], activities, explainer)
             cycles -= chosen
+            if cycles.sum() < self._least:
+                return
 
 
 def _pattern(found: Found, cycles: CauseCycles) -> Explanation:

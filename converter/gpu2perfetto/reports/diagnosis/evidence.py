@@ -19,7 +19,7 @@ from gpu2perfetto.analysis.row_counts import Count
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.patterns import Registers
 from gpu2perfetto.model.se_trace import SLOTS
-from gpu2perfetto.model.table import Flags, Ints
+from gpu2perfetto.model.table import Flags, Ints, numbered
 from gpu2perfetto.model.whole_gpu import Launch, Rates
 from gpu2perfetto.reports.diagnosis.executed import ExecutedCode
 from gpu2perfetto.reports.diagnosis.loop_budgets import Structure
@@ -91,7 +91,7 @@ class WeightedCode:
 
     def mostly(self, flags: Flags) -> bool:
         """Whether over half of the cycles are those of flagged entries. There is a flag for every entry."""
-        return bool(2 * self.cycles.dot(flags[self.entries]) > self.total)
+        return bool(2 * self.cycles[flags[self.entries]].sum() > self.total)
 
     def costliest(self, flags: Flags) -> int | None:
         """Find the costliest of the flagged entries."""
@@ -114,14 +114,14 @@ class WeightedCode:
         return list(takewhile(lambda each: each[0] and each[1] >= NAMED_LINE_SHARE, shares))
 
     def _summed(self, keys: Ints, name_of: Callable[[int], str]) -> Counter[str]:
-        """Sum the cycles by name. Entries with the same key, which is a small number, have the same name."""
-        by_key, sums = np.bincount(keys, self.cycles), dict[str, float]()
-        an_entry, present = np.empty(len(by_key), np.intp), by_key.nonzero()[0]
-        an_entry[keys] = self.entries
-        largest = present[(-by_key[present]).argsort(kind="stable")[:MOST_NAMES]]
-        for name, cycles in zip(map(name_of, an_entry[largest].tolist()), by_key[largest].tolist(), strict=True):
-            sums[name] = sums.get(name, 0) + cycles
-        return Counter(sums)
+        kinds, kind = numbered(keys)
+        an_entry = np.empty(len(kinds), np.intp)
+        an_entry[kind] = self.entries
+        sums, of_kind = Counter[str](), np.bincount(kind, self.cycles)
+        largest = (-of_kind).argsort(kind="stable")[:MOST_NAMES]
+        for entry, cycles in zip(an_entry[largest].tolist(), of_kind[largest].tolist(), strict=True):
+            sums[name_of(entry)] += cycles
+        return sums
 
 
 class CauseCycles(WeightedCode):

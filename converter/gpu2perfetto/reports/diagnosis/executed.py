@@ -1,6 +1,6 @@
 """Puts a capture's sums beside its code. The parts of a profile are worked out from that."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -53,8 +53,6 @@ class ExecutedCode:
         self.passed = self.rows.passed / PARTS_OF_A_CYCLE if self.is_passed_on.any() else self.rows.passed
         self.cycles = np.add(self.rows.direct, self.rows.passed, dtype=np.float64)
         self.cycles /= PARTS_OF_A_CYCLE
-        # `cycles` takes the place of that grid, which is the largest thing that long code has.
-        self.rows = sums.rows = replace(self.rows, direct=np.empty((len(self.rows), 0), np.int64))
         self.by_entry, self.by_activity = self.cycles.sum(axis=1), self.cycles.sum(axis=0)
         self.total = round(float(self.by_activity.sum()))
         self.counts = _corrected(self.rows, sums.corrections)

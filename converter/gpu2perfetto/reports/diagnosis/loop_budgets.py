@@ -123,7 +123,7 @@ def _budget(executed: ExecutedCode, body: Ints, head: int, mean_cycles: float, l
     issue, idle = counts[:, Count.LATENCY] - counts[:, Count.STALL], counts[:, Count.IDLE]
     # RDNA has the time at a barrier as its issue time, or as idle time after it.
     at_barrier = (operation == Operation.BARRIER.value) | (operation == Operation.BARRIER_SIGNAL.value)
-    after_barrier = at_barrier[np.arange(-1, len(body) - 1)]
+    after_barrier = np.roll(at_barrier, 1)
     spent[Reason.BARRIER] += issue[at_barrier].sum() + idle[after_barrier].sum()
     cycles = {"issue": issue[~at_barrier].sum(), "idle": idle[~after_barrier].sum()}
     cycles |= dict(zip(REASON_NAMES, spent, strict=True))

@@ -46,7 +46,7 @@ class Dataflow:
         """Find the entries whose mnemonic has one of these beginnings."""
         mnemonics = self.code.mnemonics
         fits = [mnemonic.startswith(beginnings) for mnemonic in mnemonics.values]
-        return np.array(fits)[mnemonics.of_row[self.rows]].nonzero()[0] if any(fits) else np.empty(0, np.intp)
+        return np.flatnonzero(np.take(fits, mnemonics.of_row[self.rows]) if any(fits) else ())
 
     @cached_property
     def is_load(self) -> Flags:

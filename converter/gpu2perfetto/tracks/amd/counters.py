@@ -35,7 +35,7 @@ def draw_counters(se_tracks: SeTracks, counters: Counters) -> None:
     counters = counters.take(
         (counters.index < len(names)) | np.isin(counters.index, counters.index[counters.value != 0])
     )
-    counters = counters.take(np.lexsort((counters.time, counters.cu, counters.index)))
+    counters = _by_series(counters)
     series = counters.index * CUS + counters.cu
     after, zero_time = _missing_zeros(series, counters)
     if not capture_tracks.budget.admit_one(Tier.COUNTERS, samples=EVENTS_PER_SAMPLE * len(counters) + len(after)):
@@ -67,8 +67,7 @@ def _missing_zeros(series: Ints, counters: Counters) -> tuple[Ints, Ints]:
     """Find the samples whose next is missing, and when that was due. Perfetto would hold their values for ever."""
     last = np.append(series[1:] != series[:-1], True)[: len(series)]
     steps = np.append(np.diff(counters.time), 0)[: len(series)]
-    known = steps[~last & (steps > 0)]
-    period = int(np.median(known)) if len(known) else 1
+    period = _period(counters) or 1
     after = np.flatnonzero((counters.value != 0) & (last | (2 * steps > 3 * period)))
     return after, counters.time[after] + period
 
@@ -93,7 +92,7 @@ def draw_derived_counters(se_tracks: SeTracks, counters: Counters) -> None:
     counters = counters.take(counters.index < len(names))
     if not derived or not len(counters):
         return
-    period = _period(counters)
+    period = _period(_by_series(counters))
     counters = counters.take(np.lexsort((counters.time, counters.cu)))
     for first, stop in pairwise([*run_starts(counters.cu).tolist(), len(counters)]):
         cycles, counts = _intervals(counters.take(slice(first, stop)), period, len(names))
@@ -106,9 +105,12 @@ def draw_derived_counters(se_tracks: SeTracks, counters: Counters) -> None:
             tracks.canvas.samples(Samples([track], np.zeros(len(cycles), np.int8), se_tracks.clock(cycles), values))
 
 
-def _period(counters: Counters) -> int:
-    """Find the usual number of cycles from one sample of a counter to its next."""
-    ordered = counters.take(np.lexsort((counters.time, counters.cu, counters.index)))
+def _by_series(counters: Counters) -> Counters:
+    return counters.take(np.lexsort((counters.time, counters.cu, counters.index)))
+
+
+def _period(ordered: Counters) -> int:
+    """Find the usual number of cycles from one sample of a counter to its next. They are ordered by series."""
     steps = np.diff(ordered.time)[(np.diff(ordered.cu) == 0) & (np.diff(ordered.index) == 0)]
     return int(np.median(steps[steps > 0])) if (steps > 0).any() else 0
 

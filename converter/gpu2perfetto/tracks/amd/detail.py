@@ -109,15 +109,15 @@ class DetailDrawer:
             (iterations.wave, iterations.begin),
         ]
         waves = distinct(np.concatenate([wave[run_starts(wave)] for wave, _ in tables]))
-        self._decide(waves, unit)
-        if self.has_detail[waves].all():
-            return None
         bounds = np.array([np.append(wave.searchsorted(waves), len(wave)) for wave, _ in tables])
         counts = np.diff(bounds)
         slices = np.dot(self._wanted, counts)
+        self._decide(waves[slices > 0], unit)
         allowed = self._slices_left[waves]
         whole = slices <= allowed
         self._slices_left[waves] = np.where(whole, allowed - slices, 0)
+        if whole.all():
+            return None
         kept = [np.repeat(whole & (slices > 0), of_table) for of_table in counts]
         for number in np.flatnonzero(~whole & (allowed > 0)).tolist():
             rows = [slice(*bounds[table, number : number + 2]) for table in range(len(tables))]

@@ -1,6 +1,5 @@
 """Lists a capture's causes and patterns, each with the executed instruction that shows it. They are att_cause."""
 
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +28,7 @@ class Finding(NamedTuple):
 
 def findings_of(folded: Folded) -> list[Finding]:
     causes = [
-        Finding._make((rank, *attrgetter(*Finding._fields[1:-1])(cause), _example_of(cause, folded)))
+        Finding._make((rank, *(getattr(cause, name) for name in Finding._fields[1:-1]), _example_of(cause, folded)))
         for rank, cause in enumerate(folded.profile.causes, 1)
     ]
     return [*causes, *(_of_pattern(pattern, folded) for pattern in folded.profile.patterns)]

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu2perfetto.analysis.residency import covered_until
 from gpu2perfetto.common.options import DEFAULT_MAX_SLICES
 from gpu2perfetto.model.se_analysis import Busy, Pipe
 from gpu2perfetto.model.se_trace import OtherSimd
@@ -109,11 +108,20 @@ def _utilisation(busy: Busy, starts: Ints) -> tuple[Ints, Ints, Ints]:
     edges = np.minimum(ranges(0 * counts, counts) * step.repeat(counts), length.repeat(counts))
     origin = (length + 1).cumsum() - length - 1
     shift, on_axis = (origin - begin).repeat(run_lengths(starts, len(busy))), edges + origin.repeat(counts)
-    covered = covered_until(on_axis, busy.begin + shift, busy.end + shift)
+    covered = _covered_until(on_axis, busy.begin + shift, busy.end + shift)
     percent = np.zeros(len(edges), np.int64)
     percent[:-1] = np.rint(100 * (covered[1:] - covered[:-1]) / (on_axis[1:] - on_axis[:-1]))
     changes = run_starts(series * 2**16 + percent)
     return series[changes], edges[changes] + begin[series[changes]], percent[changes]
+
+
+def _covered_until(times: Ints, begin: Ints, end: Ints) -> Ints:
+    """Count the cycles before each time that the periods cover. There must be some, in order and apart."""
+    latest = np.maximum(begin.searchsorted(times, "right") - 1, 0)
+    covered: Ints = (
+        (end - begin).cumsum()[latest] - end[latest] + np.minimum(np.maximum(times, begin[latest]), end[latest])
+    )
+    return covered
 
 
 def draw_other_simd(se_tracks: SeTracks, table: OtherSimd) -> None:
