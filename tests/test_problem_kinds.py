@@ -3,7 +3,7 @@
 import ast
 
 from gpu2perfetto.model.problem_kinds import PROBLEM_KINDS, SUBJECTS
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from tests.harness import ROOT
 
 PAGE = ROOT / "docs/problems.md"
@@ -35,9 +35,9 @@ def test_every_kind_that_the_code_names_is_in_the_table():
 
 
 def test_the_kind_decides_whether_data_is_partial():
-    assert Problem("cut_short", "").partial
-    assert not Problem("budget", "", partial=True).partial
-    assert [Problem("no_code", "", partial=given).partial for given in (False, True)] == [False, True]
+    assert LocatedProblem("cut_short", "").partial
+    assert not LocatedProblem("budget", "", partial=True).partial
+    assert [LocatedProblem("no_code", "", partial=given).partial for given in (False, True)] == [False, True]
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gpu2perfetto.model.capture import Capture, SeSummary
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.table import Flags, Ints
 
@@ -55,8 +55,8 @@ class Alignment:
     method: str
     clock_mhz: int
     realtime_ns: int | None
-    problems: list[Problem]
-    clock_guess: Problem | None
+    problems: list[LocatedProblem]
+    clock_guess: LocatedProblem | None
     tick_ns: float = 10**9 / USUAL_REALTIME_HZ[0]
 
 
@@ -67,7 +67,7 @@ class _ClockCurves(NamedTuple):
     origin_ns: float
     tick_ns: float
     cycle_ns: float
-    guess: Problem | None
+    guess: LocatedProblem | None
 
 
 def align_ses(capture: Traced) -> Alignment:
@@ -146,9 +146,9 @@ def _nanoseconds(se: int, shift: int, first_ns: float, real: _ClockCurves) -> Cu
     return Curve.line(-shift, 0, real.cycle_ns)
 
 
-def _approximate(capture: Traced, ses: int) -> Problem:
+def _approximate(capture: Traced, ses: int) -> LocatedProblem:
     cause = "has no clock samples or launch to align its SEs by, so their first waves are lined up: this is approximate"
-    return Problem("alignment_approximate", cause, capture.file, ses)
+    return LocatedProblem("alignment_approximate", cause, capture.file, ses)
 
 
 def _rising(pairs: Ints) -> Ints:
@@ -171,21 +171,21 @@ def _is_step(cycles: Ints, ticks: Ints) -> Flags:
     return possible
 
 
-def _rates(capture: Traced, cycles_per_tick: float | None) -> tuple[float, float, Problem | None]:
+def _rates(capture: Traced, cycles_per_tick: float | None) -> tuple[float, float, LocatedProblem | None]:
     """The cycles and the nanoseconds in a realtime tick, and what was guessed to get them."""
     if cycles_per_tick is None:
         mhz = capture.gpu.max_clock_mhz or NOMINAL_MHZ
         tick_ns = 10**9 / (capture.realtime_hz or USUAL_REALTIME_HZ[0])
         which = "rated" if capture.gpu.max_clock_mhz else "nominal"
         cause = f"has no pair of clock samples, so nanoseconds are approximate: they assume the {which} {mhz} MHz"
-        return tick_ns * mhz / 1000, tick_ns, Problem("clock_assumed", cause, capture.file)
+        return tick_ns * mhz / 1000, tick_ns, LocatedProblem("clock_assumed", cause, capture.file)
     if capture.realtime_hz:
         return cycles_per_tick, 10**9 / capture.realtime_hz, None
     plausible = (hz for hz in USUAL_REALTIME_HZ if PLAUSIBLE_GHZ[0] <= cycles_per_tick * hz / 10**9 <= PLAUSIBLE_GHZ[1])
     hz = next(plausible, USUAL_REALTIME_HZ[0])
     cause = f"does not state the realtime counter's rate; {hz // 10**6} MHz is assumed, which gives a shader clock of "
     cause += f"{cycles_per_tick * hz / 10**6:.0f} MHz"
-    return cycles_per_tick, 10**9 / hz, Problem("clock_assumed", cause, capture.file)
+    return cycles_per_tick, 10**9 / hz, LocatedProblem("clock_assumed", cause, capture.file)
 
 
 def _median(values: list[float]) -> float:

@@ -11,7 +11,7 @@ from gpu2perfetto.analysis.profile_sums import ProfileSums
 from gpu2perfetto.analysis.region_times import Executions
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import ChipCode, Code
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_analysis import SeAnalysis
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.model.unit import Crossings, Unit, Window
@@ -28,7 +28,7 @@ class LoadedCapture:
     capture: Capture
     alignment: Alignment
     code: Code
-    problems: list[Problem]
+    problems: list[LocatedProblem]
 
     @property
     def on_chip(self) -> ChipCode:
@@ -62,7 +62,7 @@ class Folded:
 
     loaded: LoadedCapture
     profile: "Profile"
-    problems: list[Problem]
+    problems: list[LocatedProblem]
     executions: Executions
     series: list[Series]
     examples: Examples = field(default_factory=Examples)

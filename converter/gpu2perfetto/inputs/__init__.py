@@ -17,7 +17,7 @@ from gpu2perfetto.inputs.files import File, find_files
 from gpu2perfetto.inputs.other_files import explained
 from gpu2perfetto.inputs.registry import KINDS, InputKind, Purpose
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem, ignored_filters
+from gpu2perfetto.model.problems import LocatedProblem, ignored_filters
 
 MOST_REFUSALS_SHOWN = 5
 
@@ -79,7 +79,7 @@ def _read(kinds: list[InputKind], files: list[File], inputs: Inputs, options: Op
     return read
 
 
-def _ignored_filters(kind: InputKind, inputs: Inputs, options: Options) -> list[Problem]:
+def _ignored_filters(kind: InputKind, inputs: Inputs, options: Options) -> list[LocatedProblem]:
     names = [name for name in FILTERS if getattr(options, name) and name not in kind.filters and inputs.usable]
     return ignored_filters(names, kind.noun, inputs.sources[0].file if len(inputs.sources) == 1 else None)
 
@@ -101,7 +101,7 @@ def _settle_refusals(inputs: Inputs, otherwise: Callable[[], InputError]) -> Non
         causes += [problem.message for problem in inputs.problems if not problem.partial]
         more = [f"and {len(causes) - MOST_REFUSALS_SHOWN} more"] if len(causes) > MOST_REFUSALS_SHOWN else []
         raise Gpu2PerfettoError("\n".join(causes[:MOST_REFUSALS_SHOWN] + more) or str(otherwise()))
-    inputs.problems += [Problem("unusable_file", error.cause, error.file) for error in inputs.refusals]
+    inputs.problems += [LocatedProblem("unusable_file", error.cause, error.file) for error in inputs.refusals]
 
 
 def _refusal(root: str, files: list[File], kinds: list[InputKind]) -> InputError:

@@ -14,7 +14,7 @@ from gpu2perfetto.common import limits
 from gpu2perfetto.common.errors import Gpu2PerfettoError, LimitError
 from gpu2perfetto.common.text import printable
 from gpu2perfetto.inputs.compression import CompressionError, blocks_of, decompressing, is_compressed
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 BLOCK_BYTES = 1 << 20
 NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EINVAL, errno.EILSEQ)
@@ -89,7 +89,7 @@ class Unpacker:
     """
 
     def __init__(self, scratch: Path) -> None:
-        self.problems: list[Problem] = []
+        self.problems: list[LocatedProblem] = []
         self._scratch = scratch
         self._written_bytes = 0
         self._limit = UnpackLimit(0, 0)  # of the outermost archive that is being unpacked
@@ -104,7 +104,7 @@ class Unpacker:
         """
         folder = self._new_folder()
         names: list[str] = []
-        problems: list[Problem] = []
+        problems: list[LocatedProblem] = []
         try:
             if depth >= limits.ARCHIVE_DEPTH:
                 cause = f"archives are nested past the limit of {limits.ARCHIVE_DEPTH}; unpack it first"
@@ -114,12 +114,12 @@ class Unpacker:
         except Gpu2PerfettoError as error:
             if named:
                 raise
-            problems.append(Problem("damaged_archive", str(error).removeprefix(f"{name}: "), name))
+            problems.append(LocatedProblem("damaged_archive", str(error).removeprefix(f"{name}: "), name))
         except Exception as error:  # zipfile and tarfile trust sizes, offsets and links, and fail in many ways
-            problems.append(Problem("damaged_archive", _fault_of(error), name))
+            problems.append(LocatedProblem("damaged_archive", _fault_of(error), name))
         if problems and not (named or any(map(has_input_name, names or [_raw_start(path)]))):
             cause = f"{problems[-1].cause}; no file in it is known to be a trace"
-            problems = [Problem("archive_left_out", cause, name)]
+            problems = [LocatedProblem("archive_left_out", cause, name)]
         self.problems += problems
         return folder
 
@@ -132,7 +132,7 @@ class Unpacker:
                     with path.open("rb") as stored, self._opened_for_writing(copy, name) as stream:
                         self._write(blocks_of(stored), stream, name, self._limit_for(path))
                 except CompressionError as error:
-                    self.problems.append(Problem("damaged_compression", str(error), name))
+                    self.problems.append(LocatedProblem("damaged_compression", str(error), name))
                 self._copies[path] = copy
             return self._copies[path]
 
@@ -142,7 +142,7 @@ class Unpacker:
     def _limit_for(self, path: Path) -> UnpackLimit:
         return UnpackLimit(path.stat().st_size, limits.UNPACKED_BYTES - self._written_bytes)
 
-    def _extract(self, path: Path, name: str, folder: Path, names: list[str], problems: list[Problem]) -> None:
+    def _extract(self, path: Path, name: str, folder: Path, names: list[str], problems: list[LocatedProblem]) -> None:
         """Unpack the archive into the folder. `names` collects those of the members that were seen."""
         for member, size, opener in _members(path):
             names.append(member)
@@ -154,7 +154,7 @@ class Unpacker:
                         with copy:
                             self._write(iter(partial(stream.read, BLOCK_BYTES), b""), copy, name, self._limit)
 
-    def _created(self, folder: Path, member: str, name: str, problems: list[Problem]) -> IO[bytes] | None:
+    def _created(self, folder: Path, member: str, name: str, problems: list[LocatedProblem]) -> IO[bytes] | None:
         inside = PurePosixPath(member.replace("\\", "/"))
         if inside.is_absolute() or PureWindowsPath(member).drive or ".." in inside.parts or not inside.parts:
             fault = "points outside the archive"
@@ -166,7 +166,9 @@ class Unpacker:
                 if error.errno not in NAME_ERRORS:
                     raise self._no_room(name, error) from None
                 fault = f"cannot be a file of that name ({error.strerror})"
-        problems.append(Problem("unsafe_name", f"the member {printable(member)!r} {fault}, and was left out", name))
+        problems.append(
+            LocatedProblem("unsafe_name", f"the member {printable(member)!r} {fault}, and was left out", name)
+        )
         return None
 
     def _opened_for_writing(self, path: Path, name: str) -> IO[bytes]:

@@ -19,7 +19,7 @@ from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.common.text import printable
 from gpu2perfetto.inputs import compression
 from gpu2perfetto.inputs.archives import Unpacker, has_archive_name, has_input_name, is_archive
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 HEAD_BYTES = 4096
 
@@ -280,7 +280,7 @@ class _Walk:
         return os.path.isfile(os.path.join(folder, _INDEX))
 
     def _unreachable(self, name: str, cause: str) -> None:
-        self._unpacker.problems.append(Problem("unreadable", cause, name))
+        self._unpacker.problems.append(LocatedProblem("unreadable", cause, name))
 
     def _is_compressed_twin(self, file: File) -> bool:
         """Tell whether the same file lies beside this one with no compression, as `gzip -k` leaves it."""

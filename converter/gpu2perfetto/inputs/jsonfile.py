@@ -12,7 +12,7 @@ import numpy as np
 from gpu2perfetto.common import limits
 from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.table import Ints
 
 _STRINGS_AND_BRACKETS = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|\[[^\[\]{}"]*+\]|[\[\]{}]', re.DOTALL)
@@ -29,7 +29,7 @@ def as_utf8(data: bytes) -> bytes:
     return data if json.detect_encoding(data) == "utf-8" else as_text(data).encode()
 
 
-def load(file: File, salvage: list[Problem] | None = None, shape: Any = Any) -> Any:
+def load(file: File, salvage: list[LocatedProblem] | None = None, shape: Any = Any) -> Any:
     """Return the file's value, as dicts and lists or as the msgspec type `shape`, which holds no more than it names.
 
     With `salvage`, a file that is cut short gives what is whole in it, and a problem is added to that list.
@@ -38,7 +38,7 @@ def load(file: File, salvage: list[Problem] | None = None, shape: Any = Any) -> 
 
 
 def decode(
-    file: File, text: str, salvage: list[Problem] | None, shape: Any, restored: Callable[[str], str] = str
+    file: File, text: str, salvage: list[LocatedProblem] | None, shape: Any, restored: Callable[[str], str] = str
 ) -> Any:
     """Decode a file's text, as `load` does. If parts of it were taken out, `restored` puts them back for a message."""
     try:
@@ -52,7 +52,7 @@ def decode(
     if salvage is not None and (whole := _closed(text)):
         with suppress(msgspec.DecodeError, RecursionError):
             value = msgspec.json.decode(whole, type=shape)
-            salvage.append(Problem("cut_short", "is cut short; what comes before the cut is kept", file.name))
+            salvage.append(LocatedProblem("cut_short", "is cut short; what comes before the cut is kept", file.name))
             return value
     raise file.error(cause)
 

@@ -3,7 +3,7 @@
     inputs/NAME/__init__.py       recognise(files, options) -> list[File]     which of the files are of this kind
                                   read(files, options, workers) -> Inputs     those files as model
     inputs/NAME/description.py    describe(inputs) -> Description             what `info` and `convert` say of them
-    tracks/NAME                   draw(drawing) -> Iterable[Problem]          their tracks
+    tracks/NAME                   draw(drawing) -> Iterable[LocatedProblem]          their tracks
     sql/views/NN_NAME.sql         their views, if any
 
 The pipeline itself describes and draws captures and kernel traces, whichever kind read them. Whatever else a kind
@@ -23,7 +23,7 @@ from gpu2perfetto.common.options import FILTERS, Options
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.inputs import Description, Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 
 class Purpose(Flag):
@@ -63,7 +63,7 @@ class InputKind:
         """The module with `draw`. Its type belongs to `tracks`, which this layer cannot know."""
         return import_module(f"gpu2perfetto.tracks.{self.name}")
 
-    def passed_over(self, files: list[File]) -> list[Problem]:
+    def passed_over(self, files: list[File]) -> list[LocatedProblem]:
         return list(self.reader.passed_over(files)) if hasattr(self.reader, "passed_over") else []
 
     def describe(self, inputs: Inputs) -> Description:

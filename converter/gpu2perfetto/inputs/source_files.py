@@ -15,7 +15,7 @@ from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.inputs import compression, jsonfile
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.model.code import SourceTexts
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 SNAPSHOTS = "snapshots.json"
 LARGEST_SOURCE_BYTES = 8 * 2**20
@@ -26,7 +26,7 @@ _SEPARATORS = re.compile(r"[/\\]")
 
 
 def read_sources(
-    paths: Iterable[str], snapshot_folder: Path | None, roots: Sequence[Path], problems: list[Problem]
+    paths: Iterable[str], snapshot_folder: Path | None, roots: Sequence[Path], problems: list[LocatedProblem]
 ) -> SourceTexts:
     """Read the lines of each path that can be found. A snapshot comes first, since it is what was compiled."""
     wanted = sorted(set(paths))
@@ -35,14 +35,14 @@ def read_sources(
         try:
             files |= _snapshots(wanted, snapshot_folder)
         except InputError as error:
-            problems.append(Problem("source_unusable", error.cause, error.file))
+            problems.append(LocatedProblem("source_unusable", error.cause, error.file))
     texts = {}
     for path in wanted:
         try:
             if path in files:
                 texts[path] = _lines(files[path])
         except InputError as error:
-            problems.append(Problem("source_unusable", error.cause, error.file))
+            problems.append(LocatedProblem("source_unusable", error.cause, error.file))
     return texts
 
 

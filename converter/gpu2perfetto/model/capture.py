@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from gpu2perfetto.model.code import Code
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.se_reader import SeReader
 from gpu2perfetto.model.se_trace import Waves
@@ -58,7 +58,7 @@ class Contents:
 
     code: Code
     open_se: Callable[[int, WaveFilter], SeReader]  # by SE number; any thread may call it
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[LocatedProblem] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -79,7 +79,7 @@ class Capture:
     realtime_hz: int = 0  # 0 if unknown
     resources: dict[str, int] = field(default_factory=dict)  # vgprs, sgprs, lds_bytes, workgroup_size, grid_size
     host: Dispatch | None = None
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[LocatedProblem] = field(default_factory=list)
     snapshot_folder: Path | None = None  # where rocprofv3's copies of the source files would be
     recording: Recording | None = None  # the .rgp file whose time axis it shares with other captures
     measured: MeasuredCounters | None = None  # from --pmc runs of the same launch

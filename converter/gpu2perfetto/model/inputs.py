@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.dispatches import KernelTrace
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.sources import Source, SourcePlacement, place
 
 S = TypeVar("S", bound=Source)
@@ -22,7 +22,7 @@ class Inputs:
     captures: list[Capture] = field(default_factory=list)
     kernel_traces: list[KernelTrace] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[LocatedProblem] = field(default_factory=list)
     refusals: list[InputError] = field(default_factory=list)
 
     def add(self, other: "Inputs") -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.table import Flags, Ints, Table
 
 NO_VALUE = -1
@@ -53,7 +53,7 @@ class Markers:
     described: Ints
     args: dict[str, Ints] = field(default_factory=dict)
     texts: dict[int, dict[str, str]] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[LocatedProblem] = field(default_factory=list)
     share: float = 0
     long_wave_markers: int = 0
     continues: bool = False

@@ -8,8 +8,8 @@ from gpu2perfetto.model.problem_kinds import PROBLEM_KINDS
 
 
 @dataclass(frozen=True)
-class Problem:
-    """One loss, omission or guess.
+class LocatedProblem:
+    """One loss, omission or guess, with its file and time where they are known. Users get it as a `Problem`.
 
     `kind` is a name in PROBLEM_KINDS, `count` how many things it affects, and `cause` a sentence without the file's
     name. `partial` says that the input lacks data, which fails a strict conversion. The kind decides that, so it need
@@ -34,15 +34,15 @@ class Problem:
         return f"{self.file}: {self.cause}" if self.file else self.cause
 
 
-def ignored_filters(names: Sequence[str], noun: str, file: str | None) -> list[Problem]:
+def ignored_filters(names: Sequence[str], noun: str, file: str | None) -> list[LocatedProblem]:
     """Make the problem that says that these filters, if there are any, do nothing to a kind of input."""
     cause = f"{listed([f'--{name}' for name in names])} {'does' if len(names) == 1 else 'do'} not apply to {noun}"
-    return [Problem("filter_ignored", cause, file)] if names else []
+    return [LocatedProblem("filter_ignored", cause, file)] if names else []
 
 
-def merged(problems: Iterable[Problem]) -> list[Problem]:
+def merged(problems: Iterable[LocatedProblem]) -> list[LocatedProblem]:
     """Sum the counts of problems that differ in nothing else but their time, and keep the first time."""
-    result: dict[Problem, Problem] = {}
+    result: dict[LocatedProblem, LocatedProblem] = {}
     for problem in problems:
         key = replace(problem, count=0, cycle=None)
         first = result.get(key)

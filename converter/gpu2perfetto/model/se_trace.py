@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from gpu2perfetto.model.markers import Markers
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.table import Flags, Ints, Table, run_lengths, run_starts
 
 Category = IntEnum("Category", "NONE SMEM SALU VMEM FLAT LDS VALU JUMP NEXT IMMED CONTEXT MESSAGE BVH", start=0)
@@ -162,5 +162,5 @@ class SeTrace:
     counters: Counters
     other_simd: OtherSimd
     events: list[Event]
-    problems: list[Problem]
+    problems: list[LocatedProblem]
     markers: Callable[[], Iterator[Markers]]

@@ -23,7 +23,7 @@ from gpu2perfetto.common.columns import Array, Column, Columns, Groups, Picked, 
 from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.code import SourceTexts
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.profile import ListedInstruction, Profile, Rows
 from gpu2perfetto.model.sources import Source
 
@@ -45,7 +45,7 @@ class StoreHeader:
     captures: int
     filters: str | None
     left_out: str | None
-    problems: Rows[Problem]
+    problems: Rows[LocatedProblem]
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpu2perfetto.common import results
 from gpu2perfetto.common.errors import Gpu2PerfettoError, nothing_matches
+from gpu2perfetto.common.results import Problem
 from gpu2perfetto.model.code import source_places
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.pipeline import reports
@@ -32,7 +32,7 @@ class Part:
         return range(len(listing.instructions))
 
 
-def annotations(request: Request, part: Part) -> tuple[list[tuple[Listing, Sequence[int]]], Sequence[results.Problem]]:
+def annotations(request: Request, part: Part) -> tuple[list[tuple[Listing, Sequence[int]]], Sequence[Problem]]:
     """A capture that lacks the chosen loop or pc is passed over, and it is an error if all do."""
     report, source_texts = reports.report(request, with_sources=True)
     profiles = report.captures
@@ -50,9 +50,7 @@ def annotations(request: Request, part: Part) -> tuple[list[tuple[Listing, Seque
     return chosen, report.problems
 
 
-def _no_listing(
-    request: Request, profiles: Sequence[Profile], problems: Sequence[results.Problem]
-) -> Gpu2PerfettoError:
+def _no_listing(request: Request, profiles: Sequence[Profile], problems: Sequence[Problem]) -> Gpu2PerfettoError:
     """The problems that may explain it come first, since no warning is printed after an error."""
     if any(problem.kind == "budget" for profile in profiles for problem in profile.problems):
         cause = "holds no listing, because --max-size left no room for one; give the capture"

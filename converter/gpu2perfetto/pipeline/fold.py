@@ -24,7 +24,7 @@ from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.workers import Size, Workers
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.markers import Markers
-from gpu2perfetto.model.problems import Problem, merged
+from gpu2perfetto.model.problems import LocatedProblem, merged
 from gpu2perfetto.model.se_analysis import Iterations
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.pipeline.se_work import SeWork
@@ -107,12 +107,12 @@ class Fold:
 
     def _sum_up(
         self, loaded: LoadedCapture, units: Iterator[SeResult], consumer: Consumer
-    ) -> tuple[ProfileSums, list[Problem]]:
+    ) -> tuple[ProfileSums, list[LocatedProblem]]:
         sums, problems = ProfileSums(), list(loaded.problems)
         sums.examples = Examples(len(loaded.code))
         seen: list[tuple[dict[int, int], Ints]] = []  # each SE's loops, and the rows that it ran
         for result in units:
-            se_trace, of_markers = result.analysis.se_trace, list[Problem]()
+            se_trace, of_markers = result.analysis.se_trace, list[LocatedProblem]()
             if result.unit.is_first:
                 seen.append((result.analysis.loops, np.zeros(len(loaded.code) + 1, np.bool_)))
             seen[-1][1][np.minimum(result.sums.rows.row, len(loaded.code))] = True
@@ -170,7 +170,7 @@ def _begin(loaded: LoadedCapture, work: SeWork | None) -> _Se:
     return loaded, work.begin() if work else ()
 
 
-def _summed(result: SeResult, sums: ProfileSums, problems: list[Problem]) -> Iterator[Markers]:
+def _summed(result: SeResult, sums: ProfileSums, problems: list[LocatedProblem]) -> Iterator[Markers]:
     """Markers are decoded a few waves at a time, as they are read. So they are summed as they pass."""
     for markers in result.analysis.se_trace.markers():
         sums.add_markers(markers)

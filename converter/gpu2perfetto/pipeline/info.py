@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from gpu2perfetto.common import results
+from gpu2perfetto.common.results import CaptureInfo, Problem
 from gpu2perfetto.model.inputs import Inputs
 from gpu2perfetto.pipeline.fold import Profiles
 from gpu2perfetto.pipeline.request import Request, capture_info, enforce_strict, public_problems
@@ -12,9 +12,9 @@ from gpu2perfetto.pipeline.request import Request, capture_info, enforce_strict,
 class InputsInfo:
     """What `info` lists. `problems` are those that belong to no capture."""
 
-    captures: list[results.CaptureInfo]
+    captures: list[CaptureInfo]
     inputs: Inputs
-    problems: tuple[results.Problem, ...]
+    problems: tuple[Problem, ...]
 
 
 def survey(request: Request) -> InputsInfo:

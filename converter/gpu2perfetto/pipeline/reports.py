@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from gpu2perfetto.common import results
 from gpu2perfetto.common.errors import Gpu2PerfettoError, UsageError
+from gpu2perfetto.common.results import Problem
 from gpu2perfetto.inputs.registry import Purpose
 from gpu2perfetto.inputs.stored import SIDES, side_of
 from gpu2perfetto.model.capture import Capture
@@ -93,9 +93,7 @@ def _refuse_traces(sides: Sequence[Opened]) -> None:
             raise Gpu2PerfettoError(f"{side.request.options.redaction.file(trace.file)}: {cause}")
 
 
-def _write_both(
-    request: Request, sides: Sequence[Opened], comparison: Comparison, output: Path
-) -> tuple[results.Problem, ...]:
+def _write_both(request: Request, sides: Sequence[Opened], comparison: Comparison, output: Path) -> tuple[Problem, ...]:
     """Write both sides into one trace. They are runs of their own there, so they start together."""
     from gpu2perfetto.pipeline.conversion import write
 

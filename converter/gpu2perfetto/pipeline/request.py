@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gpu2perfetto.common import results
 from gpu2perfetto.common.errors import Gpu2PerfettoError
 from gpu2perfetto.common.options import Numbers, Options, flat_paths
+from gpu2perfetto.common.results import CaptureInfo, Problem
 from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.inputs import opened
 from gpu2perfetto.inputs.registry import Purpose
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem, merged
+from gpu2perfetto.model.problems import LocatedProblem, merged
 from gpu2perfetto.pipeline.fold import Fold
 from gpu2perfetto.pipeline.selection import wanted_captures
 
@@ -65,19 +65,19 @@ class Opened:
         return Fold(captures, self.request.options, self.workers, self.request.tick)
 
 
-def public_problems(problems: Iterable[Problem]) -> tuple[results.Problem, ...]:
-    return tuple(results.Problem(p.kind, p.message, p.count, p.partial, p.dispatch, p.se) for p in merged(problems))
+def public_problems(problems: Iterable[LocatedProblem]) -> tuple[Problem, ...]:
+    return tuple(Problem(p.kind, p.message, p.count, p.partial, p.dispatch, p.se) for p in merged(problems))
 
 
 def capture_info(
-    capture: Capture, waves: int, instructions: int, problems: Iterable[Problem], wanted: Numbers | None = None
-) -> results.CaptureInfo:
+    capture: Capture, waves: int, instructions: int, problems: Iterable[LocatedProblem], wanted: Numbers | None = None
+) -> CaptureInfo:
     ses = tuple(summary.se for summary in capture.summaries if wanted is None or summary.se in wanted)
     identity = capture.run, capture.agent, capture.dispatch, capture.gpu.name, capture.kernel, capture.form
-    return results.CaptureInfo(*identity, ses, waves, instructions, public_problems(problems))
+    return CaptureInfo(*identity, ses, waves, instructions, public_problems(problems))
 
 
-def enforce_strict(problems: Iterable[Problem], options: Options) -> None:
+def enforce_strict(problems: Iterable[LocatedProblem], options: Options) -> None:
     causes = list(dict.fromkeys(problem.message for problem in problems if problem.partial))
     if causes and options.strict:
         more = [f"and {len(causes) - MOST_CAUSES_SHOWN} more"] if len(causes) > MOST_CAUSES_SHOWN else []

@@ -4,7 +4,7 @@ from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.source_files import read_sources
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts, source_places
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.model.stored_profile import StoredCapture
 
@@ -15,7 +15,7 @@ def asks_for_source(options: Options) -> bool:
 
 
 def source_texts(
-    capture: Capture | StoredCapture, profile: Profile, options: Options, problems: list[Problem] | None = None
+    capture: Capture | StoredCapture, profile: Profile, options: Options, problems: list[LocatedProblem] | None = None
 ) -> SourceTexts:
     """Read the source files of the profile's listing, or none under --redact.
 
@@ -34,6 +34,6 @@ def source_texts(
         texts = read_sources(last_lines, capture.snapshot_folder, options.source_root, problems)
     for path in [path for path, lines in texts.items() if len(lines) < last_lines[path]]:
         cause = f"has code at line {last_lines[path]:,}, but the file found for it ends at line {len(texts[path]):,}"
-        problems.append(Problem("source_unusable", cause, path))
+        problems.append(LocatedProblem("source_unusable", cause, path))
         del texts[path]
     return dict(sorted(texts.items()))

@@ -12,7 +12,7 @@ from gpu2perfetto.common.workers import Workers
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import SourceTexts
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.perfetto.stream import PacketStream
@@ -36,7 +36,7 @@ class Written:
     """Describes a finished trace."""
 
     captures: list[Drawn]
-    problems: list[Problem]
+    problems: list[LocatedProblem]
     slices: int
     bytes: int
     in_cycles: bool
@@ -135,7 +135,7 @@ class _TracePass:
         self._problems += draw_sources(drawing)
         if in_cycles and inputs.start_ns is not None:
             self._problems.append(
-                Problem("mixed_rulers", "the waves are in cycles and the other inputs in nanoseconds")
+                LocatedProblem("mixed_rulers", "the waves are in cycles and the other inputs in nanoseconds")
             )
         start = min(starts, default=inputs.start_ns or 0)
         if self._comparison:

@@ -9,7 +9,7 @@ from gpu2perfetto.inputs.amd.run_metadata import is_launch_of
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.dispatches import Gpu
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_trace import SIMDS, SLOTS
 from gpu2perfetto.pipeline import info
 from gpu2perfetto.pipeline.request import Request
@@ -89,13 +89,15 @@ class Attempt:
         return faults + [problem.cause for problem in self.losses]
 
     @property
-    def losses(self) -> list[Problem]:
+    def losses(self) -> list[LocatedProblem]:
         """What the capture lacks. A decoded folder need not show it, so the trace is told."""
         losses = []
         if self.is_full:
-            losses.append(Problem("cut_short", "the trace buffer filled up, so the end of the launch is missing"))
+            losses.append(
+                LocatedProblem("cut_short", "the trace buffer filled up, so the end of the launch is missing")
+            )
         if self.has_loss:
-            losses.append(Problem("packet_loss", "the hardware lost packets"))
+            losses.append(LocatedProblem("packet_loss", "the hardware lost packets"))
         return losses
 
 

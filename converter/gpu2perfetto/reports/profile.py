@@ -19,7 +19,7 @@ from gpu2perfetto.common.columns import Columns
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.model import profile
 from gpu2perfetto.model.chips import chip_named
-from gpu2perfetto.model.problems import Problem, merged
+from gpu2perfetto.model.problems import LocatedProblem, merged
 from gpu2perfetto.model.profile import Profile, Rows
 from gpu2perfetto.model.reasons import NO_WORK
 from gpu2perfetto.model.se_analysis import PIPE_NAMES
@@ -48,13 +48,13 @@ class ProfileMaker:
     def __init__(self, options: Options, named: NamedRegions) -> None:
         self._options, self._named, self._redactor = options, named, ProfileRedactor(options.redaction)
 
-    def folded(self, loaded: LoadedCapture, sums: ProfileSums, problems: list[Problem]) -> Folded:
+    def folded(self, loaded: LoadedCapture, sums: ProfileSums, problems: list[LocatedProblem]) -> Folded:
         folded = _folded(loaded, sums, problems, self._options, self._named)
         return replace(folded, profile=self._redactor.redacted(folded.profile))
 
 
 def _folded(
-    loaded: LoadedCapture, sums: ProfileSums, problems: list[Problem], options: Options, named: NamedRegions
+    loaded: LoadedCapture, sums: ProfileSums, problems: list[LocatedProblem], options: Options, named: NamedRegions
 ) -> Folded:
     capture, executed, traced = loaded.capture, ExecutedCode(loaded, sums), whole_paths(sums.paths)
     lifetimes, traced_simds = Lifetimes.joined(sums.lifetimes), distinct(traced.simd)

@@ -16,7 +16,7 @@ from gpu2perfetto.common.options import Options
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.operations import Operation
 from gpu2perfetto.model.problem_kinds import SUBJECTS
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.profile import BoundShare, Rows, Verdict, WaveGroup
 from gpu2perfetto.model.reasons import NO_WORK
 from gpu2perfetto.model.se_analysis import Pipe
@@ -49,7 +49,7 @@ class WholeGpu:
         traced: Paths,
         groups: Rows[WaveGroup],
         lanes: int,
-        problems: Sequence[Problem],
+        problems: Sequence[LocatedProblem],
         options: Options,
     ) -> None:
         self.launch: Launch | None = None
@@ -205,7 +205,7 @@ class WholeGpu:
         return older if sum(older.values()) >= NOTABLE_LOSS * sum(hits.values()) else {}
 
 
-def _is_one_launch(capture: Capture, problems: Sequence[Problem]) -> bool:
+def _is_one_launch(capture: Capture, problems: Sequence[LocatedProblem]) -> bool:
     """Whether the waves are those of one compute dispatch, which had the GPU to itself."""
     kernels = {kernel.name for kernel in capture.kernels if kernel != UNKNOWN_KERNEL}
     is_draw = capture.form == "rgp" and capture.dispatch is None

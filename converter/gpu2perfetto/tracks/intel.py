@@ -7,7 +7,7 @@ import numpy as np
 
 from gpu2perfetto.common.redaction import Redaction
 from gpu2perfetto.model.compilations import Compilation, Usage, short_name
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.table import Ints, distinct
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.canvas import ROOT
@@ -54,7 +54,7 @@ def merged_arguments(first: Mapping[str, ArgValue], second: Mapping[str, ArgValu
     return {**first, **{f"{prefix} {key}" if key in first else key: value for key, value in second.items()}}
 
 
-def draw(drawing: Drawing) -> Iterator[Problem]:
+def draw(drawing: Drawing) -> Iterator[LocatedProblem]:
     """Draw an entry for each compilation. They have a width only where nothing else in the trace has a time."""
     canvas, budget, inputs = drawing.canvas, drawing.budget, drawing.inputs
     compilations = inputs.of(Compilation)

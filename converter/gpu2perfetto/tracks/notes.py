@@ -9,7 +9,7 @@ from uuid import UUID
 from gpu2perfetto.common.options import Options, flag_of
 from gpu2perfetto.common.redaction import Redaction
 from gpu2perfetto.common.text import printable
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.perfetto import colours, wire
 from gpu2perfetto.perfetto.canvas import ROOT, Canvas, Span
 from gpu2perfetto.perfetto.labels import ArgValue, Label, Verbatim
@@ -59,14 +59,14 @@ def _options(options: Options) -> str:
     return " ".join(f"{flag_of(name)} {options.redaction.option(name, text)}".strip() for name, text in given)
 
 
-def draw_input_problems(canvas: Canvas, ts: int, problems: Sequence[Problem], redaction: Redaction) -> None:
+def draw_input_problems(canvas: Canvas, ts: int, problems: Sequence[LocatedProblem], redaction: Redaction) -> None:
     """Draw the problems that belong to no one capture."""
     if spans := [Span(ts, ts, problem_label(problem, None, redaction)) for problem in problems]:
         canvas.labelled(schema.PROBLEMS.track(canvas, _notes(canvas)), spans)
 
 
 def problem_label(
-    problem: Problem, capture: int | None, redaction: Redaction, left_out: Mapping[str, int] | None = None
+    problem: LocatedProblem, capture: int | None, redaction: Redaction, left_out: Mapping[str, int] | None = None
 ) -> Label:
     """`left_out` has the counts behind a capture's `budget` problem."""
     args: dict[str, ArgValue] = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu2perfetto.common.text import base_names
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.smartperf import Plugin, SdkCapture, SdkSlices
 from gpu2perfetto.model.table import Ints, run_starts
 from gpu2perfetto.perfetto.batches import ArgColumn, Samples, Slices
@@ -27,7 +27,7 @@ class _PluginGroup(NamedTuple):
     name: str
 
 
-def draw(drawing: Drawing) -> Iterator[Problem]:
+def draw(drawing: Drawing) -> Iterator[LocatedProblem]:
     canvas, budget = drawing.canvas, drawing.budget
     for capture in drawing.inputs.of(SdkCapture):
         file, shown_file = capture.file, base_names(drawing.options.redaction.file(capture.file))

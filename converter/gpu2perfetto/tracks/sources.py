@@ -9,7 +9,7 @@ from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.inputs.registry import kinds_with_sources
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.sources import BOOTTIME, PlacedSource, SourcePlacement
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.tracks.amd.captures import Drawn
@@ -46,7 +46,7 @@ class Drawing:
         return self.inputs.placement
 
 
-def draw_sources(drawing: Drawing) -> list[Problem]:
+def draw_sources(drawing: Drawing) -> list[LocatedProblem]:
     """Draw the other inputs, and return what was guessed or left out."""
     problems = list(_unrelated_clocks(drawing))
     for placed in drawing.placement.moved:
@@ -65,7 +65,7 @@ def _check_fit(placed: PlacedSource) -> None:
         raise InputError(file, "would end after the last time that a trace can hold; give a lower --offset")
 
 
-def _unrelated_clocks(drawing: Drawing) -> Iterator[Problem]:
+def _unrelated_clocks(drawing: Drawing) -> Iterator[LocatedProblem]:
     if drawing.options.offset is not None or not drawing.placement.moved:
         return
     reference, base, begin, moved = _reference(drawing)
@@ -75,10 +75,10 @@ def _unrelated_clocks(drawing: Drawing) -> Iterator[Problem]:
         if placed.base is None or placed.base != base:
             together = "they are drawn from the same start" if begin == start else "it keeps its own times"
             cause = f"its clock cannot be related to that of {reference}, so {together}; {advice}"
-            yield Problem("clocks_unrelated", cause, file)
+            yield LocatedProblem("clocks_unrelated", cause, file)
         elif (gap := max(start - begin, begin - placed.end_ns)) > SAME_RUN_NS:
             cause = f"lies {gap // 10**9:,} s away from {reference}, so it may be from another run or machine; {advice}"
-            yield Problem("clocks_unrelated", cause, file)
+            yield LocatedProblem("clocks_unrelated", cause, file)
 
 
 def _reference(drawing: Drawing) -> tuple[str, str | None, int, list[PlacedSource]]:

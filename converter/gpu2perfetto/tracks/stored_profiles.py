@@ -15,7 +15,7 @@ from gpu2perfetto.common.options import FILTERS, Options, flag_of
 from gpu2perfetto.inputs.stored import PACKET_FIELD, side_of
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.code import SourceTexts
-from gpu2perfetto.model.problems import Problem, merged
+from gpu2perfetto.model.problems import LocatedProblem, merged
 from gpu2perfetto.model.profile import Profile, T
 from gpu2perfetto.model.profile_encoding import RecordEncoder
 from gpu2perfetto.model.stored_profile import (
@@ -41,7 +41,7 @@ class PackedProfiles:
     """
 
     packets: bytes
-    problems: list[Problem]
+    problems: list[LocatedProblem]
     smallest: bool
 
 
@@ -70,7 +70,7 @@ class ProfileStore:
         for piece in self._encoder.line("capture", record):
             self._records += self._compressor.compress(piece)
 
-    def packed(self, options: Options, input_problems: Iterable[Problem], room: float) -> PackedProfiles:
+    def packed(self, options: Options, input_problems: Iterable[LocatedProblem], room: float) -> PackedProfiles:
         """Ends the store, with as much of the profiles as fits in `room` bytes. The problems are already redacted."""
         if not self._count:
             return PackedProfiles(b"", [], smallest=True)
@@ -142,9 +142,9 @@ def _first_and_largest(sizes: list[float], count: int) -> list[int]:
     return sorted({*rows[:count], *sorted(rows, key=lambda row: -sizes[row])[:count]})
 
 
-def _omission(left_out: str | None) -> list[Problem]:
+def _omission(left_out: str | None) -> list[LocatedProblem]:
     cause = f"left out {left_out} to stay within --max-size, so report, compare and annotate need the capture for that"
-    return [Problem("budget", cause)] if left_out else []
+    return [LocatedProblem("budget", cause)] if left_out else []
 
 
 def _packets(header: StoreHeader, records: bytes) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpu2perfetto.common.text import counted
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.table import Flags, Ints, run_starts
 from gpu2perfetto.tracks.budget import Budget, Tier
 
@@ -35,6 +35,8 @@ def kept_slices(budget: Budget, begin: Ints) -> Flags | slice:
     return slice(None) if admitted.all() else admitted[part]
 
 
-def left_out(file: str, noun: str, kept: int, total: int) -> Iterator[Problem]:
+def left_out(file: str, noun: str, kept: int, total: int) -> Iterator[LocatedProblem]:
     if kept < total:
-        yield Problem("budget", f"left out {total - kept:,} of {counted(total, noun)} {ADVICE}", file, total - kept)
+        yield LocatedProblem(
+            "budget", f"left out {total - kept:,} of {counted(total, noun)} {ADVICE}", file, total - kept
+        )

@@ -20,7 +20,7 @@ from gpu2perfetto.inputs.amd.run_metadata import is_launch_of
 from gpu2perfetto.inputs.amd.se_records import summary_of
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel, SeSummary, WaveFilter
 from gpu2perfetto.model.markers import Markers
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_reader import UNWANTED, Batch, SeReader
 from gpu2perfetto.model.se_trace import NOT_RESUMED, SAVE_UNSEEN, Event, SeTrace
 from gpu2perfetto.model.table import Ints, distinct
@@ -55,7 +55,7 @@ class _BetweenCuts(Window):
     def __contains__(self, cycle: int) -> bool:
         return self.begin <= cycle < self.end
 
-    def has_problem(self, problem: Problem) -> bool:
+    def has_problem(self, problem: LocatedProblem) -> bool:
         """Tell whether an SE's problem is this period's. One that never begins may be missing through lost data."""
         return problem.cycle is None or problem.cycle in self or (problem.partial and self.begin == AFTER_ALL)
 

@@ -8,7 +8,7 @@ from gpu2perfetto.inputs.amd.catalogue import Process
 from gpu2perfetto.inputs.amd.results import Results
 from gpu2perfetto.model.dispatches import KernelTrace
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem, ignored_filters
+from gpu2perfetto.model.problems import LocatedProblem, ignored_filters
 
 
 def add(process: Process, results: Results, inputs: Inputs, beside_captures: bool) -> None:
@@ -25,7 +25,7 @@ def add(process: Process, results: Results, inputs: Inputs, beside_captures: boo
         if named:
             inputs.refusals.append(InputError(results.file, cause))
         else:
-            inputs.problems.append(Problem("no_dispatches", cause, results.file))
+            inputs.problems.append(LocatedProblem("no_dispatches", cause, results.file))
 
 
 def apply_filters(inputs: Inputs, options: Options) -> None:

@@ -15,7 +15,7 @@ from gpu2perfetto.common.errors import InputError
 from gpu2perfetto.common.options import Numbers
 from gpu2perfetto.inputs.amd.catalogue import CODE, FOLDER, INDEX, OCCUPANCY, CaptureFiles, Process, number_in_name
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 if TYPE_CHECKING:
     from gpu2perfetto.inputs.amd.decoded.occupancy import OccupancyFile
@@ -90,7 +90,7 @@ class Pairing:
 
     def __init__(self, processes: list[Process], wanted: Numbers) -> None:
         self.processes = list(processes)
-        self.problems: list[Problem] = []
+        self.problems: list[LocatedProblem] = []
         self._wanted, self._times = wanted, WaveTimes()
         self._without_streams: dict[Path, Process] = {}
         self._under: dict[Path, list[Process]] = defaultdict(list)  # nearest first
@@ -164,7 +164,7 @@ class Pairing:
             f"{len(namesakes)} processes have streams of this agent and dispatch, and nothing shows that it was "
             f"decoded from one of them, so {outcome}; keep each process in a folder of its own"
         )
-        self.problems.append(Problem("folder_not_joined", cause, folder.label, dispatch=folder.dispatch))
+        self.problems.append(LocatedProblem("folder_not_joined", cause, folder.label, dispatch=folder.dispatch))
 
     def _process_at(self, path: Path, label: str) -> Process:
         if path not in self._without_streams:

@@ -21,12 +21,12 @@ from gpu2perfetto.inputs.amd.pairing import DecodedFolder, Pairing
 from gpu2perfetto.inputs.amd.recognition import SortedFiles
 from gpu2perfetto.inputs.amd.results import lists_only_agents, read_results
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 Home: TypeAlias = tuple[Path, str | None]  # the folder and the prefix that the files of a process share
 
 
-def processes_of(files: SortedFiles, wanted: Numbers) -> tuple[list[Process], list[Problem]]:
+def processes_of(files: SortedFiles, wanted: Numbers) -> tuple[list[Process], list[LocatedProblem]]:
     """Return the processes, those with captures first, and what was not joined. Only `wanted` dispatches are read."""
     pairing = Pairing(_of_streams(files.streams), wanted)
     pairing.add([DecodedFolder.of(folder) for folder in files.folders])

@@ -25,7 +25,7 @@ from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.chips import chip_from_option, chosen_gpu
 from gpu2perfetto.model.dispatches import Dispatch
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 _NO_WAVES = (
     "no wave was traced; the kernel may be too small to reach the traced shader engines, so record again with more "
@@ -90,7 +90,7 @@ class _CaptureReader:
         problems = capture.problems
         has_every_se = not options.se or all(se in options.se for se in capture_files.streams)
         if has_every_se and not any(len(summary.wave_slots) for summary in capture.summaries):
-            problems = [*problems, Problem("no_waves", _NO_WAVES, capture.file)]
+            problems = [*problems, LocatedProblem("no_waves", _NO_WAVES, capture.file)]
         if capture_files.replay_pass is not None:
             capture = replace(capture, run=f"{capture.run}, pass {capture_files.replay_pass}")
         snapshot_folder = capture_files.code.folder if capture_files.code else None
@@ -107,7 +107,7 @@ class _CaptureReader:
         if host is not likely:
             capture = self._read(capture_files, run.metadata(capture_files, host))
         if namesakes and not host:
-            problem = Problem("results_not_joined", _why_not_joined(namesakes, agreeing), run.results.file)
+            problem = LocatedProblem("results_not_joined", _why_not_joined(namesakes, agreeing), run.results.file)
             return replace(capture, problems=[*capture.problems, problem])
         return capture
 

@@ -9,7 +9,7 @@ import numpy as np
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.amd.events import UNDRAWN, EventType, event_name
 from gpu2perfetto.model.capture import SeSummary
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_trace import Counters, Event, Instructions, Waves
 from gpu2perfetto.model.table import Ints, distinct
 
@@ -59,15 +59,15 @@ def events_of(times: Ints, types: Ints) -> list[Event]:
     ]
 
 
-def loss_problems(losses: Ints, file: str) -> list[Problem]:
+def loss_problems(losses: Ints, file: str) -> list[LocatedProblem]:
     cause = (
         "packet loss: the hardware dropped trace data, so waves that were running then may lack instructions and "
         "markers; trace fewer SEs or SIMDs, or use a larger buffer"
     )
-    return [Problem("packet_loss", cause, file, cycle=time) for time in losses.tolist()]
+    return [LocatedProblem("packet_loss", cause, file, cycle=time) for time in losses.tolist()]
 
 
-def wave_problems(waves: Waves, file: str) -> list[Problem]:
+def wave_problems(waves: Waves, file: str) -> list[LocatedProblem]:
     backwards = waves.end < waves.begin
     faults = [
         (
@@ -80,7 +80,7 @@ def wave_problems(waves: Waves, file: str) -> list[Problem]:
         ("negative_duration", backwards, waves.begin, "with a negative duration, drawn with no length"),
     ]
     return [
-        Problem(
+        LocatedProblem(
             kind, f"has {counted(int(rows.sum()), 'wave')} {what}", file, int(rows.sum()), True, cycle=int(at[rows][0])
         )
         for kind, rows, at, what in faults
@@ -97,12 +97,20 @@ def negative_durations(instructions: Instructions, negative_spans: int) -> Occur
     return Occurrences(len(rows) + negative_spans, int(instructions.time[rows[0]]))
 
 
-def negative_duration_problems(negative: Occurrences, file: str) -> list[Problem]:
+def negative_duration_problems(negative: Occurrences, file: str) -> list[LocatedProblem]:
     what = counted(negative.total, "instruction or state", "instructions or states")
     cause = f"has {what} with a negative duration, taken as 0"
-    return [Problem("negative_duration", cause, file, negative.total, cycle=negative.cycle)] if negative.total else []
+    return (
+        [LocatedProblem("negative_duration", cause, file, negative.total, cycle=negative.cycle)]
+        if negative.total
+        else []
+    )
 
 
-def no_code_problems(unplaced: Occurrences, file: str, partial: bool) -> list[Problem]:
+def no_code_problems(unplaced: Occurrences, file: str, partial: bool) -> list[LocatedProblem]:
     cause = f"{counted(unplaced.total, 'instruction')} with no pc, named by class: {unplaced.why}"
-    return [Problem("no_code", cause, file, unplaced.total, partial, cycle=unplaced.cycle)] if unplaced.total else []
+    return (
+        [LocatedProblem("no_code", cause, file, unplaced.total, partial, cycle=unplaced.cycle)]
+        if unplaced.total
+        else []
+    )

@@ -18,7 +18,7 @@ from gpu2perfetto.inputs.intel.assembly import read_assembly_header
 from gpu2perfetto.inputs.intel.zeinfo import Zeinfo, execution_environments, mark_kept
 from gpu2perfetto.model.compilations import Compilation, Usage, Value, as_value
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 MOST_NAMES_SHOWN = 20
 FILE_NAME = re.compile(
@@ -57,7 +57,7 @@ def read_statistics(files: list[File], wanted: re.Pattern[str] | None) -> Inputs
         chosen = [c for c in compilations if not wanted or wanted.search(c.name) or wanted.search(c.readable_name)]
         inputs.sources += [_completed(c, zeinfo) for c in mark_kept(chosen, zeinfo, inputs.problems)]
     if lacking := [compilation for compilation in inputs.of(Compilation) if not compilation.binary_hash]:
-        inputs.problems.append(Problem("no_statistics", NO_STATISTICS, lacking[0].file, len(lacking)))
+        inputs.problems.append(LocatedProblem("no_statistics", NO_STATISTICS, lacking[0].file, len(lacking)))
     names = sorted({shortened(c.readable_name, 100) for _, compilations in read for c in compilations})
     if wanted and names and not inputs.sources:
         shown = ", ".join(names[:MOST_NAMES_SHOWN]) + (" and more" if len(names) > MOST_NAMES_SHOWN else "")

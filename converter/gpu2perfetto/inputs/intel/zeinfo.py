@@ -15,7 +15,7 @@ from gpu2perfetto.common.text import counted, shortened
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.compilations import Compilation
 from gpu2perfetto.model.matching import latest
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 
 class Zeinfo(NamedTuple):
@@ -71,7 +71,7 @@ def _scalars(file: File) -> Iterator[tuple[list[str | int], str]]:
             awaits_key[-1] = not awaits_key[-1]
 
 
-def mark_kept(compilations: list[Compilation], zeinfo: Zeinfo, problems: list[Problem]) -> list[Compilation]:
+def mark_kept(compilations: list[Compilation], zeinfo: Zeinfo, problems: list[LocatedProblem]) -> list[Compilation]:
     """Mark which of a program's compilations were kept, and order them by kernel and try."""
     environments = zeinfo.environments
     kernels = defaultdict(list)
@@ -83,13 +83,13 @@ def mark_kept(compilations: list[Compilation], zeinfo: Zeinfo, problems: list[Pr
             f"no .zeinfo says which try was kept for {counted(len(assumed), 'kernel')}, such as"
             f" {shortened(assumed[0].readable_name, 80)}; the last is assumed. IGC_ShaderDumpEnable=1 writes one"
         )
-        problems.append(Problem("kept_assumed", cause, assumed[0].file, len(assumed)))
+        problems.append(LocatedProblem("kept_assumed", cause, assumed[0].file, len(assumed)))
     if unfit := [name for name, tries in kernels.items() if _fits_none(tries, environments.get(name))]:
         cause = (
             f"fits no statistics of {counted(len(unfit), 'kernel')}, such as {shortened(unfit[0], 80)}, so which try"
             " was kept is unknown; it may be from another build"
         )
-        problems.append(Problem("kept_unknown", cause, zeinfo.file, len(unfit)))
+        problems.append(LocatedProblem("kept_unknown", cause, zeinfo.file, len(unfit)))
     return marked
 
 

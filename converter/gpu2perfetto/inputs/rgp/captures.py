@@ -20,7 +20,7 @@ from gpu2perfetto.inputs.rgp.streams import SurveyedStream
 from gpu2perfetto.inputs.rgp.workloads import UNKNOWN_STAGE, Workload, Workloads
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel, SeSummary, WaveFilter
 from gpu2perfetto.model.chips import WAVE64, Chip, chip_named
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.se_reader import SeReader
 from gpu2perfetto.model.table import Ints, distinct
@@ -125,23 +125,23 @@ class FileCaptures:
                 resources |= {name: value for name, value in stated.items() if value is not None}
         return resources
 
-    def _doubts(self, workload: Workload) -> list[Problem]:
+    def _doubts(self, workload: Workload) -> list[LocatedProblem]:
         waves, file = sum(map(len, workload.waves.values())), self._recording.file
         if workload.stage == UNKNOWN_STAGE:
             cause = "has waves whose stage cannot be told, so any compute waves among them are in no dispatch"
-            return [Problem("stage_unknown", cause, file, waves)]
+            return [LocatedProblem("stage_unknown", cause, file, waves)]
         if workload.stage is None and workload.launch is None:
             cause = "has waves whose launch is not in the trace, so they are in no dispatch"
-            return [Problem("dispatch_unknown", cause, file, waves)]
+            return [LocatedProblem("dispatch_unknown", cause, file, waves)]
         return []
 
-    def _overlap(self, shares: dict[int, Share], summaries: list[SeSummary]) -> list[Problem]:
+    def _overlap(self, shares: dict[int, Share], summaries: list[SeSummary]) -> list[LocatedProblem]:
         everything = sum(self._wave_cycles[each.se].between(each.earliest, each.latest) for each in summaries)
         spans = ((share.surveyed.lifetimes, share.lifetimes) for share in shares.values())
         alone = sum(float((lifetimes["end"][rows] - lifetimes["begin"][rows]).sum()) for lifetimes, rows in spans)
         cause = "has dispatches that run beside other work; each is analysed as if it had the SIMDs to itself"
         notable = everything > (1 + NOTABLE_OVERLAP) * alone
-        return [Problem("dispatches_overlap", cause, self._recording.file)] if notable else []
+        return [LocatedProblem("dispatches_overlap", cause, self._recording.file)] if notable else []
 
     def _code(
         self,
@@ -150,7 +150,7 @@ class FileCaptures:
         addresses: list[int],
         summaries: list[SeSummary],
         launch: dict[str, int | str] | None,
-    ) -> tuple[CaptureCode, list[Problem]]:
+    ) -> tuple[CaptureCode, list[LocatedProblem]]:
         jumps = (self._streams[each.se].jumps_between(each.earliest, each.latest) for each in summaries)
         entered = set(addresses).union(*jumps) if addresses else set()
         entries = {address: pipeline for address in sorted(entered) if (pipeline := self._pipelines.at(address))}
@@ -163,7 +163,7 @@ class FileCaptures:
         code = CaptureCode(program, loads, tables, launch, workload.stage is None, no_code)
         return code, [*library.problems, *program.problems]
 
-    def _no_code(self, workload: Workload, addresses: list[int]) -> Problem | None:
+    def _no_code(self, workload: Workload, addresses: list[int]) -> LocatedProblem | None:
         lacking = [address for address in addresses if not ((each := self._pipelines.at(address)) and each.code)]
         if workload.stage:
             cause = "graphics waves have no pc, so their instructions are named by class"
@@ -172,7 +172,7 @@ class FileCaptures:
             cause += "--code-object FILE@ADDRESS gives it"
         else:
             return None
-        return Problem("no_code", cause, self._recording.file)
+        return LocatedProblem("no_code", cause, self._recording.file)
 
 
 def _begin(surveyed: SurveyedStream, workload: Workload) -> int:

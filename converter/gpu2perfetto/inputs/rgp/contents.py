@@ -10,7 +10,7 @@ from construct import Bytes, Default, Padding, Struct
 
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.rgp.parts import FilePart
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.recording import ClockPair, QueueEvent, SampledCounter
 from gpu2perfetto.model.table import Ints
 
@@ -89,7 +89,7 @@ class RgpContents:
     sample_ticks: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     counters: list[SampledCounter] = field(default_factory=list)
     has_raw_counters: bool = False
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[LocatedProblem] = field(default_factory=list)
 
     def add_clock_pair(self, host_ns: int, tick: int) -> None:
         """Add the pair, unless it is the zeros of a writer that has no clocks."""
@@ -102,7 +102,7 @@ class RgpContents:
         self.queue_events.append(QueueEvent(name, queue, frame, known_time(host_ns), begin, end))
 
     def leave_out(self, cause: str, kind: str = "damaged_record") -> None:
-        self.problems.append(Problem(kind, cause, self.file.name))
+        self.problems.append(LocatedProblem(kind, cause, self.file.name))
 
 
 def known_time(value: int) -> int | None:

@@ -18,7 +18,7 @@ from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
 from gpu2perfetto.model.capture import WaveFilter
 from gpu2perfetto.model.markers import Markers
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_trace import Counters, Event, OtherSimd, SeTrace, Waves
 from gpu2perfetto.model.table import Flags, Ints, Table, distinct
 
@@ -47,7 +47,7 @@ class CaptureCode:
     marker_tables: MarkerTables
     launch: dict[str, int | str] | None  # the arguments of a dispatch's event
     is_compute: bool
-    no_code: Problem | None
+    no_code: LocatedProblem | None
 
 
 @dataclass(eq=False)

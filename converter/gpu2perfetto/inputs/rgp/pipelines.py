@@ -21,7 +21,7 @@ from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.inputs.rgp.contents import CodeChunk, PipelineName, RgpContents
 from gpu2perfetto.inputs.rgp.decoding import StreamDecoder
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 HASH_HALF = 8  # bytes
 
@@ -42,7 +42,7 @@ class Pipelines:
     """
 
     def __init__(self, contents: RgpContents, numbers: dict[bytes, int], options: Options) -> None:
-        self.problems: list[Problem] = []
+        self.problems: list[LocatedProblem] = []
         self._names, self._numbers = contents.pipelines, numbers
         self._chunks = list(contents.code)
         self._loaded = _loads_in_force(contents)
@@ -67,7 +67,7 @@ class Pipelines:
         try:
             yield
         except InputError as error:
-            self.problems.append(Problem("code_unusable", error.cause, error.file))
+            self.problems.append(LocatedProblem("code_unusable", error.cause, error.file))
 
     def _add(self, code: CodeObject, address: int | None) -> None:
         """Add a code object that the user names. It comes before the file's own."""
@@ -114,7 +114,7 @@ class Pipelines:
             return None
         self._by_hash[code_hash] = matches[0]
         cause = "is taken to be the code that ran, by where the waves start"
-        self.problems.append(Problem("load_address_guessed", cause, self._chunks[matches[0]].elf.name))
+        self.problems.append(LocatedProblem("load_address_guessed", cause, self._chunks[matches[0]].elf.name))
         return self._opened[matches[0]]
 
     def _open(self, position: int) -> CodeObject | None:

@@ -28,7 +28,7 @@ from gpu2perfetto.model.capture import SeSummary
 from gpu2perfetto.model.chips import CHIPS, chosen_gpu
 from gpu2perfetto.model.dispatches import Gpu
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.recording import Recording, Residence
 
 MOST_SES = 256
@@ -115,7 +115,7 @@ class _FolderReader:
         surveys: dict[int, SurveyedStream] = {}
         for chunk, result in zip(contents.streams, results, strict=True):
             if isinstance(result, InputError):
-                contents.problems.append(Problem("unusable_file", result.cause, result.file))
+                contents.problems.append(LocatedProblem("unusable_file", result.cause, result.file))
             elif chunk.se in surveys or chunk.se >= MOST_SES or not _of_one_generation([*surveys.values(), result]):
                 contents.leave_out(f"has a stream for SE {chunk.se:,} that does not fit the others", "unusable_file")
             else:
@@ -198,15 +198,15 @@ def _whole_summary(surveyed: SurveyedStream) -> SeSummary:
     return summary_of(surveyed.se, waves, launch, surveyed.realtime)
 
 
-def _unclaimed_problems(contents: RgpContents, workloads: Workloads) -> list[Problem]:
+def _unclaimed_problems(contents: RgpContents, workloads: Workloads) -> list[LocatedProblem]:
     """The problems that no capture will tell: the faults of streams that have no wave, and what is not read."""
     file, idle = contents.file.name, [each for each in workloads.streams if not len(each.lifetimes["begin"])]
     problems = [replace(problem, cycle=None) for surveyed in idle for problem in surveyed.problems]
     if len(idle) == len(workloads.streams):
-        problems.append(Problem("no_waves", "holds no wave", file))
+        problems.append(LocatedProblem("no_waves", "holds no wave", file))
     if contents.has_raw_counters and not contents.counters:
         cause = "has only raw counters, whose events it does not name, so they are left out; a later Mesa names them"
-        problems.append(Problem("unsupported", cause, file))
+        problems.append(LocatedProblem("unsupported", cause, file))
     return problems
 
 

@@ -16,7 +16,7 @@ from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.rgp.contents import Api, StreamChunk
 from gpu2perfetto.inputs.rgp.launches import REGISTERS, Launches, Writes, by_queue, launches_in
 from gpu2perfetto.inputs.rgp.parts import FileInMemory
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_trace import NOT_RESUMED, Waves
 from gpu2perfetto.model.table import Ints
 
@@ -48,7 +48,7 @@ class SurveyedStream:
     losses: Ints
     tokens: stream.TokenCounts
     traced_share: Ints
-    problems: list[Problem]
+    problems: list[LocatedProblem]
 
     def waves(self, rows: Ints, kernel: Ints | int = 0) -> tuple[Waves, Ints]:
         """These rising rows of `lifetimes` as the model's waves, and the row there of each."""

@@ -12,7 +12,7 @@ from gpu2perfetto.inputs.rgp.commands import ApiEvent, QueueCommands, Skipped, c
 from gpu2perfetto.inputs.rgp.contents import RgpContents
 from gpu2perfetto.inputs.rgp.launches import NO_LAUNCH, USERDATA, launch_of_waves, same_launches
 from gpu2perfetto.inputs.rgp.streams import SurveyedStream
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.recording import Command
 from gpu2perfetto.model.table import Flags, Ints
 
@@ -49,7 +49,7 @@ class Workloads:
     reference: SurveyedStream
     in_order: list[Workload]
     commands: list[Command]
-    problems: list[Problem]
+    problems: list[LocatedProblem]
 
 
 def divide(streams: list[SurveyedStream], contents: RgpContents) -> Workloads:
@@ -74,7 +74,9 @@ def divide(streams: list[SurveyedStream], contents: RgpContents) -> Workloads:
     return Workloads(streams, reference, workloads, commands, problems)
 
 
-def _read_commands(stream: SurveyedStream, contents: RgpContents) -> tuple[dict[int, QueueCommands], list[Problem]]:
+def _read_commands(
+    stream: SurveyedStream, contents: RgpContents
+) -> tuple[dict[int, QueueCommands], list[LocatedProblem]]:
     queues, problems = {}, []
     ends = (stream.lifetimes["end"], stream.realtime[:, 0], *(writes.time for writes in stream.writes.values()))
     last_cycle = max(int(cycles.max(initial=0)) for cycles in ends)
@@ -95,14 +97,16 @@ def _as_on_rdna(queue: Queues, stream: SurveyedStream) -> Queues:
     return queue ^ PIPES if stream.dialect.generation == 9 else queue
 
 
-def _skipped_words(skipped: Skipped, file: str) -> list[Problem]:
+def _skipped_words(skipped: Skipped, file: str) -> list[LocatedProblem]:
     types = ", ".join(map(str, sorted(skipped.unknown_types)))
     whats = [
         (skipped.unknown, f"at markers of unknown type ({types})"),
         (skipped.broken, "that form no whole marker, as after a packet loss"),
     ]
     return [
-        Problem("marker_words_skipped", f"left out {counted(count, 'word')} {what}; labels may be missing", file, count)
+        LocatedProblem(
+            "marker_words_skipped", f"left out {counted(count, 'word')} {what}; labels may be missing", file, count
+        )
         for count, what in whats
         if count
     ]

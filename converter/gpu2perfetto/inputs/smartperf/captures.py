@@ -15,7 +15,7 @@ from gpu2perfetto.inputs.smartperf.payloads import Payloads
 from gpu2perfetto.inputs.smartperf.plugins import LATEST_NS, assemble
 from gpu2perfetto.inputs.wrappers import Stream, head_of
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.smartperf import SdkCapture
 
 SDK_PLUGINS = ("mock-plugin", "dubai-plugin")
@@ -69,7 +69,7 @@ def _bare_payload(parts: list[File], options: Options) -> Inputs:
         raise file.error(f"is not an htrace file: it does not begin with {MAGIC.decode()}" if head else "is empty")
     stream, payloads = Stream(file), Payloads()
     payloads.add(stream.take(2**64))
-    problems = [Problem("damaged_file", stream.damage, file.name)] if stream.damage else []
+    problems = [LocatedProblem("damaged_file", stream.damage, file.name)] if stream.damage else []
     name = (*options.plugin, *SDK_PLUGINS)[0]
     plugin = assemble(name, payloads, None, file.name, problems)
     if not (plugin.counters or plugin.slice_tracks):
@@ -84,7 +84,7 @@ def _capture(parts: list[File], options: Options) -> Inputs:
     held: Counter[str] = Counter()
     snapshot = None
     problems = [
-        Problem("missing_file", "the part of the capture before this one is missing", after.name)
+        LocatedProblem("missing_file", "the part of the capture before this one is missing", after.name)
         for before, after in pairwise(parts)
         if _number(after) > _number(before) + 1
     ]
@@ -101,7 +101,7 @@ def _capture(parts: list[File], options: Options) -> Inputs:
         problems += container.problems
     if system.damaged:
         cause = f"left out {counted(system.damaged, 'damaged record')} of gpu-plugin or ftrace-plugin"
-        problems.append(Problem("damaged_record", cause, file, system.damaged))
+        problems.append(LocatedProblem("damaged_record", cause, file, system.damaged))
 
     snapshot = next((pair for pair in (snapshot, system.snapshot) if pair and max(pair) < LATEST_NS), None)
     plugins = [assemble(name, data, snapshot, file, problems) for name, data in payloads.items() if held[name]]
@@ -117,11 +117,11 @@ def _capture(parts: list[File], options: Options) -> Inputs:
         raise InputError(file, _why_useless(capture, problems))
     if capture.plugins and not snapshot:
         cause = "has no clock snapshot, so the SDK's times are used as they are, and may not be boottime"
-        problems.append(Problem("clock_guessed", cause, file))
+        problems.append(LocatedProblem("clock_guessed", cause, file))
     return Inputs(sources=[capture], problems=problems)
 
 
-def _why_useless(capture: SdkCapture, problems: list[Problem]) -> str:
+def _why_useless(capture: SdkCapture, problems: list[LocatedProblem]) -> str:
     names = list(dict.fromkeys(shortened(name.removesuffix("_config"), 80) for name in capture.held))
     shown = ", ".join(names[:MOST_PLUGINS_SHOWN]) + (" and more" if len(names) > MOST_PLUGINS_SHOWN else "")
     holds = f"it holds {shown}. If one of these writes MockData, name it with --plugin" if names else "it holds nothing"

@@ -10,7 +10,7 @@ from gpu2perfetto.inputs.protobuf_fields import DELIMITED, Fields
 from gpu2perfetto.inputs.smartperf import MAGIC, layout
 from gpu2perfetto.inputs.smartperf.schemas.plugin_data_pb2 import ProfilerPluginData
 from gpu2perfetto.inputs.wrappers import Stream
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 NAME = ProfilerPluginData.NAME_FIELD_NUMBER
 DATA = ProfilerPluginData.DATA_FIELD_NUMBER
@@ -97,8 +97,8 @@ class Container:
         self._losses[kind, cause] += 1
 
     @property
-    def problems(self) -> list[Problem]:
-        return [Problem(*loss, self._file.name, count) for loss, count in self._losses.items()]
+    def problems(self) -> list[LocatedProblem]:
+        return [LocatedProblem(*loss, self._file.name, count) for loss, count in self._losses.items()]
 
 
 def _opened(record: bytes) -> tuple[str, bytes, bool]:

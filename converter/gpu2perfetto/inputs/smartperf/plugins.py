@@ -10,7 +10,7 @@ from gpu2perfetto.common import limits
 from gpu2perfetto.common.errors import LimitError
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.inputs.smartperf.payloads import Payloads
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.smartperf import CounterSamples, Plugin, SdkSlices
 from gpu2perfetto.model.table import Flags, Ints, run_starts
 
@@ -20,13 +20,13 @@ Report: TypeAlias = Callable[[str, str, int], None]  # kind, cause, count
 
 
 def assemble(
-    name: str, payloads: Payloads, snapshot: tuple[int, int] | None, file: str, problems: list[Problem]
+    name: str, payloads: Payloads, snapshot: tuple[int, int] | None, file: str, problems: list[LocatedProblem]
 ) -> Plugin:
     """Make a plugin's tracks of `payloads`, and empty that. `snapshot` is (boottime, realtime) at one moment."""
 
     def report(kind: str, cause: str, count: int) -> None:
         if count:
-            problems.append(Problem(kind, f"{name}: {cause}", file, count))
+            problems.append(LocatedProblem(kind, f"{name}: {cause}", file, count))
 
     payloads.flush()
     damage = f"its data is cut short or not MockData in {counted(payloads.damaged, 'place')}; the rest is kept"

@@ -8,7 +8,7 @@ from gpu2perfetto.common.options import PART_FILTERS, Options, flag_of
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.stored.packets import StoredTrace, read_trace
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.profile import ProfileProblem
 from gpu2perfetto.model.stored_profile import StoredCapture, StoredProfiles, StoreHeader
 
@@ -51,16 +51,16 @@ def _with_profiles(trace: StoredTrace) -> StoredTrace:
     return trace
 
 
-def _problems(trace: StoredTrace, captures: list[StoredCapture]) -> Iterator[Problem]:
+def _problems(trace: StoredTrace, captures: list[StoredCapture]) -> Iterator[LocatedProblem]:
     """Yield what reading the capture would warn of, and how the stored profiles fall short of the capture's."""
     yield from trace.header.problems
     if filters := trace.header.filters:
-        yield Problem("profile_filtered", f"was converted with {filters}, and covers only that part", trace.file)
+        yield LocatedProblem("profile_filtered", f"was converted with {filters}, and covers only that part", trace.file)
     if left_out := trace.header.left_out:
-        yield Problem("budget", f"--max-size left out {left_out}", trace.file)
+        yield LocatedProblem("budget", f"--max-size left out {left_out}", trace.file)
     for profile in (capture.profile for capture in captures):
         for problem in profile.problems:
-            yield Problem(
+            yield LocatedProblem(
                 problem.kind, problem.message, None, problem.count, problem.partial, profile.dispatch, problem.se
             )
 

@@ -14,7 +14,7 @@ from gpu2perfetto.inputs.jsonfile import as_text
 from gpu2perfetto.inputs.stored.walk import begins_like_ours
 from gpu2perfetto.inputs.wrappers import BLOCK_BYTES, Stream, head_of
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 UNITRACE = "unitrace"
 ONETRACE = "onetrace"
@@ -54,10 +54,10 @@ def read(files: list[File], options: Options, workers: Workers) -> Inputs:
     return inputs
 
 
-def passed_over(files: list[File]) -> Iterator[Problem]:
+def passed_over(files: list[File]) -> Iterator[LocatedProblem]:
     for file in filter(_is_foreign_timeline, files):
         advice = "name it among the paths" if file.origin == file.path else "unpack it and name it among the paths"
-        yield Problem("not_merged", f"is a timeline, and is left out; to merge it, {advice}", file.name)
+        yield LocatedProblem("not_merged", f"is a timeline, and is left out; to merge it, {advice}", file.name)
 
 
 def _is_foreign_timeline(file: File) -> bool:

@@ -13,7 +13,7 @@ from gpu2perfetto.inputs.timelines.json_document import ChromeDocument, read_doc
 from gpu2perfetto.inputs.timelines.json_values import LATEST_NS
 from gpu2perfetto.inputs.timelines.names import TrackNames
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.timelines import ChromeTimeline
 
 # Times from 2001 on are taken to count from 1970, since no machine has been up for 31 years.
@@ -65,27 +65,27 @@ def _base_ns(value: Any) -> int | None:
         return None
 
 
-def _first_cause(problems: list[Problem]) -> str:
+def _first_cause(problems: list[LocatedProblem]) -> str:
     return f" ({problems[0].cause})" if problems else ""
 
 
-def _damage(document: ChromeDocument, file: str) -> Iterator[Problem]:
+def _damage(document: ChromeDocument, file: str) -> Iterator[LocatedProblem]:
     if document.wrapper_damage:
-        yield Problem("damaged_compression", document.wrapper_damage, file)
+        yield LocatedProblem("damaged_compression", document.wrapper_damage, file)
     if document.is_cut_short:
-        yield Problem("cut_short", "is cut short; what comes before the cut is kept", file)
+        yield LocatedProblem("cut_short", "is cut short; what comes before the cut is kept", file)
     if count := document.damaged:
         where = f"{'at' if count == 1 else 'from'} {document.first_damage}"
-        yield Problem("damaged_record", f"is not JSON {where}; left out {counted(count, 'event')}", file, count)
+        yield LocatedProblem("damaged_record", f"is not JSON {where}; left out {counted(count, 'event')}", file, count)
     if document.surplus_at:
         cause = f"goes on after the end of its JSON, at {document.surplus_at}; the rest is left out"
-        yield Problem("damaged_file", cause, file)
+        yield LocatedProblem("damaged_file", cause, file)
     for member in document.unread:
         cause = f"left out its {member}, which are not JSON events; Perfetto shows them if it opens this file itself"
-        yield Problem("unsupported", cause, file, partial=True)
+        yield LocatedProblem("unsupported", cause, file, partial=True)
 
 
-def _losses(losses: Losses, file: str) -> list[Problem]:
+def _losses(losses: Losses, file: str) -> list[LocatedProblem]:
     phases = ", ".join(map(repr, sorted(losses.other_phases)[:MOST_PHASES_SHOWN]))
     causes = [
         ("damaged_record", losses.malformed, "left out {events} with no valid phase, time, duration or value"),
@@ -101,7 +101,7 @@ def _losses(losses: Losses, file: str) -> list[Problem]:
         ("unlinked_flow", losses.unlinked, "left out the flow of {events}, which links no two slices"),
     ]
     return [
-        Problem(kind, cause.format(events=counted(count, "event"), phases=phases), file, count)
+        LocatedProblem(kind, cause.format(events=counted(count, "event"), phases=phases), file, count)
         for kind, count, cause in causes
         if count
     ]

@@ -21,7 +21,7 @@ from gpu2perfetto.inputs.stored.walk import LONGEST_PACKET, PacketWalk
 from gpu2perfetto.inputs.timelines import PERFETTO
 from gpu2perfetto.inputs.timelines.clocks import LATEST_NS, Clocks
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.timelines import PerfettoTimeline
 
 PIECE_BYTES = 1 << 17
@@ -88,14 +88,14 @@ def read_perfetto(file: File, options: Options) -> Inputs:
     return Inputs(sources=[timeline], problems=_problems(packets, totals, file.name))
 
 
-def _problems(packets: "_Packets", totals: _TraceTotals, file: str) -> list[Problem]:
-    problems = [Problem(kind, cause, file, count) for (kind, cause), count in packets.losses.items()]
+def _problems(packets: "_Packets", totals: _TraceTotals, file: str) -> list[LocatedProblem]:
+    problems = [LocatedProblem(kind, cause, file, count) for (kind, cause), count in packets.losses.items()]
     if count := packets.clocks.unrelated:
         cause = f"no clock snapshot covers {counted(count, 'packet')}, whose times are taken as they are"
-        problems.append(Problem("clock_guessed", cause, file, count))
+        problems.append(LocatedProblem("clock_guessed", cause, file, count))
     if totals.ours:
         cause = "was written by gpu2perfetto; it is drawn, but is not in the SQL views, since its ids would clash"
-        problems.append(Problem("not_in_views", cause, file))
+        problems.append(LocatedProblem("not_in_views", cause, file))
     return problems
 
 

@@ -7,7 +7,7 @@ from gpu2perfetto.analysis.se_result import Folded, LoadedCapture, SeResult
 from gpu2perfetto.common.options import Options
 from gpu2perfetto.common.text import printable
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem, merged
+from gpu2perfetto.model.problems import LocatedProblem, merged
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.pipeline.export.records import CaptureRecords
 from gpu2perfetto.pipeline.export.schemas import Sink, add_rows
@@ -21,7 +21,7 @@ class Exporter:
     """Gives every row to a sink, as a consumer of the fold. It keeps all `problems`."""
 
     def __init__(self, inputs: Inputs, fold: Fold, options: Options, sink: Sink) -> None:
-        self.problems: list[Problem] = []
+        self.problems: list[LocatedProblem] = []
         self._sink, self._options = sink, options
         self._ruler = Ruler(fold.alignments, not inputs.in_real_time, inputs.start_ns)
         self._number = self._instructions = 0
@@ -65,7 +65,7 @@ class Exporter:
         of_capture = {"capture": number, "dispatch": profile.dispatch}
         add_rows(self._sink, "att_hotspot", [vars(row) | of_capture for row in profile.listing])
 
-    def _add_problems(self, problems: list[Problem], capture: int | None) -> None:
+    def _add_problems(self, problems: list[LocatedProblem], capture: int | None) -> None:
         self.problems += problems
         if capture is not None and len(problems) > MOST_PROBLEMS_APART:
             problems = merged(problems)

@@ -11,7 +11,7 @@ from gpu2perfetto.common.options import PART_FILTERS, Options
 from gpu2perfetto.common.text import counted, listed
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.operations import Operation
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.profile import BoundShare, Loop, Rows, Verdict, WaveGroup
 from gpu2perfetto.model.reasons import BOUND_NAMES, NO_WORK, UNKNOWN
 from gpu2perfetto.model.whole_gpu import Rates
@@ -59,7 +59,9 @@ def verdict_of(
     return Verdict(bounds[0].bound, bounds[0].share, " ".join(sentences))
 
 
-def without_instructions(capture: Capture, residency: Residency, problems: list[Problem], options: Options) -> Verdict:
+def without_instructions(
+    capture: Capture, residency: Residency, problems: list[LocatedProblem], options: Options
+) -> Verdict:
     """Give the verdict where there is no instruction. Recording again is advised only if nothing else explains that."""
     lifetimes = "so only the waves' lifetimes are known"
     is_filtered = any(name in PART_FILTERS for name, _ in options.given)
@@ -138,7 +140,7 @@ def _missing_text(executed: ExecutedCode) -> str:
     return f"{fact}, so {', and '.join(guesses)}." if guesses else f"{fact}."
 
 
-def problems_of(executed: ExecutedCode) -> list[Problem]:
+def problems_of(executed: ExecutedCode) -> list[LocatedProblem]:
     """List the problems that only the sums show."""
     if not (source := executed.collapsed_source):
         return []
@@ -149,7 +151,7 @@ def problems_of(executed: ExecutedCode) -> list[Problem]:
         "its own line, and is not blamed; go by instructions and loops, or have the code generator keep each "
         "operation's line"
     )
-    return [Problem("collapsed_lines", cause)]
+    return [LocatedProblem("collapsed_lines", cause)]
 
 
 def loop_finding(loop: Loop, generation: int = 9) -> str:

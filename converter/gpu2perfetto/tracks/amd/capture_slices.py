@@ -2,7 +2,7 @@
 
 from gpu2perfetto.analysis.se_result import LoadedCapture
 from gpu2perfetto.common.options import Options
-from gpu2perfetto.model.problems import Problem, merged
+from gpu2perfetto.model.problems import LocatedProblem, merged
 from gpu2perfetto.perfetto import colours
 from gpu2perfetto.perfetto.labels import ArgValue, Label
 from gpu2perfetto.tracks import notes, schema
@@ -41,7 +41,9 @@ def draw_capture_slice(
     tracks.canvas.labelled(tracks.gpu.track, [(*span, label)])
 
 
-def draw_problems(tracks: CaptureTracks, placement: CapturePlacement, begin: int, problems: list[Problem]) -> None:
+def draw_problems(
+    tracks: CaptureTracks, placement: CapturePlacement, begin: int, problems: list[LocatedProblem]
+) -> None:
     """A problem that has no time of its own is drawn at the capture's `begin`."""
     spans = []
     for problem in merged(problems) if len(problems) > MOST_PROBLEMS_APART else problems:

@@ -10,7 +10,7 @@ from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, Options
 from gpu2perfetto.common.text import counted
 from gpu2perfetto.model.capture import Capture
 from gpu2perfetto.model.code import Code, SourceTexts
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.profile import Profile
 from gpu2perfetto.perfetto.canvas import Canvas
 from gpu2perfetto.tracks.amd.capture_slices import draw_capture_slice, draw_problems
@@ -39,7 +39,7 @@ class Drawn:
     end: int
     waves: int
     instructions: int
-    problems: list[Problem]
+    problems: list[LocatedProblem]
 
     @property
     def gpu(self) -> int:
@@ -123,7 +123,7 @@ class CaptureDrawer:
                     draw_problems(tracks, placement, drawn.begin, drawn.problems[-1:])
 
 
-def omissions(left_out: Mapping[str, int], options: Options, cut_waves: int = 0) -> list[Problem]:
+def omissions(left_out: Mapping[str, int], options: Options, cut_waves: int = 0) -> list[LocatedProblem]:
     """Make one problem of all that the budget left out. It counts the instructions, or else everything."""
     if not any(left_out.values()):
         return []
@@ -137,4 +137,4 @@ def omissions(left_out: Mapping[str, int], options: Options, cut_waves: int = 0)
     cause += "--all keeps everything, and --dispatch, --se, --simd or --range keep a part"
     if options.max_size and options.compression == "deflate":
         cause += "; --compression zstd fits several times as much, for Perfetto v58 and later"
-    return [Problem("budget", cause, count=left_out.get("instructions") or sum(left_out.values()))]
+    return [LocatedProblem("budget", cause, count=left_out.get("instructions") or sum(left_out.values()))]

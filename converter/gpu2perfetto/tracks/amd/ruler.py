@@ -11,7 +11,7 @@ import numpy as np
 
 from gpu2perfetto.analysis.clocks import Alignment, Curve, Traced, align_ses
 from gpu2perfetto.model.capture import Capture
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.tracks.schema import RATE_BITS as RATE_BITS
@@ -56,7 +56,7 @@ class CapturePlacement:
     free_from: int
     clocks: dict[int, SeClock]
     uncertainty_ns: int | None
-    problems: list[Problem]
+    problems: list[LocatedProblem]
     flow: int | None = None
     wave_flow: int | None = None
 
@@ -71,7 +71,7 @@ class RecordingAxis:
     origin: int
     clocks: dict[int, SeClock]
     ticks: Callable[[Ints], Ints] | None
-    problems: list[Problem]
+    problems: list[LocatedProblem]
 
 
 class _Occupied(NamedTuple):
@@ -142,13 +142,13 @@ class Ruler:
         """Give the `flow` and the `wave_flow` of its placement."""
         return self._flows[capture], self._flows[capture] + 1
 
-    def _clock_guesses(self, traced: Traced) -> list[Problem]:
+    def _clock_guesses(self, traced: Traced) -> list[LocatedProblem]:
         guess = self._alignments[traced].clock_guess
         return [guess] if guess and not self.in_cycles else []
 
-    def _unrelated(self, traced: Traced) -> list[Problem]:
+    def _unrelated(self, traced: Traced) -> list[LocatedProblem]:
         cause = "has no clock in common with the other inputs, so it is drawn where they begin"
-        return [] if self._others_start_ns is None else [Problem("clocks_unrelated", cause, traced.file)]
+        return [] if self._others_start_ns is None else [LocatedProblem("clocks_unrelated", cause, traced.file)]
 
     def _after(self, previous: _Occupied | None, traced: Traced) -> int:
         """Give the origin after the one before: by the realtime counter if possible, or else after a small gap."""
@@ -189,7 +189,7 @@ class Ruler:
         if recording.captures:
             if (earliest := self._earliest(previous, recording)) > origin:
                 cause = "has waves at the same time as the file before it, so it is drawn after that file"
-                problems.append(Problem("placement_approximate", cause, recording.file))
+                problems.append(LocatedProblem("placement_approximate", cause, recording.file))
                 origin = earliest
             self._latest[recording.run, None] = _Occupied(recording, origin, origin + self._extent(recording)[1])
         clocks = self._clocks(recording, origin)
@@ -212,7 +212,7 @@ class Ruler:
         cycles = {each.se: 0 if isinstance(traced, Recording) else each.launch for each in traced.summaries}
         return max((-clocks[se].at(cycle) for se, cycle in cycles.items() if cycle is not None), default=0)
 
-    def _inside_dispatch(self, capture: Capture, problems: list[Problem]) -> tuple[int, int]:
+    def _inside_dispatch(self, capture: Capture, problems: list[LocatedProblem]) -> tuple[int, int]:
         """The waves are shifted, never stretched, into the middle of the room that their dispatch leaves them.
 
         Captures of one GPU that have realtime samples and are close in time share one offset, which narrows it.
@@ -220,10 +220,10 @@ class Ruler:
         low, high = self._shared_room(capture) or self._room(capture)
         if high < low:
             cause = f"has waves that last {low - high:,} ns longer than their dispatch, at whose start they are drawn"
-            problems.append(Problem("placement_approximate", cause, capture.file))
+            problems.append(LocatedProblem("placement_approximate", cause, capture.file))
             return low, low - high
         cause = f"is drawn inside its dispatch to within ±{(high - low + 1) // 2:,} ns: no clock relates the two"
-        problems.append(Problem("placement_approximate", cause, capture.file))
+        problems.append(LocatedProblem("placement_approximate", cause, capture.file))
         return (low + high) // 2, (high - low + 1) // 2
 
     def _room(self, capture: Capture) -> tuple[int, int]:
@@ -256,11 +256,11 @@ def _whole_ns(times: Ints) -> Ints:
     return rounded
 
 
-def _realtime_of_first_wave(recording: Recording, alignment: Alignment, problems: list[Problem]) -> int | None:
+def _realtime_of_first_wave(recording: Recording, alignment: Alignment, problems: list[LocatedProblem]) -> int | None:
     """With no clock samples, as on gfx9, the first wave is taken to start with the first command buffer."""
     begins = [event.begin_tick for event in recording.queue_events if event.begin_tick and event.end_tick]
     if alignment.realtime_ns is not None or not begins:
         return alignment.realtime_ns
     cause = "has no clock samples, so its first wave is drawn at the start of its first command buffer"
-    problems.append(Problem("placement_approximate", cause, recording.file))
+    problems.append(LocatedProblem("placement_approximate", cause, recording.file))
     return round(min(begins) * alignment.tick_ns)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.recording import Recording
 from gpu2perfetto.tracks.amd.captures import Drawn
 from gpu2perfetto.tracks.rgp.commands import draw_commands, draw_queue_events
@@ -12,7 +12,7 @@ from gpu2perfetto.tracks.rgp.recording_tracks import RecordingTracks
 from gpu2perfetto.tracks.sources import Drawing
 
 
-def draw(drawing: Drawing) -> Iterator[Problem]:
+def draw(drawing: Drawing) -> Iterator[LocatedProblem]:
     drawn: defaultdict[Recording | None, list[Drawn]] = defaultdict(list)
     for each in drawing.drawn:
         drawn[each.capture.recording].append(each)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpu2perfetto.common import limits
 from gpu2perfetto.common.text import counted
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.recording import Command, CommandKind, CommandStatus, QueueEvent, hardware_queue_name
 from gpu2perfetto.model.table import Flags, Ints
 from gpu2perfetto.perfetto import colours
@@ -28,7 +28,7 @@ COLOURS = {
 }
 
 
-def draw_commands(tracks: RecordingTracks) -> Iterator[Problem]:
+def draw_commands(tracks: RecordingTracks) -> Iterator[LocatedProblem]:
     queues: defaultdict[int, list[Command]] = defaultdict(list)
     for command in tracks.recording.commands:
         queues[command.queue].append(command)
@@ -37,7 +37,7 @@ def draw_commands(tracks: RecordingTracks) -> Iterator[Problem]:
         yield from _draw_queue(tracks, queue, commands)
 
 
-def _draw_queue(tracks: RecordingTracks, queue: int, commands: list[Command]) -> Iterator[Problem]:
+def _draw_queue(tracks: RecordingTracks, queue: int, commands: list[Command]) -> Iterator[LocatedProblem]:
     """Draw one queue. `commands` are in order of begin, and a range comes before what it holds."""
     clock, file = tracks.axis.clocks[tracks.recording.command_se], tracks.recording.file
     begin, end = np.array([(command.begin, command.end) for command in commands], np.int64).T
@@ -48,7 +48,7 @@ def _draw_queue(tracks: RecordingTracks, queue: int, commands: list[Command]) ->
     if too_deep := int((depth == limits.MARKER_DEPTH).sum()):
         cause = f"left out {counted(too_deep, 'command')} nested deeper than {limits.MARKER_DEPTH}"
         cause += "; is a label never closed?"
-        yield Problem("unsupported", cause, file, too_deep, partial=True)
+        yield LocatedProblem("unsupported", cause, file, too_deep, partial=True)
     rows, depth = rows[depth < limits.MARKER_DEPTH], depth[depth < limits.MARKER_DEPTH]
     if not len(rows):
         return
@@ -88,7 +88,7 @@ def _label(tracks: RecordingTracks, command: Command) -> Label:
     return Label(command.name, command.kind.value, COLOURS.get(command.kind, 0), args, flows)
 
 
-def draw_queue_events(tracks: RecordingTracks) -> Iterator[Problem]:
+def draw_queue_events(tracks: RecordingTracks) -> Iterator[LocatedProblem]:
     queues: defaultdict[str, list[tuple[int, int, Label]]] = defaultdict(list)
     for event in tracks.recording.queue_events:
         if span := _span(tracks, event):

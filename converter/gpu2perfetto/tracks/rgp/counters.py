@@ -7,7 +7,7 @@ import numpy as np
 
 from gpu2perfetto.analysis.residency import resident_waves
 from gpu2perfetto.analysis.sampled_counters import interval_starts
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.recording import SampledCounter
 from gpu2perfetto.model.table import Ints
 from gpu2perfetto.perfetto.batches import ArgColumn, Samples
@@ -17,7 +17,7 @@ from gpu2perfetto.tracks.rgp.recording_tracks import RecordingTracks
 from gpu2perfetto.tracks.thinning import left_out
 
 
-def draw_named_counters(tracks: RecordingTracks) -> Iterator[Problem]:
+def draw_named_counters(tracks: RecordingTracks) -> Iterator[LocatedProblem]:
     """Draw each value at the start of the interval that it counts, since Perfetto holds a value from its time on."""
     recording = tracks.recording
     if tracks.axis.ticks is None or not (len(recording.sample_ticks) and recording.counters):
@@ -51,7 +51,7 @@ def _series(counters: list[SampledCounter]) -> Iterator[tuple[str, SampledCounte
         yield from ((f"{counter.name}: {component.name}", component, True) for component in counter.components)
 
 
-def draw_occupancy(tracks: RecordingTracks) -> Iterator[Problem]:
+def draw_occupancy(tracks: RecordingTracks) -> Iterator[LocatedProblem]:
     """Draw the number of waves on each SE. All of the file's count, since dispatches that overlap share the SE."""
     for se, residence in tracks.recording.residence.items():
         if se not in tracks.drawing.options.se or not len(residence.begin):

@@ -12,7 +12,7 @@ from gpu2perfetto.common.redaction import Redaction
 from gpu2perfetto.common.text import base_names, counted
 from gpu2perfetto.model.compilations import Compilation, short_name
 from gpu2perfetto.model.matching import Matcher, launches
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.table import Flags, Ints, bounds_of, distinct
 from gpu2perfetto.model.timelines import ChromeTimeline, KernelLaunch, Timeline
 from gpu2perfetto.perfetto import wire
@@ -38,11 +38,11 @@ class ChromeDrawer:
         self._matcher = Matcher(compilations) if (compilations := drawing.inputs.of(Compilation)) else None
         self._next_flow = FIRST_FLOW
 
-    def draw(self, timeline: ChromeTimeline, shift: int) -> Iterator[Problem]:
+    def draw(self, timeline: ChromeTimeline, shift: int) -> Iterator[LocatedProblem]:
         timeline, redacted = _without_free_text(timeline, self._options.redaction)
         if redacted:
             cause = f"--redact left out the text arguments of {counted(redacted, 'event')}"
-            yield Problem("redacted", cause, timeline.file, redacted)
+            yield LocatedProblem("redacted", cause, timeline.file, redacted)
         groups = self._groups(timeline)
         matches = [self._matcher.match(kind.launch) if self._matcher else None for kind in timeline.kinds]
         kept = np.zeros(len(timeline.events), np.bool_)
@@ -165,22 +165,22 @@ def _integer_columns(timeline: ChromeTimeline, first: int, stop: int, rows: Ints
     return arg_columns
 
 
-def _mismatches(timeline: ChromeTimeline, matcher: Matcher, wanted: re.Pattern[str] | None) -> Iterator[Problem]:
+def _mismatches(timeline: ChromeTimeline, matcher: Matcher, wanted: re.Pattern[str] | None) -> Iterator[LocatedProblem]:
     runs = [launch for launch in launches(timeline) if not wanted or wanted.search(launch.kernel)]
     if unmatched := [launch for launch in runs if not matcher.candidates(launch)]:
         names = ", ".join(_shown(launch) for launch in unmatched[:MOST_NAMES_SHOWN])
         more = ", and others that `info` lists" if len(unmatched) > MOST_NAMES_SHOWN else ""
         cause = f"no statistics match {counted(len(unmatched), 'kernel')}: {names}{more}"
-        yield Problem("unmatched_kernel", cause, timeline.file, len(unmatched))
+        yield LocatedProblem("unmatched_kernel", cause, timeline.file, len(unmatched))
     several = [launch for launch in runs if len(matcher.candidates(launch)) > 1]
     for launch in several[:MOST_NAMES_SHOWN]:
         files = [compilation.file for compilation in matcher.candidates(launch)]
         shown = ", ".join(files[:MOST_NAMES_SHOWN]) + (" and more" if len(files) > MOST_NAMES_SHOWN else "")
         cause = f"{_shown(launch)} matches {len(files)} files, so its runs get no statistics; name only one of {shown}"
-        yield Problem("ambiguous_kernel", cause, timeline.file)
+        yield LocatedProblem("ambiguous_kernel", cause, timeline.file)
     if more_kernels := len(several[MOST_NAMES_SHOWN:]):
         cause = f"several files also match {counted(more_kernels, 'other kernel')}, which `info` lists"
-        yield Problem("ambiguous_kernel", cause, timeline.file, more_kernels)
+        yield LocatedProblem("ambiguous_kernel", cause, timeline.file, more_kernels)
 
 
 def _shown(launch: KernelLaunch) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from gpu2perfetto.common import limits
 from gpu2perfetto.common.options import DEFAULT_MAX_SLICES, Options
 from gpu2perfetto.common.text import base_names
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.timelines import PerfettoTimeline
 from gpu2perfetto.perfetto import wire
 from gpu2perfetto.perfetto.canvas import Canvas
@@ -37,7 +37,7 @@ class Merger:
         self._counts = count(wire.SEQUENCE_ID + 1), count(limits.TRACKS + 1), count(FIRST_FLOW)
         self._has_realtime = False
 
-    def merge(self, timeline: PerfettoTimeline, shift: int) -> Iterator[Problem]:
+    def merge(self, timeline: PerfettoTimeline, shift: int) -> Iterator[LocatedProblem]:
         """Copy a trace whole or not at all, since any of its packets can depend on any before it.
 
         One that could never fit is not offered to the budget, which would thin out the other inputs to make room.
@@ -45,7 +45,7 @@ class Merger:
         slices, samples = timeline.slices, timeline.events - 2 * timeline.slices
         if slices > self._most_slices or not self._budget.admit_one(Tier.LIFETIMES, slices, samples):
             cause = f"left out this trace, with its {timeline.slices:,} slices, {ADVICE}"
-            yield Problem("budget", cause, timeline.file, max(timeline.slices, 1))
+            yield LocatedProblem("budget", cause, timeline.file, max(timeline.slices, 1))
             return
         self._canvas.slice_count += timeline.slices
         self._state_realtime(timeline, shift)

@@ -11,7 +11,7 @@ import numpy as np
 from gpu2perfetto.common.columns import Columns, objects, repeated
 from gpu2perfetto.inputs.amd.addresses import Pc
 from gpu2perfetto.model.code import UNPLACED, Code, CodeRow
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.table import Ints
 
 MOST_LINES = 1 << 24
@@ -29,7 +29,7 @@ class CodeJson:
     row_of_line: Ints = field(default_factory=lambda: np.full(1, UNPLACED, np.int32))
     labels: dict[str, Pc] = field(default_factory=dict)
     tables: dict[str, Any] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[LocatedProblem] = field(default_factory=list)
 
     def function_at(self, pc: Pc) -> str:
         row = self.code.row_before(*pc)

@@ -10,7 +10,7 @@ from gpu2perfetto.inputs.amd.addresses import CodeLoad, Pc
 from gpu2perfetto.inputs.amd.code.code_json import LONGEST_PROLOGUE
 from gpu2perfetto.inputs.amd.code.elf import CodeObject
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 PAGE = 4096
 
@@ -34,7 +34,7 @@ class Library:
         opened: dict[File, CodeObject] | None = None,
     ) -> None:
         self.files = dict(files)
-        self.problems: list[Problem] = []
+        self.problems: list[LocatedProblem] = []
         self._loose_objects = loose_objects
         self._next_id = 1
         self._opened = {} if opened is None else opened
@@ -57,7 +57,7 @@ class Library:
         try:
             yield
         except InputError as error:
-            if (problem := Problem("code_unusable", error.cause, error.file)) not in self.problems:
+            if (problem := LocatedProblem("code_unusable", error.cause, error.file)) not in self.problems:
                 self.problems.append(problem)
 
     @cached_property
@@ -92,7 +92,7 @@ class Library:
                 elf, base = matches[0]
                 guessed.append(self._add(elf, base))
                 cause = f"is taken to be loaded at {base:#x}, by where the waves start; FILE@ADDRESS states another"
-                self.problems.append(Problem("load_address_guessed", cause, elf.file.name))
+                self.problems.append(LocatedProblem("load_address_guessed", cause, elf.file.name))
         return guessed
 
     def _matches(self, entry: Pc) -> list[tuple[CodeObject, int]]:

@@ -15,7 +15,7 @@ from gpu2perfetto.inputs.amd.code.inline_frames import with_inline_frames
 from gpu2perfetto.inputs.amd.code.isa import InstructionKind
 from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.model.code import NOWHERE, UNPLACED, WORD_BYTES, Code, CodeRow
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.table import Ints
 
 LONGEST_INSTRUCTION = 20
@@ -32,7 +32,7 @@ class Program:
     kind: Ints
     following: Ints
     target: Ints
-    problems: list[Problem]
+    problems: list[LocatedProblem]
 
 
 class _Piece(NamedTuple):
@@ -66,7 +66,7 @@ def build_program(entries: Iterable[Pc], sources: Sources) -> Program:
         wanted.setdefault(code_object, []).append(address)
     rows: list[CodeRow] = []
     columns = [np.empty((3, 0), np.int32)]
-    problems: list[Problem] = []
+    problems: list[LocatedProblem] = []
     for number, addresses in wanted.items():
         piece = _listed(number, sources)
         if elf := sources.library.get(number):
@@ -136,7 +136,7 @@ def _decoded(number: int, elf: CodeObject, addresses: list[int], generation: int
 
 
 def _described(
-    piece: _Piece, listed: list[CodeRow], elf: CodeObject, sources: Sources, problems: list[Problem]
+    piece: _Piece, listed: list[CodeRow], elf: CodeObject, sources: Sources, problems: list[LocatedProblem]
 ) -> list[CodeRow]:
     """Return the rows with text and source lines: the listing's, or else a disassembler's and DWARF's."""
     texts = {row.pc: row.text for row in listed if not row.text.startswith(".")}
@@ -154,7 +154,7 @@ def _described(
                 f"no llvm-objdump that knows {chip} was found, so instructions are named by class; for their text, "
                 "install a recent LLVM (Debian: llvm-22) or ROCm, or name the program with --objdump"
             )
-            problems.append(Problem("no_instruction_text", cause))
+            problems.append(LocatedProblem("no_instruction_text", cause))
         texts |= disassembled or {}
         with sources.library.tolerant():
             for pc, origin in dwarf.origins(elf, list(lengths)).items():

@@ -12,7 +12,7 @@ from gpu2perfetto.inputs.amd.se_records import Occurrences
 from gpu2perfetto.inputs.amd.sqtt.gfx9_tokens import CYCLES_PER_DELTA
 from gpu2perfetto.inputs.amd.sqtt.traced import Messages
 from gpu2perfetto.model.code import UNPLACED
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_trace import Category, Instructions, State, States, Waves
 from gpu2perfetto.model.table import Ints, bounds_of
 
@@ -94,10 +94,10 @@ def _misfits(program: Program, misfits: dict[str, Ints]) -> Occurrences:
     return Occurrences(len(misfits["row"]), time, what)
 
 
-def misfit_problems(misfits: Occurrences, file: str) -> list[Problem]:
+def misfit_problems(misfits: Occurrences, file: str) -> list[LocatedProblem]:
     cause = f"{counted(misfits.total, 'misfit')}, the first because {misfits.why}; "
     cause += "no pc is given from there to the next anchor. Is the code from the same build?"
-    return [Problem("misfit", cause, file, misfits.total, cycle=misfits.cycle)] if misfits.total else []
+    return [LocatedProblem("misfit", cause, file, misfits.total, cycle=misfits.cycle)] if misfits.total else []
 
 
 def with_silent_waits(

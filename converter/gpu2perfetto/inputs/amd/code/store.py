@@ -15,7 +15,7 @@ from gpu2perfetto.inputs.amd.code.library import Library
 from gpu2perfetto.inputs.amd.code.program import Program, Sources, build_program
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.code import Code
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 
 class CodeStore:
@@ -25,7 +25,7 @@ class CodeStore:
         self._by_file: dict[File | None, CodeJson] = {None: CodeJson()}
         self._by_digest: dict[bytes, CodeJson] = {}
         self._with_frames: dict[tuple[Any, ...], Code] = {}
-        self._programs: dict[tuple[Any, ...], tuple[Program, list[Problem]]] = {}
+        self._programs: dict[tuple[Any, ...], tuple[Program, list[LocatedProblem]]] = {}
 
     def code_json(self, file: File | None) -> CodeJson:
         """Read a code.json. An unusable one gives no code and a problem, since the waves stand without it."""
@@ -33,18 +33,18 @@ class CodeStore:
             try:
                 self._by_file[file] = self._read(file)
             except InputError as error:
-                self._by_file[file] = CodeJson(problems=[Problem("code_unusable", error.cause, file.name)])
+                self._by_file[file] = CodeJson(problems=[LocatedProblem("code_unusable", error.cause, file.name)])
         return self._by_file[file]
 
     def _read(self, file: File) -> CodeJson:
-        problems: list[Problem] = []
+        problems: list[LocatedProblem] = []
         document = jsonfile.load(file, problems, CodeDocument)
         with jsonfile.shaped(file, "the code listing"):
             if (digest := blake2b(msgspec.json.encode(document)).digest()) not in self._by_digest:
                 self._by_digest[digest] = parse_code(document)
         if self._by_digest[digest].has_only_line_zero:
             cause = "gives line 0 for every source file, so there are no source lines; compile with -g"
-            problems.append(Problem("no_source_lines", cause, file.name))
+            problems.append(LocatedProblem("no_source_lines", cause, file.name))
         return replace(self._by_digest[digest], problems=problems)
 
     def with_frames(self, code: Code, library: Library) -> Code:

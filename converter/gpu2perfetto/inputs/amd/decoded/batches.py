@@ -7,7 +7,7 @@ from gpu2perfetto.inputs.amd.decoded.number_rows import ANY_COLUMNS, RowFile
 from gpu2perfetto.inputs.amd.se_records import counters_of
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import shaped, within
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_trace import CUS, SIMDS, SLOTS, Category, Counters, OtherSimd, wave_slot_of
 from gpu2perfetto.model.table import Ints
 
@@ -17,7 +17,7 @@ COUNTER_COLUMNS = 7
 BANKS = 4
 
 
-def read_shaderdata(file: File, problems: list[Problem]) -> tuple[Ints, Ints, Ints, Ints]:
+def read_shaderdata(file: File, problems: list[LocatedProblem]) -> tuple[Ints, Ints, Ints, Ints]:
     """Read the words' times, wave slots, values and flags."""
     content = _read(file, "records", problems)
     with shaped(file, "the list of records"):
@@ -28,7 +28,7 @@ def read_shaderdata(file: File, problems: list[Problem]) -> tuple[Ints, Ints, In
         return within(time, 0, limits.CYCLE, "time"), wave_slot, value, flags
 
 
-def read_other_simd(file: File, problems: list[Problem]) -> OtherSimd:
+def read_other_simd(file: File, problems: list[LocatedProblem]) -> OtherSimd:
     content = _read(file, "instructions", problems)
     with shaped(file, "the list of instructions"):
         time, duration, category = _columns(content, "instructions", OTHER_SIMD_COLUMNS)
@@ -40,7 +40,7 @@ def read_other_simd(file: File, problems: list[Problem]) -> OtherSimd:
         )
 
 
-def read_samples(file: File, problems: list[Problem]) -> Counters:
+def read_samples(file: File, problems: list[LocatedProblem]) -> Counters:
     content = _read(file, "data", problems)
     with shaped(file, "the list of samples"):
         time, *counts, cu, bank = content.columns(content.document.get("data"), ANY_COLUMNS[:COUNTER_COLUMNS])
@@ -48,11 +48,11 @@ def read_samples(file: File, problems: list[Problem]) -> Counters:
         return counters_of(time, within(cu, 0, CUS, "CU"), within(bank, 0, BANKS, "bank"), np.array(counts).T)
 
 
-def _read(file: File, key: str, problems: list[Problem]) -> RowFile:
+def _read(file: File, key: str, problems: list[LocatedProblem]) -> RowFile:
     """Read a file that has its rows under `key`."""
     content = RowFile(file, {key: ANY_COLUMNS}.get, problems)
     if key not in content.document:
-        problems.append(Problem("missing_key", f"has no key {key!r}, so its records are not shown", file.name))
+        problems.append(LocatedProblem("missing_key", f"has no key {key!r}, so its records are not shown", file.name))
     return content
 
 

@@ -27,7 +27,7 @@ from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
 from gpu2perfetto.inputs.amd.se_records import summary_of
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_trace import Waves
 from gpu2perfetto.model.table import Ints, distinct
 
@@ -66,11 +66,11 @@ def read_decoded(capture_files: CaptureFiles, metadata: RunMetadata, options: Op
     if OCCUPANCY not in capture_files.folder:
         raise InputError(os.path.join(os.path.dirname(index_file.name), OCCUPANCY), "is missing, and lists the waves")
     occupancy = read_occupancy(capture_files.folder[OCCUPANCY])
-    problems: list[Problem] = []
+    problems: list[LocatedProblem] = []
     realtime, realtime_hz = _realtime(capture_files.folder.get(REALTIME), problems)
     if occupancy.step > 1:
         cause = f"rounds times down to {occupancy.step} cycles; only waves of the traced CU have exact ones"
-        problems.append(Problem("rounded_times", cause, capture_files.folder[OCCUPANCY].name))
+        problems.append(LocatedProblem("rounded_times", cause, capture_files.folder[OCCUPANCY].name))
     ids = sorted({0}.union(*(distinct(waves.kernel).tolist() for waves in occupancy.waves.values())))
     codes = metadata.codes
     code_json, library = codes.code_json(capture_files.code), metadata.library()
@@ -137,7 +137,7 @@ def _kernel(
     return (UNKNOWN_KERNEL if entry == NULL_PC else kernel_at(entry, code_json, library, only_name)), entry.code_object
 
 
-def _realtime(file: File | None, problems: list[Problem]) -> tuple[dict[int, Ints], int]:
+def _realtime(file: File | None, problems: list[LocatedProblem]) -> tuple[dict[int, Ints], int]:
     """Return the (cycle, tick) pairs of each SE, and the ticks in a second or 0."""
     if file is None:
         return {}, 0
@@ -149,5 +149,5 @@ def _realtime(file: File | None, problems: list[Problem]) -> tuple[dict[int, Int
             pairs = {int(key[2:]): np.column_stack(content.columns(document[key], _CLOCK_COLUMNS)) for key in keys}
             return pairs, max(0, int((document.get("metadata") or {}).get("frequency") or 0))
     except InputError as error:
-        problems.append(Problem("unusable_file", error.cause, error.file))
+        problems.append(LocatedProblem("unusable_file", error.cause, error.file))
         return {}, 0

@@ -18,7 +18,7 @@ from cython.cimports.gpu2perfetto.inputs.amd.decoded.targets import Target
 from gpu2perfetto.common.text import shortened
 from gpu2perfetto.inputs import jsonfile
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.table import Ints
 
 _LIST_OF_LISTS = re.compile(rb'"(\w+)"[ \t\r\n]*:[ \t\r\n]*\[[ \t\r\n]*(?=\[)')
@@ -63,7 +63,7 @@ class RowFile:
     """
 
     def __init__(
-        self, file: File, kinds_of: Callable[[str], Kinds | None], salvage: list[Problem] | None = None
+        self, file: File, kinds_of: Callable[[str], Kinds | None], salvage: list[LocatedProblem] | None = None
     ) -> None:
         self._data = data = jsonfile.as_utf8(file.read())
         self._read: dict[str, _ReadRows] = {}

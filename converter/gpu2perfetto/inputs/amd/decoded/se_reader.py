@@ -25,7 +25,7 @@ from gpu2perfetto.inputs.amd.se_records import Occurrences
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.capture import WaveFilter
 from gpu2perfetto.model.code import UNPLACED
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_reader import UNWANTED, Batch, WaveBatch, in_batches
 from gpu2perfetto.model.se_trace import Category, Counters, Instructions, OtherSimd, SeTrace, States, Waves
 from gpu2perfetto.model.table import Ints, bounds_of
@@ -68,25 +68,25 @@ class Folder:
     def _start(self) -> str:
         return os.path.join(os.path.dirname(self.files[INDEX].name), "")
 
-    def present(self, names: Sequence[str], problems: list[Problem]) -> list[str]:
+    def present(self, names: Sequence[str], problems: list[LocatedProblem]) -> list[str]:
         """Return the names of the files that are there."""
         if missing := [name for name in names if name not in self.files]:
             outside = any(os.path.basename(name.replace("\\", "/")) != name for name in missing)
             where = "missing from the folder or outside it" if outside else "missing from the folder"
             named = [*missing[:MOST_NAMED], "..."] if len(missing) > MOST_NAMED else missing
             cause = f"lists {counted(len(missing), 'file')} {where}: {', '.join(named)}"
-            problems.append(Problem("missing_file", cause, self.files[INDEX].name, len(missing)))
+            problems.append(LocatedProblem("missing_file", cause, self.files[INDEX].name, len(missing)))
         return [name for name in names if name in self.files]
 
     def each(
-        self, names: Sequence[str], read: Callable[[File, list[Problem]], T], problems: list[Problem]
+        self, names: Sequence[str], read: Callable[[File, list[LocatedProblem]], T], problems: list[LocatedProblem]
     ) -> Iterator[T]:
         """Yield what `read` makes of each of the files that is there and usable."""
         for name in self.present(names, problems):
             try:
                 yield read(self.files[name], problems)
             except InputError as error:
-                problems.append(Problem("unusable_file", error.cause, error.file))
+                problems.append(LocatedProblem("unusable_file", error.cause, error.file))
 
 
 @dataclass
@@ -99,7 +99,7 @@ class _BatchNotes:
     traced: list[tuple[int, WaveFile]] = field(default_factory=list)
     unplaced: list[Occurrences] = field(default_factory=list)
     lacking: list[tuple[str, str]] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[LocatedProblem] = field(default_factory=list)
     last_end: int = 0
 
 
@@ -109,7 +109,7 @@ class DecodedSe:
     def __init__(self, folder: Folder, se: int, keep: WaveFilter) -> None:
         self._folder, self._se, self._keep = folder, se, keep
         self._waves = folder.occupancy.waves.get(se, Waves.empty())
-        self._problems: list[Problem] = []
+        self._problems: list[LocatedProblem] = []
         listed = {wave_file.name: wave_file for wave_file in self._wanted_files()}
         wave_files = [listed[name] for name in folder.present(list(listed), self._problems)]
         sizes = np.array([size_of(folder.files, [wave_file.name]) for wave_file in wave_files], np.int64)
@@ -136,7 +136,7 @@ class DecodedSe:
             try:
                 waves.append(read_wave(self._folder.files[listed.name], listed, notes.problems))
             except InputError as error:
-                notes.problems.append(Problem("unusable_file", error.cause, error.file))
+                notes.problems.append(LocatedProblem("unusable_file", error.cause, error.file))
         read = batch_of(waves, self._folder.code_json.row_of_line, notes.problems)
         instructions = read.instructions
         notes.lacking = [(key, wave.file.name) for wave in waves for key in wave.lacks]
@@ -180,20 +180,20 @@ class DecodedSe:
         rows, bounds = np.where(kept[rows], rows, UNWANTED), [0, *accumulate(len(n.traced) for n in self._notes)]
         return SeTrace(se, waves, kept, *tables, problems, markers), [rows[slice(*part)] for part in pairwise(bounds)]
 
-    def _no_code_problems(self, unplaced: Occurrences) -> list[Problem]:
+    def _no_code_problems(self, unplaced: Occurrences) -> list[LocatedProblem]:
         folder = self._folder
         if unplaced.total and message_rows(folder.code_json.code, folder.index.generation).any():
             unplaced = unplaced._replace(why=f"{unplaced.why}; {_DROPPED_MESSAGES}")
         return se_records.no_code_problems(unplaced, folder.name_of(CODE), partial=True)
 
-    def _missing_key_problems(self) -> Iterator[Problem]:
+    def _missing_key_problems(self) -> Iterator[LocatedProblem]:
         for key, given in LISTS.items():
             if names := [name for notes in self._notes for lacked, name in notes.lacking if lacked == key]:
                 others = f", like {counted(len(names) - 1, 'other wave file')}" if len(names) > 1 else ""
                 cause = f"has no list {key!r}{others}, so no {given} are shown for {counted(len(names), 'wave')}"
-                yield Problem("missing_key", cause, names[0], len(names))
+                yield LocatedProblem("missing_key", cause, names[0], len(names))
 
-    def _other_records(self, problems: list[Problem]) -> tuple[Words, Counters, OtherSimd]:
+    def _other_records(self, problems: list[LocatedProblem]) -> tuple[Words, Counters, OtherSimd]:
         folder, se, words = self._folder, self._se, Words()
         for batch in folder.each(folder.index.shaderdata.get(se, []), batches.read_shaderdata, problems):
             words.add(*batch)

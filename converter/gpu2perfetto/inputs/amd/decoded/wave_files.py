@@ -16,7 +16,7 @@ from gpu2perfetto.inputs.amd.decoded.number_rows import ColumnKind, RowFile
 from gpu2perfetto.inputs.amd.se_records import negative_duration_problems, negative_durations
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.code import UNPLACED, Code
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_reader import WaveBatch
 from gpu2perfetto.model.se_trace import CUS, NOT_RESUMED, Category, Instructions, State, States, Waves, wave_slot_of
 from gpu2perfetto.model.table import Flags, Ints, bounds_of
@@ -49,7 +49,7 @@ class TracedWave:
     lacks: Sequence[str]
 
 
-def read_wave(file: File, listed: WaveFile, problems: list[Problem]) -> TracedWave:
+def read_wave(file: File, listed: WaveFile, problems: list[LocatedProblem]) -> TracedWave:
     said = len(problems)
     content = RowFile(file, {"instructions": _INSTRUCTION_COLUMNS, "timeline": _SPAN_COLUMNS}.get, problems)
     with jsonfile.shaped(file, "the wave"):
@@ -67,7 +67,7 @@ def read_wave(file: File, listed: WaveFile, problems: list[Problem]) -> TracedWa
     return TracedWave(file, listed, cu, instructions, timeline, [] if is_cut_short else lacks)
 
 
-def batch_of(waves: Sequence[TracedWave], row_of_line: Ints, problems: list[Problem]) -> WaveBatch:
+def batch_of(waves: Sequence[TracedWave], row_of_line: Ints, problems: list[LocatedProblem]) -> WaveBatch:
     """Join waves into a batch. They are taken at once, since a thread waits for the GIL after each NumPy call."""
     begin = np.array([wave.listed.begin for wave in waves], np.int64)
     if not waves:

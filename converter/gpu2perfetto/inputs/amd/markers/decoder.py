@@ -14,7 +14,7 @@ from gpu2perfetto.inputs.amd.markers.clocks import Delays
 from gpu2perfetto.inputs.amd.markers.funcmap import FLAG_BITS, WORD_BITS, Funcmap
 from gpu2perfetto.inputs.amd.markers.words import WordRows, Words
 from gpu2perfetto.model.markers import NO_VALUE, MarkerKind, MarkerName, MarkerRows, Markers
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_trace import NOT_RESUMED, SAVE_UNSEEN, Waves
 from gpu2perfetto.model.table import Flags, Ints, Table, numbered, run_starts
 
@@ -89,7 +89,14 @@ class Decoder:
     """The reader of one SE's markers. `_root` has each wave's first row, before any context save."""
 
     def __init__(
-        self, words: Words, waves: Waves, kept: Flags, losses: Ints, rules: Rules, file: str, problems: list[Problem]
+        self,
+        words: Words,
+        waves: Waves,
+        kept: Flags,
+        losses: Ints,
+        rules: Rules,
+        file: str,
+        problems: list[LocatedProblem],
     ) -> None:
         self._words, self._waves, self._kept, self._rules, self._file = words, waves, kept, rules, file
         self._table_problems = problems
@@ -124,7 +131,7 @@ class Decoder:
         if problems:
             yield Markers([], MarkerRows.empty(), np.empty(0, np.int64), problems=problems)
 
-    def _waves_in_turn(self, problems: list[Problem]) -> Iterator[_WaveWords]:
+    def _waves_in_turn(self, problems: list[LocatedProblem]) -> Iterator[_WaveWords]:
         """Give the words by wave. A wave that may go on in the next chunk is held back, to be read again."""
         held: dict[int, list[tuple[Callable[[], Owned], int]]] = {}
         for read, goes_on in self._words.chunks():
@@ -146,10 +153,10 @@ class Decoder:
         words = self._owned(read(), [])
         return words if words.wave[0] == words.wave[-1] else words.take(words.wave == wave)
 
-    def _problem(self, kind: str, what: str, times: Ints) -> list[Problem]:
-        return [Problem(kind, what, self._file, len(times), cycle=int(times[0]))] if len(times) else []
+    def _problem(self, kind: str, what: str, times: Ints) -> list[LocatedProblem]:
+        return [LocatedProblem(kind, what, self._file, len(times), cycle=int(times[0]))] if len(times) else []
 
-    def _owned(self, words: WordRows, problems: list[Problem]) -> Owned:
+    def _owned(self, words: WordRows, problems: list[LocatedProblem]) -> Owned:
         """Give each word to the wave that started last in its slot, even if that wave has ended."""
         waves, wave = self._waves, np.empty(len(words), np.int64)
         for first, stop in pairwise([*run_starts(words.wave_slot).tolist(), len(words)]):
@@ -246,7 +253,9 @@ class Decoder:
             yield _Paired(words, headers, first, time, end, *marks, late_ends)
             first += len(headers)
 
-    def _named(self, waves: _WaveWords, table: Funcmap, delays: Delays, problems: list[Problem]) -> Iterator[Markers]:
+    def _named(
+        self, waves: _WaveWords, table: Funcmap, delays: Delays, problems: list[LocatedProblem]
+    ) -> Iterator[Markers]:
         """Make the markers. A long wave is gone through twice, first for the ends of scopes that outlast a part."""
         late_ends: dict[int, int] = {}
         last_time = count = 0
@@ -264,7 +273,7 @@ class Decoder:
             problems += self._faults(paired)
             yield replace(self._described(paired, table), long_wave_markers=count)
 
-    def _faults(self, paired: _Paired) -> list[Problem]:
+    def _faults(self, paired: _Paired) -> list[LocatedProblem]:
         time, cut = paired.time, paired.headers.received < paired.headers.expected
         unmatched = "has unmatched exits: marker exits with no open scope"
         unclosed = "has marker scopes that never closed, drawn to the end of their wave as unfinished"

@@ -19,7 +19,7 @@ from gpu2perfetto.inputs.amd.markers.words import Words
 from gpu2perfetto.inputs.files import file_at
 from gpu2perfetto.model.capture import Kernel
 from gpu2perfetto.model.markers import Markers
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_trace import Waves
 from gpu2perfetto.model.table import Flags, Ints
 
@@ -55,7 +55,7 @@ class MarkerTables:
         self._library, self._listing = library, code_json
         self._generation, self._chip = gpu
         self._lock = threading.Lock()
-        self._tables: tuple[list[Funcmap | None], list[Problem]] | None = None
+        self._tables: tuple[list[Funcmap | None], list[LocatedProblem]] | None = None
         self._given = _given_names(options)
 
     def decoder(
@@ -71,14 +71,16 @@ class MarkerTables:
         rules = Rules(tables, self._generation, self._chip, self._options.lane_addresses)
         return Decoder(words, waves, kept, losses, rules, file, problems).markers
 
-    def _find(self, file: str) -> tuple[list[Funcmap | None], list[Problem]]:
-        problems: list[Problem] = []
+    def _find(self, file: str) -> tuple[list[Funcmap | None], list[LocatedProblem]]:
+        problems: list[LocatedProblem] = []
         try:
             listed = funcmaps_of_json(self._listing.tables)
         except (TypeError, ValueError, OverflowError) as error:
             listed = {}
             problems.append(
-                Problem("marker_names", f"the marker tables of code.json are unusable ({error})", file, partial=True)
+                LocatedProblem(
+                    "marker_names", f"the marker tables of code.json are unusable ({error})", file, partial=True
+                )
             )
         tables = []
         for kernel, home in zip(self._kernels, self._homes, strict=True):
@@ -90,21 +92,23 @@ class MarkerTables:
                     f"the markers of {kernel.name} have two names for the ids {sorted(table.clashes)[:MOST_NAMED]}, "
                     "as when instrumented modules are linked together, so some may be misnamed"
                 )
-                problems.append(Problem("marker_id_clash", cause, file, len(table.clashes)))
+                problems.append(LocatedProblem("marker_id_clash", cause, file, len(table.clashes)))
             tables.append(self._with_given(table))
         return tables, problems
 
-    def _of_code_object(self, number: int, listed: dict[int, list[Funcmap]], problems: list[Problem]) -> _Linked | None:
+    def _of_code_object(
+        self, number: int, listed: dict[int, list[Funcmap]], problems: list[LocatedProblem]
+    ) -> _Linked | None:
         try:
             elf = self._library.get(number)
             if elf and (linked := _of_section(elf)):
                 return linked
         except InputError as error:
-            problems.append(Problem("code_unusable", error.cause, error.file))
+            problems.append(LocatedProblem("code_unusable", error.cause, error.file))
         return _Linked(listed[number], None) if number in listed else None
 
     def _by_symbol(
-        self, kernel: Kernel, home: int, listed: dict[int, list[Funcmap]], problems: list[Problem], file: str
+        self, kernel: Kernel, home: int, listed: dict[int, list[Funcmap]], problems: list[LocatedProblem], file: str
     ) -> _Linked | None:
         """Find the tables that list a kernel whose code object is not known, or came without an id."""
         if not kernel.symbol:
@@ -120,7 +124,7 @@ class MarkerTables:
         ]
         if any(present[linked].entries != present[candidates[0]].entries for linked in candidates):
             cause = f"{kernel.name} is in several code objects with different marker tables, so its words stay raw"
-            problems.append(Problem("marker_names", cause, file))
+            problems.append(LocatedProblem("marker_names", cause, file))
             return None
         return candidates[0] if candidates else None
 

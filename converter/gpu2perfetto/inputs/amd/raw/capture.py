@@ -20,7 +20,7 @@ from gpu2perfetto.inputs.amd.raw.survey import Addresses, StreamSurvey, launch_r
 from gpu2perfetto.inputs.amd.run_metadata import RunMetadata
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture, Contents, Kernel, WaveFilter
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_reader import SeReader
 from gpu2perfetto.model.table import distinct
 
@@ -82,7 +82,7 @@ def read_raw(
 
 def _surveys(
     capture_files: CaptureFiles, options: Options, workers: Workers
-) -> tuple[list[StreamSurvey], list[Problem]]:
+) -> tuple[list[StreamSurvey], list[LocatedProblem]]:
     """Survey the wanted streams, and the others only for the first wave's time, or for want of load addresses."""
 
     def attempt(se: int, file: File) -> StreamSurvey | InputError:
@@ -107,7 +107,7 @@ def _surveys(
     errors = {se: error for se, error in results.items() if isinstance(error, InputError)}
     if not surveys:
         raise next(iter(errors.values()))
-    problems = [Problem("unusable_file", e.cause, e.file, se=se) for se, e in errors.items() if se in options.se]
+    problems = [LocatedProblem("unusable_file", e.cause, e.file, se=se) for se, e in errors.items() if se in options.se]
     return [stream for stream in surveys if stream.summary.se not in errors], problems
 
 

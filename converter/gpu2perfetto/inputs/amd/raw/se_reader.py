@@ -19,7 +19,7 @@ from gpu2perfetto.inputs.amd.sqtt.traced import TracedWaves
 from gpu2perfetto.model import se_reader
 from gpu2perfetto.model.capture import Kernel, WaveFilter
 from gpu2perfetto.model.markers import Markers
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_reader import Batch
 from gpu2perfetto.model.se_trace import NOT_RESUMED, Counters, Event, Instructions, OtherSimd, SeTrace, States, Waves
 from gpu2perfetto.model.table import Flags, Ints
@@ -53,7 +53,7 @@ class RawRecords:
     other_simd: OtherSimd
     events: list[Event]
     losses: Ints
-    problems: list[Problem]
+    problems: list[LocatedProblem]
     markers: Callable[[Flags], Callable[[], Iterator[Markers]]]  # given the waves that are wanted
 
 

@@ -15,7 +15,7 @@ from gpu2perfetto.inputs.amd.se_records import Occurrences
 from gpu2perfetto.inputs.amd.sqtt import stream
 from gpu2perfetto.inputs.amd.sqtt.traced import Anchors, TracedRecords, TracedWaves
 from gpu2perfetto.model.code import UNPLACED
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.se_reader import Batch, WaveBatch, in_batches
 from gpu2perfetto.model.se_trace import Category, Instructions, Waves
 from gpu2perfetto.model.table import Flags, Ints
@@ -78,7 +78,7 @@ class Stitcher:
             stitching.withdraw_after_loss(program, instructions, waves, to_stitch.losses)
         return WaveBatch(waves.begin, *stitching.with_silent_waits(instructions, states, waits))
 
-    def problems(self, file: str) -> list[Problem]:
+    def problems(self, file: str) -> list[LocatedProblem]:
         negative, misfits, unplaced = map(Occurrences.joined, zip(*self._faults, strict=True))
         return [
             *se_records.negative_duration_problems(negative, file),

@@ -9,7 +9,7 @@ from gpu2perfetto.inputs.amd.results import csv_form, database, json_form
 from gpu2perfetto.inputs.amd.results.records import RecordedLoad, Results
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.dispatches import Dispatch
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 __all__ = ["RecordedLoad", "Results", "is_results", "lists_only_agents", "read_results"]
 
@@ -43,7 +43,7 @@ def read_results(files: Sequence[File]) -> Results:
         try:
             part = _read(file, sorted(whole.gpus))
         except InputError as error:
-            whole.problems.append(Problem("results_unusable", error.cause, file.name))
+            whole.problems.append(LocatedProblem("results_unusable", error.cause, file.name))
             continue
         whole.gpus.update(part.gpus | whole.gpus)
         whole.nodes.update(part.nodes | whole.nodes)
@@ -101,7 +101,7 @@ def _read(file: File, gpu_nodes: list[int]) -> Results:
 
 
 def _by_id_and_start(
-    file: File, dispatches: list[Dispatch], problems: list[Problem]
+    file: File, dispatches: list[Dispatch], problems: list[LocatedProblem]
 ) -> dict[tuple[int, int], list[Dispatch]]:
     """The dispatches by id and start, since kernel replay runs one id several times. A doubled row counts once."""
     distinct: dict[tuple[int, int], list[Dispatch]] = {}
@@ -111,9 +111,9 @@ def _by_id_and_start(
             alike.append(dispatch)
     if backwards := len(dispatches) - len(timed):
         cause = "has dispatches that end before they start; they are left out"
-        problems.append(Problem("dispatch_backwards", cause, file.name, backwards))
+        problems.append(LocatedProblem("dispatch_backwards", cause, file.name, backwards))
     kernels_of_id = Counter(number for number, _ in {(dispatch.id, dispatch.kernel) for dispatch in timed})
     if repeated := kernels_of_id.total() - len(kernels_of_id):
         cause = "gives one id to dispatches of different kernels, as if from several processes; all are kept"
-        problems.append(Problem("dispatch_repeated", cause, file.name, repeated))
+        problems.append(LocatedProblem("dispatch_repeated", cause, file.name, repeated))
     return distinct

@@ -19,7 +19,7 @@ from gpu2perfetto.model.capture import UNKNOWN_KERNEL, Capture
 from gpu2perfetto.model.chips import chip_named
 from gpu2perfetto.model.dispatches import Dispatch, KernelTrace
 from gpu2perfetto.model.inputs import Inputs
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.whole_gpu import MeasuredCounters
 
 _KIB = 1024
@@ -72,7 +72,9 @@ def join_counters(processes: Sequence[Process], inputs: Inputs) -> None:
                 joined[capture] += launches
         elif found:
             obstacle = _SEVERAL_RUNS if fitting else max(map(str, found.values()), key=_OBSTACLES.index)
-            inputs.problems.append(Problem("results_not_joined", f"is joined to no capture: {obstacle}", trace.file))
+            inputs.problems.append(
+                LocatedProblem("results_not_joined", f"is joined to no capture: {obstacle}", trace.file)
+            )
     for capture, launches in joined.items():
         capture.measured = measured(capture.gpu.name, [launch.counters for launch in launches])
 

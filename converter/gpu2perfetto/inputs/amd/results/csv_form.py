@@ -14,7 +14,7 @@ from gpu2perfetto.inputs.amd.results.records import NUMBER_END, KernelNames, Res
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.inputs.jsonfile import as_text
 from gpu2perfetto.model.dispatches import Dispatch
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 _TRACE_COLUMNS = ("Dispatch_Id", "Kernel_Name", "Start_Timestamp", "End_Timestamp", "Agent_Id")
 _AGENT_COLUMNS = ("Logical_Node_Id", "Agent_Type", "Name")
@@ -179,7 +179,7 @@ def _header(text: str, required: tuple[str, ...]) -> _CsvHeader | None:
     return None
 
 
-def _rows(file: File, required: tuple[str, ...], problems: list[Problem]) -> Iterator[_CsvRow]:
+def _rows(file: File, required: tuple[str, ...], problems: list[LocatedProblem]) -> Iterator[_CsvRow]:
     text = as_text(file.read())
     header = _header(text, required)
     if header is None:
@@ -195,7 +195,7 @@ def _rows(file: File, required: tuple[str, ...], problems: list[Problem]) -> Ite
             continue
         if len(cells) < width and lines.tell() == len(text):
             cause = f"is cut short at line {line}; what comes before the cut is kept"
-            problems.append(Problem("cut_short", cause, file.name))
+            problems.append(LocatedProblem("cut_short", cause, file.name))
         elif len(cells) < width or any(map(str.strip, cells[len(header.columns) :])):
             raise file.error(f"line {line} has {len(cells)} cells, and the header has {width}")
         else:

@@ -16,7 +16,7 @@ from gpu2perfetto.inputs.amd.results.records import (
 )
 from gpu2perfetto.inputs.files import File
 from gpu2perfetto.model.dispatches import Dispatch
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 _ROOT = "rocprofiler-sdk-tool"
 _OPENING = re.compile(rf'\s*\{{\s*"{_ROOT}"')
@@ -55,7 +55,7 @@ def read(file: File) -> Results:
         process, others = document[_ROOT][0], len(document[_ROOT]) - 1
     if others:
         cause = "holds several processes; only the first is read"
-        results.problems.append(Problem("processes_left_out", cause, file.name, others))
+        results.problems.append(LocatedProblem("processes_left_out", cause, file.name, others))
     with jsonfile.shaped(file, "an agent"):
         for agent in process.get("agents") or ():
             if agent["type"] == _GPU_AGENT:

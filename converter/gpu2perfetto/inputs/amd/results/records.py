@@ -7,7 +7,7 @@ from typing import Any
 
 from gpu2perfetto.common.text import demangled, shortened
 from gpu2perfetto.model.dispatches import Dispatch, Gpu
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 
 NUMBER_END = 2**63
 
@@ -35,7 +35,7 @@ class Results:
     nodes: dict[int, int] = field(default_factory=dict)
     dispatches: list[Dispatch] = field(default_factory=list)
     loads: list[RecordedLoad] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[LocatedProblem] = field(default_factory=list)
     counted_apart: dict[str, list[Dispatch]] = field(default_factory=dict)  # by file
     file: str = field(default="", compare=False)
 

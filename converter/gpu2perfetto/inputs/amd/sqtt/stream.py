@@ -16,7 +16,7 @@ from gpu2perfetto.inputs.amd.sqtt.recorder import Recorder
 from gpu2perfetto.inputs.amd.sqtt.scanner import OVERLAP, PADDING, TokenScanner
 from gpu2perfetto.inputs.amd.sqtt.traced import TracedCollector, TracedRecords
 from gpu2perfetto.inputs.files import File
-from gpu2perfetto.model.problems import Problem
+from gpu2perfetto.model.problems import LocatedProblem
 from gpu2perfetto.model.table import Ints
 
 TakeWords: TypeAlias = Callable[[dict[str, Ints]], None]
@@ -64,7 +64,7 @@ class DecodedStream:
     records: Recorder
     traced: TracedRecords
     tokens: TokenCounts
-    problems: list[Problem]
+    problems: list[LocatedProblem]
 
 
 def scanner(data: Ints, dialect: Dialect, wanted: Collection[TokenKind], in_file_order: bool = False) -> TokenScanner:
@@ -169,23 +169,23 @@ class StreamDecoding:
         return self.result()
 
 
-def _problems(file: File, dialect: Dialect, records: Recorder, tokens: TokenScanner) -> list[Problem]:
+def _problems(file: File, dialect: Dialect, records: Recorder, tokens: TokenScanner) -> list[LocatedProblem]:
     problems, split = _oddities(records, file), tokens.position < tokens.end
     if records.absurd_at >= 0:
         cause = f"is damaged: at byte {records.absurd_at // 8:,} the clock jumps by years, so the rest is left out"
-        problems.append(Problem("damaged_stream", cause, file.name))
+        problems.append(LocatedProblem("damaged_stream", cause, file.name))
     elif (tokens.end - dialect.header_bits) % BUFFER_UNIT_BITS and (split or not records.lifetimes.count):
         cause = f"is cut short {'in the token' if split else 'before any wave,'} at byte {tokens.position // 8:,}"
-        problems.append(Problem("cut_short", cause, file.name, cycle=tokens.clock))
+        problems.append(LocatedProblem("cut_short", cause, file.name, cycle=tokens.clock))
     return problems
 
 
-def _oddities(records: Recorder, file: File) -> list[Problem]:
+def _oddities(records: Recorder, file: File) -> list[LocatedProblem]:
     table = records.oddities.drain()
     problems = []
     for oddity, (noun, rest) in _ODDITIES.items():
         count, position, time = (int(table[column][oddity]) for column in ("count", "position", "time"))
         if count:
             cause = f"from byte {position // 8:,} on, passed over {counted(count, noun)}{rest}"
-            problems.append(Problem(oddity.name.lower(), cause, file.name, count, cycle=time))
+            problems.append(LocatedProblem(oddity.name.lower(), cause, file.name, count, cycle=time))
     return problems
