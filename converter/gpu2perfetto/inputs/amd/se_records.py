@@ -98,19 +98,15 @@ def negative_durations(instructions: Instructions, negative_spans: int) -> Occur
 
 
 def negative_duration_problems(negative: Occurrences, file: str) -> list[LocatedProblem]:
+    if not negative.total:
+        return []
     what = counted(negative.total, "instruction or state", "instructions or states")
     cause = f"has {what} with a negative duration, taken as 0"
-    return (
-        [LocatedProblem("negative_duration", cause, file, negative.total, cycle=negative.cycle)]
-        if negative.total
-        else []
-    )
+    return [LocatedProblem("negative_duration", cause, file, negative.total, cycle=negative.cycle)]
 
 
 def no_code_problems(unplaced: Occurrences, file: str, partial: bool) -> list[LocatedProblem]:
+    if not unplaced.total:
+        return []
     cause = f"{counted(unplaced.total, 'instruction')} with no pc, named by class: {unplaced.why}"
-    return (
-        [LocatedProblem("no_code", cause, file, unplaced.total, partial, cycle=unplaced.cycle)]
-        if unplaced.total
-        else []
-    )
+    return [LocatedProblem("no_code", cause, file, unplaced.total, partial, cycle=unplaced.cycle)]
